@@ -1,0 +1,36 @@
+PYTHON ?= python3
+VENV ?= .venv
+BIN := $(abspath $(VENV))/bin
+TREE := build/tree/neuron_mlir
+
+.PHONY: demo test lint bench clean
+
+demo: $(VENV)/.has-runtime
+	$(BIN)/neuron-run --arch trn2 examples/matmul_softmax.py
+
+test: $(VENV)/.has-test
+	PATH="$(BIN):$$PATH" $(BIN)/lit -sv test/lit
+	$(BIN)/pytest -q
+
+# mypy cannot follow the package-dir mapping, so it checks a tree of links shaped like the package.
+lint: $(VENV)/.has-lint
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	rm -rf $(TREE) && mkdir -p $(TREE)
+	ln -s "$(CURDIR)"/neuron_mlir/* "$(CURDIR)"/dialects "$(CURDIR)"/passes "$(CURDIR)"/tools $(TREE)
+	cd $(TREE)/.. && $(BIN)/mypy --strict --config-file ../../pyproject.toml --cache-dir ../mypy -p neuron_mlir
+
+bench: $(VENV)/.has-runtime
+	$(BIN)/neuron-run benchmarks/compile_rate.py
+
+clean:
+	rm -rf build $(VENV)
+
+$(VENV)/.has-runtime: pyproject.toml
+	$(PYTHON) -m venv $(VENV)
+	$(BIN)/pip install -q --disable-pip-version-check -e .
+	touch $@
+
+$(VENV)/.has-%: $(VENV)/.has-runtime
+	$(BIN)/pip install -q --disable-pip-version-check -e ".[$*]"
+	touch $@

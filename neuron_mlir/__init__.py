@@ -1,0 +1,42 @@
+"""An open compiler and instruction-level simulator for AWS Trainium kernels.
+
+The names here, the `nki` modules, and the dialect and pass classes are the public surface.
+"""
+
+import sys
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from neuron_mlir.diagnostics import Error, KernelWarning
+
+if TYPE_CHECKING:
+    from neuron_mlir.driver.compiler import compile
+    from neuron_mlir.driver.program import Program, load
+    from neuron_mlir.nki.kernel import trace
+
+__all__ = ["Error", "KernelWarning", "Program", "compile", "install_nki", "load", "trace"]
+
+# Imported on first use, so that loading a program does not pay for the compiler.
+_HOMES = {
+    "Program": "driver.program",
+    "load": "driver.program",
+    "compile": "driver.compiler",
+    "trace": "nki.kernel",
+}
+_NKI_MODULES = ("", ".collectives", ".isa", ".isa.constants", ".language", ".typing")
+
+
+def install_nki() -> None:
+    """Make `import nki` yield `neuron_mlir.nki` in this process."""
+    for name in _NKI_MODULES:
+        sys.modules[f"nki{name}"] = import_module(f"{__name__}.nki{name}")
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(import_module(f"{__name__}.{_HOMES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return __all__

@@ -1,0 +1,98 @@
+"""Host arrays: their NKI types, and `.npy` and `.npz` files."""
+
+import io
+import sys
+import zipfile
+import zlib
+from collections.abc import Mapping
+from os import PathLike
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from neuron_mlir.diagnostics import Error, SourceLine
+from neuron_mlir.files import read_bytes, write_bytes
+from neuron_mlir.numerics.casts import Bits, numpy_dtype
+from neuron_mlir.numerics.dtypes import DType
+
+Array = NDArray[Any]
+
+_NARROWER = {"float64": DType.float32, "int64": DType.int32, "uint64": DType.uint32}
+
+
+def dtype_of(spec: Any) -> DType:
+    """The NKI type that an NKI type, its name or a NumPy type stands for."""
+    if isinstance(spec, DType):
+        return spec
+    try:
+        name = spec if isinstance(spec, str) else np.dtype(spec).name
+    except (TypeError, ValueError):
+        name = repr(spec)
+    try:
+        return DType(name)
+    except ValueError:
+        advice = f"convert it to {_NARROWER[name]}" if name in _NARROWER else "use an nl dtype"
+        shown = "None" if spec is None else name
+        raise Error(f"{shown} is not a dtype of this hardware; {advice}", "bad-dtype") from None
+
+
+def as_dtype(array: Array, dtype: DType) -> Array | None:
+    """`array` in the NumPy type that carries `dtype`, or None if it holds something else."""
+    wanted = numpy_dtype(dtype)
+    # A .npy file forgets types that NumPy does not define, such as bfloat16, and keeps the bytes.
+    is_anonymous = array.dtype.type is np.void and array.dtype.names is None
+    if is_anonymous and array.itemsize == wanted.itemsize and wanted.isbuiltin != 1:
+        return array.view(wanted)
+    return array.astype(wanted, copy=False) if array.dtype.name == wanted.name else None
+
+
+def to_host(bits: Bits, dtype: DType) -> Array:
+    return np.asarray(bits != 0) if dtype is DType.bool_ else bits.view(numpy_dtype(dtype))
+
+
+def load_arrays(path: str | PathLike[str]) -> dict[str, Array]:
+    """The arrays of a `.npz` file by name, or that of a `.npy` file under the name ''."""
+    try:
+        loaded = np.load(io.BytesIO(read_bytes(path)), allow_pickle=False)
+        arrays = {"": loaded} if isinstance(loaded, np.ndarray) else dict(loaded)
+    except (ValueError, EOFError, zipfile.BadZipFile, zlib.error):
+        arrays = {}
+    if not arrays or not all(isinstance(array, np.ndarray) for array in arrays.values()):
+        where = (SourceLine(str(path)),)
+        raise Error("this is not a .npy or .npz file of numeric arrays", "bad-array-file", where)
+    return arrays
+
+
+def save_arrays(path: str | PathLike[str], arrays: Mapping[str, Array]) -> None:
+    """Write a `.npz` file or, for one array, a `.npy` file if `path` asks for it."""
+    # Types that NumPy does not define go as plain bytes, or np.load may refuse the file.
+    plain = {
+        name: array if array.dtype.isbuiltin == 1 else array.view(f"V{array.itemsize}")
+        for name, array in arrays.items()
+    }
+    packed = io.BytesIO()
+    if not str(path).endswith(".npy"):
+        with zipfile.ZipFile(packed, "w") as archive:
+            for name, array in plain.items():
+                with archive.open(f"{name}.npy", "w", force_zip64=True) as member:
+                    np.lib.format.write_array(member, array)
+    elif len(plain) == 1:
+        np.save(packed, next(iter(plain.values())))
+    else:
+        where = (SourceLine(str(path)),)
+        raise Error(f"a .npy file holds one array, not {len(plain)}; use .npz", "file", where)
+    write_bytes(path, packed.getvalue())
+
+
+def show_array(name: str, array: Array, threshold: int = 1000) -> list[str]:
+    """A heading and the values, abridged beyond `threshold` elements."""
+    values = array if array.dtype.isbuiltin == 1 else array.astype(np.float32)
+    text = np.array2string(
+        values,
+        max_line_width=sys.maxsize if threshold == sys.maxsize else 100,
+        threshold=threshold,
+        separator=", ",
+        formatter={"float_kind": "{:g}".format, "int": str},
+    )
+    return [f"{name}: {array.dtype.name}{list(array.shape)}", *filter(None, text.splitlines())]

@@ -1,0 +1,113 @@
+"""What each Vector, Scalar and GpSimd instruction computes. Both executors call these.
+
+A function reads its operands and returns the bits for a destination of type `out`.
+"""
+
+from collections.abc import Callable, Sequence
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from neuron_mlir.numerics.accumulator import Accumulator, AccumulatorCommand
+from neuron_mlir.numerics.activation import Activation
+from neuron_mlir.numerics.alu import AluOp, Array
+from neuron_mlir.numerics.casts import Bits, from_float, integer_dtype
+from neuron_mlir.numerics.dtypes import DType
+from neuron_mlir.numerics.operand import Operand
+
+KEEP_LANE = 255
+"""The entry of a shuffle mask that leaves its destination partition as it was."""
+
+
+class Stage(NamedTuple):
+    """`x op operand`, or `operand op x` if reversed."""
+
+    op: AluOp
+    operand: Operand
+    reverse: bool = False
+
+
+def copy(src: Operand, out: DType) -> Bits:
+    """Bit-exact between equal types; otherwise through float32."""
+    return src.bits() if src.dtype is out else from_float(src.floats(), out)
+
+
+def reciprocal(src: Operand, out: DType) -> Bits:
+    return from_float(np.reciprocal(src.floats()), out)
+
+
+def arithmetic(src: Operand, stages: Sequence[Stage], out: DType) -> Bits:
+    """Apply the stages in turn, in float32."""
+    return from_float(_chain(src.floats(), stages, Operand.floats), out)
+
+
+def bitwise(src: Operand, stages: Sequence[Stage]) -> Bits:
+    """Apply the stages in turn, on raw bits."""
+    return _chain(src.bits(), stages, Operand.bits)
+
+
+def _chain(values: Array, stages: Sequence[Stage], read: Callable[[Operand], Array]) -> Array:
+    shape = values.shape
+    for op, operand, reverse in stages:
+        values = op.apply(values, read(operand), reverse=reverse)
+    # A reversed unary operator sees only the operand, which may be a single value.
+    return values if values.shape == shape else np.broadcast_to(values, shape)
+
+
+def integer_elementwise(left: Operand, op: AluOp, right: Operand) -> Bits:
+    """GpSimd's exact arithmetic, which wraps on overflow."""
+    integer = integer_dtype(left.dtype)
+    return op.apply(left.bits().view(integer), right.bits().view(integer)).view(left.cells.dtype)
+
+
+def reduce(src: Operand, op: AluOp, run: int, out: DType, *, negate: bool) -> Bits:
+    """Fold each `run` consecutive elements into one."""
+    if op.is_bitvec:
+        return op.reduce(src.bits().reshape(src.partitions, -1, run))
+    values = op.reduce(src.floats().reshape(src.partitions, -1, run))
+    return from_float(-values if negate else values, out)
+
+
+def scan(first: Stage, second: Stage, initial: Operand, out: DType) -> Bits:
+    """`state = (first[i] op0 state) op1 second[i]`, in order, keeping every state."""
+    lefts, rights = first.operand.floats().T.copy(), second.operand.floats().T.copy()
+    state = np.broadcast_to(initial.floats()[:, 0], lefts.shape[1:])
+    states = np.empty_like(lefts)
+    for index, (left, right) in enumerate(zip(lefts, rights, strict=True)):
+        combined = first.op.apply(left, state, reverse=first.reverse)
+        states[index] = state = second.op.apply(combined, right, reverse=second.reverse)
+    return from_float(states.T.copy(), out)
+
+
+def activate(
+    src: Operand,
+    function: Activation,
+    scale: Operand,
+    bias: Operand,
+    slope: Operand,
+    accumulator: Accumulator,
+    command: AccumulatorCommand,
+    out: DType,
+) -> Bits:
+    """`function(src * scale + bias)`. The accumulator sees the values before the cast."""
+    values = function.apply(src.floats() * scale.floats() + bias.floats(), slope.floats())
+    accumulator.add(command, values)
+    return from_float(values, out)
+
+
+def shuffle_sources(mask: Sequence[int], sources: int, destinations: int) -> NDArray[np.intp]:
+    """For each destination partition the source that it takes, or -1 if it is left alone.
+
+    The mask repeats in every quadrant. A lane whose source does not exist is left alone.
+    """
+    quadrant, lane = np.divmod(np.arange(destinations), len(mask))
+    chosen = np.array(mask)[lane]
+    source = quadrant * len(mask) + chosen
+    return np.where((chosen == KEEP_LANE) | (source >= sources), -1, source)
+
+
+def transpose_blocks(src: Operand, edge: int) -> Bits:
+    """Transpose each `edge` x `edge` block where it lies."""
+    blocks = src.bits().reshape(src.partitions // edge, edge, -1, edge)
+    return blocks.transpose(0, 3, 2, 1).reshape(src.partitions, -1)

@@ -1,0 +1,76 @@
+"""Strided views of flat storage."""
+
+from collections.abc import Iterable, Sequence
+from math import prod
+from typing import NamedTuple
+
+from neuron_mlir.numerics.dtypes import DType
+
+Shape = tuple[int, ...]
+
+
+class View(NamedTuple):
+    """Element `(i, j, ...)` lies at `offset + i * strides[0] + j * strides[1] + ...`.
+
+    All three count elements of `dtype`. The last dimension is the innermost.
+    """
+
+    dtype: DType
+    offset: int
+    shape: Shape
+    strides: Shape
+
+    @staticmethod
+    def dense(dtype: DType, shape: Sequence[int], offset: int = 0) -> "View":
+        """The row-major view of `shape`."""
+        strides = tuple(prod(shape[axis + 1 :]) for axis in range(len(shape)))
+        return View(dtype, offset, tuple(shape), strides)
+
+    @property
+    def size(self) -> int:
+        return prod(self.shape)
+
+    @property
+    def dims(self) -> list[tuple[int, int]]:
+        """The (count, stride) of each dimension."""
+        return list(zip(self.shape, self.strides, strict=True))
+
+    def with_dims(self, dims: Iterable[tuple[int, int]], shift: int = 0) -> "View":
+        """The view with other (count, stride) pairs, starting `shift` elements later."""
+        shape, strides = tuple(zip(*dims, strict=True)) or ((), ())
+        return View(self.dtype, self.offset + shift, shape, strides)
+
+    def extent(self) -> tuple[int, int]:
+        """The lowest element touched, and one past the highest."""
+        low = high = self.offset
+        for count, stride in zip(self.shape, self.strides, strict=True):
+            if stride < 0:
+                low += (count - 1) * stride
+            else:
+                high += (count - 1) * stride
+        return low, high + 1
+
+    def byte_extent(self) -> tuple[int, int]:
+        low, high = self.extent()
+        return low * self.dtype.size, high * self.dtype.size
+
+    def folded(self) -> "View":
+        """The same elements in the same order, in as few dimensions as can hold them."""
+        return self.with_dims(fold(self.dims))
+
+    def reversed(self) -> "View":
+        """The same elements, last first."""
+        last = sum((count - 1) * stride for count, stride in self.dims)
+        return self.with_dims([(count, -stride) for count, stride in self.dims], last)
+
+
+def fold(dims: Iterable[tuple[int, int]]) -> list[tuple[int, int]]:
+    """Drop unit dimensions and merge neighbours that one stride can walk."""
+    folded: list[tuple[int, int]] = []
+    for count, stride in dims:
+        if count == 1:
+            continue
+        if folded and folded[-1][1] == count * stride:
+            count *= folded.pop()[0]
+        folded.append((count, stride))
+    return folded
