@@ -1,0 +1,61 @@
+"""Matching the host's arrays to a kernel's arguments."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from os import PathLike
+
+import numpy as np
+
+from neuron_mlir.diagnostics import Error
+from neuron_mlir.numerics.arrays import Array, as_dtype, load_arrays
+from neuron_mlir.wire.image import Interface, Variable
+
+
+def bind(
+    interface: Interface, positional: Sequence[object], named: Mapping[str, object]
+) -> list[Array]:
+    """An array for each argument, in order. They share memory with those given where they can."""
+    wanted = [interface.variables[id] for id in interface.arguments]
+    return [
+        _checked(value, variable)
+        for value, variable in zip(in_order(interface, positional, named), wanted, strict=True)
+    ]
+
+
+def in_order(
+    interface: Interface, positional: Sequence[object], named: Mapping[str, object]
+) -> list[object]:
+    names = [interface.variables[id].name for id in interface.arguments]
+    rest = names[len(positional) :]
+    if len(positional) > len(names):
+        problem = f"{len(positional)} were given"
+    elif extra := [name for name in named if name not in rest]:
+        problem = f"{extra[0]!r} {'was given twice' if extra[0] in names else 'is not one of them'}"
+    elif missing := [name for name in rest if name not in named]:
+        problem = f"{missing[0]!r} is missing"
+    else:
+        return [*positional, *(named[name] for name in rest)]
+    takes = f"{len(names)} array{'s' * (len(names) != 1)} ({', '.join(names)})"
+    raise Error(f"{interface.name} takes {takes}, but {problem}", "bad-argument")
+
+
+def _checked(value: object, variable: Variable) -> Array:
+    if not isinstance(value, np.ndarray):
+        found = f"a {type(value).__name__}, not a NumPy array"
+    elif (array := as_dtype(value, variable.dtype)) is None or value.shape != variable.shape:
+        found = f"{value.dtype.name}{list(value.shape)}"
+    else:
+        return array
+    wanted = f"{variable.dtype}{list(variable.shape)}"
+    raise Error(f"argument {variable.name!r} must be {wanted}, but is {found}", "bad-argument")
+
+
+def read_arguments(paths: Iterable[str | PathLike[str]]) -> tuple[list[Array], dict[str, Array]]:
+    """Arrays by position from `.npy` files and from `np.savez`'s unnamed ones; the rest by name."""
+    positional, named = [], {}
+    for path in paths:
+        for name, array in load_arrays(path).items():
+            if not name or name.removeprefix("arr_").isdigit():
+                positional.append(array)
+            else:
+                named[name] = array
+    return positional, named

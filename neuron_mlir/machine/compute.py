@@ -1,0 +1,177 @@
+"""The Vector, Scalar and GpSimd engines."""
+
+from math import prod
+
+import numpy as np
+
+from neuron_mlir.diagnostics import Error
+from neuron_mlir.machine.core import Complete, Core, Issue, executes, pipelined, unsupported
+from neuron_mlir.numerics import operations
+from neuron_mlir.numerics.accumulator import AccumulatorCommand
+from neuron_mlir.numerics.alu import AluOp
+from neuron_mlir.numerics.casts import Bits, from_float
+from neuron_mlir.numerics.operations import KEEP_LANE, Stage
+from neuron_mlir.wire import activation_tables, opcodes
+from neuron_mlir.wire.codec import Instruction
+from neuron_mlir.wire.enums import Alu, BiasSource, Reverse, Source, Tag
+
+
+def _operator(code: int) -> AluOp:
+    meaning = Alu(code).meaning
+    if meaning is None:
+        raise unsupported(f"the operator {Alu(code).name}")
+    return meaning
+
+
+def _reversals(i: Instruction) -> tuple[bool, bool]:
+    return bool(i.reverse_operands & Reverse.first), bool(i.reverse_operands & Reverse.second)
+
+
+@executes(opcodes.COPY)
+def _copy(core: Core, i: Instruction) -> Issue:
+    return pipelined(core.slot(i, "dst"), core.slot(i, "src").bits)
+
+
+@executes(opcodes.CAST)
+def _cast(core: Core, i: Instruction) -> Issue:
+    src, dst = core.slot(i, "src"), core.slot(i, "dst")
+    return pipelined(dst, lambda: from_float(src.floats(), dst.dtype))
+
+
+@executes(opcodes.RECIPROCAL)
+def _reciprocal(core: Core, i: Instruction) -> Issue:
+    src, dst = core.slot(i, "src"), core.slot(i, "dst")
+    return pipelined(dst, lambda: operations.reciprocal(src, dst.dtype))
+
+
+@executes(opcodes.MEMSET)
+def _memset(core: Core, i: Instruction) -> Issue:
+    cells = core.slot(i, "dst").cells
+    return lambda: lambda: cells.fill(i.set_value)
+
+
+@executes(opcodes.TENSOR_TENSOR_ARITH, opcodes.TENSOR_TENSOR_BITVEC)
+def _tensor_tensor(core: Core, i: Instruction) -> Issue:
+    left, right, dst = core.slot(i, "src0"), core.slot(i, "src1"), core.slot(i, "dst")
+    op = _operator(i.op)
+    if Alu(i.op).integer_kinds:
+        return pipelined(dst, lambda: operations.integer_elementwise(left, op, right))
+    if i.opcode is opcodes.TENSOR_TENSOR_BITVEC:
+        return pipelined(dst, lambda: operations.bitwise(left, [Stage(op, right)]))
+    return pipelined(dst, lambda: operations.arithmetic(left, [Stage(op, right)], dst.dtype))
+
+
+@executes(opcodes.TENSOR_SCALAR_ARITH, opcodes.TENSOR_SCALAR_BITVEC)
+def _tensor_scalar(core: Core, i: Instruction) -> Issue:
+    src, dst = core.slot(i, "src"), core.slot(i, "dst")
+    is_bitvec = i.opcode is opcodes.TENSOR_SCALAR_BITVEC
+    tag = i.in_dtype if is_bitvec else Tag.fp32
+    stages = [
+        Stage(_operator(op), core.immediate(value, Source(source), tag, src.partitions), reverse)
+        for op, value, source, reverse in zip(
+            (i.op0, i.op1), (i.imm0, i.imm1), (i.imm0_src, i.imm1_src), _reversals(i), strict=True
+        )
+    ]
+    if i.op1 == Alu.bypass:
+        del stages[1]
+    if is_bitvec:
+        return pipelined(dst, lambda: operations.bitwise(src, stages))
+    return pipelined(dst, lambda: operations.arithmetic(src, stages, dst.dtype))
+
+
+@executes(opcodes.TENSOR_REDUCE_ARITH, opcodes.TENSOR_REDUCE_BITVEC)
+def _tensor_reduce(core: Core, i: Instruction) -> Issue:
+    src, dst, op = core.slot(i, "src"), core.slot(i, "dst"), _operator(i.op)
+    run = prod(i.src.counts[: i.op_dim - 1])
+    return pipelined(dst, lambda: operations.reduce(src, op, run, dst.dtype, negate=i.negated))
+
+
+@executes(opcodes.TENSOR_TENSOR_SCAN)
+def _scan(core: Core, i: Instruction) -> Issue:
+    dst = core.slot(i, "dst")
+    reverse0, reverse1 = _reversals(i)
+    first = Stage(_operator(i.op0), core.slot(i, "src0"), reverse0)
+    second = Stage(_operator(i.op1), core.slot(i, "src1"), reverse1)
+    initial = core.immediate(i.imm0, Source(i.imm0_src), i.imm0_dtype, dst.partitions)
+    return pipelined(dst, lambda: operations.scan(first, second, initial, dst.dtype))
+
+
+@executes(opcodes.ACTIVATION_TABLE_LOAD)
+def _load_table(core: Core, i: Instruction) -> Issue:
+    sets = core.program.activation_sets
+    if i.act_tbl_sel >= len(sets):
+        raise Error(
+            f"this loads activation set {i.act_tbl_sel}, but the program lists {len(sets)}",
+            "activation-table",
+        )
+
+    def issue() -> None:
+        core.activation_set = sets[i.act_tbl_sel]
+
+    return issue
+
+
+@executes(opcodes.ACTIVATE)
+def _activate(core: Core, i: Instruction) -> Issue:
+    src, dst = core.slot(i, "src"), core.slot(i, "dst")
+    function, command = activation_tables.FUNCTIONS[i.func], AccumulatorCommand(i.accumulator_cmd)
+    lanes = src.partitions
+    scale = core.immediate(i.scale, Source(i.scale_src), Tag.fp32, lanes)
+    bias = core.immediate(i.bias, Source[BiasSource(i.bias_src_n).name], i.bias_dtype, lanes)
+    slope = core.immediate(i.imm, Source(i.imm_src), Tag.fp32, lanes)
+
+    def compute() -> Bits:
+        if core.activation_set not in activation_tables.SETS[function]:
+            raise Error(f"no table that holds {function} is loaded", "activation-table")
+        return operations.activate(
+            src, function, scale, bias, slope, core.scalar_accumulator, command, dst.dtype
+        )
+
+    return pipelined(dst, compute)
+
+
+@executes(opcodes.ACTIVATION_READ_ACCUMULATOR)
+def _read_accumulator(core: Core, i: Instruction) -> Issue:
+    dst, accumulator = core.slot(i, "dst"), core.scalar_accumulator
+    return pipelined(dst, lambda: from_float(accumulator.read(dst.partitions), dst.dtype))
+
+
+@executes(opcodes.LOAD_MASK_SELECT)
+def _load_mask(core: Core, i: Instruction) -> Issue:
+    if any(len(i.mask) <= lane != KEEP_LANE for lane in i.mask):
+        raise unsupported("a mask that selects lanes outside the quadrant")
+
+    def issue() -> None:
+        core.lane_mask = i.mask
+
+    return issue
+
+
+def _lane_mask(core: Core) -> tuple[int, ...]:
+    if core.lane_mask is None:
+        raise Error("this uses the lane mask, but none has been loaded", "undefined-mask")
+    return core.lane_mask
+
+
+@executes(opcodes.STREAM_SHUFFLE)
+def _shuffle(core: Core, i: Instruction) -> Issue:
+    src, dst = core.slot(i, "src"), core.slot(i, "dst")
+
+    def issue() -> Complete:
+        sources = operations.shuffle_sources(_lane_mask(core), src.partitions, dst.partitions)
+        bits = src.bits()[sources]
+        return lambda: dst.store(bits, where=sources >= 0)
+
+    return issue
+
+
+@executes(opcodes.STREAM_TRANSPOSE)
+def _transpose(core: Core, i: Instruction) -> Issue:
+    src, dst = core.slot(i, "src"), core.slot(i, "dst")
+
+    def issue() -> Complete:
+        blocks = operations.transpose_blocks(src, core.model.partitions_per_quadrant)
+        lanes = np.resize(_lane_mask(core), dst.partitions) != KEEP_LANE if i.mask_enable else None
+        return lambda: dst.store(blocks[:, : i.dst.size], where=lanes)
+
+    return issue

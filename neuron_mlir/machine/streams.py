@@ -1,0 +1,102 @@
+"""Streams decoded for execution: each bundle's instruction, waits and updates."""
+
+import operator
+from collections.abc import Callable
+from typing import NamedTuple
+
+from neuron_mlir.arch import Arch, EngineType
+from neuron_mlir.diagnostics import Error
+from neuron_mlir.machine.core import unsupported
+from neuron_mlir.wire import opcodes, rules
+from neuron_mlir.wire.codec import Instruction, bundles, decode, split_events
+from neuron_mlir.wire.enums import UpdateMode, WaitMode
+from neuron_mlir.wire.image import CoreImage
+
+_Comparison = Callable[[int, int], bool]
+_Change = Callable[[int, int], int]
+
+_COMPARISONS: dict[int, tuple[str, _Comparison]] = {
+    WaitMode.eq: ("==", operator.eq),
+    WaitMode.lt: ("<", operator.lt),
+    WaitMode.le: ("<=", operator.le),
+    WaitMode.gt: (">", operator.gt),
+    WaitMode.ge: (">=", operator.ge),
+}
+_CHANGES_BY_NAME: dict[str, _Change] = {
+    "increment": lambda count, _: count + 1,
+    "decrement": lambda count, _: count - 1,
+    "add": operator.add,
+    "subtract": operator.sub,
+    "write": lambda _, value: value,
+}
+# Posting at completion is one of the times at which an on-read update may come.
+_CHANGES: dict[int, _Change] = {
+    UpdateMode[name + when]: change
+    for name, change in _CHANGES_BY_NAME.items()
+    for when in ("", "_on_read")
+}
+
+
+class Wait(NamedTuple):
+    semaphore: int
+    value: int
+    symbol: str
+    holds: _Comparison
+
+
+class Update(NamedTuple):
+    semaphore: int
+    value: int
+    change: _Change = operator.add
+
+
+class Step(NamedTuple):
+    operation: bytes
+    """The bundle without its events. Steps that repeat share it and their instruction."""
+    instruction: Instruction
+    waits: tuple[Wait, ...]
+    updates: tuple[Update, ...]
+
+
+def decode_stream(program: CoreImage, engine: EngineType, arch: Arch) -> list[Step]:
+    """Validate and decode every bundle of one engine."""
+    steps: list[Step] = []
+    seen: dict[bytes, tuple[bytes, Instruction]] = {}
+    try:
+        for bundle in bundles(program.streams[engine]):
+            rules.check(bundle, engine, arch.generation)
+            events, operation = split_events(bundle)
+            operation, i = seen.get(operation) or seen.setdefault(
+                operation, (operation, decode(operation))
+            )
+            waits = _wait(events.wait_mode, events.wait_idx, events.semaphore_value)
+            updates = _update(events.update_mode, events.update_idx, events.semaphore_value)
+            if i.opcode is opcodes.EVENT_SEMAPHORE:
+                waits += _wait(i.ext_wait_mode, i.ext_wait_idx, i.ext_wait_value)
+                updates += _update(i.ext_update_mode, i.ext_update_idx, i.ext_update_value)
+            steps.append(Step(operation, i, waits, updates))
+    except Error as error:
+        raise at_bundle(error, program, engine, len(steps)) from None
+    return steps
+
+
+def at_bundle(error: Error, program: CoreImage, engine: EngineType, index: int) -> Error:
+    """`error`, attributed to a bundle and to the source line that it came from."""
+    message = f"{error.message} ({engine.internal_name} bundle {index})"
+    return Error(message, error.code, program.source(engine, index))
+
+
+def _wait(mode: int, semaphore: int, value: int) -> tuple[Wait, ...]:
+    if mode == WaitMode.none:
+        return ()
+    if mode not in _COMPARISONS:
+        raise unsupported(f"the wait mode {WaitMode(mode).name}")
+    return (Wait(semaphore, value, *_COMPARISONS[mode]),)
+
+
+def _update(mode: int, semaphore: int, value: int) -> tuple[Update, ...]:
+    if mode == UpdateMode.none:
+        return ()
+    if mode not in _CHANGES:
+        raise unsupported(f"the update mode {UpdateMode(mode).name}")
+    return (Update(semaphore, value, _CHANGES[mode]),)

@@ -1,0 +1,107 @@
+"""ADDR4, which names a byte on chip, and ADDR8, which DMA uses."""
+
+from enum import IntEnum
+from functools import lru_cache
+from typing import NamedTuple
+
+from neuron_mlir.arch import COMMON, Memory
+
+_FORM_SHIFT = 29
+_MARKER_SHIFT = 56
+_VARIABLE_SHIFT = 32
+
+SBUF_VARIABLE = 0
+"""The variable id under which DMA addresses SBUF."""
+
+
+class Form(IntEnum):
+    """The top three bits of an ADDR4."""
+
+    IMMEDIATE = 0
+    INDIRECT = 1
+    SHAPED = 2
+    REGISTER = 4
+    INDIRECT_REGISTER = 5
+    SHAPED_REGISTER = 6
+
+
+class Marker(IntEnum):
+    """The top byte of an ADDR8."""
+
+    IMMEDIATE = 0x00
+    VARIABLE = 0x10
+    TABLE = 0x20
+    TABLE_REGISTER_OFFSET = 0x28
+    REGISTERS = 0x80
+
+
+class Place(NamedTuple):
+    """A byte of SBUF or PSUM."""
+
+    memory: Memory
+    partition: int
+    offset: int
+
+    @property
+    def address(self) -> int:
+        geometry = COMMON.on_chip(self.memory)
+        return geometry.base_address + self.partition * geometry.partition_step + self.offset
+
+    def __str__(self) -> str:
+        return f"{self.memory}<{self.partition}, {self.offset:#x}>"
+
+
+def form_of(address: int) -> int:
+    return address >> _FORM_SHIFT
+
+
+def without_form(address: int) -> int:
+    return address & (1 << _FORM_SHIFT) - 1
+
+
+def with_form(form: Form, payload: int) -> int:
+    return form << _FORM_SHIFT | payload
+
+
+@lru_cache(16384)
+def place_of(address: int) -> Place | None:
+    """The byte that an immediate ADDR4 names, if it lies in either window."""
+    for memory in (Memory.SBUF, Memory.PSUM):
+        geometry = COMMON.on_chip(memory)
+        partition, offset = divmod(address - geometry.base_address, geometry.partition_step)
+        if 0 <= partition < geometry.num_partitions:
+            return Place(memory, partition, offset)
+    return None
+
+
+def show_addr4(address: int) -> str:
+    return str(place_of(address) or hex(address))
+
+
+def marker_of(address: int) -> int:
+    return address >> _MARKER_SHIFT
+
+
+def variable_address(variable: int, offset: int) -> int:
+    """The ADDR8 of a byte of one of the program's variables."""
+    if offset >> _VARIABLE_SHIFT or variable >> _MARKER_SHIFT - _VARIABLE_SHIFT:
+        raise ValueError(f"byte {offset} of variable {variable} does not fit an ADDR8")
+    return Marker.VARIABLE << _MARKER_SHIFT | variable << _VARIABLE_SHIFT | offset
+
+
+def split_variable_address(address: int) -> tuple[int, int]:
+    """The variable id and byte offset of an ADDR8 with the variable marker."""
+    return divmod(address & (1 << _MARKER_SHIFT) - 1, 1 << _VARIABLE_SHIFT)
+
+
+def show_variable(variable: int, offset: int) -> str:
+    place = place_of(offset)
+    if variable == SBUF_VARIABLE and place and place.memory is Memory.SBUF:
+        return str(place)
+    return f"var<{variable}, {offset:#x}>"
+
+
+def show_addr8(address: int) -> str:
+    if marker_of(address) == Marker.VARIABLE:
+        return show_variable(*split_variable_address(address))
+    return hex(address)

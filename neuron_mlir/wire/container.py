@@ -1,0 +1,95 @@
+"""The `.nprog` file: a zip of a JSON manifest, constants, bare bundles and a debug section."""
+
+import io
+import json
+import zipfile
+import zlib
+from os import PathLike
+
+import numpy as np
+
+from neuron_mlir.arch import DATAPATH_ENGINES, EngineType
+from neuron_mlir.diagnostics import Error, SourceLine
+from neuron_mlir.files import read_bytes, write_bytes
+from neuron_mlir.wire import manifest
+from neuron_mlir.wire.fields import BUNDLE_BYTES
+from neuron_mlir.wire.image import Image
+
+_MANIFEST, _DEBUG = "manifest.json", "debug.json"
+_MALFORMED = (
+    zipfile.BadZipFile,
+    zlib.error,
+    EOFError,
+    LookupError,
+    RuntimeError,  # zipfile's answer to encryption and to unknown compression
+    TypeError,
+    ValueError,
+)
+
+
+def _stream_member(core: int, engine: EngineType) -> str:
+    return f"core{core}/{engine.internal_name}.bin"
+
+
+def _constant_member(variable: int) -> str:
+    return f"constants/{variable}.npy"
+
+
+def write_image(image: Image, path: str | PathLike[str]) -> None:
+    members = {_MANIFEST: json.dumps(manifest.write_manifest(image)).encode()}
+    for variable, constant in image.interface.constants.items():
+        np.save(npy := io.BytesIO(), constant, allow_pickle=False)
+        members[_constant_member(variable)] = npy.getvalue()
+    for number, core in enumerate(image.cores):
+        members |= {_stream_member(number, engine): data for engine, data in core.streams.items()}
+    members[_DEBUG] = json.dumps(manifest.write_debug(image)).encode()
+
+    with zipfile.ZipFile(packed := io.BytesIO(), "w") as archive:
+        for name, data in members.items():
+            # A bare ZipInfo has a fixed date, so equal programs give equal files.
+            archive.writestr(zipfile.ZipInfo(name), data, zipfile.ZIP_DEFLATED)
+    write_bytes(path, packed.getvalue())
+
+
+def read_image(path: str | PathLike[str]) -> Image:
+    where = (SourceLine(str(path)),)
+    try:
+        with zipfile.ZipFile(io.BytesIO(read_bytes(path))) as archive:
+            return _read(archive)
+    except Error as error:
+        raise error.at(where) from None
+    except _MALFORMED as reason:
+        problem = f"it lacks {reason}" if isinstance(reason, KeyError) else reason
+        raise Error(f"this is not a valid .nprog file: {problem}", "bad-program", where) from None
+
+
+def _read(archive: zipfile.ZipFile) -> Image:
+    def member(name: str) -> bytes:
+        if name not in archive.namelist():
+            raise KeyError(name)
+        return archive.read(name)
+
+    def stream(core: int, engine: EngineType) -> bytes:
+        data = member(name := _stream_member(core, engine))
+        if len(data) % BUNDLE_BYTES:
+            raise ValueError(f"{name} ends in the middle of a bundle")
+        return data
+
+    contents = json.loads(member(_MANIFEST))
+    if contents["format"] != manifest.FORMAT:
+        raise ValueError("its manifest is of another format")
+    if contents["version"] != manifest.VERSION:
+        raise Error(
+            f"this program has format version {contents['version']}, "
+            f"and this release reads version {manifest.VERSION}",
+            "bad-program",
+        )
+    constants = {
+        variable: np.lib.format.read_array(io.BytesIO(member(_constant_member(variable))))
+        for variable in contents["constants"]
+    }
+    cores = range(len(contents["cores"]))
+    streams = [{engine: stream(core, engine) for engine in DATAPATH_ENGINES} for core in cores]
+    has_debug = _DEBUG in archive.namelist()
+    sources = manifest.read_debug(json.loads(member(_DEBUG))) if has_debug else [{} for _ in cores]
+    return manifest.read_manifest(contents, constants, streams, sources)

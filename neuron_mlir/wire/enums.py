@@ -1,0 +1,277 @@
+"""The enumerated bytes of a bundle."""
+
+from enum import IntEnum, IntFlag
+
+from neuron_mlir.numerics.alu import AluOp
+from neuron_mlir.numerics.dtypes import FP8_FORMS, DType, Kind
+
+
+class Tag(IntEnum):
+    """A dtype on the wire."""
+
+    invalid = 0
+    uint64 = 1
+    int8 = 2
+    uint8 = 3
+    int16 = 4
+    uint16 = 5
+    bf16 = 6
+    fp16 = 7
+    int32 = 8
+    uint32 = 9
+    fp32 = 10
+    fp32r = 11
+    int64 = 12
+    fp8_e3 = 13
+    fp8_e4 = 14
+    fp8_e5 = 15
+
+
+TAG_DTYPES: dict[int, DType] = {
+    Tag.int8: DType.int8,
+    Tag.uint8: DType.uint8,
+    Tag.int16: DType.int16,
+    Tag.uint16: DType.uint16,
+    Tag.bf16: DType.bfloat16,
+    Tag.fp16: DType.float16,
+    Tag.int32: DType.int32,
+    Tag.uint32: DType.uint32,
+    Tag.fp32: DType.float32,
+    Tag.fp32r: DType.tfloat32,
+    Tag.fp8_e3: DType.float8_e3m4,
+    Tag.fp8_e4: DType.float8_e4m3,
+    Tag.fp8_e5: DType.float8_e5m2,
+}
+WIDE_TAGS = (Tag.uint64, Tag.int64)
+TAG_SIZES = {tag: dtype.size for tag, dtype in TAG_DTYPES.items()} | dict.fromkeys(WIDE_TAGS, 8)
+INTEGER_TAGS = frozenset(tag for tag, dtype in TAG_DTYPES.items() if dtype.is_integer)
+FLOAT_TAGS = frozenset(TAG_DTYPES) - INTEGER_TAGS - {Tag.fp32r}
+
+_TAGS = {dtype: Tag(tag) for tag, dtype in TAG_DTYPES.items()} | dict.fromkeys(
+    FP8_FORMS, Tag.fp8_e4
+)
+
+
+def output_tag(dtype: DType) -> Tag:
+    """The tag for writing `dtype`. Types without a tag travel as their bits."""
+    return _TAGS[dtype if dtype in _TAGS else dtype.bits]
+
+
+def input_tag(dtype: DType) -> Tag:
+    """The tag for reading `dtype`, or copying it unchanged: stored tfloat32 reads as float32."""
+    return Tag.fp32 if dtype is DType.tfloat32 else output_tag(dtype)
+
+
+class Alu(IntEnum):
+    """An operator. A name without its suffix is the `AluOp` that it computes."""
+
+    bypass = 0x00
+    invert = 0x01
+    left_shift_arithmetic = 0x02
+    arithmetic_right_shift = 0x03
+    add = 0x04
+    subtract = 0x05
+    multiply = 0x06
+    divide = 0x07
+    maximum = 0x08
+    minimum = 0x09
+    bitwise_and = 0x0A
+    bitwise_or = 0x0B
+    bitwise_xor = 0x0C
+    logical_and = 0x0D
+    logical_or = 0x0E
+    logical_xor = 0x0F
+    left_shift = 0x10
+    right_shift = 0x11
+    equal = 0x12
+    greater = 0x13
+    greater_equal = 0x14
+    less_equal = 0x15
+    less = 0x16
+    abs_diff = 0x17
+    not_equal = 0x18
+    abs = 0x19
+    power = 0x1A
+    mod = 0x1B
+    crc32 = 0x1C
+    rsqrt = 0x1D
+    abs_max = 0x20
+    abs_min = 0x21
+    relu = 0x22
+    square = 0x23
+    add_int = 0xC4
+    multiply_int = 0xC5
+    subtract_int = 0xC6
+    divide_int = 0xC7
+    mod_int = 0xC8
+    equal_int = 0xC9
+    not_equal_int = 0xCA
+    abs_max_signed = 0xCB
+    abs_min_signed = 0xCC
+    abs_diff_signed = 0xCD
+    maximum_signed = 0xCF
+    minimum_signed = 0xD0
+    greater_signed = 0xD1
+    greater_equal_signed = 0xD2
+    less_equal_signed = 0xD3
+    less_signed = 0xD4
+    maximum_unsigned = 0xD5
+    minimum_unsigned = 0xD6
+    greater_unsigned = 0xD7
+    greater_equal_unsigned = 0xD8
+    less_equal_unsigned = 0xD9
+    less_unsigned = 0xDA
+    multiply_unsigned = 0xDB
+    divide_unsigned = 0xDC
+    mod_unsigned = 0xDD
+
+    @property
+    def generation(self) -> int:
+        """The first generation that has it."""
+        if Alu.abs_max <= self <= Alu.square:
+            return 4
+        return 3 if self > Alu.subtract_int else 2
+
+    @property
+    def integer_kinds(self) -> tuple[Kind, ...]:
+        """For exact integer arithmetic, the signs it works on; otherwise empty."""
+        return _INTEGER_SUFFIXES.get(self.name.rpartition("_")[2], ())
+
+    @property
+    def meaning(self) -> AluOp | None:
+        """What it computes, or None for the few that NKI cannot ask for."""
+        suffixed = self.integer_kinds or self is Alu.left_shift_arithmetic
+        return AluOp.__members__.get(self.name.rpartition("_")[0] if suffixed else self.name)
+
+
+_INTEGER_SUFFIXES: dict[str, tuple[Kind, ...]] = {
+    "int": (Kind.SIGNED, Kind.UNSIGNED),
+    "signed": (Kind.SIGNED,),
+    "unsigned": (Kind.UNSIGNED,),
+}
+
+BITVEC_OPS = frozenset({Alu.bypass, *(op for op in Alu if op.meaning and op.meaning.is_bitvec)})
+GPSIMD_ONLY_OPS = frozenset({Alu.power, Alu.rsqrt, *(op for op in Alu if op.integer_kinds)})
+GENERAL_OPS = frozenset(
+    op for op in Alu if op.meaning and not op.meaning.is_bitvec and op not in GPSIMD_ONLY_OPS
+)
+"""The float32 operators that every arithmetic instruction takes."""
+
+
+def integer_form(op: AluOp, kind: Kind, generation: int) -> Alu | None:
+    """The exact form of `op` for integers of this sign, if the generation has one."""
+    forms = (code for code in Alu if code.meaning is op and kind in code.integer_kinds)
+    return next((code for code in forms if code.generation <= generation), None)
+
+
+class WaitMode(IntEnum):
+    """What a bundle waits for before it issues: `semaphore <mode> value`, or an event."""
+
+    none = 0
+    eq = 1
+    lt = 2
+    le = 3
+    gt = 4
+    ge = 5
+    event_set = 6
+    event_set_then_clear = 7
+    event_clear = 14
+    event_clear_then_set = 15
+    eq_register = 0x81
+    lt_register = 0x82
+    le_register = 0x83
+    gt_register = 0x84
+    ge_register = 0x85
+
+
+class UpdateMode(IntEnum):
+    """What a bundle does to a semaphore or event when it completes, or has read its inputs."""
+
+    none = 0
+    set_event_on_read = 0x01
+    clear_event_on_read = 0x02
+    increment_on_read = 0x03
+    decrement_on_read = 0x04
+    add_on_read = 0x05
+    subtract_on_read = 0x07
+    write_on_read = 0x09
+    set_event = 0x11
+    clear_event = 0x12
+    increment = 0x13
+    decrement = 0x14
+    add = 0x15
+    subtract = 0x17
+    write = 0x19
+    add_register_on_read = 0x85
+    subtract_register_on_read = 0x87
+    write_register_on_read = 0x89
+    add_register = 0x95
+    subtract_register = 0x97
+    write_register = 0x99
+
+
+class Source(IntEnum):
+    """Where an immediate comes from. A pointer names one value per partition."""
+
+    inline = 0
+    pointer = 1
+    register = 2
+
+
+class BiasSource(IntEnum):
+    """`Source`, as the activation's bias numbers it."""
+
+    pointer = 0
+    inline = 1
+    register = 2
+
+
+class Reverse(IntEnum):
+    """Which of two operators has its operands swapped; one bit each."""
+
+    none = 0
+    first = 1
+    second = 2
+    both = 3
+
+
+class Subdim(IntEnum):
+    """How many innermost dimensions a reduction folds: the value less one."""
+
+    unused = 0
+    x = 2
+    xy = 3
+    xyz = 4
+    xyzw = 5
+
+
+class TransposeMode(IntEnum):
+    """On MATMUL this field is our own: `packed` writes 16-bit PSUM cells."""
+
+    off = 0
+    on = 1
+    packed = 2
+
+
+class PerfMode(IntEnum):
+    none = 0
+    double_row = 1
+    double_column = 2
+    double_pixel = 3
+
+
+class DgeOp(IntEnum):
+    direct = 0
+    indirect = 1
+    transpose = 2
+    gather_transpose = 3
+
+
+class AccumulateFlag(IntFlag):
+    """A matmul's place in its accumulation group."""
+
+    start = 1
+    """Clear the written marks of the zero region in the partitions written."""
+    stop = 2
+    always = 4
+    """Add whatever the marks say."""

@@ -1,0 +1,165 @@
+"""An `Image` to and from the JSON members of a `.nprog`.
+
+Readers raise KeyError, TypeError or ValueError on malformed input; the container reports them.
+"""
+
+from typing import Any, TypeVar
+
+from neuron_mlir.arch import COMMON, DATAPATH_ENGINES, EngineType, get_target
+from neuron_mlir.diagnostics import SourceLine, Stack
+from neuron_mlir.numerics.casts import Bits
+from neuron_mlir.numerics.dtypes import FP8_FORMS, DType
+from neuron_mlir.numerics.views import View
+from neuron_mlir.wire import structure
+from neuron_mlir.wire.activation_tables import ALL_SETS
+from neuron_mlir.wire.enums import Tag
+from neuron_mlir.wire.image import CoreImage, Image, Interface, Queue, Result, Variable
+from neuron_mlir.wire.transfers import QUEUED_RANK, Side, Transfer
+
+FORMAT = "neuron-mlir program"
+VERSION = 1
+
+Json = dict[str, Any]
+Sources = dict[EngineType, list[Stack]]
+_T = TypeVar("_T")
+
+
+def write_manifest(image: Image) -> Json:
+    interface = image.interface
+    return {
+        "format": FORMAT,
+        "version": VERSION,
+        "chip": image.arch.name,
+        "name": interface.name,
+        "variables": [{"id": id, **v._asdict()} for id, v in interface.variables.items()],
+        "arguments": interface.arguments,
+        "constants": list(interface.constants),
+        "results": [{"variable": r.variable, **r.view._asdict()} for r in interface.results],
+        "structure": interface.structure,
+        "fp8_form": image.fp8_form,
+        "cores": [
+            {
+                "activation_sets": core.activation_sets,
+                "queues": {name: _write_queue(queue) for name, queue in core.queues.items()},
+            }
+            for core in image.cores
+        ],
+    }
+
+
+def _write_queue(queue: Queue) -> Json:
+    def side(side: Side) -> Json:
+        return side._asdict() | {"dtype": Tag(side.dtype).name}
+
+    transfers = [{"src": side(src), "dst": side(dst)} for src, dst in queue.transfers]
+    return {"semaphores": queue.semaphores, "transfers": transfers}
+
+
+def read_manifest(
+    manifest: Json,
+    constants: dict[int, Bits],
+    streams: list[dict[EngineType, bytes]],
+    sources: list[Sources],
+) -> Image:
+    fp8_form = DType(manifest["fp8_form"])
+    _require(fp8_form in FP8_FORMS, f"{fp8_form} is not an FP8 form")
+    cores = tuple(map(_read_core, manifest["cores"], streams, sources))
+    _require(len(cores) == 1, f"it holds {len(cores)} cores, not one")
+    return Image(
+        get_target(manifest["chip"]), _read_interface(manifest, constants), fp8_form, cores
+    )
+
+
+def _read_interface(manifest: Json, constants: dict[int, Bits]) -> Interface:
+    variables = {
+        _of(int, entry["id"]): Variable(
+            _of(str, entry["name"]), DType(entry["dtype"]), _sizes(entry["shape"])
+        )
+        for entry in manifest["variables"]
+    }
+    arguments = _ints(manifest["arguments"])
+    _require(variables.keys() >= {*arguments, *constants}, "it names a variable that it lacks")
+    for id, constant in constants.items():
+        _require(constant.nbytes == variables[id].nbytes, f"constant {id} has the wrong size")
+    results = tuple(_read_result(entry, variables) for entry in manifest["results"])
+    structure.build(manifest["structure"], results)
+    name = _of(str, manifest["name"])
+    return Interface(name, variables, arguments, results, manifest["structure"], constants)
+
+
+def _read_result(entry: Json, variables: dict[int, Variable]) -> Result:
+    dtype, offset = DType(entry["dtype"]), _of(int, entry["offset"])
+    view = View(dtype, offset, _sizes(entry["shape"]), _ints(entry["strides"]))
+    low, high = view.byte_extent()
+    _require(low >= 0 and high <= variables[entry["variable"]].nbytes, "a result is out of bounds")
+    return Result(entry["variable"], view)
+
+
+def _read_core(core: Json, streams: dict[EngineType, bytes], sources: Sources) -> CoreImage:
+    sets = _ints(core["activation_sets"])
+    _require(ALL_SETS.issuperset(sets), "it names an unknown activation set")
+    queues = {name: _read_queue(queue) for name, queue in _of(dict, core["queues"]).items()}
+    return CoreImage(streams, queues, sets, sources)
+
+
+def _read_queue(queue: Json) -> Queue:
+    semaphores = _ints(queue["semaphores"])
+    exist = bool(semaphores) and all(0 <= number < COMMON.num_semaphores for number in semaphores)
+    _require(exist, "a queue lacks valid semaphores")
+    transfers = (Transfer(_read_side(t["src"]), _read_side(t["dst"])) for t in queue["transfers"])
+    return Queue(semaphores, tuple(transfers))
+
+
+def _read_side(side: Json) -> Side:
+    variable, offset, run = _ints([side["variable"], side["offset"], side["run"]])
+    steps, counts = _ints(side["steps"]), _sizes(side["counts"])
+    _require(len(steps) == len(counts) <= QUEUED_RANK, "a transfer has a malformed pattern")
+    return Side(variable, offset, Tag[side["dtype"]], run, steps, counts)
+
+
+def write_debug(image: Image) -> Json:
+    """Each distinct call stack once, and for every bundle the number of its stack."""
+    numbers: dict[Stack, int] = {}
+    cores = [
+        {
+            engine.internal_name: [numbers.setdefault(stack, len(numbers)) for stack in stacks]
+            for engine, stacks in core.sources.items()
+        }
+        for core in image.cores
+    ]
+    return {"stacks": list(numbers), "cores": cores}
+
+
+def read_debug(debug: Json) -> list[Sources]:
+    stacks = [
+        tuple(SourceLine(_of(str, file), _of(int, line)) for file, line in stack)
+        for stack in debug["stacks"]
+    ]
+    return [
+        {
+            engine: [stacks[number] for number in _of(dict, core).get(engine.internal_name, ())]
+            for engine in DATAPATH_ENGINES
+        }
+        for core in debug["cores"]
+    ]
+
+
+def _require(holds: bool, problem: str) -> None:
+    if not holds:
+        raise ValueError(problem)
+
+
+def _of(kind: type[_T], value: object) -> _T:
+    if not isinstance(value, kind):
+        raise TypeError(f"{value!r} stands where {kind.__name__} belongs")
+    return value
+
+
+def _ints(values: Any) -> tuple[int, ...]:
+    return tuple(_of(int, value) for value in _of(list, values))
+
+
+def _sizes(values: Any) -> tuple[int, ...]:
+    sizes = _ints(values)
+    _require(min(sizes, default=1) > 0, f"{values} holds a size below one")
+    return sizes

@@ -1,0 +1,38 @@
+"""The Tensor engine's tiles. Position and size travel as a mask with a bit per quadrant."""
+
+from functools import cache
+
+from neuron_mlir.arch import COMMON
+from neuron_mlir.wire.codec import Instruction
+from neuron_mlir.wire.enums import Tag, TransposeMode
+
+_QUADRANT = COMMON.partitions_per_quadrant
+_EDGE = COMMON.pe.dimensions.num_rows
+
+
+def group_mask(lanes: range) -> int:
+    return (1 << len(lanes) // _QUADRANT) - 1 << lanes.start // _QUADRANT
+
+
+GROUPS = {
+    group_mask(lanes): lanes
+    for size in (_EDGE, _EDGE // 2, _QUADRANT)
+    for lanes in (range(start, start + size) for start in range(0, _EDGE, size))
+}
+"""The rows or columns that each legal mask selects, widest first."""
+
+XBUS_SELECTORS = {0xF: 0x10, 0x3: 0x01, 0xC: 0x04, 0x1: 0x01, 0x2: 0x02, 0x4: 0x04}
+"""gen2's `xbus_sel` for each column group. The last quadrant has none, so it cannot be used."""
+
+
+@cache
+def widest_group_at(start: int) -> range:
+    """The tile of a matmul that names none: the largest that begins where its operand does."""
+    return next(lanes for lanes in GROUPS.values() if lanes.start == start)
+
+
+def result_tag(matmul: Instruction) -> int:
+    """The type of the PSUM cells that a MATMUL writes."""
+    if matmul.transpose_mode == TransposeMode.packed:
+        return Tag.uint16
+    return int(matmul.out_dtype or Tag.fp32)

@@ -1,0 +1,83 @@
+"""The wire validators. They see one bundle at a time, and only its bytes.
+
+A bundle is checked in this order: the opcode against the engine, the header, its descriptors
+in slot order, and then the rules of its opcode. Not checked here: that a whole pattern stays
+inside its partition, and anything about engine state. The machine reports those.
+"""
+
+from collections.abc import Iterator
+from functools import cache, lru_cache
+
+from neuron_mlir.arch import EngineType
+from neuron_mlir.diagnostics import Error, one_of
+from neuron_mlir.wire.codec import WORD_LENGTH, Instruction, decode, split_events
+from neuron_mlir.wire.enums import Alu
+from neuron_mlir.wire.fields import Choice, Field
+from neuron_mlir.wire.formats import ALU, UPDATE, WAIT
+from neuron_mlir.wire.opcodes import OPCODES, Opcode
+from neuron_mlir.wire.rules import compute, dma, matmul  # noqa: F401 (they fill RULES)
+from neuron_mlir.wire.rules.base import RULES, Bundle, Violation
+from neuron_mlir.wire.rules.descriptors import slot_violations
+
+__all__ = ["Violation", "check", "violations"]
+
+_OPCODE_AND_LENGTH = 0xFFFF
+
+
+def violations(bundle: bytes, engine: EngineType, generation: int) -> tuple[Violation, ...]:
+    """Every rule that `bundle` breaks; empty if it is valid."""
+    events, operation = split_events(bundle)
+    if events.wait_mode in WAIT.names and events.update_mode in UPDATE.names:
+        bundle = operation  # nothing else depends on the events, and without them bundles repeat
+    return _violations(bundle, engine, generation)
+
+
+def check(bundle: bytes, engine: EngineType, generation: int) -> None:
+    """Raise an `Error` that lists what is wrong with `bundle`, if anything is."""
+    if broken := violations(bundle, engine, generation):
+        name = OPCODES.get(bundle[0], "unknown")
+        raise Error(
+            f"invalid {name} bundle on {engine.internal_name}: {'; '.join(map(str, broken))}",
+            "invalid-bundle",
+        )
+
+
+@lru_cache(8192)
+def _violations(raw: bytes, engine: EngineType, generation: int) -> tuple[Violation, ...]:
+    opcode = OPCODES.get(raw[0])
+    if opcode is None or generation < opcode.generation:
+        return (Violation("H1", "opcode", hex(raw[0]), f"does not exist on gen{generation}"),)
+    bundle = Bundle(decode(raw), engine, generation)
+    # The later rules read enums as members, so they wait for a sound header.
+    if broken := tuple(_header_violations(raw, bundle)):
+        return broken
+    rules = (slot_violations, *RULES[opcode])
+    return tuple(violation for rule in rules for violation in rule(bundle.instruction, bundle))
+
+
+def _header_violations(raw: bytes, bundle: Bundle) -> Iterator[Violation]:
+    instruction: Instruction = bundle.instruction
+    opcode = instruction.opcode
+    if bundle.engine not in opcode.engines:
+        engines = one_of(engine.internal_name for engine in opcode.engines)
+        yield Violation("H1", "opcode", opcode.name, f"runs on {engines} only")
+    if raw[1] != WORD_LENGTH:
+        yield Violation("H2", "inst_word_len", str(raw[1]), f"must be {WORD_LENGTH}")
+    for field, kind in _choices(opcode):
+        value = instruction[field.name]
+        if value not in kind.names or (kind is ALU and Alu(value).generation > bundle.generation):
+            yield bundle.violation("H3", field.name, f"is not defined on gen{bundle.generation}")
+    if stray := int.from_bytes(raw, "little") & _reserved_bits(opcode, bundle.generation):
+        byte = ((stray & -stray).bit_length() - 1) // 8
+        yield Violation("H4", f"byte {byte}", hex(raw[byte]), "is reserved and must be zero")
+
+
+@cache
+def _choices(opcode: Opcode) -> list[tuple[Field, Choice]]:
+    fields = opcode.format.fields.values()
+    return [(field, field.kind) for field in fields if isinstance(field.kind, Choice)]
+
+
+@cache
+def _reserved_bits(opcode: Opcode, generation: int) -> int:
+    return ~(opcode.format.claimed_bits(generation) | _OPCODE_AND_LENGTH)

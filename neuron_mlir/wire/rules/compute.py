@@ -1,0 +1,209 @@
+"""Rules of the Vector, Scalar and GpSimd engines' bundles.
+
+TS1 to TS6 concern the tensor-scalar family; V rules concern one opcode each.
+"""
+
+from math import prod
+
+from neuron_mlir.arch import ARCHS, COMMON, EngineType, Feature, Memory
+from neuron_mlir.numerics.accumulator import AccumulatorCommand
+from neuron_mlir.numerics.operations import KEEP_LANE
+from neuron_mlir.wire import opcodes
+from neuron_mlir.wire.addresses import place_of
+from neuron_mlir.wire.codec import Instruction
+from neuron_mlir.wire.enums import (
+    BITVEC_OPS,
+    FLOAT_TAGS,
+    GENERAL_OPS,
+    GPSIMD_ONLY_OPS,
+    INTEGER_TAGS,
+    TAG_DTYPES,
+    TAG_SIZES,
+    Alu,
+    BiasSource,
+    Source,
+    Subdim,
+    Tag,
+)
+from neuron_mlir.wire.rules.base import Bundle, Violations, rule_for
+from neuron_mlir.wire.rules.descriptors import immediate_violations
+
+_INPUT_TAGS = INTEGER_TAGS | FLOAT_TAGS
+_QUADRANT = COMMON.partitions_per_quadrant
+_CHANNELS = range(1, COMMON.statebuf.num_partitions + 1)
+_GENERAL, _BITVEC, _INTEGER = "a general operator", "a bitvec operator", "an integer type"
+
+_ALL = [op for op in opcodes.OPCODES.values() if "num_active_channels" in op.format.fields]
+_REDUCES = (opcodes.TENSOR_REDUCE_ARITH, opcodes.TENSOR_REDUCE_BITVEC)
+_RESIZING = (*_REDUCES, opcodes.STREAM_TRANSPOSE)
+_STREAMS = (opcodes.STREAM_SHUFFLE, opcodes.STREAM_TRANSPOSE)
+_TENSOR_SCALARS = (opcodes.TENSOR_SCALAR_ARITH, opcodes.TENSOR_SCALAR_BITVEC)
+
+SCALAR_ENGINE_OPS = ((Alu.multiply, Alu.add), (Alu.multiply, Alu.bypass), (Alu.add, Alu.bypass))
+"""All that tensor-scalar offers on the Scalar engine before gen4."""
+
+ACCUMULATOR_TAGS = (Tag.fp16, Tag.bf16, Tag.fp32, Tag.fp32r)
+"""What the Scalar engine's accumulator can be read as."""
+
+
+@rule_for(*_ALL)
+def _common(i: Instruction, b: Bundle) -> Violations:
+    yield from b.among("G1", "num_active_channels", _CHANNELS, f"1 to {_CHANNELS[-1]}")
+    for name, slot in i.opcode.slots.items():
+        yield from b.among("G2", slot.dtype, TAG_DTYPES if slot.writes else _INPUT_TAGS)
+        if i.opcode not in _RESIZING and i[name].size != i.dst.size:
+            yield b.violation("G3", "dst", f"must hold {i[name].size} elements, as {name} does")
+    if "dst_element_count" in i.opcode.format.fields:
+        yield from b.among("G3", "dst_element_count", [i.dst.size])
+
+
+@rule_for(*(op for op in _ALL if "src1" in op.slots))
+def _two_sources(i: Instruction, b: Bundle) -> Violations:
+    first, second = place_of(i.src0.address), place_of(i.src1.address)
+    if first and second and first.memory is second.memory:
+        if first.memory is Memory.PSUM:
+            yield b.violation("G5", "src1", "cannot lie in PSUM as well as src0")
+        elif first.partition // _QUADRANT != second.partition // _QUADRANT:
+            yield b.violation("G5", "src1", "must start in the same quadrant as src0")
+
+
+@rule_for(*_TENSOR_SCALARS)
+def _tensor_scalar(i: Instruction, b: Bundle) -> Violations:
+    yield from b.among("TS1", "accumulator_cmd", [AccumulatorCommand.idle])
+    if i.op0 == Alu.bypass:
+        yield from b.among("TS3", "op1", [Alu.bypass], "bypass when op0 is")
+    tag = i.in_dtype if i.opcode is opcodes.TENSOR_SCALAR_BITVEC else Tag.fp32
+    yield from immediate_violations(b, "TS6", "imm0", Source(i.imm0_src), tag)
+    yield from immediate_violations(b, "TS6", "imm1", Source(i.imm1_src), tag)
+
+
+@rule_for(opcodes.TENSOR_SCALAR_ARITH)
+def _tensor_scalar_arith(i: Instruction, b: Bundle) -> Violations:
+    if b.engine is EngineType.POOL:
+        yield from b.among("TS2", "op0", [Alu.rsqrt], "rsqrt on GpSimd")
+        for field in ("op1", "imm0", "imm1", "imm0_src", "imm1_src"):
+            yield from b.among("TS2", field, [0])
+        return
+    yield from b.among("TS2", "op0", GENERAL_OPS, _GENERAL)
+    yield from b.among("TS2", "op1", GENERAL_OPS, _GENERAL)
+    if b.engine is EngineType.ACTIVATION and not ARCHS[b.generation].has(Feature.SCALAR_ENGINE_ALU):
+        reason = "is beyond the Scalar engine, which multiplies, then adds"
+        yield from b.require("TS2", "op0", (i.op0, i.op1) in SCALAR_ENGINE_OPS, reason)
+
+
+@rule_for(opcodes.TENSOR_SCALAR_BITVEC)
+def _tensor_scalar_bitvec(i: Instruction, b: Bundle) -> Violations:
+    yield from b.among("TS4", "op0", BITVEC_OPS, _BITVEC)
+    yield from b.among("TS4", "op1", BITVEC_OPS, _BITVEC)
+    yield from b.among("TS4", "in_dtype", INTEGER_TAGS, _INTEGER)
+    yield from b.equal("TS4", "out_dtype", "in_dtype")
+    left_then_right = i.op0 in (Alu.left_shift, Alu.left_shift_arithmetic) and (
+        i.op1 == Alu.right_shift
+    )
+    if left_then_right or Alu.arithmetic_right_shift in (i.op0, i.op1):
+        wide = TAG_SIZES.get(i.in_dtype) == 4
+        yield from b.require("TS5", "in_dtype", wide, "must be 4 bytes wide for these shifts")
+
+
+@rule_for(opcodes.TENSOR_TENSOR_ARITH)
+def _tensor_tensor_arith(i: Instruction, b: Bundle) -> Violations:
+    if b.engine is EngineType.POOL:
+        allowed = GENERAL_OPS | GPSIMD_ONLY_OPS - {Alu.rsqrt}
+        yield from b.among("V1", "op", allowed, "general, integer or power")
+    else:
+        yield from b.among("V1", "op", GENERAL_OPS, _GENERAL)
+    if kinds := Alu(i.op).integer_kinds:
+        suited = [tag for tag, dtype in TAG_DTYPES.items() if dtype.kind in kinds]
+        yield from b.among("V1", "out_dtype", suited)
+        yield from b.equal("V1", "src0_dtype", "out_dtype")
+        yield from b.equal("V1", "src1_dtype", "out_dtype")
+
+
+@rule_for(opcodes.TENSOR_TENSOR_BITVEC)
+def _tensor_tensor_bitvec(i: Instruction, b: Bundle) -> Violations:
+    yield from b.among("V2", "op", BITVEC_OPS, _BITVEC)
+    yield from b.among("V2", "out_dtype", INTEGER_TAGS, _INTEGER)
+    yield from b.equal("V2", "src0_dtype", "out_dtype")
+    yield from b.equal("V2", "src1_dtype", "out_dtype")
+
+
+@rule_for(opcodes.TENSOR_TENSOR_SCAN)
+def _scan(i: Instruction, b: Bundle) -> Violations:
+    yield from b.among("V3", "op0", GENERAL_OPS, _GENERAL)
+    yield from b.among("V3", "op1", GENERAL_OPS, _GENERAL)
+    yield from b.among("V3", "accumulator_cmd", [AccumulatorCommand.idle])
+    inline = i.imm0_src == Source.inline
+    yield from b.among("V3", "imm0_dtype", [Tag.fp32] if inline else _INPUT_TAGS)
+    yield from immediate_violations(b, "V3", "imm0", Source(i.imm0_src), i.imm0_dtype)
+
+
+@rule_for(*_REDUCES)
+def _reduce(i: Instruction, b: Bundle) -> Violations:
+    if i.opcode is opcodes.TENSOR_REDUCE_BITVEC:
+        yield from b.among("V4", "op", BITVEC_OPS - {Alu.bypass, Alu.invert}, _BITVEC)
+        yield from b.among("V4", "in_dtype", INTEGER_TAGS, _INTEGER)
+        yield from b.equal("V4", "out_dtype", "in_dtype")
+        yield from b.among("V4", "negated", [0])
+    else:
+        binary = [op for op in GENERAL_OPS if op.meaning and not op.meaning.is_unary]
+        yield from b.among("V4", "op", binary, "a general operator of two operands")
+        yield from b.among("V4", "negated", [0, 1])
+    yield from b.among("V4", "mask_enable", [0])
+    yield from b.among("V4", "op_dim", set(Subdim) - {Subdim.unused})
+    kept = prod(i.src.counts[i.op_dim - 1 :])
+    if i.op_dim:
+        yield from b.require("G3", "dst", i.dst.size == kept, f"must hold {kept} elements")
+
+
+@rule_for(opcodes.COPY, opcodes.CAST, opcodes.RECIPROCAL, *_STREAMS)
+def _movement(i: Instruction, b: Bundle) -> Violations:
+    yield from b.among("V5", "negated", [0])
+    yield from b.among("V5", "op", [Alu.bypass])
+    yield from b.among("V5", "op_dim", [Subdim.unused, Subdim.x])
+    yield from b.among("V5", "mask_enable", [0, 1] if i.opcode is opcodes.STREAM_TRANSPOSE else [0])
+    if i.opcode in (opcodes.COPY, *_STREAMS):
+        yield from b.equal("V5", "out_dtype", "in_dtype")
+    if b.engine is EngineType.ACTIVATION:
+        allowed = ARCHS[b.generation].has(Feature.SCALAR_ENGINE_COPY)
+        yield from b.require("H1", "src", allowed, "cannot be copied by this chip's Scalar engine")
+
+
+@rule_for(*_STREAMS)
+def _whole_quadrants(i: Instruction, b: Bundle) -> Violations:
+    yield from b.among("V6", "num_active_channels", _CHANNELS[_QUADRANT - 1 :: _QUADRANT])
+    if i.opcode is opcodes.STREAM_TRANSPOSE:
+        whole = i.src.size % _QUADRANT == 0
+        yield from b.require("V6", "src", whole, f"must hold a multiple of {_QUADRANT} elements")
+        yield from b.require("G3", "dst", i.dst.size <= i.src.size, "cannot be larger than src")
+
+
+@rule_for(opcodes.LOAD_MASK_SELECT)
+def _mask(i: Instruction, b: Bundle) -> Violations:
+    legal = all(lane < 2 * _QUADRANT or lane == KEEP_LANE for lane in i.mask)
+    yield from b.require("V7", "mask", legal, f"takes lanes below {2 * _QUADRANT}, or {KEEP_LANE}")
+
+
+@rule_for(opcodes.MEMSET)
+def _memset(i: Instruction, b: Bundle) -> Violations:
+    yield from b.among("V8", "dtype", _INPUT_TAGS)
+    yield from b.among("V8", "serialization", [0])
+    yield from immediate_violations(b, "V8", "set_value", Source.inline, i.dtype)
+
+
+@rule_for(opcodes.ACTIVATE)
+def _activate(i: Instruction, b: Bundle) -> Violations:
+    yield from b.among("V9", "accumulator_cmd", range(AccumulatorCommand.load_reduce))
+    bias = Source[BiasSource(i.bias_src_n).name]
+    yield from b.among("V9", "bias_dtype", [Tag.fp32] if bias is Source.inline else _INPUT_TAGS)
+    if not ARCHS[b.generation].has(Feature.INLINE_BIAS):
+        yield from b.among("V9", "bias_src_n", [BiasSource.pointer, BiasSource.register])
+    yield from immediate_violations(b, "V9", "scale", Source(i.scale_src), Tag.fp32)
+    yield from immediate_violations(b, "V9", "bias", bias, i.bias_dtype)
+    yield from immediate_violations(b, "V9", "imm", Source(i.imm_src), Tag.fp32)
+
+
+@rule_for(opcodes.ACTIVATION_READ_ACCUMULATOR)
+def _read_accumulator(i: Instruction, b: Bundle) -> Violations:
+    yield from b.among("V10", "dst_element_count", [1])
+    yield from b.among("V10", "dtype", ACCUMULATOR_TAGS)
+    yield from b.among("V10", "negated", [0])
