@@ -1,0 +1,83 @@
+"""Ops of the Vector, Scalar and GpSimd engines."""
+
+from typing import ClassVar
+
+from xdsl.dialects.builtin import IntegerAttr, UnitAttr
+from xdsl.irdl import irdl_op_definition, opt_prop_def, prop_def
+
+from neuron_mlir.dialects.bir.base import BirOp, slots
+from neuron_mlir.dialects.neuron import Ref, forms
+from neuron_mlir.dialects.neuron.errors import InvalidIR
+from neuron_mlir.wire import opcodes
+from neuron_mlir.wire.activation_tables import ALL_SETS
+
+
+@irdl_op_definition
+class TensorTensorOp(BirOp, forms.TensorTensor):
+    """`bir.tensor_tensor %dst, %a, %b, op = add, exact, engine = gpsimd`"""
+
+    name = "bir.tensor_tensor"
+    SLOTS: ClassVar = slots(opcodes.TENSOR_TENSOR_ARITH, dst="dst", data1="src0", data2="src1")
+    exact = opt_prop_def(UnitAttr)
+
+
+@irdl_op_definition
+class TensorScalarOp(BirOp, forms.TensorScalar):
+    """`bir.tensor_scalar %dst, %x, op0 = multiply, operand0 = 2.0, engine = vector`"""
+
+    name = "bir.tensor_scalar"
+    SLOTS: ClassVar = slots(opcodes.TENSOR_SCALAR_ARITH, dst="dst", data="src")
+
+
+@irdl_op_definition
+class TensorTensorScanOp(BirOp, forms.Scan):
+    """`bir.tensor_tensor_scan %dst, %a, %b, op0 = multiply, op1 = add`"""
+
+    name = "bir.tensor_tensor_scan"
+    SLOTS: ClassVar = slots(opcodes.TENSOR_TENSOR_SCAN, dst="dst", data0="src0", data1="src1")
+
+
+@irdl_op_definition
+class TensorReduceOp(BirOp, forms.Reduce):
+    """`bir.tensor_reduce %dst, %x, op = add, axes = 1`"""
+
+    name = "bir.tensor_reduce"
+    SLOTS: ClassVar = slots(opcodes.TENSOR_REDUCE_ARITH, dst="dst", data="src")
+
+
+@irdl_op_definition
+class ReciprocalOp(BirOp, forms.Reciprocal):
+    """`bir.reciprocal %dst, %x`"""
+
+    name = "bir.reciprocal"
+    SLOTS: ClassVar = slots(opcodes.RECIPROCAL, dst="dst", data="src")
+
+
+@irdl_op_definition
+class ActivationOp(BirOp, forms.Activate):
+    """`bir.activation %dst, %x, op = exp`: the resident table must hold `op`."""
+
+    name = "bir.activation"
+    SLOTS: ClassVar = slots(opcodes.ACTIVATE, dst="dst", data="src")
+
+
+@irdl_op_definition
+class ReadAccumulatorOp(BirOp, forms.ReadAccumulator):
+    """`bir.read_accumulator %sum`"""
+
+    name = "bir.read_accumulator"
+    SLOTS: ClassVar = slots(opcodes.ACTIVATION_READ_ACCUMULATOR, dst="dst")
+
+
+@irdl_op_definition
+class LoadActivationTableOp(BirOp):
+    """`bir.load_activation_table set = 6`: makes that set of the catalogue the resident one."""
+
+    name = "bir.load_activation_table"
+    ENGINES: ClassVar = opcodes.ACTIVATION_TABLE_LOAD.engines
+    STATE: ClassVar = (forms.ACTIVATION_TABLE,)
+    set = prop_def(IntegerAttr)
+
+    def verify_operands(self, refs: dict[str, Ref]) -> None:
+        if self.set.value.data not in ALL_SETS:
+            raise InvalidIR(f"activation sets are 0 to {max(ALL_SETS)}, not {self.set.value.data}")

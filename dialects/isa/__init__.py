@@ -1,0 +1,29 @@
+"""The `isa` dialect: one op for each bundle of each engine's stream. Everything is decided.
+
+The bundle ops are generated from the wire formats: `isa.matmul` has the fields of MATMUL.
+"""
+
+from xdsl.ir import Dialect
+
+from neuron_mlir.dialects.isa.attributes import DescriptorAttr, SideAttr
+from neuron_mlir.dialects.isa.bundles import BUNDLE_OPS, BundleOp, RawBundleOp
+from neuron_mlir.dialects.isa.program import ProgramOp, QueueOp, StreamOp, TransferOp
+
+__all__ = [
+    "BUNDLE_OPS",
+    "DIALECT",
+    "BundleOp",
+    "DescriptorAttr",
+    "ProgramOp",
+    "QueueOp",
+    "RawBundleOp",
+    "SideAttr",
+    "StreamOp",
+    "TransferOp",
+]
+
+DIALECT = Dialect(
+    "isa",
+    [ProgramOp, StreamOp, QueueOp, TransferOp, RawBundleOp, *BUNDLE_OPS.values()],
+    [DescriptorAttr, SideAttr],
+)

@@ -1,0 +1,140 @@
+"""The ops that hold a core's streams, and what the manifest says beside them."""
+
+from abc import ABC
+from typing import Self
+
+from xdsl.dialects.builtin import DenseArrayBase, MemRefType, StringAttr
+from xdsl.dialects.func import FuncOp
+from xdsl.ir import Block, Region
+from xdsl.irdl import (
+    irdl_op_definition,
+    opt_prop_def,
+    prop_def,
+    region_def,
+    traits_def,
+    var_operand_def,
+)
+from xdsl.parser import Parser
+from xdsl.printer import Printer
+from xdsl.traits import HasParent, NoTerminator
+
+from neuron_mlir.arch import COMMON, Memory
+from neuron_mlir.diagnostics import one_of
+from neuron_mlir.dialects.isa.attributes import SideAttr
+from neuron_mlir.dialects.neuron import EngineAttr, buffer_of, syntax
+from neuron_mlir.dialects.neuron.attributes import integers_of
+from neuron_mlir.dialects.neuron.errors import InvalidIR
+from neuron_mlir.dialects.neuron.settings import SettingsOp
+from neuron_mlir.numerics.dtypes import FP8_FORMS
+from neuron_mlir.wire.activation_tables import ALL_SETS
+
+
+class _Container(SettingsOp, ABC):
+    """`op(%operands) settings { body }`"""
+
+    body = region_def("single_block")
+
+    @classmethod
+    def parse(cls, parser: Parser) -> Self:
+        operands = parser.parse_optional_comma_separated_list(
+            parser.Delimiter.PAREN,
+            lambda: syntax.resolve_buffer(parser, parser.parse_unresolved_operand()),
+        )
+        properties = cls.parse_settings(parser)
+        attributes = parser.parse_optional_attr_dict_with_keyword()
+        body = parser.parse_region()
+        return cls.create(
+            operands=operands or (),
+            properties=properties,
+            attributes=attributes.data if attributes else {},
+            regions=[body if body.blocks else Region(Block())],
+        )
+
+    def print(self, printer: Printer) -> None:
+        if self.operands:
+            printer.print_operands(self.operands)
+        self.print_settings(printer)
+        printer.print_op_attributes(self.attributes, print_keyword=True)
+        printer.print_string(" ")
+        printer.print_region(self.body, print_empty_block=False)
+
+
+@irdl_op_definition
+class ProgramOp(_Container):
+    """A core's streams and queues. Its operands are the variables, numbered from 1.
+
+    isa.program(%a, %out) activation_sets = [6] { isa.stream engine = sync { ... } }
+    """
+
+    name = "isa.program"
+    variables = var_operand_def(MemRefType)
+    activation_sets = opt_prop_def(DenseArrayBase)
+    fp8_form = opt_prop_def(StringAttr)
+    traits = traits_def(NoTerminator(), HasParent(FuncOp))
+
+    @property
+    def streams(self) -> list["StreamOp"]:
+        return [op for op in self.body.ops if isinstance(op, StreamOp)]
+
+    @property
+    def queues(self) -> list["QueueOp"]:
+        return [op for op in self.body.ops if isinstance(op, QueueOp)]
+
+    @property
+    def sets(self) -> tuple[int, ...]:
+        return () if self.activation_sets is None else integers_of(self.activation_sets)
+
+    def verify_(self) -> None:
+        in_hbm = all(buffer_of(variable).memory is Memory.HBM for variable in self.variables)
+        if not in_hbm or len(set(self.variables)) != len(self.variables):
+            raise InvalidIR("the variables of a program are distinct HBM buffers")
+        engines = {stream.properties.get("engine") for stream in self.streams}
+        names = {queue.properties.get("name") for queue in self.queues}
+        if len(engines) + len(names) != len(self.body.block.ops):
+            raise InvalidIR("a program holds one stream per engine, and queues of distinct names")
+        if not ALL_SETS.issuperset(self.sets):
+            raise InvalidIR(f"activation sets are 0 to {max(ALL_SETS)}, unlike {list(self.sets)}")
+        if self.fp8_form and self.fp8_form.data not in FP8_FORMS:
+            raise InvalidIR(f"fp8_form is {one_of(FP8_FORMS)}, not {self.fp8_form.data}")
+
+
+@irdl_op_definition
+class StreamOp(_Container):
+    """The bundles of one engine, in order."""
+
+    name = "isa.stream"
+    engine = prop_def(EngineAttr)
+    traits = traits_def(NoTerminator(), HasParent(ProgramOp))
+
+    def verify_(self) -> None:
+        for op in self.body.ops:
+            if not op.has_trait(HasParent(StreamOp), value_if_unregistered=False):
+                raise InvalidIR(f"a stream holds bundles, not {op.name}")
+
+
+@irdl_op_definition
+class QueueOp(_Container):
+    """The transfers that `isa.dma_trigger` starts. Transfer k posts to semaphores[k % len]."""
+
+    name = "isa.queue"
+    label = prop_def(StringAttr, prop_name="name")
+    semaphores = prop_def(DenseArrayBase)
+    traits = traits_def(NoTerminator(), HasParent(ProgramOp))
+
+    def verify_(self) -> None:
+        semaphores = integers_of(self.semaphores)
+        if not semaphores or not set(semaphores) <= set(range(COMMON.num_semaphores)):
+            raise InvalidIR(f"a queue needs semaphores from 0 to {COMMON.num_semaphores - 1}")
+        for op in self.body.ops:
+            if not isinstance(op, TransferOp):
+                raise InvalidIR(f"a queue holds transfers, not {op.name}")
+
+
+@irdl_op_definition
+class TransferOp(SettingsOp):
+    """`isa.transfer src = fp32 var<1, 0x0> run 64 step [] num [], dst = ...`"""
+
+    name = "isa.transfer"
+    src = prop_def(SideAttr)
+    dst = prop_def(SideAttr)
+    traits = traits_def(HasParent(QueueOp))

@@ -1,0 +1,300 @@
+"""The base of every instruction of `nki`, `penguin` and `bir`.
+
+An op declares a `Role` for each tensor operand: whether it is read or written, where it may lie
+and how its shape relates to the destination's. The role's property holds the access pattern, or
+for some roles a constant. The op's SSA operands are the buffers of the roles that hold patterns,
+in order. Analyses ask the roles, so they need no list of ops.
+"""
+
+from abc import ABC
+from collections.abc import Mapping
+from dataclasses import dataclass
+from enum import Enum, auto
+from functools import cache
+from typing import Any, ClassVar, NamedTuple, Self
+
+from xdsl.dialects.builtin import FloatAttr, IntegerAttr, LocationAttr, MemRefType
+from xdsl.ir import Attribute, Operation, SSAValue
+from xdsl.irdl import (
+    AttrConstraint,
+    VerificationContext,
+    opt_prop_def,
+    prop_def,
+    traits_def,
+    var_operand_def,
+)
+from xdsl.irdl.operations import OptionalDef
+from xdsl.parser import Parser
+from xdsl.printer import Printer
+from xdsl.traits import EffectInstance, MemoryEffect, MemoryEffectKind, Resource
+
+from neuron_mlir.arch import EngineType, Memory
+from neuron_mlir.diagnostics import one_of
+from neuron_mlir.dialects.neuron import syntax
+from neuron_mlir.dialects.neuron.attributes import EngineAttr, engine_name
+from neuron_mlir.dialects.neuron.buffers import buffer_of
+from neuron_mlir.dialects.neuron.errors import InvalidIR
+from neuron_mlir.dialects.neuron.ops import label_of, manual_address
+from neuron_mlir.dialects.neuron.patterns import Pattern, PatternAttr, Tile, TileAttr
+from neuron_mlir.dialects.neuron.settings import SettingsOp
+from neuron_mlir.numerics.dtypes import DType
+
+ON_CHIP = (Memory.SBUF, Memory.PSUM)
+
+
+class Ref(NamedTuple):
+    """A tensor operand: a buffer, and the pattern in which it is accessed."""
+
+    buffer: SSAValue
+    pattern: Pattern
+
+    @property
+    def dtype(self) -> DType:
+        return self.pattern.dtype
+
+    @property
+    def memory(self) -> Memory:
+        return buffer_of(self.buffer).memory
+
+    @property
+    def tile(self) -> Tile:
+        data = self.pattern.data
+        return data if isinstance(data, Tile) else self.pattern.tile_in(buffer_of(self.buffer))
+
+    @property
+    def first_partition(self) -> int:
+        """The physical partition. Tiles without a manual address start on partition 0."""
+        address = manual_address(self.buffer)
+        return self.tile.start + (address[0] if address else 0)
+
+    def with_tile(self, tile: Tile) -> "Ref":
+        return Ref(self.buffer, TileAttr.of(tile))
+
+    def describe(self, role: str) -> str:
+        """The role and, if it has one, the tensor's name."""
+        label = label_of(self.buffer)
+        return f"{role} {label!r}" if label else role
+
+
+Part = Ref | Attribute
+Parts = dict[str, Part]
+
+
+class Shape(Enum):
+    """How an operand's shape relates to that of `dst`."""
+
+    SAME = auto()
+    """As many partitions, and as many elements in each. Elements pair up in order."""
+    COLUMN = auto()
+    """As many partitions, with one element in each."""
+    OWN = auto()
+    """The op checks it."""
+
+
+@dataclass(frozen=True)
+class Role(AttrConstraint[Attribute]):
+    writes: bool = False
+    shape: Shape = Shape.SAME
+    memories: tuple[Memory, ...] = ON_CHIP
+    may_be_constant: bool = False
+
+    def verify(self, attr: Attribute, constraint_context: VerificationContext) -> None:
+        is_constant = isinstance(attr, IntegerAttr | FloatAttr)
+        if not (self.may_be_constant if is_constant else isinstance(attr, PatternAttr)):
+            raise InvalidIR(f"expected an access pattern, not {attr}")
+
+    def mapping_type_vars(self, type_var_mapping: Mapping[Any, Any]) -> Self:
+        return self
+
+
+def destination(shape: Shape = Shape.SAME, memories: tuple[Memory, ...] = ON_CHIP) -> Attribute:
+    return prop_def(Role(writes=True, shape=shape, memories=memories))
+
+
+def source(shape: Shape = Shape.SAME, memories: tuple[Memory, ...] = ON_CHIP) -> Attribute:
+    return prop_def(Role(shape=shape, memories=memories))
+
+
+def scalar() -> Attribute | None:
+    """An optional constant, or one value per partition."""
+    return opt_prop_def(Role(shape=Shape.COLUMN, may_be_constant=True))
+
+
+@dataclass(frozen=True)
+class EngineState(Resource):
+    """State inside an engine that outlives an instruction."""
+
+    description: str
+
+    def name(self) -> str:
+        return self.description
+
+
+class RoleEffects(MemoryEffect):
+    """An instruction's effects, as xDSL's own analyses ask for them."""
+
+    @classmethod
+    def get_effects(cls, op: Operation) -> set[EffectInstance]:
+        assert isinstance(op, Instruction)
+        read, write, roles = MemoryEffectKind.READ, MemoryEffectKind.WRITE, op.roles()
+        return {
+            *(EffectInstance(write if roles[n].writes else read, r.buffer) for n, r in op.refs()),
+            *(EffectInstance(kind, resource=state) for state in op.STATE for kind in (read, write)),
+        }
+
+
+class Instruction(SettingsOp, ABC):
+    PATTERNS: ClassVar[tuple[type[Pattern], ...]]
+    """The kinds of pattern that this level takes, the usual one first."""
+    ENGINES: ClassVar[tuple[EngineType, ...]]
+    """The engines that can run it, the usual one first."""
+    STATE: ClassVar[tuple[EngineState, ...]] = ()
+    """The engine state that it may read and change."""
+
+    buffers = var_operand_def(MemRefType)
+    engine = opt_prop_def(EngineAttr)
+    traits = traits_def(RoleEffects())
+
+    @classmethod
+    @cache
+    def roles(cls) -> dict[str, Role]:
+        definitions = cls.get_irdl_definition().properties
+        constraints = ((name, definitions[name].constr) for name in cls.property_names())
+        return {name: role for name, role in constraints if isinstance(role, Role)}
+
+    @classmethod
+    def of(cls, location: LocationAttr | None = None, /, **parts: Part | None) -> Self:
+        """Build the op from a `Ref` or an attribute for each property; None leaves one out."""
+        properties = {
+            name: part.pattern if isinstance(part, Ref) else part
+            for name, part in parts.items()
+            if part is not None
+        }
+        refs = (parts.get(name) for name in cls.roles())
+        buffers = [ref.buffer for ref in refs if isinstance(ref, Ref)]
+        return cls.create(operands=buffers, properties=properties, location=location)
+
+    def refs(self) -> list[tuple[str, Ref]]:
+        """The name and the operand of each role that holds a tensor, in order."""
+        properties, buffers = self.properties, iter(self.operands)
+        refs: list[tuple[str, Ref]] = []
+        for name in self.roles():
+            pattern: Any = properties.get(name)
+            if type(pattern) in self.PATTERNS:  # much faster than isinstance, for abstract classes
+                refs.append((name, Ref(next(buffers), pattern)))
+        return refs
+
+    def parts(self) -> Parts:
+        """What `of` takes to build this op again."""
+        parts: Parts = dict(self.properties)
+        parts.update(self.refs())
+        return parts
+
+    def ref(self, role: str) -> Ref:
+        return dict(self.refs())[role]
+
+    def set_ref(self, role: str, ref: Ref) -> None:
+        refs = dict(self.refs()) | {role: ref}
+        self.properties[role] = ref.pattern
+        self.operands = [refs[name].buffer for name in self.roles() if name in refs]
+
+    def verify_(self) -> None:
+        patterns = [p for p in self.properties.values() if isinstance(p, PatternAttr)]
+        for pattern in patterns:
+            if not isinstance(pattern, self.PATTERNS):
+                kinds = one_of(f"#{kind.name}" for kind in self.PATTERNS)
+                raise InvalidIR(f"{self.name} takes {kinds} patterns, not #{pattern.name}")
+        if len(patterns) != len(self.operands):
+            count = len(self.operands)
+            raise InvalidIR(f"{self.name} has {len(patterns)} patterns but {count} buffers")
+        if self.engine is not None and self.engine.data not in self.ENGINES:
+            engines, asked = one_of(map(engine_name, self.ENGINES)), engine_name(self.engine.data)
+            raise InvalidIR(f"{self.name} runs on the {engines} engine, not {asked}", "bad-engine")
+        refs = dict(self.refs())
+        for name, ref in refs.items():
+            self._verify_place(name, ref)
+        for name, ref in refs.items():
+            self._verify_shape(name, ref, refs["dst"])
+        self.verify_operands(refs)
+
+    def verify_operands(self, refs: dict[str, Ref]) -> None:
+        """The op's own checks, beyond those that its roles declare."""
+
+    def _verify_place(self, name: str, ref: Ref) -> None:
+        buffer, allowed = buffer_of(ref.buffer), self.roles()[name].memories
+        if buffer.memory not in allowed:
+            mover = "dma_copy" if Memory.HBM is buffer.memory else "tensor_copy"
+            fix = f"go through a tile in {allowed[0].name} with nisa.{mover}"
+            raise InvalidIR(
+                f"{ref.describe(name)} of {self.name} is in {buffer.memory.name}, but must be in "
+                f"{one_of(memory.name for memory in allowed)}; {fix}",
+                "wrong-memory",
+            )
+        ref.pattern.tile_in(buffer)
+
+    def _verify_shape(self, name: str, ref: Ref, dst: Ref) -> None:
+        shape = self.roles()[name].shape
+        if shape is Shape.OWN:
+            return
+        found = ref.pattern.partitions, ref.pattern.elements
+        wanted = dst.pattern.partitions, 1 if shape is Shape.COLUMN else dst.pattern.elements
+        if found != wanted:
+            hint = (
+                "; nothing broadcasts here, so use a stride-0 view, or tensor_scalar for a column"
+                if shape is Shape.SAME and 1 in found
+                else ""
+            )
+            raise self.shape_error(name, ref, wanted, f"to go with dst{hint}")
+
+    def shape_error(self, name: str, ref: Ref, wanted: tuple[int, int], why: str) -> InvalidIR:
+        return InvalidIR(
+            f"{ref.describe(name)} of {self.name} has {ref.pattern.partitions} partitions of "
+            f"{ref.pattern.elements} elements, but needs {wanted[0]} of {wanted[1]} {why}",
+            "shape-mismatch",
+        )
+
+    @classmethod
+    @cache
+    def _positional(cls) -> tuple[str, ...]:
+        definitions = cls.get_irdl_definition().properties
+        return tuple(name for name in cls.roles() if not isinstance(definitions[name], OptionalDef))
+
+    @classmethod
+    def parse(cls, parser: Parser) -> Self:
+        parts: Parts = {}
+        for name in cls._positional():
+            if parts:
+                parser.parse_punctuation(",", f" and the {name} operand")
+            parts[name] = cls._parse_role(parser, name)
+        named = [name for name in cls.property_names() if name not in parts]
+        for name in cls.parse_setting_names(parser, named, after_operand=bool(parts)):
+            if name in cls.roles():
+                parser.parse_punctuation("=")
+                parts[name] = cls._parse_role(parser, name)
+            else:
+                parts[name] = cls.parse_setting(parser, name)
+        op = cls.of(**parts)
+        op.attributes |= parser.parse_optional_attr_dict()
+        return op
+
+    @classmethod
+    def _parse_role(cls, parser: Parser, name: str) -> Part:
+        if (operand := parser.parse_optional_unresolved_operand()) is not None:
+            buffer = syntax.resolve_buffer(parser, operand)
+            return Ref(buffer, syntax.parse_pattern(parser, buffer, cls.PATTERNS))
+        if not cls.roles()[name].may_be_constant:
+            parser.raise_error(f"expected a buffer for {name}")
+        return syntax.parse_value(parser, FloatAttr)
+
+    def print(self, printer: Printer) -> None:
+        refs, positional = dict(self.refs()), self._positional()
+        named = [n for n in self.property_names() if n in self.properties and n not in positional]
+        for position, name in enumerate((*positional, *named)):
+            printer.print_string(", " if position else " ")
+            if name not in refs:
+                self.print_setting(printer, name)
+                continue
+            if name not in positional:
+                printer.print_string(f"{name} = ")
+            syntax.print_pattern(printer, *refs[name], self.PATTERNS)
+        printer.print_op_attributes(self.attributes)

@@ -1,0 +1,209 @@
+"""Kernels in a module: finding them, verifying them, and what they look like from the host.
+
+A kernel is a `func.func` with one block. Its arguments and results are HBM buffers. The module
+attribute `neuron.arch` names the chip. An argument's `neuron.name` is its name in Python, and the
+function's `neuron.returns` says how the results nest, where that is not the default.
+"""
+
+import json
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from xdsl.dialects.builtin import ArrayAttr, DictionaryAttr, ModuleOp, StringAttr, UnitAttr
+from xdsl.dialects.func import FuncOp, ReturnOp
+from xdsl.ir import Block, BlockArgument, Operation, OpResult, Region, SSAValue
+from xdsl.utils.exceptions import VerifyException
+
+from neuron_mlir.arch import Arch, Memory, default_target, get_target
+from neuron_mlir.diagnostics import Error
+from neuron_mlir.dialects import LEVELS
+from neuron_mlir.dialects.neuron.buffers import buffer_of, memory_of
+from neuron_mlir.dialects.neuron.caching import signature
+from neuron_mlir.dialects.neuron.errors import InvalidIR
+from neuron_mlir.dialects.neuron.instruction import Instruction
+from neuron_mlir.dialects.neuron.locations import error_at, stack_of
+from neuron_mlir.dialects.neuron.ops import AllocOp, IdentityOp, ResultOp, label_of
+from neuron_mlir.numerics.casts import from_float
+from neuron_mlir.wire import structure
+from neuron_mlir.wire.image import Interface, Result, Variable
+
+_ARCH, _KERNEL, _NAME, _RETURNS = "neuron.arch", "neuron.kernel", "neuron.name", "neuron.returns"
+_OUR_PREFIXES = tuple(f"{dialect}." for dialect in ("neuron", *LEVELS))
+
+
+def arch_of(module: ModuleOp) -> Arch:
+    """The module's chip; without one, the default target."""
+    name = module.attributes.get(_ARCH)
+    try:
+        if name is None:
+            return default_target()
+        return get_target(name.data if isinstance(name, StringAttr) else str(name))
+    except Error as error:
+        raise error.at(stack_of(module)) from None
+
+
+def set_arch(module: ModuleOp, arch: Arch) -> None:
+    module.attributes[_ARCH] = StringAttr(arch.name)
+
+
+def make_kernel(name: str, body: Block, argument_names: Sequence[str], returns: Any) -> FuncOp:
+    """Wrap a block that ends in `func.return`."""
+    assert body.last_op is not None
+    results = body.last_op.operand_types
+    names = ArrayAttr(DictionaryAttr({_NAME: StringAttr(name)}) for name in argument_names)
+    kernel = FuncOp(name, (body.arg_types, results), Region(body), arg_attrs=names or None)
+    if not argument_names:
+        kernel.attributes[_KERNEL] = UnitAttr()  # there may be nothing else to know it by
+    if returns != structure.default_structure(len(results)):
+        kernel.attributes[_RETURNS] = StringAttr(json.dumps(returns))
+    return kernel
+
+
+def is_ours(op: Operation) -> bool:
+    return op.name.startswith(_OUR_PREFIXES)
+
+
+def is_kernel(op: Operation) -> bool:
+    """Whether it is a function that uses our ops or memory spaces. Passes leave the rest alone."""
+    return (
+        isinstance(op, FuncOp)
+        and not op.is_declaration
+        and (
+            _KERNEL in op.attributes
+            or any(memory_of(argument.type) for argument in op.args)
+            or any(map(is_ours, op.walk()))
+        )
+    )
+
+
+def kernels_of(module: ModuleOp) -> list[FuncOp]:
+    return [op for op in module.ops if isinstance(op, FuncOp) and is_kernel(op)]
+
+
+def only_kernel(module: ModuleOp) -> FuncOp:
+    kernels = kernels_of(module)
+    if len(kernels) != 1:
+        message = f"a program is made of one kernel function, but this module has {len(kernels)}"
+        raise error_at(kernels[1] if kernels else module, message, "invalid-ir")
+    return kernels[0]
+
+
+def verify(module: ModuleOp) -> None:
+    """Like `module.verify()`, but the error names the op's source line.
+
+    It also checks what xDSL leaves out: that a kernel defines each buffer before using it.
+    """
+    arch_of(module)
+    passed: set[tuple[object, ...]] = set()
+    for top in module.ops:
+        if is_ours(top):
+            raise error_at(top, f"{top.name} must be inside a func.func", "invalid-ir")
+        for op in top.walk():
+            try:
+                _verify_op(op, passed)
+            except VerifyException as reason:
+                code = reason.code if isinstance(reason, InvalidIR) else "invalid-ir"
+                raise error_at(op, " ".join(str(reason).split("\n")), code) from None
+    for kernel in kernels_of(module):
+        _verify_kernel(kernel)
+
+
+def _verify_op(op: Operation, passed: set[tuple[object, ...]]) -> None:
+    # A failing Operation.verify prints the whole module, which is slow on long kernels.
+    if not is_ours(op):
+        op.verify(verify_nested_ops=False)
+    elif not isinstance(op, Instruction | AllocOp) or op.regions:
+        op.verify_()
+    elif (key := signature(op)) not in passed:
+        op.verify_()
+        passed.add(key)
+
+
+def _verify_kernel(kernel: FuncOp) -> None:
+    if len(kernel.body.blocks) != 1 or not isinstance(kernel.body.block.last_op, ReturnOp):
+        raise error_at(kernel, "a kernel is one block that ends in func.return", "invalid-ir")
+    block = kernel.body.block
+    defined: set[SSAValue] = set(block.args)
+    for op in block.ops:
+        if not defined.issuperset(op.operands):
+            raise error_at(op, f"{op.name} uses a value before its definition", "invalid-ir")
+        defined.update(op.results)
+        if op.regions and not is_ours(op) and any(map(is_ours, op.walk())):
+            raise error_at(op, f"instructions cannot be nested in {op.name}", "unsupported")
+    for value in (*block.args, *_returned(kernel)):
+        try:
+            if (memory := buffer_of(value).memory) is not Memory.HBM:
+                raise InvalidIR(f"a kernel's arguments and results are in HBM, not {memory.name}")
+        except InvalidIR as reason:
+            raise error_at(kernel, str(reason), reason.code) from None
+    _structure(kernel)
+
+
+def _returned(kernel: FuncOp) -> Sequence[SSAValue]:
+    terminator = kernel.get_return_op()
+    return () if terminator is None else terminator.operands
+
+
+def _structure(kernel: FuncOp) -> Any:
+    count, text = len(_returned(kernel)), kernel.attributes.get(_RETURNS)
+    if text is None:
+        return structure.default_structure(count)
+    try:
+        described = json.loads(text.data if isinstance(text, StringAttr) else "")
+        structure.build(described, range(count))
+    except (ValueError, TypeError) as reason:
+        raise error_at(kernel, f"{_RETURNS} is malformed: {reason}", "invalid-ir") from None
+    return described
+
+
+def hbm_buffers(kernel: FuncOp) -> list[SSAValue]:
+    """The arguments, then the HBM buffers that the kernel makes."""
+    ops = (op for op in kernel.body.block.ops if is_ours(op) and not isinstance(op, ResultOp))
+    made = (result for op in ops for result in op.results)
+    return [*kernel.args, *(value for value in made if buffer_of(value).memory is Memory.HBM)]
+
+
+def interface_of(kernel: FuncOp, variables: Sequence[SSAValue]) -> Interface:
+    """The kernel as the host sees it, with `variables` numbered from 1."""
+    ids = {value: id for id, value in enumerate(variables, 1)}
+
+    def id_of(value: SSAValue) -> int:
+        if value not in ids:
+            raise error_at(kernel, "an argument or result is not a variable", "invalid-ir")
+        return ids[value]
+
+    def result(value: SSAValue) -> Result:
+        if isinstance(value.owner, ResultOp):
+            return Result(id_of(value.owner.source), value.owner.view.data)
+        return Result(id_of(value), buffer_of(value).whole)
+
+    described = {
+        id: Variable(_name_of(kernel, value) or f"var{id}", *buffer_of(value)[1:])
+        for value, id in ids.items()
+    }
+    constants = {
+        id: from_float(np.eye(described[id].shape[0], dtype=np.float32), described[id].dtype)
+        for value, id in ids.items()
+        if isinstance(value, OpResult) and isinstance(value.op, IdentityOp)
+    }
+    return Interface(
+        name=kernel.sym_name.data,
+        variables=described,
+        arguments=tuple(map(id_of, kernel.args)),
+        results=tuple(map(result, _returned(kernel))),
+        structure=_structure(kernel),
+        constants=constants,
+    )
+
+
+def _name_of(kernel: FuncOp, value: SSAValue) -> str:
+    if not isinstance(value, BlockArgument):
+        return label_of(value)
+    annotations = kernel.arg_attrs.data if kernel.arg_attrs else ()
+    name = annotations[value.index].data.get(_NAME) if value.index < len(annotations) else None
+    if isinstance(name, StringAttr):
+        return name.data
+    # xDSL drops a trailing number from a name hint, so hints may clash.
+    is_unique = [argument.name_hint for argument in kernel.args].count(value.name_hint) == 1
+    return (is_unique and value.name_hint) or f"arg{value.index}"

@@ -1,0 +1,57 @@
+"""Source stacks as MLIR locations, and errors at an op."""
+
+from collections.abc import Iterator
+from functools import lru_cache, reduce
+
+from xdsl.dialects.builtin import (
+    ArrayAttr,
+    CallSiteLoc,
+    FileLineColLoc,
+    FusedLoc,
+    IntAttr,
+    LocationAttr,
+    NameLoc,
+    StringAttr,
+    UnknownLoc,
+)
+from xdsl.ir import Attribute, Operation
+
+from neuron_mlir.diagnostics import Error, SourceLine, Stack
+from neuron_mlir.dialects.neuron.caching import identity_cache
+
+
+def line_location(file: str, line: int, column: int = 0) -> FileLineColLoc:
+    return FileLineColLoc(StringAttr(file), IntAttr(line), IntAttr(column))
+
+
+@lru_cache(4096)
+def location_of(stack: Stack) -> LocationAttr:
+    lines: list[LocationAttr] = [line_location(file, line) for file, line in reversed(stack)]
+    return reduce(lambda outer, inner: CallSiteLoc(inner, outer), lines) if lines else UnknownLoc()
+
+
+def stack_of(op: Operation) -> Stack:
+    """Where `op` came from, or failing that, the nearest op around it that knows."""
+    stack, parent = _stack(op.location), op.parent_op
+    return stack or (stack_of(outer) if (outer := parent()) else ())
+
+
+def error_at(op: Operation, message: str, code: str) -> Error:
+    return Error(message, code, stack_of(op))
+
+
+@identity_cache
+def _stack(location: Attribute) -> Stack:
+    return tuple(_lines(location))
+
+
+def _lines(location: Attribute) -> Iterator[SourceLine]:
+    if isinstance(location, FileLineColLoc):
+        yield SourceLine(location.filename.data, location.line.data)
+    elif isinstance(location, CallSiteLoc):
+        yield from _lines(location.callee)
+        yield from _lines(location.caller)
+    elif isinstance(location, NameLoc):
+        yield from _lines(location.location)
+    elif isinstance(location, FusedLoc) and isinstance(location.locations, ArrayAttr):
+        yield from next(filter(None, map(_stack, location.locations)), ())

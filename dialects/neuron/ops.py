@@ -1,0 +1,158 @@
+"""The ops that make buffers. Every level uses them, as every MLIR dialect uses `memref.alloc`."""
+
+from typing import Self
+
+from xdsl.dialects.builtin import DenseArrayBase, LocationAttr, MemRefType, StringAttr
+from xdsl.dialects.func import ReturnOp
+from xdsl.ir import Attribute, OpResult, SSAValue
+from xdsl.irdl import (
+    IRDLOperation,
+    irdl_op_definition,
+    operand_def,
+    opt_prop_def,
+    prop_def,
+    result_def,
+    traits_def,
+)
+from xdsl.parser import Parser
+from xdsl.printer import Printer
+from xdsl.traits import MemoryAllocEffect, Pure
+
+from neuron_mlir.arch import Memory
+from neuron_mlir.dialects.neuron import syntax
+from neuron_mlir.dialects.neuron.attributes import integers, integers_of
+from neuron_mlir.dialects.neuron.buffers import Buffer, buffer_of, buffer_type
+from neuron_mlir.dialects.neuron.errors import InvalidIR
+from neuron_mlir.dialects.neuron.patterns import ViewAttr
+from neuron_mlir.dialects.neuron.settings import SettingsOp
+from neuron_mlir.numerics.views import View
+
+
+@irdl_op_definition
+class AllocOp(SettingsOp):
+    """An uninitialised buffer.
+
+        %t = neuron.alloc name = "scores", address = [0, 512] : memref<128x64xf32, "sbuf">
+
+    `address` is the author's (partition, byte), counting from the first usable byte.
+    `base` is the physical (partition, byte) of element 0, which `allocate-memory` decides. Only
+    the part of a tile that is accessed takes up room, so its base may lie outside the memory.
+    """
+
+    name = "neuron.alloc"
+    result = result_def(MemRefType)
+    label = opt_prop_def(StringAttr, prop_name="name")
+    address = opt_prop_def(DenseArrayBase)
+    base = opt_prop_def(DenseArrayBase)
+    traits = traits_def(MemoryAllocEffect())
+
+    @classmethod
+    def of(
+        cls,
+        buffer: Buffer,
+        location: LocationAttr | None = None,
+        label: str = "",
+        address: tuple[int, ...] | None = None,
+    ) -> Self:
+        properties: dict[str, Attribute] = {"name": StringAttr(label)} if label else {}
+        if address is not None:
+            properties["address"] = integers(address)
+        types = [buffer_type(buffer)]
+        return cls.create(result_types=types, properties=properties, location=location)
+
+    def verify_(self) -> None:
+        buffer = buffer_of(self.results[0])
+        for pair in (self.address, self.base):
+            if pair is not None and (len(pair) != 2 or buffer.memory is Memory.HBM):
+                message = "an address is a (partition, byte) pair in SBUF or PSUM"
+                raise InvalidIR(message, "bad-address")
+
+    @classmethod
+    def parse(cls, parser: Parser) -> Self:
+        properties = cls.parse_settings(parser)
+        attributes = parser.parse_optional_attr_dict()
+        parser.parse_punctuation(":")
+        types = [parser.parse_type()]
+        return cls.create(result_types=types, properties=properties, attributes=attributes)
+
+    def print(self, printer: Printer) -> None:
+        self.print_settings(printer)
+        printer.print_op_attributes(self.attributes)
+        printer.print_string(" : ")
+        printer.print_attribute(self.result.type)
+
+
+def allocation_of(buffer: SSAValue) -> AllocOp | None:
+    return buffer.op if isinstance(buffer, OpResult) and isinstance(buffer.op, AllocOp) else None
+
+
+def manual_address(buffer: SSAValue) -> tuple[int, ...] | None:
+    alloc = allocation_of(buffer)
+    return None if alloc is None or alloc.address is None else integers_of(alloc.address)
+
+
+def label_of(buffer: SSAValue) -> str:
+    """The name that the author gave a buffer, or ''."""
+    alloc = allocation_of(buffer)
+    return alloc.label.data if alloc and alloc.label else buffer.name_hint or ""
+
+
+@irdl_op_definition
+class IdentityOp(IRDLOperation):
+    """The identity matrix, as a constant in HBM.
+
+    %i = neuron.identity : memref<128x128xbf16, "hbm">
+    """
+
+    name = "neuron.identity"
+    result = result_def(MemRefType)
+    traits = traits_def(Pure())
+    assembly_format = "attr-dict `:` type($result)"
+
+    def verify_(self) -> None:
+        memory, _, shape = buffer_of(self.result)
+        if memory is not Memory.HBM or len(shape) != 2 or shape[0] != shape[1]:
+            raise InvalidIR(f"an identity is a square matrix in HBM, not {self.result.type}")
+
+
+@irdl_op_definition
+class ResultOp(IRDLOperation):
+    """A view of an HBM buffer, for a kernel that returns one reshaped or sliced.
+
+    %r = neuron.result %out<f32, 0, [64, 2], [2, 1]>
+    """
+
+    name = "neuron.result"
+    source = operand_def(MemRefType)
+    view = prop_def(ViewAttr)
+    result = result_def(MemRefType)
+    traits = traits_def(Pure())
+
+    @classmethod
+    def of(cls, source: SSAValue, view: View, location: LocationAttr | None = None) -> Self:
+        return cls.create(
+            operands=[source],
+            result_types=[buffer_type(Buffer(Memory.HBM, view.dtype, view.shape))],
+            properties={"view": ViewAttr.of(view)},
+            location=location,
+        )
+
+    def verify_(self) -> None:
+        view, source = self.view.data, buffer_of(self.source)
+        self.view.tile_in(source)
+        if buffer_of(self.result) != Buffer(source.memory, view.dtype, view.shape):
+            raise InvalidIR("a result is a view of an HBM buffer, and has that view's type")
+        if not all(isinstance(use.operation, ReturnOp) for use in self.result.uses):
+            raise InvalidIR("only func.return may use a neuron.result")
+
+    @classmethod
+    def parse(cls, parser: Parser) -> Self:
+        source = syntax.resolve_buffer(parser, parser.parse_unresolved_operand())
+        op = cls.of(source, syntax.parse_pattern(parser, source, [ViewAttr]).data)
+        op.attributes |= parser.parse_optional_attr_dict()
+        return op
+
+    def print(self, printer: Printer) -> None:
+        printer.print_string(" ")
+        syntax.print_pattern(printer, self.source, self.view, [ViewAttr])
+        printer.print_op_attributes(self.attributes)

@@ -1,0 +1,59 @@
+"""Where the choice of engine changes an instruction's result.
+
+The compiler and the reference executor both ask here, so that they agree.
+"""
+
+from neuron_mlir.arch import COMMON, Arch, EngineType, Feature, Memory
+from neuron_mlir.dialects.neuron.forms import TensorTensor, Transpose
+from neuron_mlir.numerics.dtypes import DType
+from neuron_mlir.numerics.views import View
+from neuron_mlir.wire.enums import integer_form
+
+_EXACT_DTYPES = {DType.int32, DType.uint32}
+
+
+def is_exact_integer(op: TensorTensor, arch: Arch) -> bool:
+    """Whether GpSimd computes it exactly: 32-bit integers in SBUF, unless sent to Vector."""
+    refs = [ref for _, ref in op.refs()]
+    dtypes = {ref.dtype for ref in refs}
+    if not dtypes <= _EXACT_DTYPES or (op.engine and op.engine.data is not EngineType.POOL):
+        return False
+    forms = {integer_form(op.op.data, dtype.kind, arch.generation) for dtype in dtypes}
+    return len(forms) == 1 and None not in forms and all(r.memory is Memory.SBUF for r in refs)
+
+
+def transpose_engine(op: Transpose) -> EngineType:
+    """Vector for a small tile that it can write; else the Tensor engine."""
+    if op.engine:
+        return op.engine.data
+    dst, data = op.ref("dst"), op.ref("data")
+    if dst.memory is not Memory.PSUM or data.memory is not Memory.SBUF:
+        return EngineType.DVE
+    is_small = max(data.pattern.partitions, data.pattern.elements) <= COMMON.partitions_per_quadrant
+    fills_cells = dst.dtype is data.dtype and dst.dtype.size == COMMON.psumbuf.min_align
+    return EngineType.DVE if is_small and fills_cells else EngineType.PE
+
+
+def transposed_dtype(data: DType, dst: DType, arch: Arch) -> DType:
+    """The type as which the array takes the data of a transpose.
+
+    It multiplies floats only, but in transpose mode any float of the right width carries the bits.
+    """
+    if dst is not data or not arch.has(Feature.TRANSPOSE_MODE):
+        return DType.float32 if data is DType.tfloat32 else data
+    if data in arch.core.pe.dtypes and data is not DType.tfloat32:
+        return data
+    return {1: DType.float8_e5m2, 2: DType.bfloat16, 4: DType.float32}[data.size]
+
+
+def result_cells(free: View) -> View | None:
+    """The PSUM cells of a Tensor engine result, or None if it does not fall on cells.
+
+    A transposed byte lands zero-extended in a 16-bit cell, so it must skip every other byte.
+    """
+    if free.dtype.size > 1:
+        return free
+    dims = [(count, stride if count > 1 else 0) for count, stride in free.dims]
+    if free.offset % 2 or any(stride % 2 for _, stride in dims):
+        return None
+    return View(DType.uint16, free.offset // 2, (), ()).with_dims((n, s // 2) for n, s in dims)

@@ -1,0 +1,12 @@
+"""What the ops of the `penguin` dialect share."""
+
+from abc import ABC
+from typing import ClassVar
+
+from neuron_mlir.dialects.neuron import Instruction, TileAttr
+
+
+class PenguinOp(Instruction, ABC):
+    """It writes exactly one tile, `dst`."""
+
+    PATTERNS: ClassVar = (TileAttr,)

@@ -1,0 +1,70 @@
+"""Reading textual IR so that every op knows its line."""
+
+from bisect import bisect_right
+from itertools import accumulate
+
+from xdsl.context import Context
+from xdsl.dialects.builtin import Builtin, ModuleOp, UnknownLoc
+from xdsl.dialects.func import Func
+from xdsl.ir import Operation
+from xdsl.parser import Parser
+from xdsl.utils.exceptions import ParseError, VerifyException
+
+from neuron_mlir.diagnostics import Error, SourceLine
+from neuron_mlir.dialects import all_dialects
+from neuron_mlir.dialects.neuron.locations import line_location
+
+
+def make_context() -> Context:
+    """A context that knows our dialects and the upstream ones that kernels use."""
+    ctx = Context()
+    ctx.load_dialect(Builtin)
+    ctx.load_dialect(Func)
+    for name, loader in all_dialects().items():
+        ctx.register_dialect(name, loader)
+    return ctx
+
+
+def read_module(
+    ctx: Context, source: bytes, file: str, *, first_line: int = 1, implicit_module: bool = True
+) -> ModuleOp:
+    """Parse `source`. An op without a `loc(...)` gets its own line, as in MLIR."""
+    try:
+        text = source.decode("utf-8-sig")
+    except UnicodeDecodeError as reason:
+        where = SourceLine(file, first_line + source.count(b"\n", 0, reason.start))
+        raise Error("this is not UTF-8 text", "syntax", (where,)) from None
+    parser = _LocatingParser(ctx, text, file, first_line)
+    try:
+        module = parser.parse_module(implicit_module)
+    except ParseError as reason:
+        raise parser.error(reason.msg, reason.span.start) from None
+    except (VerifyException, ValueError, OverflowError) as reason:
+        raise parser.error(str(reason), parser.pos) from None  # an attribute refused its value
+    if isinstance(module.location, UnknownLoc):
+        module.location = line_location(file, first_line)
+    return module
+
+
+class _LocatingParser(Parser):
+    def __init__(self, ctx: Context, text: str, file: str, first_line: int) -> None:
+        self._file, self._first_line = file, first_line
+        self._line_starts = list(accumulate((len(x) + 1 for x in text.split("\n")), initial=0))
+        try:
+            super().__init__(ctx, text, file)
+        except ParseError as reason:  # the first token is read here
+            raise self.error(reason.msg, reason.span.start) from None
+
+    def parse_operation(self) -> Operation:
+        line, column = self._locate(self.pos)
+        op = super().parse_operation()
+        if isinstance(op.location, UnknownLoc):
+            op.location = line_location(self._file, line, column)
+        return op
+
+    def error(self, message: str, position: int) -> Error:
+        return Error(message, "syntax", (SourceLine(self._file, self._locate(position)[0]),))
+
+    def _locate(self, position: int) -> tuple[int, int]:
+        index = bisect_right(self._line_starts, position) - 1
+        return self._first_line + index, position - self._line_starts[index] + 1

@@ -1,0 +1,71 @@
+"""What the passes share: finding their work, saying what must run first, and editing a block."""
+
+from abc import abstractmethod
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import TypeVar, cast
+
+from xdsl.context import Context
+from xdsl.dialects.builtin import ModuleOp
+from xdsl.dialects.func import FuncOp
+from xdsl.ir import Operation
+from xdsl.passes import ModulePass
+
+from neuron_mlir.arch import Arch
+from neuron_mlir.diagnostics import Error
+from neuron_mlir.dialects import LEVELS
+from neuron_mlir.dialects.neuron import AllocOp, Buffer, Ref, TileAttr
+from neuron_mlir.dialects.neuron.kernels import arch_of, kernels_of
+from neuron_mlir.dialects.neuron.locations import error_at
+
+_Op = TypeVar("_Op", bound=Operation)
+
+
+@dataclass(frozen=True)
+class KernelPass(ModulePass):
+    """A pass that works on each kernel by itself and leaves other functions alone."""
+
+    def apply(self, ctx: Context, op: ModuleOp) -> None:
+        arch = arch_of(op)
+        for kernel in kernels_of(op):
+            self.run(kernel, arch)
+
+    @abstractmethod
+    def run(self, kernel: FuncOp, arch: Arch) -> None: ...
+
+    def ops_of(self, kernel: FuncOp, level: str, kind: type[_Op]) -> list[_Op]:
+        """The kernel's ops of one level. Ops of a later level have no more need of this pass."""
+        ops = list(kernel.body.block.ops)
+        present, earlier = {type(op) for op in ops}, LEVELS[: LEVELS.index(level)]
+        if unready := {other for other in present if other.name.partition(".")[0] in earlier}:
+            op = next(op for op in ops if type(op) in unready)
+            dialect = op.dialect_name()
+            conversion = f"convert-{dialect}-to-{LEVELS[LEVELS.index(dialect) + 1]}"
+            raise self.not_ready(op, f"is not a {level} op", conversion)
+        wanted = {other for other in present if issubclass(other, kind)}
+        return cast(list[_Op], [op for op in ops if type(op) in wanted])
+
+    def not_ready(self, op: Operation, problem: str, missing_pass: str) -> Error:
+        message = f"{op.name} {problem}; run {missing_pass} before {self.name}"
+        return error_at(op, message, "pass-order")
+
+
+def insert_before(anchor: Operation, ops: Iterable[Operation]) -> None:
+    assert anchor.parent is not None
+    for op in ops:
+        anchor.parent.insert_op_before(op, anchor)
+
+
+def replace(old: Operation, new: Iterable[Operation]) -> None:
+    """Replace an op that has no results. This is several times faster than a pattern rewriter."""
+    insert_before(old, new)
+    old.detach()
+    old.erase()
+
+
+def new_buffer(before: Operation, buffer: Buffer, name: str) -> Ref:
+    """Allocate a buffer for the compiler's own use, just ahead of the op that needs it."""
+    alloc = AllocOp.of(buffer, before.location)
+    alloc.result.name_hint = name
+    insert_before(before, [alloc])
+    return Ref(alloc.result, TileAttr.from_view(buffer.whole, buffer))

@@ -1,0 +1,111 @@
+"""allocate-memory: SBUF and PSUM addresses, by linear scan (Poletto and Sarkar, 1999).
+
+A tile takes only the bytes that are accessed, from its first use to its last. Tiles with a
+manual address are fixed ranges that the others go around. The rest start on partition 0, so that
+their views keep the start partitions that `verify-target` checked.
+
+Addresses rotate through the memory: the longer freed bytes rest, the further a DMA into them can
+run ahead of the compute that last read them. Rotation fragments, so if it runs out of room the
+tiles are packed from the bottom instead.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from xdsl.dialects.func import FuncOp
+
+from neuron_mlir.arch import Arch, Memory
+from neuron_mlir.diagnostics import Error
+from neuron_mlir.dialects import bir
+from neuron_mlir.dialects.neuron.attributes import integers, integers_of
+from neuron_mlir.dialects.neuron.locations import error_at, stack_of
+from neuron_mlir.dialects.neuron.ops import label_of
+from neuron_mlir.passes.base import KernelPass
+from neuron_mlir.passes.bir.arena import Arena, Claim, FixedRanges
+from neuron_mlir.passes.bir.liveness import Lifetime, lifetimes
+
+_SBUF_ALIGNMENT = 8  # as in the vendor's allocator; it suits every dtype
+
+
+@dataclass(frozen=True)
+class AllocateMemoryPass(KernelPass):
+    """Give every tile that is accessed a `base`."""
+
+    name = "allocate-memory"
+
+    def run(self, kernel: FuncOp, arch: Arch) -> None:
+        ops = self.ops_of(kernel, "bir", bir.BirOp)
+        tiles = lifetimes(ops)
+        sbuf, psum = arch.core.statebuf, arch.core.psumbuf
+        usable_end = sbuf.first_usable + sbuf.usable_size
+        for memory, space in (
+            (Memory.PSUM, range(0, psum.partition_size, psum.bank_size)),
+            (Memory.SBUF, range(sbuf.first_usable, usable_end, _SBUF_ALIGNMENT)),
+        ):
+            _allocate([tile for tile in tiles if tile.memory is memory], space, ops)
+
+
+def _allocate(tiles: list[Lifetime], space: range, ops: Sequence[bir.BirOp]) -> None:
+    claims, movable = [], []
+    for tile in tiles:
+        if tile.alloc.base is None and tile.alloc.address is None:
+            tile.low -= tile.low % space.step
+            movable.append(tile)
+        else:
+            claims.append(_pin(tile, space))
+    fixed = FixedRanges(claims)
+    for rotate in (True, False):
+        starts = _scan(movable, Arena(space, fixed, rotate=rotate))
+        if len(starts) == len(movable):
+            for tile, start in zip(movable, starts, strict=True):
+                tile.alloc.base = integers((0, start - tile.low))
+            return
+    stranded = movable[len(starts)]
+    raise _out_of_memory(stranded, tiles, space).at(stack_of(ops[stranded.first]))
+
+
+def _scan(tiles: list[Lifetime], arena: Arena) -> list[int]:
+    """Where each tile starts, up to the first that finds no room."""
+    starts = []
+    for tile in tiles:
+        if (start := arena.place(tile.first, tile.last, tile.high - tile.low)) is None:
+            break
+        starts.append(start)
+    return starts
+
+
+def _pin(tile: Lifetime, space: range) -> Claim:
+    alloc = tile.alloc
+    if alloc.base is None:
+        assert alloc.address is not None
+        partition, byte = integers_of(alloc.address)
+        alloc.base = integers((partition, space.start + byte))
+    base = integers_of(alloc.base)[1]
+    if base + tile.low < space.start or base + tile.high > space.stop:
+        low, high = (base + edge - space.start for edge in (tile.low, tile.high))
+        message = f"{_describe(tile)} is placed on bytes {low} to {high - 1} of each partition"
+        available = f"{tile.memory.name} has {space.stop - space.start} usable"
+        raise error_at(alloc, f"{message}, but {available}", "bad-address")
+    return Claim(tile.first, tile.last, base + tile.low, base + tile.high)
+
+
+def _out_of_memory(stranded: Lifetime, tiles: list[Lifetime], space: range) -> Error:
+    def size(tile: Lifetime) -> int:
+        return tile.high - tile.low + (tile.low - tile.high) % space.step
+
+    live = sorted((t for t in tiles if t.first <= stranded.first <= t.last), key=size, reverse=True)
+    largest = ", ".join(f"{_describe(tile)} ({size(tile)})" for tile in live[:3])
+    return Error(
+        f"{stranded.memory.name} has no room for {_describe(stranded)}, which needs "
+        f"{size(stranded)} bytes per partition in one piece: the {len(live)} tiles live here take "
+        f"{sum(map(size, live))} of {space.stop - space.start}, the largest being {largest}; "
+        "tiles are not spilled to HBM, so keep fewer or smaller ones live",
+        "out-of-memory",
+    )
+
+
+def _describe(tile: Lifetime) -> str:
+    if label := label_of(tile.alloc.result):
+        return f"tile {label!r}"
+    stack = stack_of(tile.alloc)
+    return f"the tile of line {stack[0].line}" if stack else "a tile"

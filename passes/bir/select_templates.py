@@ -1,0 +1,40 @@
+"""select-templates: the descriptor template of each operand, from its op and role."""
+
+from dataclasses import dataclass
+from functools import cache
+
+from xdsl.dialects.func import FuncOp
+
+from neuron_mlir.arch import Arch
+from neuron_mlir.dialects import bir
+from neuron_mlir.passes.base import KernelPass
+from neuron_mlir.passes.shapes import Room, compute_caps, dma_room
+
+
+@dataclass(frozen=True)
+class SelectTemplatesPass(KernelPass):
+    """Record each operand's template, and check that it fits. Its rank never picks one."""
+
+    name = "select-templates"
+
+    def run(self, kernel: FuncOp, arch: Arch) -> None:
+        for op in self.ops_of(kernel, "bir", bir.BirOp):
+            for role, ref in op.refs():
+                if isinstance(op, bir.DmaCopyOp):
+                    room, template = dma_room(ref.tile, op.dge_mode.data), "transfer"
+                elif slot := op.SLOTS.get(role):
+                    free, template = ref.tile.free, slot.template(arch.generation)
+                    room = Room(free, compute_caps(free, slot.rank))
+                else:
+                    continue
+                if not room.fits:
+                    problem = f"has a {role} <{ref.pattern.inline()}> that overflows its {template}"
+                    raise self.not_ready(op, problem, "legalize-shapes")
+            op.templates = templates_of(type(op), arch)
+
+
+@cache
+def templates_of(kind: type[bir.BirOp], arch: Arch) -> bir.TemplatesAttr | None:
+    """One row of the table from (op, role) to template."""
+    row = tuple((role, slot.template(arch.generation)) for role, slot in kind.SLOTS.items())
+    return bir.TemplatesAttr(row) if row else None

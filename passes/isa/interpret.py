@@ -1,0 +1,62 @@
+"""interpret: run emitted bundles on the machine, inside a pipeline."""
+
+import sys
+from dataclasses import dataclass
+from math import prod
+
+import numpy as np
+from xdsl.dialects.func import FuncOp
+
+from neuron_mlir.arch import Arch
+from neuron_mlir.diagnostics import Error
+from neuron_mlir.dialects.neuron.locations import stack_of
+from neuron_mlir.machine import Hbm, Machine
+from neuron_mlir.machine.arguments import bind, read_arguments
+from neuron_mlir.numerics.arrays import Array, save_arrays, show_array, to_host
+from neuron_mlir.numerics.casts import from_float
+from neuron_mlir.passes.base import KernelPass
+from neuron_mlir.passes.isa.programs import assemble
+from neuron_mlir.wire.image import Interface
+
+
+@dataclass(frozen=True)
+class InterpretPass(KernelPass):
+    """Execute each kernel, and print its results as comments or save them. The IR is unchanged."""
+
+    name = "interpret"
+
+    inputs: tuple[str, ...] = ()
+    """`.npy` files in the order of the arguments, or `.npz` files that name them."""
+    seed: int | None = None
+    """Without inputs: fill the arguments with seeded whole numbers from -4 to 4.
+    With neither, each argument counts 0, 1, 2, ..."""
+    schedule: int | None = None
+    """Seeds a random legal interleaving of engines and DMA."""
+    output: str | None = None
+    """A `.npz` file for the results, in place of printing them."""
+
+    def run(self, kernel: FuncOp, arch: Arch) -> None:
+        image = assemble(self, kernel, arch)
+        try:
+            hbm = Hbm(image.interface, self._arguments(image.interface))
+            Machine(image).run(hbm, self.schedule)
+        except Error as error:
+            raise error.at(stack_of(kernel)) from None
+        if self.output is not None:
+            save_arrays(self.output, hbm.outputs())
+            return
+        for name, array in hbm.outputs().items():
+            for line in show_array(f"@{image.interface.name} {name}", array, sys.maxsize):
+                print(f"// {line}")
+
+    def _arguments(self, interface: Interface) -> list[Array]:
+        if self.inputs:
+            return bind(interface, *read_arguments(self.inputs))
+        rng, arrays = np.random.default_rng(self.seed), []
+        for _, dtype, shape in map(interface.variables.__getitem__, interface.arguments):
+            size = prod(shape)
+            values = np.arange(size) if self.seed is None else rng.integers(-4, 5, size)
+            with np.errstate(over="ignore"):
+                bits = from_float(values.astype(np.float32), dtype)
+            arrays.append(to_host(bits, dtype).reshape(shape))
+        return arrays

@@ -1,0 +1,64 @@
+"""Reaching the bundles of an `isa.program`, and assembling them into an image."""
+
+from collections.abc import Iterator
+
+from xdsl.dialects.func import FuncOp
+
+from neuron_mlir.arch import DATAPATH_ENGINES, Arch, EngineType
+from neuron_mlir.diagnostics import Stack
+from neuron_mlir.dialects import isa
+from neuron_mlir.dialects.isa.bundles import StreamEntry
+from neuron_mlir.dialects.neuron.attributes import integers_of
+from neuron_mlir.dialects.neuron.kernels import interface_of
+from neuron_mlir.dialects.neuron.locations import error_at, stack_of
+from neuron_mlir.numerics.dtypes import FP8_FORMS, DType
+from neuron_mlir.passes.base import KernelPass
+from neuron_mlir.wire.image import CoreImage, Image, Queue
+from neuron_mlir.wire.transfers import Transfer
+
+
+def program_of(user: KernelPass, kernel: FuncOp) -> isa.ProgramOp:
+    programs = user.ops_of(kernel, "isa", isa.ProgramOp)
+    if not programs:
+        raise user.not_ready(kernel, "holds no isa.program", "convert-bir-to-isa")
+    if len(programs) > 1:
+        raise error_at(programs[1], "a kernel holds one isa.program", "invalid-ir")
+    return programs[0]
+
+
+def emitted_bundles(
+    user: KernelPass, program: isa.ProgramOp
+) -> Iterator[tuple[EngineType, StreamEntry, bytes]]:
+    for stream in program.streams:
+        engine = stream.engine.data
+        for op in stream.body.block.ops:
+            assert isinstance(op, StreamEntry)
+            if (bundle := op.emitted()) is None:
+                raise user.not_ready(op, "has no bytes", "emit-descriptors")
+            yield engine, op, bundle
+
+
+def transfers_of(queue: isa.QueueOp) -> Iterator[tuple[isa.TransferOp, Transfer]]:
+    for op in queue.body.block.ops:
+        assert isinstance(op, isa.TransferOp)
+        yield op, Transfer(op.src.data, op.dst.data)
+
+
+def assemble(user: KernelPass, kernel: FuncOp, arch: Arch) -> Image:
+    """The image of an emitted kernel. Its streams are the ops' bytes, not their fields."""
+    program = program_of(user, kernel)
+    streams: dict[EngineType, list[bytes]] = {engine: [] for engine in DATAPATH_ENGINES}
+    sources: dict[EngineType, list[Stack]] = {engine: [] for engine in DATAPATH_ENGINES}
+    for engine, op, bundle in emitted_bundles(user, program):
+        streams[engine].append(bundle)
+        sources[engine].append(stack_of(op))
+    queues = {
+        queue.label.data: Queue(
+            integers_of(queue.semaphores), tuple(transfer for _, transfer in transfers_of(queue))
+        )
+        for queue in program.queues
+    }
+    joined = {engine: b"".join(bundles) for engine, bundles in streams.items()}
+    core = CoreImage(joined, queues, program.sets, sources)
+    fp8_form = DType(program.fp8_form.data) if program.fp8_form else FP8_FORMS[0]
+    return Image(arch, interface_of(kernel, program.variables), fp8_form, (core,))

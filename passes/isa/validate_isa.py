@@ -1,0 +1,32 @@
+"""validate-isa: the wire validators, on the bytes."""
+
+from dataclasses import dataclass
+
+from xdsl.dialects.func import FuncOp
+
+from neuron_mlir.arch import Arch
+from neuron_mlir.diagnostics import Error
+from neuron_mlir.dialects.neuron.locations import error_at, stack_of
+from neuron_mlir.passes.base import KernelPass
+from neuron_mlir.passes.isa.programs import emitted_bundles, program_of, transfers_of
+from neuron_mlir.wire import rules
+from neuron_mlir.wire.rules.dma import transfer_violations
+
+
+@dataclass(frozen=True)
+class ValidateIsaPass(KernelPass):
+    """Refuse the first bundle or queued transfer that breaks a rule, naming rule and field."""
+
+    name = "validate-isa"
+
+    def run(self, kernel: FuncOp, arch: Arch) -> None:
+        program = program_of(self, kernel)
+        for engine, op, bundle in emitted_bundles(self, program):
+            try:
+                rules.check(bundle, engine, arch.generation)
+            except Error as error:
+                raise error.at(stack_of(op)) from None
+        for queue in program.queues:
+            for entry, transfer in transfers_of(queue):
+                if broken := "; ".join(map(str, transfer_violations(transfer))):
+                    raise error_at(entry, f"invalid transfer: {broken}", "invalid-bundle")

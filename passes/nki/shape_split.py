@@ -1,0 +1,29 @@
+"""shape-split: the partition and free shape of every operand."""
+
+from dataclasses import dataclass
+
+from xdsl.dialects.func import FuncOp
+
+from neuron_mlir.arch import Arch
+from neuron_mlir.dialects import nki
+from neuron_mlir.dialects.neuron import TileAttr
+from neuron_mlir.dialects.neuron.attributes import integers
+from neuron_mlir.passes.base import KernelPass
+
+
+@dataclass(frozen=True)
+class ShapeSplitPass(KernelPass):
+    """Turn each view into a tile, and record each matmul's SBUF and PSUM shapes."""
+
+    name = "shape-split"
+
+    def run(self, kernel: FuncOp, arch: Arch) -> None:
+        for op in self.ops_of(kernel, "nki", nki.NkiOp):
+            refs = dict(op.refs())
+            for role, ref in refs.items():
+                op.properties[role] = TileAttr.of(ref.tile)
+            if isinstance(op, nki.MatmulOp):
+                stationary, moving = refs["stationary"].pattern, refs["moving"].pattern
+                result = stationary.elements, moving.elements
+                op.sbuf_shape = integers((stationary.partitions, *result))
+                op.psum_shape = integers(result)

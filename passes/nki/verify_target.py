@@ -1,0 +1,126 @@
+"""verify-target: what this chip allows in features, memories, dtypes and sizes.
+
+These are the rules of the wire validators and of the vendor's documentation, said in the
+author's terms. The structural verifiers have already matched shapes and roles.
+"""
+
+from dataclasses import dataclass
+
+from xdsl.dialects.func import FuncOp
+
+from neuron_mlir.arch import Arch, EngineType, Memory
+from neuron_mlir.diagnostics import Error, one_of
+from neuron_mlir.dialects import nki
+from neuron_mlir.dialects.neuron import AllocOp, Ref, buffer_of
+from neuron_mlir.dialects.neuron.locations import stack_of
+from neuron_mlir.dialects.neuron.ops import manual_address
+from neuron_mlir.numerics.dtypes import FP8_FORMS, DType, Kind
+from neuron_mlir.numerics.views import fold
+from neuron_mlir.passes.base import KernelPass
+from neuron_mlir.passes.nki.target_rules import RULES, Refs, runs_on_pe
+from neuron_mlir.wire import opcodes
+
+_MAX_FREE_DIMENSIONS = max(
+    slot.rank for opcode in opcodes.OPCODES.values() for slot in opcode.slots.values()
+)
+_MOVES_BITS = (nki.TensorCopyOp, nki.MemsetOp, nki.StreamShuffleOp, nki.TransposeOp)
+
+
+@dataclass(frozen=True)
+class VerifyTargetPass(KernelPass):
+    """Refuse what the module's chip cannot do."""
+
+    name = "verify-target"
+
+    def run(self, kernel: FuncOp, arch: Arch) -> None:
+        fp8_forms: set[DType] = set()
+        for op in kernel.body.block.ops:
+            try:
+                if isinstance(op, AllocOp):
+                    _check_allocation(op, arch)
+                elif isinstance(op, nki.NkiOp):
+                    refs = dict(op.refs())
+                    _check_operands(op, refs, arch)
+                    _check_one_fp8_form(refs, fp8_forms)
+                    for rule in RULES[type(op)]:
+                        rule(op, refs, arch)
+            except Error as error:
+                raise error.at(stack_of(op)) from None
+
+
+def _check_allocation(op: AllocOp, arch: Arch) -> None:
+    buffer = buffer_of(op.results[0])
+    if buffer.memory is Memory.HBM:
+        return
+    limit = arch.core.on_chip(buffer.memory).num_partitions
+    if buffer.partitions > limit:
+        raise Error(
+            f"a tile of shape {buffer.shape} has {buffer.partitions} partitions, but "
+            f"{buffer.memory.name} has {limit}; split dimension 0 into tiles of at most {limit}",
+            "too-many-partitions",
+        )
+    if (address := manual_address(op.results[0])) is None:
+        return
+    partition, byte = address
+    if min(address) < 0 or partition + buffer.partitions > limit:
+        message = f"a tile of {buffer.partitions} partitions at address {address}"
+        raise Error(f"{message} lies outside {buffer.memory.name}", "bad-address")
+    bank = arch.core.psumbuf.bank_size
+    if buffer.memory is Memory.PSUM and byte % bank:
+        raise Error(
+            f"a PSUM tile starts on a bank of {bank} bytes, so its address cannot be {byte}; "
+            f"the nearest is {round(byte / bank) * bank}",
+            "bad-address",
+        )
+
+
+def _check_operands(op: nki.NkiOp, refs: Refs, arch: Arch) -> None:
+    is_dma = isinstance(op, nki.DmaCopyOp)
+    for role, ref in refs.items():
+        if (address := manual_address(ref.buffer)) and address[1] % ref.dtype.size:
+            message = f"{ref.describe(role)} is placed at byte {address[1]}"
+            raise Error(f"{message}, which is not aligned for {ref.dtype}", "bad-address")
+        if ref.dtype.kind is Kind.PACKED:
+            moves = is_dma or isinstance(op, _MOVES_BITS)
+            if not moves or any(other.dtype is not ref.dtype for other in refs.values()):
+                message = f"{ref.describe(role)} is {ref.dtype}, which {op.name} can at most move"
+                raise Error(f"{message} unchanged", "bad-dtype")
+        if not is_dma:
+            _check_compute_operand(op, role, ref, arch)
+
+
+def _check_compute_operand(op: nki.NkiOp, role: str, ref: Ref, arch: Arch) -> None:
+    tile, name = ref.tile, ref.describe(role)
+    if tile.step != 1 and tile.partitions > 1:
+        raise Error(
+            f"{name} steps across partitions by {tile.step}, but an engine takes consecutive "
+            "partitions; move the data with nisa.dma_copy",
+            "partition-stride",
+        )
+    if ref.first_partition not in (starts := arch.core.start_partitions(tile.partitions)):
+        raise Error(
+            f"{name} starts on partition {ref.first_partition}, but {tile.partitions} partitions "
+            f"must start on {one_of(starts)}; move them with nisa.dma_copy or nc_stream_shuffle",
+            "start-partition",
+        )
+    if len(tile.free.shape) > _MAX_FREE_DIMENSIONS < len(dims := fold(tile.free.dims)):
+        message = f"{name} walks {len(dims)} free dimensions"
+        raise Error(f"{message}, but an engine walks {_MAX_FREE_DIMENSIONS}", "too-many-dimensions")
+    if ref.memory is not Memory.PSUM:
+        return
+    if op.engine and op.engine.data is EngineType.POOL:
+        raise Error(f"{name} is in PSUM, which the GpSimd engine cannot reach", "wrong-memory")
+    cell = arch.core.psumbuf.min_align
+    if op.roles()[role].writes and ref.dtype.size != cell and not runs_on_pe(op):
+        raise Error(
+            f"{name} is {ref.dtype} in PSUM, where this engine writes only {cell}-byte types; "
+            "use a float32 tile, or one in SBUF",
+            "bad-dtype",
+        )
+
+
+def _check_one_fp8_form(refs: Refs, seen: set[DType]) -> None:
+    seen.update(ref.dtype for ref in refs.values() if ref.dtype in FP8_FORMS)
+    if len(seen) > 1:
+        message = f"this kernel uses both {' and '.join(FP8_FORMS)}"
+        raise Error(f"{message}, which share one hardware type; choose one", "mixed-fp8")

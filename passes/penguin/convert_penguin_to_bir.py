@@ -1,0 +1,71 @@
+"""convert-penguin-to-bir: from tile operations to machine instructions."""
+
+from dataclasses import dataclass
+
+from xdsl.dialects.func import FuncOp
+from xdsl.ir import Operation
+
+from neuron_mlir.arch import Arch, EngineType, Feature, Memory
+from neuron_mlir.dialects import bir, penguin
+from neuron_mlir.dialects.neuron import Buffer, EngineAttr, Ref
+from neuron_mlir.dialects.neuron.attributes import immediate, immediate_value
+from neuron_mlir.dialects.neuron.locations import error_at
+from neuron_mlir.numerics.dtypes import DType
+from neuron_mlir.passes.base import KernelPass, insert_before, new_buffer, replace
+
+BIR_OPS: dict[type[penguin.PenguinOp], type[bir.BirOp]] = {
+    penguin.DmaOp: bir.DmaCopyOp,
+    penguin.CopyOp: bir.TensorCopyOp,
+    penguin.FillOp: bir.MemsetOp,
+    penguin.ShuffleOp: bir.StreamShuffleOp,
+    penguin.TransposeOp: bir.StreamTransposeOp,
+    penguin.MatmulOp: bir.MatmultOp,
+    penguin.BinaryOp: bir.TensorTensorOp,
+    penguin.ScalarOp: bir.TensorScalarOp,
+    penguin.ScanOp: bir.TensorTensorScanOp,
+    penguin.ReduceOp: bir.TensorReduceOp,
+    penguin.ReciprocalOp: bir.ReciprocalOp,
+    penguin.ActivateOp: bir.ActivationOp,
+    penguin.ReadAccumulatorOp: bir.ReadAccumulatorOp,
+}
+
+
+@dataclass(frozen=True)
+class ConvertPenguinToBirPass(KernelPass):
+    """Lower `penguin` ops, adding the operands that this chip's instructions cannot go without."""
+
+    name = "convert-penguin-to-bir"
+
+    def run(self, kernel: FuncOp, arch: Arch) -> None:
+        zeros: Ref | None = None
+        for op in placed_ops(self, kernel):
+            parts = op.parts()
+            needs_pointer = isinstance(op, penguin.ActivateOp) and not arch.has(Feature.INLINE_BIAS)
+            if needs_pointer and not isinstance(bias := parts.get("bias"), Ref):
+                if bias is not None and immediate_value(bias) != 0:
+                    message = f"{arch} lacks {Feature.INLINE_BIAS.description}"
+                    raise error_at(op, message, "unsupported-on-target")
+                zeros = zeros or _zero_column(op, arch)
+                partitions = op.ref("dst").pattern.partitions
+                parts["bias"] = zeros.with_tile(zeros.tile._replace(partitions=partitions))
+            replace(op, [BIR_OPS[type(op)].of(op.location, **parts)])
+
+
+def placed_ops(user: KernelPass, kernel: FuncOp) -> list[penguin.PenguinOp]:
+    """The kernel's `penguin` ops, for a pass that needs each to be one engine's instruction."""
+    ops = user.ops_of(kernel, "penguin", penguin.PenguinOp)
+    for op in ops:
+        if op.engine is None or (isinstance(op, penguin.DmaOp) and op.dge_mode is None):
+            raise user.not_ready(op, "has no engine", "select-engines")
+        if isinstance(op, penguin.TransposeOp) and op.engine.data is EngineType.PE:
+            raise user.not_ready(op, "is on the Tensor engine", "transpose-via-identity")
+    return ops
+
+
+def _zero_column(before: Operation, arch: Arch) -> Ref:
+    shape = (arch.core.statebuf.num_partitions, 1)
+    column = new_buffer(before, Buffer(Memory.SBUF, DType.float32, shape), "zeros")
+    engine = EngineAttr.of(EngineType.DVE)
+    fill = bir.MemsetOp.of(before.location, dst=column, value=immediate(0.0), engine=engine)
+    insert_before(before, [fill])
+    return column

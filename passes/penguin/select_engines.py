@@ -1,0 +1,53 @@
+"""select-engines: an engine for every op that names none."""
+
+from collections import Counter
+from dataclasses import dataclass
+
+from xdsl.dialects.func import FuncOp
+
+from neuron_mlir.arch import Arch, EngineType, Feature
+from neuron_mlir.dialects import penguin
+from neuron_mlir.dialects.neuron import DgeMode, DgeModeAttr, EngineAttr, placement
+from neuron_mlir.passes.base import KernelPass
+from neuron_mlir.passes.shapes import fits_a_bundle
+from neuron_mlir.wire.enums import GPSIMD_ONLY_OPS, Alu
+
+
+@dataclass(frozen=True)
+class SelectEnginesPass(KernelPass):
+    """Give each op an engine, and each DMA a way to make its descriptors."""
+
+    name = "select-engines"
+
+    def run(self, kernel: FuncOp, arch: Arch) -> None:
+        load: Counter[EngineType] = Counter()  # elements per partition given to each so far
+        for op in self.ops_of(kernel, "penguin", penguin.PenguinOp):
+            if isinstance(op, penguin.DmaOp):
+                mode = op.dge_mode.data if op.dge_mode else _dge_mode(op, arch)
+                op.dge_mode = DgeModeAttr.of(mode)
+                op.engine = op.engine or EngineAttr.of(mode.engines[0])
+            else:
+                op.engine = engine = op.engine or EngineAttr.of(_engine(op, arch, load))
+                load[engine.data] += op.ref("dst").pattern.elements
+
+
+def _dge_mode(op: penguin.DmaOp, arch: Arch) -> DgeMode:
+    """Hardware descriptors where one bundle holds the transfer; the runtime's queue otherwise."""
+    if op.engine and op.engine.data is not EngineType.SP:
+        return next(mode for mode in DgeMode if op.engine.data in mode.engines)
+    (_, dst), (_, src) = op.refs()
+    is_direct = dst.dtype is src.dtype and fits_a_bundle(dst.tile) and fits_a_bundle(src.tile)
+    return DgeMode.hwdge if is_direct and arch.has(Feature.HARDWARE_DGE) else DgeMode.none
+
+
+def _engine(op: penguin.PenguinOp, arch: Arch, load: Counter[EngineType]) -> EngineType:
+    match op:
+        case penguin.TransposeOp():
+            return placement.transpose_engine(op)
+        case penguin.BinaryOp() if op.exact or Alu[op.op.data] in GPSIMD_ONLY_OPS:
+            return EngineType.POOL
+        case penguin.ScalarOp() if Alu[op.op0.data] in GPSIMD_ONLY_OPS:
+            return EngineType.POOL
+        case penguin.CopyOp() if arch.has(Feature.SCALAR_ENGINE_COPY):
+            return min((EngineType.DVE, EngineType.ACTIVATION), key=load.__getitem__)
+    return op.ENGINES[0]

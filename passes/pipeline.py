@@ -1,0 +1,97 @@
+"""The passes in order, from `nki` to emitted and validated `isa`."""
+
+import gc
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+
+from xdsl.context import Context
+from xdsl.dialects.builtin import ModuleOp
+from xdsl.passes import ModulePass
+
+from neuron_mlir.dialects.neuron.kernels import arch_of, set_arch
+from neuron_mlir.passes.bir.allocate_memory import AllocateMemoryPass
+from neuron_mlir.passes.bir.convert_bir_to_isa import ConvertBirToIsaPass
+from neuron_mlir.passes.bir.insert_semaphores import InsertSemaphoresPass
+from neuron_mlir.passes.bir.load_activation_tables import LoadActivationTablesPass
+from neuron_mlir.passes.bir.lower_address_kinds import LowerAddressKindsPass
+from neuron_mlir.passes.bir.mark_accumulation_groups import MarkAccumulationGroupsPass
+from neuron_mlir.passes.bir.select_templates import SelectTemplatesPass
+from neuron_mlir.passes.isa.emit_descriptors import EmitDescriptorsPass
+from neuron_mlir.passes.isa.interpret import InterpretPass
+from neuron_mlir.passes.isa.validate_isa import ValidateIsaPass
+from neuron_mlir.passes.nki.convert_nki_to_penguin import ConvertNkiToPenguinPass
+from neuron_mlir.passes.nki.shape_split import ShapeSplitPass
+from neuron_mlir.passes.nki.verify_target import VerifyTargetPass
+from neuron_mlir.passes.penguin.convert_penguin_to_bir import ConvertPenguinToBirPass
+from neuron_mlir.passes.penguin.legalize_shapes import LegalizeShapesPass
+from neuron_mlir.passes.penguin.select_engines import SelectEnginesPass
+from neuron_mlir.passes.penguin.transpose_via_identity import TransposeViaIdentityPass
+
+STAGES: dict[str, tuple[type[ModulePass], ...]] = {
+    "nki": (VerifyTargetPass, ShapeSplitPass),
+    "penguin": (
+        ConvertNkiToPenguinPass,
+        SelectEnginesPass,
+        TransposeViaIdentityPass,
+        LegalizeShapesPass,
+    ),
+    "bir": (
+        ConvertPenguinToBirPass,
+        AllocateMemoryPass,
+        MarkAccumulationGroupsPass,
+        LoadActivationTablesPass,
+        LowerAddressKindsPass,
+        InsertSemaphoresPass,
+        SelectTemplatesPass,
+    ),
+    "isa": (ConvertBirToIsaPass, EmitDescriptorsPass, ValidateIsaPass),
+}
+"""For each level, the passes that enter it and finish its job.
+
+A pass leaves alone what has been decided already, so IR of any level can take them all.
+"""
+
+
+def lower(ctx: Context, module: ModuleOp, after: Callable[[str], None] | None = None) -> None:
+    """Run every stage in place, calling `after` with the level that has just been finished."""
+    set_arch(module, arch_of(module))
+    with paused_gc():
+        for level, passes in STAGES.items():
+            for kind in passes:
+                kind().apply(ctx, module)
+            if after:
+                after(level)
+
+
+@contextmanager
+def paused_gc() -> Iterator[None]:
+    """Building IR makes few cycles but many objects, which the collector would rescan often."""
+    was_enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_enabled:
+            gc.enable()
+
+
+@dataclass(frozen=True)
+class NeuronPipelinePass(ModulePass):
+    """Lower every kernel, from whatever level it is at, to emitted `isa`."""
+
+    name = "neuron-pipeline"
+
+    def apply(self, ctx: Context, op: ModuleOp) -> None:
+        lower(ctx, op)
+
+
+def all_passes() -> dict[str, Callable[[], type[ModulePass]]]:
+    """A loader for each pass, as xDSL's tools take them."""
+    kinds = [kind for passes in STAGES.values() for kind in passes]
+    kinds += [InterpretPass, NeuronPipelinePass]
+    return {kind.name: _loader(kind) for kind in kinds}
+
+
+def _loader(kind: type[ModulePass]) -> Callable[[], type[ModulePass]]:
+    return lambda: kind
