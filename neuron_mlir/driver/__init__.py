@@ -1,0 +1,1 @@
+"""Compiling modules into programs, and running them."""

@@ -1,0 +1,38 @@
+"""From a module to an image."""
+
+from xdsl.dialects.builtin import ModuleOp
+
+from neuron_mlir.diagnostics import Error, caller
+from neuron_mlir.dialects.neuron.kernels import arch_of, only_kernel, verify
+from neuron_mlir.dialects.reader import make_context
+from neuron_mlir.driver.dumps import Dump
+from neuron_mlir.driver.options import current_options
+from neuron_mlir.driver.program import Program
+from neuron_mlir.passes.isa.programs import assemble
+from neuron_mlir.passes.isa.validate_isa import ValidateIsaPass
+from neuron_mlir.passes.pipeline import lower, paused_gc
+from neuron_mlir.wire.image import Image
+
+
+def compile(module: ModuleOp) -> Program:
+    """Compile a module of any of the four levels. It is left as it was."""
+    try:
+        if not isinstance(module, ModuleOp):
+            message = f"compile takes a module, not a {type(module).__name__}"
+            raise Error(f"{message}; get one from neuron_mlir.trace", "bad-argument")
+        with paused_gc():
+            verify(module)
+            return Program(compile_in_place(module.clone()))
+    except Error as error:
+        raise error.at(caller()) from None
+
+
+def compile_in_place(module: ModuleOp) -> Image:
+    """Lower a verified module that nobody needs afterwards."""
+    kernel, directory = only_kernel(module), current_options().dump
+    dump = Dump(directory, module) if directory else None
+    lower(make_context(), module, dump.after_level if dump else None)
+    image = assemble(ValidateIsaPass(), kernel, arch_of(module))
+    if dump:
+        dump.save_program(image)
+    return image

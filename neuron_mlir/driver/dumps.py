@@ -1,0 +1,47 @@
+"""`neuron-run --dump`: the IR after each level, and the program."""
+
+import re
+from collections import Counter
+from io import StringIO
+from pathlib import Path
+
+from xdsl.dialects.builtin import ModuleOp
+from xdsl.printer import Printer
+
+from neuron_mlir.dialects import LEVELS
+from neuron_mlir.dialects.neuron.kernels import arch_of, only_kernel, set_arch
+from neuron_mlir.files import make_directory, write_bytes
+from neuron_mlir.wire.container import write_image
+from neuron_mlir.wire.image import Image
+
+_dumped: Counter[Path] = Counter()
+
+
+class Dump:
+    """Writes `KERNEL.LEVEL.mlir`. A kernel's second compilation goes to `KERNEL.2.LEVEL.mlir`.
+
+    The first file is the module as it came, so that there is one even if a pass refuses it.
+    """
+
+    def __init__(self, directory: Path, module: ModuleOp) -> None:
+        kernel = only_kernel(module)
+        stem = directory / re.sub(r"[^\w-]", "_", kernel.sym_name.data)
+        _dumped[stem] += 1
+        self._stem = str(stem) if _dumped[stem] == 1 else f"{stem}.{_dumped[stem]}"
+        self._module = module
+        dialects = {op.dialect_name() for op in kernel.body.block.ops}
+        self._first = next((i for i, level in enumerate(LEVELS) if level in dialects), 0)
+        make_directory(directory)
+        set_arch(module, arch_of(module))
+        self._write(LEVELS[self._first])
+
+    def after_level(self, level: str) -> None:
+        if level != LEVELS[0] and LEVELS.index(level) >= self._first:
+            self._write(level)
+
+    def save_program(self, image: Image) -> None:
+        write_image(image, f"{self._stem}.nprog")
+
+    def _write(self, level: str) -> None:
+        Printer(text := StringIO(), print_debuginfo=True).print_op(self._module)
+        write_bytes(f"{self._stem}.{level}.mlir", f"{text.getvalue()}\n".encode())

@@ -1,0 +1,54 @@
+"""Running a module once, in the way that the current options ask for."""
+
+from collections.abc import Mapping, Sequence
+
+import numpy as np
+from xdsl.dialects.builtin import ModuleOp
+
+from neuron_mlir.diagnostics import Error
+from neuron_mlir.dialects.neuron.kernels import arch_of, only_kernel
+from neuron_mlir.dialects.neuron.locations import stack_of
+from neuron_mlir.driver.compiler import compile_in_place
+from neuron_mlir.driver.dumps import Dump
+from neuron_mlir.driver.options import current_options
+from neuron_mlir.machine import Hbm, Machine
+from neuron_mlir.machine.arguments import bind
+from neuron_mlir.numerics.comparison import first_difference
+from neuron_mlir.passes.nki.verify_target import VerifyTargetPass
+from neuron_mlir.reference import Reference
+
+
+def launch(module: ModuleOp, arrays: Sequence[object], named: Mapping[str, object]) -> Hbm:
+    """Run a verified module, which is used up, and return the memory that the run leaves."""
+    options, kernel = current_options(), only_kernel(module)
+    try:
+        expected = None
+        if options.use_reference and options.dump:
+            Dump(options.dump, module)
+        if options.use_reference or options.check_lowering:
+            VerifyTargetPass().run(kernel, arch := arch_of(module))
+            reference = Reference(kernel, arch)
+            expected = Hbm(reference.interface, bind(reference.interface, arrays, named))
+            reference.run(expected)
+            if options.use_reference:
+                return expected
+        image = compile_in_place(module)
+        hbm = Hbm(image.interface, bind(image.interface, arrays, named))
+        Machine(image).run(hbm, options.schedule)
+        if expected is not None:
+            _require_same(hbm, expected)
+    except Error as error:
+        raise error.at(stack_of(kernel)) from None
+    return hbm
+
+
+def _require_same(machine: Hbm, reference: Hbm) -> None:
+    expected = reference.outputs()
+    for name, got in machine.outputs().items():
+        if difference := first_difference(got, expected.get(name, np.empty(0))):
+            raise Error(
+                f"the bundles and the reference executor disagree on {name}: {difference}. Either "
+                "it depends on unwritten data or on tiles placed over each other, or this is a "
+                "fault in neuron-mlir",
+                "lowering-mismatch",
+            )

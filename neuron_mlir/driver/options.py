@@ -1,0 +1,33 @@
+"""How kernels run when nothing in the call says: what `neuron-run`'s flags set for a script."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+
+@dataclass(frozen=True)
+class RunOptions:
+    use_reference: bool = False
+    """Run `nki` ops on the reference executor instead of compiling them."""
+    check_lowering: bool = False
+    """Run both ways, and require the same results."""
+    schedule: int | None = None
+    dump: Path | None = None
+
+
+_current = RunOptions()
+
+
+def current_options() -> RunOptions:
+    return _current
+
+
+@contextmanager
+def using_options(options: RunOptions) -> Iterator[None]:
+    global _current
+    previous, _current = _current, options
+    try:
+        yield
+    finally:
+        _current = previous

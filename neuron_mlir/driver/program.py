@@ -1,0 +1,83 @@
+"""A compiled kernel. Loading and running one does not import xDSL."""
+
+from collections.abc import Sequence
+from functools import cached_property
+from os import PathLike
+from typing import Any
+
+import numpy as np
+
+from neuron_mlir.diagnostics import Error, Stack, caller, warn
+from neuron_mlir.driver.options import current_options
+from neuron_mlir.machine import Hbm, Machine
+from neuron_mlir.machine.arguments import bind, in_order
+from neuron_mlir.numerics.arrays import Array
+from neuron_mlir.wire import structure
+from neuron_mlir.wire.container import read_image, write_image
+from neuron_mlir.wire.image import Image
+
+
+class Program:
+    """Bundles and their manifest. Get one from `neuron_mlir.compile` or `neuron_mlir.load`."""
+
+    def __init__(self, image: Image) -> None:
+        self._image = image
+
+    @property
+    def name(self) -> str:
+        return self._image.interface.name
+
+    @property
+    def arch(self) -> str:
+        """The chip that it was compiled for, such as "trn2"."""
+        return self._image.arch.name
+
+    @property
+    def argument_names(self) -> tuple[str, ...]:
+        interface = self._image.interface
+        return tuple(interface.variables[id].name for id in interface.arguments)
+
+    def run(self, /, *arrays: Any, **named: Any) -> Any:
+        """Run the bundles on these arrays, and return what the kernel returns.
+
+        Arrays that the kernel writes are updated in place. `schedule=SEED` picks a random legal
+        interleaving of engines and DMA, which must not change the results.
+        """
+        schedule = current_options().schedule
+        if not isinstance(named.get("schedule"), np.ndarray):  # else the kernel has such an array
+            schedule = named.pop("schedule", schedule)
+        interface = self._image.interface
+        try:
+            hbm = Hbm(interface, bind(interface, arrays, named))
+            self._machine.run(hbm, schedule)
+        except Error as error:
+            raise error.at(caller()) from None
+        return deliver(hbm, in_order(interface, arrays, named), caller())
+
+    def save(self, path: str | PathLike[str]) -> None:
+        """Write a `.nprog` file."""
+        write_image(self._image, path)
+
+    @cached_property
+    def _machine(self) -> Machine:
+        return Machine(self._image)
+
+    def __repr__(self) -> str:
+        return f"<Program {self.name}({', '.join(self.argument_names)}) for {self.arch}>"
+
+
+def load(path: str | PathLike[str]) -> Program:
+    """Read a program that `Program.save` wrote."""
+    return Program(read_image(path))
+
+
+def deliver(hbm: Hbm, arguments: Sequence[Any], where: Stack) -> Any:
+    """Finish a run: update the caller's arrays, and nest the results as the kernel did."""
+    for position, contents in hbm.updated_arguments().items():
+        array: Array = arguments[position]
+        if array.flags.writeable:
+            array[...] = contents.view(array.dtype) if array.dtype.type is np.void else contents
+        else:
+            name = hbm.interface.variables[hbm.interface.arguments[position]].name
+            warn(f"the kernel writes {name!r}, but that array is read-only", "read-only", where)
+    return structure.build(hbm.interface.structure, hbm.results())

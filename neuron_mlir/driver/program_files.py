@@ -1,0 +1,82 @@
+"""Running a `.mlir` or `.nprog` file on arrays from files."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+import ml_dtypes
+import numpy as np
+
+from neuron_mlir.arch import get_target
+from neuron_mlir.diagnostics import Error, SourceLine
+from neuron_mlir.driver.options import current_options
+from neuron_mlir.files import read_bytes
+from neuron_mlir.machine import Hbm, Machine
+from neuron_mlir.machine.arguments import bind, read_arguments
+from neuron_mlir.numerics.arrays import Array, as_dtype, dtype_of, load_arrays
+from neuron_mlir.numerics.comparison import first_difference
+from neuron_mlir.wire.container import read_image
+
+_FLOAT32_TOLERANCE = 1e-5  # room for another order of summation
+
+
+def run_file(file: str, inputs: Sequence[str], arch: str | None) -> Hbm:
+    """`arch` overrides the chip of IR. A saved program must have been compiled for it."""
+    run = _run_saved if Path(file).suffix.lower() == ".nprog" else _run_ir
+    try:
+        return run(file, *read_arguments(inputs), arch)
+    except Error as error:
+        raise error.at((SourceLine(file),)) from None
+
+
+def _run_saved(file: str, arrays: list[Array], named: dict[str, Array], arch: str | None) -> Hbm:
+    image, options = read_image(file), current_options()
+    if options.use_reference or options.check_lowering or options.dump:
+        message = "--level nki, --check-lowering and --dump need IR, and a program has only bundles"
+        raise Error(message, "wrong-level")
+    if arch and get_target(arch) is not image.arch:
+        raise Error(f"this was compiled for {image.arch}, not {arch}", "unsupported-on-target")
+    hbm = Hbm(image.interface, bind(image.interface, arrays, named))
+    Machine(image).run(hbm, options.schedule)
+    return hbm
+
+
+def _run_ir(file: str, arrays: list[Array], named: dict[str, Array], arch: str | None) -> Hbm:
+    # Imported here so that a saved program runs without xDSL.
+    from neuron_mlir.dialects.neuron.kernels import set_arch, verify
+    from neuron_mlir.dialects.reader import make_context, read_module
+    from neuron_mlir.driver.launch import launch
+
+    module = read_module(make_context(), read_bytes(file), file)
+    if arch:
+        set_arch(module, get_target(arch))
+    verify(module)
+    return launch(module, arrays, named)
+
+
+def check_expected(hbm: Hbm, file: str, rtol: float | None, atol: float | None) -> int:
+    """Compare a run's outputs with a file's arrays, by name or else in order; count them."""
+    outputs, wanted, where = hbm.outputs(), load_arrays(file), (SourceLine(file),)
+    results = list(outputs)[: len(hbm.interface.results)]
+    names = list(wanted) if outputs.keys() >= wanted.keys() else list(outputs)[: len(wanted)]
+    if len(names) != len(wanted) or not set(results) <= set(names):
+        message = f"this holds {len(wanted)} arrays, but the kernel gives {', '.join(outputs)}"
+        raise Error(message, "unexpected-result", where)
+    for name, want in zip(names, wanted.values(), strict=True):
+        if difference := _difference(outputs[name], want, rtol, atol):
+            raise Error(f"{name} does not match: {difference}", "unexpected-result", where)
+    return len(names)
+
+
+def _difference(got: Array, want: Array, rtol: float | None, atol: float | None) -> str | None:
+    """By default integers are exact, and floats within two steps of the value or of the rms."""
+    dtype = dtype_of(got.dtype)
+    if want.dtype.kind not in "biuf":
+        if (typed := as_dtype(want, dtype)) is None:
+            return f"it is {dtype}, not {want.dtype.name}"
+        want = typed
+    step = float(ml_dtypes.finfo(got.dtype).eps) if dtype.is_float else 0
+    tolerance = step and max(2 * step, _FLOAT32_TOLERANCE)
+    if atol is None:
+        finite = want[np.isfinite(want)].astype(np.float64)
+        atol = tolerance * float(np.sqrt(np.mean(finite**2))) if finite.size else 0
+    return first_difference(got, want, tolerance if rtol is None else rtol, atol)

@@ -1,0 +1,49 @@
+"""Finding the arrays among a kernel's arguments, however they are nested."""
+
+import copy
+import dataclasses
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from neuron_mlir.nki.unbuilt import not_built
+
+
+class NKIObject:
+    """A base for the configuration objects that kernels take and pass around.
+
+    Without `@dataclass`, a subclass still takes its annotated fields, by position or name.
+    """
+
+    def __init__(self, *args: Any, **kwargs: Any) -> None:
+        bases = reversed(type(self).__mro__)
+        fields = dict.fromkeys(n for base in bases for n in vars(base).get("__annotations__", ()))
+        if len(args) > len(fields):
+            raise TypeError(f"{type(self).__name__} has {len(fields)} fields, not {len(args)}")
+        vars(self).update(zip(fields, args, strict=False), **kwargs)
+        if finish := getattr(self, "__post_init__", None):
+            finish()
+
+
+def map_arrays(value: Any, name: str, convert: Callable[[np.ndarray[Any, Any], str], Any]) -> Any:
+    """`value` with each array converted. Containers that hold none are passed on as they are."""
+    if isinstance(value, np.ndarray):
+        return convert(value, name)
+    if type(value).__module__.partition(".")[0] in ("torch", "jaxlib") and hasattr(value, "shape"):
+        raise not_built(f"passing a framework's tensor as {name!r}, rather than a NumPy array,")
+    if isinstance(value, tuple | list):
+        items = [map_arrays(item, f"{name}[{i}]", convert) for i, item in enumerate(value)]
+        if all(new is old for new, old in zip(items, value, strict=True)):
+            return value
+        return getattr(value, "_make", type(value))(items)
+    is_record = isinstance(value, NKIObject) or dataclasses.is_dataclass(type(value))
+    members = (
+        value if isinstance(value, dict) else getattr(value, "__dict__", {}) if is_record else {}
+    )
+    mapped = {key: map_arrays(item, f"{name}.{key}", convert) for key, item in members.items()}
+    if all(mapped[key] is item for key, item in members.items()):
+        return value
+    changed = copy.copy(value)
+    (changed if isinstance(changed, dict) else vars(changed)).update(mapped)
+    return changed

@@ -1,0 +1,86 @@
+"""`nki.isa`: one function for each instruction. Each writes its first argument."""
+
+from neuron_mlir.diagnostics import Error as NkiValidationError
+from neuron_mlir.nki import tracing
+from neuron_mlir.nki.isa.compute import (
+    activation,
+    activation_reduce,
+    reciprocal,
+    tensor_reduce,
+    tensor_scalar,
+    tensor_tensor,
+    tensor_tensor_scan,
+)
+from neuron_mlir.nki.isa.constants import (
+    dge_mode,
+    dma_engine,
+    engine,
+    matmul_perf_mode,
+    nc_version,
+    oob_mode,
+    reduce_cmd,
+)
+from neuron_mlir.nki.isa.matmul import nc_matmul, nc_transpose
+from neuron_mlir.nki.isa.movement import dma_copy, memset, nc_stream_shuffle, tensor_copy
+from neuron_mlir.nki.tracing import NkiInstruction
+from neuron_mlir.nki.unbuilt import fallback
+
+__all__ = [
+    "NkiInstruction",
+    "NkiValidationError",
+    "activation",
+    "activation_reduce",
+    "dge_mode",
+    "dma_copy",
+    "dma_engine",
+    "engine",
+    "get_nc_sub_version",
+    "get_nc_version",
+    "gpsimd_engine",
+    "matmul_perf_mode",
+    "memset",
+    "nc_matmul",
+    "nc_stream_shuffle",
+    "nc_transpose",
+    "nc_version",
+    "oob_mode",
+    "reciprocal",
+    "reduce_cmd",
+    "scalar_engine",
+    "tensor_copy",
+    "tensor_engine",
+    "tensor_reduce",
+    "tensor_scalar",
+    "tensor_tensor",
+    "tensor_tensor_scan",
+    "unknown_engine",
+    "vector_engine",
+]
+
+tensor_engine = engine.tensor
+vector_engine = engine.vector
+scalar_engine = engine.scalar
+gpsimd_engine = engine.gpsimd
+unknown_engine = engine.unknown
+
+
+def get_nc_version() -> nc_version:
+    return nc_version(tracing.target().generation)
+
+
+def get_nc_sub_version() -> int:
+    """The silicon revision. Only the first of each generation is modelled."""
+    return 0
+
+
+__getattr__ = fallback(
+    "nki.isa",
+    """VirtualRegister activate2 affine_select bn_aggr bn_stats core_barrier dma_compute
+    dma_transpose dropout exponential iota local_gather max8 nc_find_index8 nc_match_replace8
+    nc_matmul_mx nc_n_gather nonzero_with_count quantize_mx rand2 rand_get_state rand_set_state
+    range_select register_alloc register_load register_move register_store rng
+    scalar_tensor_tensor select_reduce sendrecv sequence_bounds set_rng_seed
+    tensor_copy_predicated tensor_partition_reduce tensor_scalar_cumulative tensor_scalar_reduce
+    topk""",
+    known=__all__,
+)

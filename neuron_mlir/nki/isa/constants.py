@@ -1,0 +1,79 @@
+"""`nki.isa.constants`: the enumerations that instructions take. Plain numbers also serve."""
+
+from enum import Enum, IntEnum, StrEnum
+from typing import Any, TypeVar
+
+from neuron_mlir.arch import DATAPATH_ENGINES
+from neuron_mlir.diagnostics import Error, one_of
+from neuron_mlir.dialects.neuron import EngineAttr
+from neuron_mlir.dialects.neuron.attributes import engine_name
+from neuron_mlir.numerics.accumulator import AccumulatorCommand as reduce_cmd
+
+__all__ = [
+    "dge_mode",
+    "dma_engine",
+    "engine",
+    "matmul_perf_mode",
+    "nc_version",
+    "oob_mode",
+    "reduce_cmd",
+]
+
+_Member = TypeVar("_Member", bound=Enum)
+
+
+class engine(IntEnum):
+    unknown = 0
+    tensor = 1
+    scalar = 2
+    gpsimd = 3
+    dma = 4
+    vector = 5
+    sync = 6
+
+
+class dge_mode(IntEnum):
+    unknown = 0
+    swdge = 1
+    hwdge = 2
+    none = 3
+
+
+class oob_mode(IntEnum):
+    error = 0
+    skip = 1
+
+
+class dma_engine(IntEnum):
+    dma = 1
+    gpsimd_dma = 2
+
+
+class nc_version(IntEnum):
+    gen2 = 2
+    gen3 = 3
+    gen4 = 4
+
+
+class matmul_perf_mode(StrEnum):
+    none = "none"
+    double_row = "double_row"
+
+
+_ENGINE_ATTRS = {engine[engine_name(type)]: EngineAttr.of(type) for type in DATAPATH_ENGINES}
+
+
+def member(kind: type[_Member], value: Any, role: str) -> _Member:
+    """The member that `value` is, or is the number of. None stands for the first, the default."""
+    if isinstance(value, kind):
+        return value
+    if value is None:
+        return next(iter(kind))
+    if not isinstance(value, Enum) and value in [option.value for option in kind]:
+        return kind(value)
+    raise Error(f"{role} is {one_of(kind.__members__)}, not {value!r}", "bad-argument")
+
+
+def engine_attr(value: Any) -> EngineAttr | None:
+    """The engine that an instruction asks for, if it does."""
+    return _ENGINE_ATTRS.get(member(engine, value, "engine"))

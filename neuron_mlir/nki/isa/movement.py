@@ -1,0 +1,63 @@
+"""Instructions that move data."""
+
+from typing import Any
+
+from neuron_mlir.dialects import nki
+from neuron_mlir.dialects.neuron import DgeMode, DgeModeAttr
+from neuron_mlir.dialects.neuron.attributes import immediate, integer, integers
+from neuron_mlir.nki.isa import constants
+from neuron_mlir.nki.isa.constants import engine_attr, member
+from neuron_mlir.nki.operands import number, ref
+from neuron_mlir.nki.tensor import NkiTensor
+from neuron_mlir.nki.tracing import NkiInstruction, emit
+from neuron_mlir.nki.views import whole_number, whole_numbers
+
+
+def dma_copy(
+    dst: NkiTensor,
+    src: NkiTensor,
+    priority: int | None = None,
+    oob_mode: Any = None,
+    dge_mode: Any = None,
+    engine: Any = None,
+    name: str | None = None,
+) -> NkiInstruction:
+    """Copy between or within HBM and SBUF. Only the element counts must agree."""
+    member(constants.oob_mode, oob_mode, "oob_mode")  # it concerns dynamic offsets only
+    mode = member(constants.dge_mode, dge_mode, "dge_mode")
+    return emit(
+        nki.DmaCopyOp,
+        dst=ref(dst, "dst"),
+        src=ref(src, "src"),
+        dge_mode=DgeModeAttr.of(DgeMode[mode.name]) if mode else None,
+        priority=None if priority is None else integer(whole_number(priority, "priority")),
+        engine=engine_attr(engine),
+    )
+
+
+def tensor_copy(
+    dst: NkiTensor, src: NkiTensor, engine: Any = None, name: str | None = None
+) -> NkiInstruction:
+    """Copy between or within SBUF and PSUM, casting if the dtypes differ."""
+    parts = {"dst": ref(dst, "dst"), "src": ref(src, "src")}
+    return emit(nki.TensorCopyOp, **parts, engine=engine_attr(engine))
+
+
+def memset(
+    dst: NkiTensor, value: float, engine: Any = None, name: str | None = None
+) -> NkiInstruction:
+    """Fill a tile with a constant."""
+    target, value = ref(dst, "dst"), number(value, "value")
+    if target.dtype.is_float:
+        value = float(value)
+    elif float(value).is_integer():
+        value = int(value)  # exactly, where float32 would round
+    return emit(nki.MemsetOp, dst=target, value=immediate(value), engine=engine_attr(engine))
+
+
+def nc_stream_shuffle(
+    dst: NkiTensor, src: NkiTensor, shuffle_mask: Any, name: str | None = None
+) -> NkiInstruction:
+    """In each quadrant, partition i of dst takes partition `shuffle_mask[i]`; 255 skips it."""
+    mask = integers(whole_numbers(shuffle_mask, "shuffle_mask"))
+    return emit(nki.StreamShuffleOp, dst=ref(dst, "dst"), src=ref(src, "src"), mask=mask)

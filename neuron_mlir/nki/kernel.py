@@ -1,0 +1,188 @@
+"""Kernels: tracing one by running its Python, and calling one."""
+
+import functools
+import inspect
+import re
+import sys
+import traceback
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any
+
+from xdsl.dialects.builtin import ModuleOp
+from xdsl.dialects.func import ReturnOp
+from xdsl.ir import SSAValue
+
+from neuron_mlir.arch import Arch, Memory, default_target, get_target
+from neuron_mlir.diagnostics import Error, SourceLine, Stack, caller, is_internal
+from neuron_mlir.dialects.neuron import Buffer, ResultOp, buffer_of, buffer_type
+from neuron_mlir.dialects.neuron.errors import InvalidIR
+from neuron_mlir.dialects.neuron.kernels import make_kernel, set_arch
+from neuron_mlir.dialects.neuron.locations import location_of
+from neuron_mlir.driver.launch import launch
+from neuron_mlir.driver.program import deliver
+from neuron_mlir.nki import isa, language, tracing
+from neuron_mlir.nki.arguments import map_arrays
+from neuron_mlir.nki.memory import MemoryRegion
+from neuron_mlir.nki.tensor import NkiTensor
+from neuron_mlir.nki.tracing import Trace
+from neuron_mlir.nki.unbuilt import not_built
+from neuron_mlir.numerics.arrays import Array, dtype_of
+from neuron_mlir.passes.pipeline import paused_gc
+from neuron_mlir.wire import structure
+
+_BAD_CALL = re.compile(r"(?:NkiTensor\.)?(\w+)\(\) (?:got|missing|takes) ")
+
+
+class Kernel:
+    """A function that runs on the device. `kernel[1]` launches it on a grid of one core."""
+
+    def __init__(self, function: Callable[..., Any], grid: tuple[int, ...] = ()) -> None:
+        functools.update_wrapper(self, function)
+        self.func = function
+        self.grid = grid
+
+    def __getitem__(self, grid: Any) -> "Kernel":
+        sizes = grid if isinstance(grid, tuple) else (grid,)
+        if any(size != 1 for size in sizes):
+            raise not_built(f"launching a kernel on {grid} cores").at(caller())
+        return Kernel(self.func, sizes)
+
+    def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
+        if tracing.is_tracing():
+            return self.func(*args, **kwargs)  # a kernel called from a kernel is inlined
+        where = caller()
+        try:
+            module, arrays = _trace(self, args, kwargs, default_target())
+        except Error as error:
+            raise error.at(where) from None
+        return deliver(launch(module, arrays, {}), arrays, where)
+
+
+def jit(fn: Callable[..., Any] | None = None, **options: Any) -> Any:
+    """Mark a function as a kernel. The vendor's options are accepted, and have no effect."""
+    return jit if fn is None else _as_kernel(fn)
+
+
+def simulate(kernel: Callable[..., Any]) -> Kernel:
+    """A callable that traces `kernel`, compiles it and runs its bundles, as a plain call does."""
+    return _as_kernel(kernel)
+
+
+def trace(
+    kernel: Callable[..., Any],
+    args: Sequence[Any] = (),
+    kwargs: Mapping[str, Any] | None = None,
+    *,
+    arch: str | None = None,
+) -> ModuleOp:
+    """The `nki` IR of `kernel(*args, **kwargs)`.
+
+    The arrays become the function's arguments, and only their shapes and dtypes matter. Every
+    other argument is a constant.
+    """
+    try:
+        if not isinstance(args, tuple | list):
+            raise Error("trace takes the kernel's arguments as a tuple", "bad-argument")
+        target = default_target() if arch is None else get_target(arch)
+        return _trace(_as_kernel(kernel), args, kwargs or {}, target)[0]
+    except Error as error:
+        raise error.at(caller()) from None
+
+
+def _as_kernel(function: Any) -> Kernel:
+    if not callable(function):
+        message = f"a kernel is a function, not a {type(function).__name__}"
+        raise Error(message, "bad-argument", caller())
+    return function if isinstance(function, Kernel) else Kernel(function)
+
+
+def _trace(
+    kernel: Kernel, args: Sequence[Any], kwargs: Mapping[str, Any], arch: Arch
+) -> tuple[ModuleOp, list[Array]]:
+    """The module, and the arrays that its arguments stand for."""
+    function, trace = kernel.func, Trace(arch, kernel.grid, sys._getframe())
+    name, home = getattr(function, "__name__", "kernel"), _definition(function)
+    arrays: dict[str, Array] = {}
+
+    def as_argument(array: Array, path: str) -> NkiTensor:
+        try:
+            buffer = Buffer(Memory.HBM, dtype_of(array.dtype), array.shape)
+        except Error as error:
+            raise Error(f"argument {path!r}: {error.message}", error.code) from None
+        if not array.size:
+            raise Error(f"argument {path!r} has the empty shape {array.shape}", "bad-shape")
+        arrays[path] = array
+        value = trace.block.insert_arg(buffer_type(buffer), len(trace.block.args))
+        return NkiTensor.over(value, MemoryRegion.shared_hbm, path)
+
+    try:
+        bound = inspect.signature(function).bind(*args, **kwargs)
+    except TypeError as reason:
+        raise Error(f"cannot call {name}: {reason}", "bad-argument") from None
+    for parameter, value in bound.arguments.items():
+        is_keywords = bound.signature.parameters[parameter].kind is inspect.Parameter.VAR_KEYWORD
+        bound.arguments[parameter] = (
+            {key: map_arrays(item, key, as_argument) for key, item in value.items()}
+            if is_keywords
+            else map_arrays(value, parameter, as_argument)
+        )
+
+    with tracing.tracing(trace), paused_gc():
+        try:
+            results, returns = _results(function(*bound.args, **bound.kwargs), trace, home)
+        except (Error, InvalidIR, TypeError) as failure:
+            if (error := _as_error(failure)) is None:
+                raise
+            raise error.at(home).with_traceback(failure.__traceback__) from None
+
+    location = location_of(home)
+    trace.add(ReturnOp.create(operands=results, location=location))
+    module = ModuleOp([func := make_kernel(name, trace.block, list(arrays), returns)])
+    module.location = func.location = location
+    set_arch(module, arch)
+    return module, list(arrays.values())
+
+
+def _definition(function: Callable[..., Any]) -> Stack:
+    code = getattr(inspect.unwrap(getattr(function, "func", function)), "__code__", None)
+    return (SourceLine(code.co_filename, code.co_firstlineno),) if code else caller()
+
+
+def _results(returned: Any, trace: Trace, home: Stack) -> tuple[list[SSAValue], Any]:
+    results: list[SSAValue] = []
+
+    def index_of(value: object) -> int | None:
+        if not isinstance(value, NkiTensor):
+            return None
+        buffer, pattern = value.as_ref()
+        if buffer_of(buffer).memory is not Memory.HBM:
+            message = f"the kernel returns a tile in {value.buffer.name.upper()}"
+            raise Error(f"{message}; store it to a tensor in nl.shared_hbm", "bad-result")
+        if pattern.data != buffer_of(buffer).whole:
+            trace.add(view := ResultOp.of(buffer, pattern.data, location_of(home)))
+            buffer = view.result
+        results.append(buffer)
+        return len(results) - 1
+
+    return results, structure.describe(returned, index_of)
+
+
+def _as_error(failure: Exception) -> Error | None:
+    """A misuse of the API, at the kernel's line. The kernel's own exceptions are not ours."""
+    frames = list(traceback.walk_tb(failure.__traceback__))
+    stack = tuple(
+        SourceLine(frame.f_code.co_filename, line)
+        for frame, line in reversed(frames)
+        if not is_internal(frame.f_globals)
+    )
+    if isinstance(failure, Error):
+        failure.stack = stack or failure.stack
+        return failure
+    if isinstance(failure, InvalidIR):
+        return Error(str(failure), failure.code, stack)
+    call = _BAD_CALL.match(str(failure))
+    api = (*isa.__all__, *language.__all__, *vars(NkiTensor))
+    if call and call[1] in api:
+        message = str(failure).replace("NkiTensor.__init__", "ndarray")
+        return Error(message, "bad-argument", stack)
+    return None

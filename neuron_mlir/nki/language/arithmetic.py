@@ -1,0 +1,163 @@
+"""Operators that return a new tile."""
+
+import math
+from typing import Any
+
+import numpy as np
+
+from neuron_mlir.diagnostics import Error
+from neuron_mlir.nki import isa, operands
+from neuron_mlir.nki.isa.compute import as_two_sources
+from neuron_mlir.nki.language import tiles
+from neuron_mlir.nki.language.tiles import stretched, tile_like
+from neuron_mlir.nki.memory import is_psum
+from neuron_mlir.nki.operands import Operator
+from neuron_mlir.nki.tensor import NkiTensor
+from neuron_mlir.numerics.arrays import dtype_of
+from neuron_mlir.numerics.dtypes import DType
+
+_FRACTIONAL = ("add", "subtract", "multiply", "divide", "maximum", "minimum", "power")
+
+
+def _binary(name: str) -> Operator:
+    def apply(x: Any, y: Any, dtype: Any = None) -> NkiTensor:
+        """Either side may be a constant, and dimensions of size 1 broadcast."""
+        if name == "power":  # GpSimd cannot reach PSUM
+            x, y = (tiles.copy(v) if _is_tile(v) and is_psum(v.buffer) else v for v in (x, y))
+        if _is_tile(x) and _is_tile(y):
+            return _combine(operator, x, y, dtype)
+        if not (_is_tile(x) or _is_tile(y)):
+            raise Error(f"nl.{name} needs a tile on at least one side", "bad-argument")
+        tile, constant = (x, y) if _is_tile(x) else (y, x)
+        constant = operands.number(constant, f"an operand of nl.{name}")
+        is_fraction = name == "divide" or (name in _FRACTIONAL and constant % 1 != 0)
+        if dtype is None and tile.dtype.is_integer and is_fraction:
+            dtype = DType.float32
+        result = tile_like(tile, dtype)
+        isa.tensor_scalar(result, tile, operator, constant, reverse0=tile is not x)
+        return result
+
+    apply.__qualname__ = name
+    return (operator := Operator(name, apply))
+
+
+def _is_tile(value: object) -> bool:
+    return isinstance(value, NkiTensor)
+
+
+def _combine(operator: Operator, x: NkiTensor, y: NkiTensor, dtype: Any) -> NkiTensor:
+    # Dimension 0 is the partition axis on both sides, so the shorter shape grows after it.
+    rank = max(x.ndim, y.ndim)
+    x, y = (t.reshape((t.shape[0], *[1] * (rank - t.ndim), *t.shape[1:])) for t in (x, y))
+    try:
+        shape = np.broadcast_shapes(x.shape, y.shape)
+    except ValueError:
+        message = f"{operator} cannot broadcast the shapes {x.shape} and {y.shape}"
+        raise Error(message, "shape-mismatch") from None
+    common = _promote(x.dtype, y.dtype)
+    if operator.name == "divide" and common.is_integer:
+        common = DType.float32
+    result = NkiTensor(shape, common if dtype is None else dtype)
+    isa.tensor_tensor(result, *as_two_sources(stretched(x, shape), stretched(y, shape)), operator)
+    return result
+
+
+def _promote(left: DType, right: DType) -> DType:
+    """The more precise type: a float over an integer, and else the wider."""
+    if left is not right and left.is_float and right.is_float and left.size == right.size:
+        return DType.float32
+    return max(left, right, key=lambda dtype: (dtype.is_float, dtype.size))
+
+
+def _activation(name: str) -> Operator:
+    def apply(x: NkiTensor, dtype: Any = None) -> NkiTensor:
+        isa.activation(result := tile_like(x, dtype), operator, x)
+        return result
+
+    apply.__qualname__ = name
+    return (operator := Operator(name, apply))
+
+
+def _reciprocal(x: NkiTensor, dtype: Any = None) -> NkiTensor:
+    isa.reciprocal(result := tile_like(x, dtype), x)
+    return result
+
+
+def _sin(x: NkiTensor, dtype: Any = None) -> NkiTensor:
+    """The Scalar engine's sine holds from -pi to pi, so whole turns are taken off first."""
+    turns = multiply(x, 1 / math.tau, DType.int32)  # the cast rounds to the nearest
+    angle = subtract(x, multiply(turns, math.tau, DType.float32), DType.float32)
+    isa.activation(result := tile_like(x, dtype), sin, angle)
+    return result
+
+
+def _invert(x: NkiTensor, dtype: Any = None) -> NkiTensor:
+    isa.tensor_scalar(result := tile_like(x), x, invert)
+    return result if dtype is None or dtype_of(dtype) is x.dtype else tiles.copy(result, dtype)
+
+
+def _negative(x: NkiTensor, dtype: Any = None) -> NkiTensor:
+    return multiply(operands.tensor(x, "x"), -1, dtype)
+
+
+def _logical_not(x: NkiTensor, dtype: Any = None) -> NkiTensor:
+    return equal(operands.tensor(x, "x"), 0, dtype)
+
+
+add = _binary("add")
+subtract = _binary("subtract")
+multiply = _binary("multiply")
+divide = _binary("divide")
+power = _binary("power")
+maximum = _binary("maximum")
+minimum = _binary("minimum")
+abs_max = _binary("abs_max")
+abs_min = _binary("abs_min")
+equal = _binary("equal")
+not_equal = _binary("not_equal")
+greater = _binary("greater")
+greater_equal = _binary("greater_equal")
+less = _binary("less")
+less_equal = _binary("less_equal")
+logical_and = _binary("logical_and")
+logical_or = _binary("logical_or")
+logical_xor = _binary("logical_xor")
+bitwise_and = _binary("bitwise_and")
+bitwise_or = _binary("bitwise_or")
+bitwise_xor = _binary("bitwise_xor")
+left_shift = _binary("left_shift")
+right_shift = _binary("right_shift")
+
+abs = _activation("abs")
+arctan = _activation("arctan")
+erf = _activation("erf")
+erf_dx = _activation("erf_dx")
+exp = _activation("exp")
+gelu = _activation("gelu")
+gelu_apprx_sigmoid = _activation("gelu_apprx_sigmoid")
+gelu_apprx_sigmoid_dx = _activation("gelu_apprx_sigmoid_dx")
+gelu_apprx_tanh = _activation("gelu_apprx_tanh")
+gelu_dx = _activation("gelu_dx")
+log = _activation("log")
+mish = _activation("mish")
+relu = _activation("relu")
+rsqrt = _activation("rsqrt")
+sigmoid = _activation("sigmoid")
+sign = _activation("sign")
+silu = _activation("silu")
+silu_dx = _activation("silu_dx")
+softplus = _activation("softplus")
+sqrt = _activation("sqrt")
+square = _activation("square")
+tanh = _activation("tanh")
+
+copy = Operator("copy", tiles.copy)
+invert = Operator("invert", _invert)
+logical_not = Operator("logical_not", _logical_not)
+negative = Operator("negative", _negative)
+reciprocal = Operator("reciprocal", _reciprocal)
+sin = Operator("sin", _sin)
+
+average = Operator("average")
+bypass = Operator("bypass")
+prelu = Operator("prelu")

@@ -1,0 +1,96 @@
+"""Loops, slices, and what a kernel can ask about its launch and its chip."""
+
+from typing import Any
+
+from neuron_mlir.arch import Core
+from neuron_mlir.nki import tracing
+from neuron_mlir.nki.views import whole_number, whole_numbers
+from neuron_mlir.numerics.dtypes import DType
+
+
+def static_range(start: int, stop: int | None = None, step: int = 1) -> range:
+    """A loop that unrolls while tracing, as one over Python's `range` does."""
+    bounds = (0, start) if stop is None else (start, stop)
+    return range(*whole_numbers((*bounds, step), "a range"))
+
+
+affine_range = sequential_range = static_range
+
+
+def ds(start: int, size: int) -> slice:
+    """The slice of `size` entries from `start`."""
+    start = whole_number(start, "the start of nl.ds")
+    end = start + whole_number(size, "the size of nl.ds")
+    return slice(start, None if start < 0 and end == 0 else end)
+
+
+def program_id(axis: int = 0) -> int:
+    """This core's place in the launch grid, which has one core."""
+    return 0
+
+
+def num_programs(axes: Any = 0) -> int:
+    return 1
+
+
+def program_ndim() -> int:
+    return len(tracing.active().grid)
+
+
+class TileSize:
+    """The target's limits. They follow the chip of the call, and can be read at import time."""
+
+    @property
+    def _core(self) -> Core:
+        return tracing.target().core
+
+    @property
+    def pmax(self) -> int:
+        return self._core.statebuf.num_partitions
+
+    @property
+    def psum_bank_fmax(self) -> int:
+        return self._core.psumbuf.buf_len32
+
+    psum_fmax = gemm_moving_fmax = psum_bank_fmax
+
+    @property
+    def psum_bank_fmax_bytes(self) -> int:
+        return self._core.psumbuf.bank_size
+
+    @property
+    def psum_num_banks(self) -> int:
+        return self._core.psumbuf.num_banks
+
+    @property
+    def psum_min_align(self) -> int:
+        return self._core.psumbuf.min_align
+
+    @property
+    def gemm_stationary_fmax(self) -> int:
+        return self._core.pe.dimensions.num_cols
+
+    @property
+    def bn_stats_fmax(self) -> int:
+        return self._core.dve.bn_stats_max_elements
+
+    @property
+    def sbuf_min_align(self) -> int:
+        return self._core.statebuf.min_align
+
+    @property
+    def sbuf_fmax_bytes(self) -> int:
+        return self._core.statebuf.usable_size
+
+    total_available_sbuf_size = sbuf_fmax_bytes
+
+    @property
+    def sbuf_fmax(self) -> int:
+        return self.sbuf_fmax_bytes // DType.float32.size
+
+    @property
+    def sbuf_size_bytes(self) -> int:
+        return self.pmax * self._core.statebuf.partition_size
+
+
+tile_size = TileSize()

@@ -1,0 +1,97 @@
+"""Making tiles, and moving them to and from HBM."""
+
+from math import gcd
+from typing import Any
+
+from neuron_mlir.nki import isa, views
+from neuron_mlir.nki.memory import MemoryRegion, is_hbm, is_psum
+from neuron_mlir.nki.operands import tensor
+from neuron_mlir.nki.tensor import NkiTensor
+from neuron_mlir.nki.views import bad_view, whole_numbers
+from neuron_mlir.numerics.views import Shape
+
+_FILL_ROW = 2048  # elements: long enough for DMA to be efficient, short enough to find room
+
+
+def full(
+    shape: Any, fill_value: float, dtype: Any, buffer: Any = MemoryRegion.sbuf, name: str = ""
+) -> NkiTensor:
+    result = NkiTensor(shape, dtype, buffer, name)
+    if is_hbm(result.buffer):
+        row = full((1, gcd(result.size, _FILL_ROW)), fill_value, dtype)
+        isa.dma_copy(result, _broadcast_view(row, (result.size // row.size, row.size)))
+    else:
+        isa.memset(result, fill_value)
+    return result
+
+
+def zeros(shape: Any, dtype: Any, buffer: Any = MemoryRegion.sbuf, name: str = "") -> NkiTensor:
+    return full(shape, 0, dtype, buffer, name)
+
+
+def ones(shape: Any, dtype: Any, buffer: Any = MemoryRegion.sbuf, name: str = "") -> NkiTensor:
+    return full(shape, 1, dtype, buffer, name)
+
+
+def empty_like(x: NkiTensor, dtype: Any = None, buffer: Any = None, name: str = "") -> NkiTensor:
+    return NkiTensor(tensor(x, "x").shape, dtype_or(dtype, x), buffer or x.buffer, name)
+
+
+def zeros_like(x: NkiTensor, dtype: Any = None, buffer: Any = None, name: str = "") -> NkiTensor:
+    return zeros(tensor(x, "x").shape, dtype_or(dtype, x), buffer or x.buffer, name)
+
+
+def dtype_or(dtype: Any, x: NkiTensor) -> Any:
+    return x.dtype if dtype is None else dtype
+
+
+def tile_like(x: NkiTensor, dtype: Any = None) -> NkiTensor:
+    """A new SBUF tile for the result of an operation on `x`."""
+    return NkiTensor(tensor(x, "x").shape, dtype_or(dtype, x))
+
+
+def load(src: NkiTensor, dtype: Any = None) -> NkiTensor:
+    """A new SBUF tile that holds `src`."""
+    shape = tensor(src, "src").shape
+    isa.dma_copy(result := NkiTensor(shape + (1,) * (2 - len(shape)), dtype_or(dtype, src)), src)
+    return result
+
+
+def store(dst: NkiTensor, value: NkiTensor) -> None:
+    isa.dma_copy(dst, value)
+
+
+def copy(x: NkiTensor, dtype: Any = None) -> NkiTensor:
+    isa.tensor_copy(result := tile_like(x, dtype), x)
+    return result
+
+
+def expand_dims(x: NkiTensor, axis: int) -> NkiTensor:
+    return tensor(x, "x").expand_dim(axis)
+
+
+def broadcast_to(x: NkiTensor, shape: Any, dtype: Any = None) -> NkiTensor:
+    """`x` with its dimensions of size 1 repeated, in a new tile unless nothing changes."""
+    sizes = whole_numbers(shape, "shape")
+    if tensor(x, "x").shape == sizes and dtype is None:
+        return x
+    result = NkiTensor(sizes, dtype_or(dtype, x))
+    if x.shape[:1] == sizes[:1] and not is_hbm(x.buffer):
+        isa.tensor_copy(result, _broadcast_view(x, sizes))
+    else:  # no engine can repeat a partition, but a DMA can take a step of 0
+        isa.dma_copy(result, _broadcast_view(copy(x) if is_psum(x.buffer) else x, sizes))
+    return result
+
+
+def stretched(x: NkiTensor, shape: Shape) -> NkiTensor:
+    """`x` broadcast to `shape` for reading: a view where an engine can take one."""
+    return _broadcast_view(x, shape) if x.shape[0] == shape[0] else broadcast_to(x, shape)
+
+
+def _broadcast_view(x: NkiTensor, shape: Shape) -> NkiTensor:
+    if x.ndim != len(shape) or any(n not in (1, m) for n, m in zip(x.shape, shape, strict=True)):
+        raise bad_view(f"a tensor of shape {x.shape} does not broadcast to {shape}")
+    view = x.as_ref().pattern.data
+    for axis, size in enumerate(shape):
+        view = view if x.shape[axis] == size else views.broadcast(view, axis, size)
+    return x.with_view(view)

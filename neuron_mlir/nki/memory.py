@@ -1,0 +1,53 @@
+"""The memories that a kernel can allocate in."""
+
+from enum import Enum
+from typing import Any
+
+from neuron_mlir.arch import Memory
+from neuron_mlir.diagnostics import Error, one_of
+
+
+class MemoryRegion(Enum):
+    sbuf = "sbuf"
+    psum = "psum"
+    private_hbm = "private_hbm"
+    shared_hbm = "shared_hbm"
+    hbm = private_hbm
+
+    @property
+    def memory(self) -> Memory:
+        return _MEMORIES.get(self.value, Memory.HBM)
+
+    def __repr__(self) -> str:
+        return self.name
+
+    __str__ = __repr__
+
+
+_MEMORIES = {memory.value: memory for memory in Memory}
+
+
+def region_of(buffer: Any) -> MemoryRegion:
+    """The region that a `buffer=` argument names."""
+    if isinstance(buffer, MemoryRegion):
+        return buffer
+    if buffer is None or (isinstance(buffer, str) and buffer in MemoryRegion.__members__):
+        return MemoryRegion[buffer or "sbuf"]
+    choices = one_of(f"nl.{name}" for name in MemoryRegion.__members__)
+    raise Error(f"buffer is {choices}, not {buffer!r}", "bad-argument")
+
+
+def is_hbm(buffer: Any) -> bool:
+    return region_of(buffer).memory is Memory.HBM
+
+
+def is_on_chip(buffer: Any) -> bool:
+    return not is_hbm(buffer)
+
+
+def is_sbuf(buffer: Any) -> bool:
+    return region_of(buffer) is MemoryRegion.sbuf
+
+
+def is_psum(buffer: Any) -> bool:
+    return region_of(buffer) is MemoryRegion.psum

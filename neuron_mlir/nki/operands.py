@@ -1,0 +1,87 @@
+"""The arguments of API calls, as operands and attributes."""
+
+import numbers
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+from xdsl.ir import Attribute
+
+from neuron_mlir.diagnostics import Error, one_of
+from neuron_mlir.dialects.neuron import ActivationAttr, AluOpAttr, Ref
+from neuron_mlir.dialects.neuron.attributes import immediate
+from neuron_mlir.nki.tensor import NkiTensor
+from neuron_mlir.numerics.activation import Activation
+from neuron_mlir.numerics.alu import AluOp
+
+
+class Operator:
+    """A name such as `nl.add`: pass it as an instruction's `op`, or call it on tiles."""
+
+    def __init__(self, name: str, function: Callable[..., NkiTensor] | None = None) -> None:
+        self.__name__ = self.name = name
+        self._function = function
+
+    def __call__(self, *args: Any, **kwargs: Any) -> NkiTensor:
+        if self._function is None:
+            raise Error(f"{self} can be passed as an op, but not called", "bad-operator")
+        return self._function(*args, **kwargs)
+
+    def __repr__(self) -> str:
+        return f"nl.{self.name}"
+
+
+def tensor(value: Any, role: str) -> NkiTensor:
+    if isinstance(value, NkiTensor):
+        return value
+    hint = "; arrays reach a kernel through its arguments" if isinstance(value, np.ndarray) else ""
+    raise Error(f"{role} must be a tensor, not {_describe(value)}{hint}", "bad-argument")
+
+
+def ref(value: Any, role: str) -> Ref:
+    return tensor(value, role).as_ref()
+
+
+def number(value: Any, role: str) -> float:
+    """A Python int or float, from any scalar that stands for one."""
+    if isinstance(value, np.generic):
+        value = value.item()
+    if isinstance(value, numbers.Integral):
+        return int(value)
+    if isinstance(value, numbers.Real):
+        return float(value)
+    raise Error(f"{role} must be a number, not {_describe(value)}", "bad-argument")
+
+
+def scalar(value: Any, role: str) -> Ref | Attribute | None:
+    """A constant or a column, if given."""
+    if value is None:
+        return None
+    return value.as_ref() if isinstance(value, NkiTensor) else immediate(number(value, role))
+
+
+def operator_name(op: Any, role: str) -> str:
+    if isinstance(op, Operator):
+        return op.name
+    if getattr(op, "__module__", None) == "nki.language":  # one that is not built
+        return str(op.__name__)
+    raise Error(f"{role} must be an operator such as nl.add, not {_describe(op)}", "bad-operator")
+
+
+def alu(op: Any, role: str) -> AluOpAttr:
+    if (name := operator_name(op, role)) not in AluOp.__members__:
+        hint = "; use nisa.activation" if name in Activation.__members__ else ""
+        raise Error(f"the ALU cannot apply nl.{name} as {role}{hint}", "bad-operator")
+    return AluOpAttr.of(AluOp[name])
+
+
+def activation(op: Any) -> ActivationAttr:
+    name = operator_name(op, "op")
+    if (name := "copy" if name == AluOp.bypass else name) not in Activation.__members__:
+        message = f"nl.{name} is not an activation function; those are {one_of(Activation)}"
+        raise Error(message, "bad-operator")
+    return ActivationAttr.of(Activation[name])
+
+
+def _describe(value: object) -> str:
+    return "None" if value is None else f"a {type(value).__name__}"

@@ -1,0 +1,74 @@
+"""neuron-objdump: disassemble and validate the bundles of a saved program."""
+
+import argparse
+from collections.abc import Sequence
+
+from neuron_mlir.arch import EngineType
+from neuron_mlir.diagnostics import Error, SourceLine
+from neuron_mlir.tools.reporting import run_command
+from neuron_mlir.wire import rules
+from neuron_mlir.wire.codec import bundles, decode
+from neuron_mlir.wire.container import read_image
+from neuron_mlir.wire.image import CoreImage, Image
+from neuron_mlir.wire.opcodes import OPCODES
+from neuron_mlir.wire.rules.dma import transfer_violations
+
+
+def main(args: Sequence[str] | None = None) -> int:
+    parser = argparse.ArgumentParser(prog="neuron-objdump", description=__doc__.partition(": ")[2])
+    parser.add_argument("file", metavar="FILE.nprog")
+    parser.add_argument("--bytes", action="store_true", help="also print each bundle's 64 bytes")
+    options = parser.parse_args(args)
+    return run_command(parser.prog, lambda: _dump(options.file, options.bytes))
+
+
+def _dump(file: str, with_bytes: bool) -> None:
+    image = read_image(file)
+    _print_interface(image)
+    invalid = 0
+    for number, core in enumerate(image.cores):
+        if core.activation_sets:
+            print(f"\ncore {number}, activation sets: {list(core.activation_sets)}")
+        for engine, stream in core.streams.items():
+            print(f"\ncore {number}, {engine.internal_name} ({engine.external_name} engine):")
+            invalid += _print_stream(image, core, engine, stream, with_bytes)
+        for name, queue in core.queues.items():
+            print(f"\ncore {number}, queue {name!r} on semaphores {list(queue.semaphores)}:")
+            for index, transfer in enumerate(queue.transfers):
+                print(f"{index:7}  src = {transfer.src}, dst = {transfer.dst}")
+                invalid += _print_violations(tuple(transfer_violations(transfer)))
+    if invalid:
+        message = f"{invalid} {'entry is' if invalid == 1 else 'entries are'} invalid"
+        raise Error(message, "invalid-bundle", (SourceLine(file),))
+
+
+def _print_interface(image: Image) -> None:
+    interface = image.interface
+    print(f"program {interface.name!r} for {image.arch}")
+    results = {result.variable for result in interface.results}
+    kinds = {"argument": interface.arguments, "constant": interface.constants, "result": results}
+    for id, (name, dtype, shape) in interface.variables.items():
+        roles = " and ".join(kind for kind, ids in kinds.items() if id in ids) or "scratch"
+        print(f"  var {id}: {roles} {name!r}, {dtype}{list(shape)}")
+
+
+def _print_stream(
+    image: Image, core: CoreImage, engine: EngineType, stream: bytes, with_bytes: bool
+) -> int:
+    invalid, shown = 0, None
+    for index, bundle in enumerate(bundles(stream)):
+        if (source := core.source(engine, index)[:1]) and source != shown:
+            print(f"  ; {source[0]}")
+            shown = source
+        is_known = bundle[0] in OPCODES
+        print(f"{index:7}  {decode(bundle) if is_known else 'unknown'}")
+        if with_bytes or not is_known:
+            print(f"{'':9}{bundle.hex(' ', -4)}")
+        invalid += _print_violations(rules.violations(bundle, engine, image.arch.generation))
+    return invalid
+
+
+def _print_violations(violations: Sequence[rules.Violation]) -> bool:
+    for violation in violations:
+        print(f"{'':9}^ invalid: {violation}")
+    return bool(violations)

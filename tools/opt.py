@@ -1,0 +1,119 @@
+"""neuron-opt: `xdsl-opt` with our dialects and passes."""
+
+import argparse
+import dataclasses
+import sys
+from collections.abc import Sequence
+from io import BytesIO, StringIO
+from pathlib import Path
+from typing import IO
+
+from xdsl.dialects.builtin import ModuleOp
+from xdsl.passes import ModulePass
+from xdsl.utils.exceptions import ArgSpecParseError, DiagnosticException
+from xdsl.xdsl_opt_main import xDSLOptMain
+
+from neuron_mlir.arch import get_target, overriding_target
+from neuron_mlir.diagnostics import Error, SourceLine
+from neuron_mlir.dialects import all_dialects
+from neuron_mlir.dialects.neuron.kernels import set_arch, verify
+from neuron_mlir.dialects.reader import read_module
+from neuron_mlir.files import read_bytes, write_bytes
+from neuron_mlir.passes.pipeline import all_passes
+from neuron_mlir.tools.reporting import run_command
+
+
+class _HeldOutput(StringIO):
+    """Keeps the output until the run has succeeded, so that a failure clobbers no file."""
+
+    def close(self) -> None:
+        pass
+
+
+class NeuronOptMain(xDSLOptMain):
+    """Errors name the source line, where `xdsl-opt` would print the module and a traceback."""
+
+    def __init__(self, args: Sequence[str] | None = None) -> None:
+        self._held = _HeldOutput()
+        super().__init__("Lower and transform Trainium kernels in MLIR form.", args)
+
+    def register_all_dialects(self) -> None:
+        super().register_all_dialects()
+        for name, loader in all_dialects().items():
+            self.ctx.register_dialect(name, loader)
+
+    def register_all_passes(self) -> None:
+        super().register_all_passes()
+        for name, loader in all_passes().items():
+            self.register_pass(name, loader)
+
+    def register_all_arguments(self, arg_parser: argparse.ArgumentParser) -> None:
+        super().register_all_arguments(arg_parser)
+        arg_parser.add_argument("--arch", help="the chip, overriding the module's neuron.arch")
+
+    def setup_pipeline(self) -> None:
+        try:
+            super().setup_pipeline()
+        except (ArgSpecParseError, ValueError) as reason:
+            raise Error(str(reason).strip(), "usage") from None
+        report = self.pipeline.callback
+        verifies, self.args.disable_verify = not self.args.disable_verify, True  # we do it instead
+
+        def callback(
+            previous: ModulePass | None, module: ModuleOp, next: ModulePass | None
+        ) -> None:
+            if verifies:
+                verify(module)
+            if report:
+                report(previous, module, next)
+
+        self.pipeline = dataclasses.replace(self.pipeline, callback=callback)
+
+    def get_input_stream(self) -> tuple[IO[bytes], str]:
+        if self.args.input_file in (None, "-"):
+            return sys.stdin.buffer, "mlir"
+        suffix = Path(self.args.input_file).suffix.removeprefix(".")
+        known = suffix if suffix in self.available_frontends else "mlir"
+        return BytesIO(read_bytes(self.args.input_file)), known
+
+    def parse_chunk(
+        self, chunk: IO[bytes], file_extension: str, start_offset: int = 0
+    ) -> ModuleOp | None:
+        if (self.args.frontend or file_extension) != "mlir":
+            return super().parse_chunk(chunk, file_extension, start_offset)
+        name, implicit = self.get_input_name(), not self.args.no_implicit_module
+        try:
+            return read_module(
+                self.ctx, chunk.read(), name, first_line=start_offset + 1, implicit_module=implicit
+            )
+        except Error as error:
+            if not (self.args.parsing_diagnostics or self.args.verify_diagnostics):
+                raise
+            print(error)
+            return None
+
+    def apply_passes(self, prog: ModuleOp) -> None:
+        if self.args.arch:
+            set_arch(prog, get_target(self.args.arch))
+        try:
+            super().apply_passes(prog)
+        except Error as error:
+            if self.args.verify_diagnostics:
+                raise DiagnosticException(str(error)) from None
+            raise
+
+    def prepare_output(self) -> IO[str]:
+        return sys.stdout if self.args.output_file in (None, "-") else self._held
+
+    def run(self) -> None:
+        try:
+            with overriding_target(get_target(self.args.arch) if self.args.arch else None):
+                super().run()
+        except DiagnosticException as reason:  # from one of xDSL's own passes
+            raise Error(str(reason), "invalid-ir", (SourceLine(self.get_input_name()),)) from None
+        if self.prepare_output() is self._held:
+            write_bytes(self.args.output_file, self._held.getvalue().encode())
+
+
+def main(args: Sequence[str] | None = None) -> int:
+    return run_command("neuron-opt", lambda: NeuronOptMain(args).run())

@@ -1,0 +1,97 @@
+"""neuron-run: run an NKI script, IR of any level, or a saved program."""
+
+import argparse
+import runpy
+import sys
+import traceback
+from collections.abc import Sequence
+from pathlib import Path
+
+import neuron_mlir
+from neuron_mlir.arch import get_target, overriding_target
+from neuron_mlir.diagnostics import Error, KernelWarning
+from neuron_mlir.driver.options import RunOptions, using_options
+from neuron_mlir.files import read_bytes
+from neuron_mlir.tools.reporting import run_command
+
+_PROGRAM_SUFFIXES = (".mlir", ".nprog")
+
+
+def _parser(*, for_script: bool) -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(
+        prog="neuron-run",
+        usage="%(prog)s [options] SCRIPT.py [ARGS ...]\n"
+        "       %(prog)s [options] FILE.mlir|FILE.nprog [-i IN.npy ...] [-o OUT.npz]",
+        description=__doc__.partition(": ")[2],
+        allow_abbrev=False,
+    )
+    add = parser.add_argument
+    add("file", help="a script runs as with python, and `import nki` gives neuron-mlir's")
+    if for_script:
+        add("args", nargs=argparse.REMAINDER, help="the script's own arguments")
+    add("--arch", help="the chip: trn1, trn2 or trn3 (the default)")
+    add("--schedule", type=int, metavar="SEED", help="interleave engines and DMA at random")
+    add("--dump", type=Path, metavar="DIR", help="write the IR after each level, and the .nprog")
+    add = parser.add_mutually_exclusive_group().add_argument
+    add("--level", choices=["nki", "isa"], help="nki: use the reference executor, not the bundles")
+    add("--check-lowering", action="store_true", help="run both ways and compare the results")
+    add = parser.add_argument_group("for IR and programs").add_argument
+    add("-i", "--input", action="append", default=[], metavar="FILE", help="an argument, in order")
+    add("-o", "--output", metavar="FILE", help="save the results (default: print them)")
+    add("--expect", metavar="FILE", help="compare the results with this .npz or .npy")
+    add("--rtol", type=float, help="relative tolerance for --expect (default: by dtype)")
+    add("--atol", type=float, help="absolute tolerance for --expect (default: by dtype)")
+    return parser
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    parser = _parser(for_script=True)
+    args = parser.parse_args(argv)
+    is_script = Path(args.file).suffix.lower() not in _PROGRAM_SUFFIXES
+    if not is_script:
+        args = _parser(for_script=False).parse_args(argv)
+    elif args.input or args.output or args.expect:
+        parser.error("-i, -o and --expect are for .mlir and .nprog files")
+
+    def command() -> int:
+        options = RunOptions(args.level == "nki", args.check_lowering, args.schedule, args.dump)
+        arch = get_target(args.arch) if args.arch else None
+        with using_options(options), overriding_target(arch):
+            return _run_script(args.file, args.args) if is_script else _run_program(args)
+
+    return run_command(parser.prog, command)
+
+
+def _run_script(file: str, arguments: Sequence[str]) -> int:
+    read_bytes(file)
+    neuron_mlir.install_nki()
+    sys.argv = [file, *arguments]
+    sys.path[0] = str(Path(file).resolve().parent)
+    try:
+        runpy.run_path(file, run_name="__main__")
+    except (Error, KernelWarning, BrokenPipeError):
+        raise
+    except Exception as failure:  # the script's own: print what python would, without our frames
+        frames = failure.__traceback__
+        while frames and frames.tb_frame.f_code.co_filename != file:
+            frames = frames.tb_next
+        traceback.print_exception(type(failure), failure, frames)
+        return 1
+    return 0
+
+
+def _run_program(args: argparse.Namespace) -> int:
+    # Imported here so that --help and a script's start stay quick.
+    from neuron_mlir.driver.program_files import check_expected, run_file
+    from neuron_mlir.numerics.arrays import save_arrays, show_array
+
+    hbm = run_file(args.file, args.input, args.arch)
+    if args.output:
+        save_arrays(args.output, hbm.outputs())
+    if args.expect:
+        count = check_expected(hbm, args.expect, args.rtol, args.atol)
+        print(f"{count} {'array matches' if count == 1 else 'arrays match'} {args.expect}")
+    elif not args.output:
+        for name, array in hbm.outputs().items():
+            print(*show_array(name, array), sep="\n")
+    return 0
