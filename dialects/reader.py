@@ -62,6 +62,16 @@ class _LocatingParser(Parser):
             op.location = line_location(self._file, line, column)
         return op
 
+    def parse_optional_str_literal(self) -> str | None:
+        """xDSL prints non-ASCII text as escaped UTF-8, but would read that back as bytes."""
+        text, start = super().parse_optional_str_literal(), self.pos
+        if text is None and (data := self.parse_optional_bytes_literal()) is not None:
+            try:
+                return data.decode()
+            except UnicodeDecodeError:
+                self._resume_from(start)
+        return text
+
     def error(self, message: str, position: int) -> Error:
         return Error(message, "syntax", (SourceLine(self._file, self._locate(position)[0]),))
 

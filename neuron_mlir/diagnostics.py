@@ -67,8 +67,8 @@ def caller() -> Stack:
 
 
 def is_internal(module_globals: dict[str, object]) -> bool:
-    """Whether a module with these globals is part of this package."""
-    return str(module_globals.get("__name__")).partition(".")[0] == __package__
+    """Whether a module with these globals is part of this package, or of xDSL beneath it."""
+    return str(module_globals.get("__name__")).partition(".")[0] in (__package__, "xdsl")
 
 
 def one_of(choices: Iterable[object]) -> str:

@@ -132,7 +132,7 @@ def _stage(op: penguin.PenguinOp, role: str) -> None:
     partitions, shape = ref.pattern.partitions, ref.tile.free.shape
     whole = new_buffer(op, Buffer(Memory.SBUF, ref.dtype, (start + partitions, *shape)), "staged")
     scratch = whole.with_tile(Tile(start, partitions, View.dense(ref.dtype, shape)))
-    if not _room(op, role, scratch).fits:
+    if ref.pattern.elements > 1 and not _room(op, role, scratch).fits:
         message = f"{ref.describe(role)} has {ref.pattern.elements} elements per partition"
         limit = f"one instruction counts to {MAX_COUNT}"
         raise error_at(op, f"{message}, but {limit}; split the operation", "tile-too-large")

@@ -10,7 +10,7 @@ from neuron_mlir.nki.tensor import NkiTensor
 from neuron_mlir.nki.views import bad_view, whole_numbers
 from neuron_mlir.numerics.views import Shape
 
-_FILL_ROW = 2048  # elements: long enough for DMA to be efficient, short enough to find room
+_FILL_ROW = 512  # elements: long enough for DMA to be efficient, short enough to find room
 
 
 def full(

@@ -1,0 +1,27 @@
+import pytest
+from hypothesis import HealthCheck, settings
+
+import neuron_mlir
+
+neuron_mlir.install_nki()
+
+settings.register_profile(
+    "seeded",
+    derandomize=True,
+    database=None,
+    deadline=None,
+    suppress_health_check=list(HealthCheck),
+)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(autouse=True)
+def default_chip(monkeypatch):
+    monkeypatch.setenv("NEURON_PLATFORM_TARGET_OVERRIDE", "trn2")
+
+
+@pytest.fixture(params=["trn1", "trn2", "trn3"])
+def chip(request, monkeypatch, default_chip):
+    """Runs a test once for each compile target."""
+    monkeypatch.setenv("NEURON_PLATFORM_TARGET_OVERRIDE", request.param)
+    return request.param

@@ -1,0 +1,200 @@
+"""A generator of small legal kernels that never read what they have not written."""
+
+from itertools import pairwise
+
+import nki.isa as nisa
+import nki.language as nl
+import numpy as np
+
+WIDTH = 96
+FLOATS = (nl.float32, nl.bfloat16, nl.float16)
+BINARY = (nl.add, nl.subtract, nl.multiply, nl.maximum, nl.minimum, nl.greater, nl.logical_and)
+FUNCTIONS = (nl.copy, nl.relu, nl.tanh, nl.sigmoid, nl.gelu, nl.silu, nl.exp, nl.sin)
+BANDS = ((0, 128), (0, 64), (64, 64), (32, 32), (0, 20), (64, 7), (0, 100))
+LIVE_TILES = 5
+FREE_BYTES = 24 * WIDTH * 4
+
+
+def random_kernel(source, rng):
+    """`source` is a float32 [128, WIDTH] tensor."""
+    builder = _Builder(source, rng)
+    steps = [getattr(builder, name) for name in dir(builder) if name.startswith("step_")]
+    for _ in range(rng.randint(15, 45)):
+        rng.choice([*steps, *[builder.step_matmul] * 5, *[builder.step_new_tile] * 3])()
+    return builder.finish()
+
+
+class _Builder:
+    def __init__(self, source, rng):
+        self.source, self.rng = source, rng
+        self.generation = nisa.get_nc_version()
+        self.outputs, self.tiles, self.accumulators = [], [], []
+        self.scratch = nl.zeros((128, WIDTH), nl.float32, nl.hbm)
+        # A pinned tile crowds the others into a corner, so that their addresses are soon reused.
+        size = (nl.tile_size.sbuf_fmax_bytes - FREE_BYTES) // 4
+        ballast = nl.ndarray((1, size), nl.float32, address=(0, 8 * rng.randint(0, 40)))
+        self.ballast = ballast[:, :: size - 1]
+        nisa.dma_copy(self.ballast, source[0, :2])
+        for _ in range(3):
+            self.step_new_tile()
+
+    def finish(self):
+        for tile in (*self.tiles, self.ballast):
+            self.keep(tile)
+        while self.accumulators:
+            self.drain()
+        return (*self.outputs, self.scratch)
+
+    def keep(self, tile):
+        self.outputs.append(nl.ndarray(tile.shape, tile.dtype, nl.shared_hbm))
+        nl.store(self.outputs[-1], tile)
+
+    def view(self, band, elements, tile=None, *, reads=True):
+        """`elements` of each partition of a band, in one of many orders."""
+        rng, tile = self.rng, self.rng.choice(self.tiles) if tile is None else tile
+        rows = tile[nl.ds(*band)]
+        style = rng.randrange(5) if elements == 24 else rng.randrange(2)
+        if style == 0:
+            return rows[:, nl.ds(rng.randint(0, WIDTH - elements), elements)]
+        if style == 1:
+            return rows[:, :: rng.choice([-1, 1]) * min(2, WIDTH // elements)][:, :elements]
+        if style == 2:
+            return rows.reshape_dim(1, (8, 12))[:, 1:5, 3:9].permute((0, 2, 1))
+        if style == 3 and reads:
+            return rows[:, 5:11].expand_dim(1).broadcast(1, 4)
+        return rows.reshape_dim(1, (2, 2, 2, 12))[..., :3].permute((0, 4, 2, 3, 1))
+
+    def operands(self, count):
+        """A destination and `count` sources of one shape."""
+        band, elements = self.rng.choice(BANDS), self.rng.choice([1, 7, 24, 24, 24, WIDTH])
+        dst = self.view(band, elements, reads=False)
+        return dst, *(self.view(band, elements) for _ in range(count))
+
+    def scalar(self, dst):
+        columns = [tile for tile in self.tiles if tile.dtype == nl.float32]
+        if not columns or self.rng.random() < 0.4:
+            return self.rng.choice([0.5, -2.0, 3])
+        return self.view((0, dst.shape[0]), 1, self.rng.choice(columns))
+
+    def flip(self):
+        return self.rng.random() < 0.5
+
+    def step_new_tile(self):
+        if len(self.tiles) == LIVE_TILES:
+            self.keep(self.tiles.pop(self.rng.randrange(LIVE_TILES)))
+        dtype = self.rng.choice([*FLOATS, nl.float32, nl.int32])
+        self.tiles.append(nl.load(self.rng.choice([self.source, self.scratch]), dtype))
+
+    def step_dma(self):
+        rng = self.rng
+        band = rng.randint(0, 100), rng.randint(1, 28)
+        hbm = self.scratch[nl.ds(rng.randint(0, 100), band[1]), nl.ds(rng.randint(0, 72), 24)]
+        tile, other = self.view(band, 24, reads=False), self.view((3, band[1]), 24)
+        modes = [nisa.dge_mode.unknown, nisa.dge_mode.none, nisa.dge_mode.swdge]
+        pair = rng.choice([(hbm, tile), (tile, hbm), (tile, other)])
+        nisa.dma_copy(*pair, dge_mode=rng.choice(modes))
+
+    def step_copy(self):
+        engine = self.rng.choice([nisa.unknown_engine, nisa.gpsimd_engine])
+        nisa.tensor_copy(*self.operands(1), engine=engine)
+
+    def step_memset(self):
+        engine = self.rng.choice([nisa.vector_engine, nisa.gpsimd_engine])
+        nisa.memset(*self.operands(0), self.rng.randint(-3, 3), engine=engine)
+
+    def step_tensor_tensor(self):
+        nisa.tensor_tensor(*self.operands(2), self.rng.choice(BINARY))
+
+    def step_tensor_scalar(self):
+        dst, data = self.operands(1)
+        stages = [(self.rng.choice(BINARY), self.scalar(dst), self.flip()) for _ in range(2)]
+        nisa.tensor_scalar(dst, data, *stages[0], *stages[1] * self.flip())
+
+    def step_reciprocal(self):
+        nisa.reciprocal(*self.operands(1))
+
+    def step_scan(self):
+        dst, data0, data1 = self.operands(2)
+        ops = self.rng.choices(BINARY[:5], k=2)
+        nisa.tensor_tensor_scan(dst, data0, data1, self.scalar(dst), *ops, self.flip(), self.flip())
+
+    def step_reduce(self):
+        band = self.rng.choice(BANDS)
+        data = self.view(band, 24)
+        axes = range(self.rng.randrange(1, data.ndim), data.ndim)
+        dst = self.view(band, int(np.prod(data.shape[1 : axes[0]])), reads=False)
+        nisa.tensor_reduce(dst, self.rng.choice(BINARY[:5]), data, list(axes), negate=self.flip())
+
+    def step_activation(self):
+        dst, data = self.operands(1)
+        bias = self.scalar(dst)
+        bias = None if self.generation == 2 and not isinstance(bias, nl.ndarray) else bias
+        arguments = dst, self.rng.choice(FUNCTIONS), data, bias, self.scalar(dst)
+        if self.flip():
+            nisa.activation(*arguments)
+            return
+        total = nl.ndarray((dst.shape[0], 1), nl.float32)
+        nisa.activation(*arguments, nl.add, reduce_cmd=nisa.reduce_cmd.reset_reduce)
+        self.step_tensor_tensor()
+        nisa.activation(*arguments, nl.add, total, nisa.reduce_cmd.reduce)
+        self.keep(total)
+
+    def step_shuffle(self):
+        tile = self.rng.choice(self.tiles)
+        dst = self.view((0, self.rng.choice([5, 32, 40, 128])), 24, tile, reads=False)
+        src = self.view((0, self.rng.choice([1, 32, 64, 128])), 24, tile)
+        nisa.nc_stream_shuffle(dst, src, self.rng.choices([*range(32), *[255] * 8], k=32))
+
+    def step_transpose(self):
+        rng, tile = self.rng, self.rng.choice(self.tiles)
+        rows, columns = rng.choice([1, 7, 24, 32]), rng.choice([1, 7, 24, 32])
+        data = self.view((rng.choice([0, 32, 64]), rows), columns, tile)
+        dst = self.view((rng.choice([0, 32, 96]), columns), rows, tile, reads=False)
+        if self.flip() or tile.dtype == nl.int32:
+            nisa.nc_transpose(dst, data)
+            return
+        psum = nl.ndarray(
+            (columns, rows), tile.dtype if self.generation > 2 else nl.float32, nl.psum
+        )
+        nisa.nc_transpose(psum, data, engine=nisa.tensor_engine)
+        nisa.tensor_copy(dst, psum)
+
+    def step_matmul(self):
+        """One more product into some region of a one-bank tile, so that groups interleave."""
+        rng = self.rng
+        if not self.accumulators or rng.random() < 0.2:
+            if len(self.accumulators) == 2:
+                self.drain()
+            address = rng.choice([None, None, (0, 2048 * len(self.accumulators))])
+            if any(placed == address for *_, placed in self.accumulators):
+                address = None
+            psum = nl.ndarray((128, 64), nl.float32, nl.psum, address=address)
+            self.accumulators.append((psum, np.zeros((128, 64), bool), address))
+            if rng.random() < 0.2:
+                nisa.memset(psum, 0)
+        psum, written, _ = rng.choice(self.accumulators)
+        start, rows = rng.choice([(0, 24), (0, 24), (0, 7), (32, 24), (0, WIDTH), (64, 24)])
+        region = nl.ds(start, rows), nl.ds(rng.choice([0, 0, 12, 24, 40]), 24)
+        modes = [None, None, False, *[True] * bool(written[region].all())]
+        dtype, band = rng.choice(FLOATS), rng.choice(BANDS)
+        left, right = (self.as_dtype(rng.choice(self.tiles), dtype) for _ in range(2))
+        stationary, moving = self.view(band, rows, left), self.view(band, 24, right)
+        nisa.nc_matmul(psum[region], stationary, moving, accumulate=rng.choice(modes))
+        written[region] = True
+        if rng.random() < 0.3:
+            nisa.tensor_copy(self.view((0, rows), 24, reads=False), psum[region])
+
+    def as_dtype(self, tile, dtype):
+        return tile if tile.dtype == dtype else nl.copy(tile, dtype)
+
+    def drain(self):
+        """Keep every cell of the oldest accumulator that a matmul has written."""
+        psum, written, _ = self.accumulators.pop(0)
+        copy = nl.copy(psum)
+        edges = [0, 7, 24, 32, 56, 64, 88, WIDTH]
+        out = nl.zeros(psum.shape, nl.float32, nl.shared_hbm)
+        for top, bottom in pairwise(edges):
+            runs = np.flatnonzero(np.diff(written[top], prepend=False, append=False))
+            for left, right in runs.reshape(-1, 2):
+                nl.store(out[top:bottom, left:right], copy[top:bottom, left:right])
+        self.outputs.append(out)

@@ -1,0 +1,74 @@
+"""Helpers that the tests share."""
+
+from contextlib import contextmanager
+from pathlib import Path
+
+import ml_dtypes
+import nki
+import nki.language as nl
+import numpy as np
+import pytest
+
+import neuron_mlir
+from neuron_mlir.arch import get_target, overriding_target
+from neuron_mlir.dialects.reader import make_context
+from neuron_mlir.driver.options import RunOptions, using_options
+from neuron_mlir.passes.pipeline import STAGES
+
+ROOT = Path(__file__).resolve().parents[2]
+BF16, F16, F32 = ml_dtypes.bfloat16, np.float16, np.float32
+
+
+def run(kernel, *args, arch=None, schedule=1, **kwargs):
+    """The result of the bundles under a random schedule, which the reference must match."""
+    options = RunOptions(check_lowering=True, schedule=schedule)
+    with using_options(options), overriding_target(arch and get_target(arch)):
+        return nki.simulate(kernel)(*args, **kwargs)
+
+
+def on_tiles(body, *arrays, arch=None):
+    """Load the arrays, call `body` on the tiles, and fetch the tile or tiles that it returns."""
+
+    def kernel(tensors):
+        result = body(*map(nl.load, tensors))
+        return tuple(map(stored, result)) if isinstance(result, tuple) else stored(result)
+
+    return run(kernel, arrays, arch=arch)
+
+
+def stored(tile):
+    out = nl.ndarray(tile.shape, tile.dtype, nl.shared_hbm)
+    nl.store(out, nl.copy(tile) if tile.buffer is nl.psum else tile)
+    return out
+
+
+def normal(shape, dtype=F32, seed=0):
+    return np.random.default_rng([seed, *shape]).normal(size=shape).astype(dtype)
+
+
+def small_integers(shape, dtype=F32, seed=0):
+    """Values whose sums and products are exact in any order."""
+    return np.random.default_rng([seed, *shape]).integers(-4, 5, shape).astype(dtype)
+
+
+def assert_same(got, want):
+    assert (got.shape, got.dtype) == (want.shape, want.dtype)
+    np.testing.assert_array_equal(got.astype(np.float64), want.astype(np.float64))
+
+
+def lowered(kernel, *args, to, arch=None):
+    """The kernel's ops of the level `to`, once that level has done its job."""
+    module, ctx = neuron_mlir.trace(kernel, args, arch=arch), make_context()
+    for level, passes in STAGES.items():
+        for kind in passes:
+            kind().apply(ctx, module)
+        if level == to:
+            return [op for op in module.walk() if op.dialect_name() == to]
+    raise AssertionError(to)
+
+
+@contextmanager
+def refused(code, text=None):
+    with pytest.raises(neuron_mlir.Error, match=text) as caught:
+        yield caught
+    assert caught.value.code == code, caught.value

@@ -1,0 +1,90 @@
+"""The machine, under any schedule, equals the reference executor on random kernels."""
+
+import random
+
+import pytest
+from hypothesis import Phase, given, settings
+from hypothesis import strategies as st
+from random_kernels import WIDTH, random_kernel
+from support import refused, run, small_integers
+
+from neuron_mlir.passes.bir import allocate_memory, hazards, mark_accumulation_groups
+
+SOURCE = small_integers((128, WIDTH))
+
+kernels = given(
+    seed=st.integers(0, 2**32),
+    arch=st.sampled_from(["trn2", "trn1", "trn3"]),
+    schedule=st.none() | st.integers(0, 2**32),
+)
+
+
+def check(seed, arch, schedule):
+    run(random_kernel, SOURCE, random.Random(seed), arch=arch, schedule=schedule)
+
+
+@settings(max_examples=120)
+@kernels
+def test_machine_equals_reference(seed, arch, schedule):
+    check(seed, arch, schedule)
+
+
+def forget_reads(monkeypatch):
+    """Semaphores: no write waits for earlier reads."""
+    record = hazards.History.record
+
+    def writes_only(self, box, writes, *event):
+        if writes:
+            record(self, box, writes, *event)
+
+    monkeypatch.setattr(hazards.History, "record", writes_only)
+
+
+def forget_writes(monkeypatch):
+    """Semaphores: no read waits for earlier writes."""
+    collect = hazards.History.collect
+
+    def for_writes_only(self, box, writes, needs):
+        if writes:
+            collect(self, box, writes, needs)
+
+    monkeypatch.setattr(hazards.History, "collect", for_writes_only)
+
+
+def halve_lifetimes(monkeypatch):
+    """Liveness: a tile is freed half way to its last use."""
+    lifetimes = allocate_memory.lifetimes
+
+    def shortened(ops):
+        tiles = lifetimes(ops)
+        for tile in tiles:
+            if tile.alloc.address is None:
+                tile.last = (tile.first + tile.last) // 2
+        return tiles
+
+    monkeypatch.setattr(allocate_memory, "lifetimes", shortened)
+
+
+def ignore_neighbouring_groups(monkeypatch):
+    """Accumulation: a group starts even though another in its bank is still adding."""
+
+    def always_start(writes, cells):
+        for write in writes:
+            write.may_start = not write.adds
+
+    monkeypatch.setattr(mark_accumulation_groups, "_find_live_marks", always_start)
+
+
+@pytest.mark.parametrize(
+    "sabotage", [forget_reads, forget_writes, halve_lifetimes, ignore_neighbouring_groups]
+)
+def test_the_property_catches_a_broken_pass(sabotage, monkeypatch):
+    sabotage(monkeypatch)
+
+    @settings(max_examples=40, phases=[Phase.generate], report_multiple_bugs=False)
+    @kernels
+    def holds(seed, arch, schedule):
+        check(seed, arch, schedule)
+
+    with refused("lowering-mismatch"):
+        holds()
