@@ -41,7 +41,8 @@ class KernelPass(ModulePass):
             op = next(op for op in ops if type(op) in unready)
             dialect = op.dialect_name()
             conversion = f"convert-{dialect}-to-{LEVELS[LEVELS.index(dialect) + 1]}"
-            raise self.not_ready(op, f"is not a {level} op", conversion)
+            article = "an" if level[0] in "in" else "a"
+            raise self.not_ready(op, f"is not {article} {level} op", conversion)
         wanted = {other for other in present if issubclass(other, kind)}
         return cast(list[_Op], [op for op in ops if type(op) in wanted])
 

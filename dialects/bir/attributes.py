@@ -17,10 +17,22 @@ from neuron_mlir.wire.enums import AccumulateFlag
 class PhysicalAttr(SplitPatternAttr):
     """A tile that counts partitions and elements from the start of SBUF or PSUM.
 
-    In HBM it still counts from its buffer, which the runtime places.
+    In HBM it still counts from its buffer, which the runtime places. The text gives the offset
+    as a byte address: `<0 + 128, bf16, 0x4000, [512], [1]>`.
     """
 
     name = "bir.physical"
+
+    @classmethod
+    def parse_inline(cls, parser: AttrParser) -> Tile:
+        start, tile = parser.pos, super().parse_inline(parser)
+        offset, odd_bytes = divmod(tile.free.offset, tile.free.dtype.size)
+        if odd_bytes:
+            parser.raise_error(f"this address is not aligned for {tile.free.dtype}", start)
+        return tile.with_free(tile.free._replace(offset=offset))
+
+    def show_offset(self) -> str:
+        return hex(self.free.offset * self.dtype.size)
 
     def tile_in(self, buffer: Buffer) -> Tile:
         if buffer.memory is Memory.HBM:

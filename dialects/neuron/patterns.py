@@ -168,8 +168,8 @@ class ViewAttr(PatternAttr[View]):
         return _show_view(self.data)
 
 
-def _show_view(view: View) -> str:
-    return f"{ELEMENT_TYPES[view.dtype]}, {view.offset}, {list(view.shape)}, {list(view.strides)}"
+def _show_view(view: View, offset: str = "") -> str:
+    return f"{ELEMENT_TYPES[view.dtype]}, {offset or view.offset}, {list(view.shape)}, {list(view.strides)}"
 
 
 class SplitPatternAttr(PatternAttr[Tile]):
@@ -200,7 +200,11 @@ class SplitPatternAttr(PatternAttr[Tile]):
 
     def inline(self) -> str:
         start, partitions, free, step = self.data
-        return f"{start} + {partitions}{f' step {step}' * (step != 1)}, {_show_view(free)}"
+        stepping = "" if step == 1 else f" step {step}"
+        return f"{start} + {partitions}{stepping}, {_show_view(free, self.show_offset())}"
+
+    def show_offset(self) -> str:
+        return str(self.free.offset)
 
 
 @irdl_attr_definition

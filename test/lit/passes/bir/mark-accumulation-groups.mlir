@@ -1,0 +1,64 @@
+// RUN: neuron-opt %s -p allocate-memory,mark-accumulation-groups 2> %t | filecheck %s --check-prefixes CHECK,TRN2
+// RUN: filecheck %s --check-prefix WARNING --input-file %t
+// RUN: neuron-opt %s -p allocate-memory,mark-accumulation-groups --arch trn3 | filecheck %s --check-prefixes CHECK,TRN3
+
+// CHECK-LABEL: @one_group_after_another
+func.func @one_group_after_another() {
+  %x = neuron.alloc : memref<8x8xbf16, "sbuf">
+  %p = neuron.alloc : memref<8x8xf32, "psum">
+  // CHECK:      bir.matmult %p, %x, %x, group = first
+  // CHECK-NEXT: bir.matmult %p, %x, %x, group = middle
+  // CHECK-NEXT: bir.matmult %p, %x, %x, group = last
+  // CHECK-NEXT: bir.matmult %p, %x, %x, group = single
+  bir.matmult %p, %x, %x
+  bir.matmult %p, %x, %x, accumulate = true
+  bir.matmult %p, %x, %x
+  bir.matmult %p, %x, %x, accumulate = false
+  return
+}
+
+// CHECK-LABEL: @two_groups_in_one_bank
+func.func @two_groups_in_one_bank() {
+  %x = neuron.alloc : memref<8x8xbf16, "sbuf">
+  %p = neuron.alloc : memref<8x16xf32, "psum">
+  // CHECK: bir.matmult %p[0:8, 0:8], %x, %x, group = first
+  bir.matmult %p[0:8, 0:8], %x, %x
+  // A later first write finds unmarked cells, and needs no flag to overwrite them.
+  // CHECK-NEXT: bir.matmult %p[0:8, 8:16], %x, %x, group = last
+  bir.matmult %p[0:8, 8:16], %x, %x
+  // Starting again would break the other group.
+  // CHECK-NEXT: bir.memset %p[0:8, 8:16], value = 0.0
+  // CHECK-NEXT: bir.matmult %p[0:8, 8:16], %x, %x, group = last
+  bir.matmult %p[0:8, 8:16], %x, %x, accumulate = false
+  // CHECK-NEXT: bir.matmult %p[0:8, 0:8], %x, %x, group = last
+  bir.matmult %p[0:8, 0:8], %x, %x
+  return
+}
+
+// CHECK-LABEL: @other_partitions_and_other_tiles_start_afresh
+func.func @other_partitions_and_other_tiles_start_afresh() {
+  %x = neuron.alloc : memref<8x8xbf16, "sbuf">
+  %p = neuron.alloc address = [0, 0] : memref<40x8xf32, "psum">
+  %q = neuron.alloc address = [0, 0] : memref<40x8xf32, "psum">
+  // CHECK:      group = first
+  // CHECK-NEXT: group = single
+  // CHECK-NEXT: group = last
+  // CHECK-NEXT: bir.matmult %q[0:8, 0:8], %x, %x, group = single
+  bir.matmult %p[0:8, 0:8], %x, %x
+  bir.matmult %p[32:40, 0:8], %x, %x
+  bir.matmult %p[0:8, 0:8], %x, %x
+  bir.matmult %q[0:8, 0:8], %x, %x
+  return
+}
+
+// CHECK-LABEL: @preset
+func.func @preset() {
+  %x = neuron.alloc : memref<8x8xbf16, "sbuf">
+  %p = neuron.alloc : memref<8x8xf32, "psum">
+  bir.memset %p, value = 0.0, engine = vector
+  // TRN2: group = single
+  // TRN3: group = onto_last
+  // WARNING: :[[# @LINE + 1]]: warning: accumulating onto PSUM that no matmul wrote is undefined on trn2
+  bir.matmult %p, %x, %x, accumulate = true
+  return
+}

@@ -1,0 +1,34 @@
+// RUN: neuron-opt %s -p select-engines | filecheck %s --check-prefixes CHECK,TRN2
+// RUN: neuron-opt %s -p select-engines --arch trn1 | filecheck %s --check-prefixes CHECK,TRN1
+
+func.func @k(%a: memref<64x64xf32, "hbm">) {
+  %x = neuron.alloc : memref<64x64xf32, "sbuf">
+  %y = neuron.alloc : memref<64x64xf32, "sbuf">
+  %half = neuron.alloc : memref<64x64xbf16, "sbuf">
+  %p = neuron.alloc : memref<64x64xf32, "psum">
+  // TRN2: penguin.dma %x, %a, dge_mode = hwdge, engine = sync
+  // TRN1: penguin.dma %x, %a, dge_mode = none, engine = sync
+  penguin.dma %x, %a
+  // A cast, or a pattern that no bundle holds, goes to the queue.
+  // CHECK-NEXT: penguin.dma %half, %a, dge_mode = none, engine = sync
+  penguin.dma %half, %a
+  // CHECK-NEXT: dge_mode = none, engine = sync
+  penguin.dma %x, %a<0 + 1, f32, 0, [8, 8, 64], [1, 8, 64]>
+  // CHECK-NEXT: penguin.dma %x, %a, dge_mode = swdge, engine = gpsimd
+  penguin.dma %x, %a, dge_mode = swdge
+  // CHECK-NEXT: op = add, engine = vector
+  penguin.binary %x, %x, %y, op = add
+  // CHECK-NEXT: op = power, engine = gpsimd
+  penguin.binary %x, %x, %y, op = power
+  // A copy goes to the less busy engine, where the Scalar engine can copy.
+  // TRN2-NEXT: penguin.copy %y, %x, engine = scalar
+  // TRN1-NEXT: penguin.copy %y, %x, engine = vector
+  penguin.copy %y, %x
+  // CHECK-NEXT: penguin.fill %y, value = 0.0, engine = gpsimd
+  penguin.fill %y, value = 0.0, engine = gpsimd
+  // CHECK-NEXT: penguin.transpose %p, %x, engine = tensor
+  penguin.transpose %p, %x
+  // CHECK-NEXT: penguin.transpose {{.*}}, engine = vector
+  penguin.transpose %p[0:32, 0:32], %x[0:32, 0:32]
+  return
+}
