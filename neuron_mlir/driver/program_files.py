@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 from pathlib import Path
 
-import ml_dtypes
 import numpy as np
 
 from neuron_mlir.arch import get_target
@@ -13,6 +12,7 @@ from neuron_mlir.files import read_bytes
 from neuron_mlir.machine import Hbm, Machine
 from neuron_mlir.machine.arguments import bind, read_arguments
 from neuron_mlir.numerics.arrays import Array, as_dtype, dtype_of, load_arrays
+from neuron_mlir.numerics.casts import float_limits
 from neuron_mlir.numerics.comparison import first_difference
 from neuron_mlir.wire.container import read_image
 
@@ -74,7 +74,7 @@ def _difference(got: Array, want: Array, rtol: float | None, atol: float | None)
         if (typed := as_dtype(want, dtype)) is None:
             return f"it is {dtype}, not {want.dtype.name}"
         want = typed
-    step = float(ml_dtypes.finfo(got.dtype).eps) if dtype.is_float else 0
+    step = float(float_limits(dtype).eps) if dtype.is_float else 0
     tolerance = step and max(2 * step, _FLOAT32_TOLERANCE)
     if atol is None:
         finite = want[np.isfinite(want)].astype(np.float64)

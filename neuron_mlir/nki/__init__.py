@@ -1,5 +1,7 @@
 """The `nki` package, as kernels import it. Calling a kernel traces, compiles and runs it."""
 
+import ml_dtypes  # noqa: F401 (lets NumPy take nl.bfloat16 and the like as dtypes)
+
 from neuron_mlir.nki import collectives, isa, language, typing
 from neuron_mlir.nki.kernel import jit, simulate
 from neuron_mlir.numerics.dtypes import DType as dtype

@@ -1,9 +1,10 @@
 """Conversions between stored bits and float32, in which the engines compute."""
 
 from functools import cache
+from importlib import import_module
+from types import ModuleType
 from typing import Any
 
-import ml_dtypes
 import numpy as np
 from numpy.typing import NDArray
 
@@ -23,7 +24,18 @@ def numpy_dtype(dtype: DType) -> np.dtype[Any]:
         return np.dtype(dtype.bits.value)
     if dtype is DType.tfloat32:
         return np.dtype(np.float32)
-    return np.dtype(getattr(ml_dtypes, dtype.value, dtype.value))
+    return np.dtype(getattr(np, dtype.value, None) or getattr(_ml_dtypes(), dtype.value))
+
+
+@cache
+def float_limits(dtype: DType) -> "np.finfo[Any]":
+    limits: np.finfo[Any] = _ml_dtypes().finfo(numpy_dtype(dtype))
+    return limits
+
+
+def _ml_dtypes() -> ModuleType:
+    """Imported on first use: that takes longer than most commands do."""
+    return import_module("ml_dtypes")
 
 
 @cache
@@ -58,7 +70,7 @@ def from_float(values: Floats, dtype: DType) -> Bits:
     if not dtype.is_float:
         return _saturate_to_integer(values, integer_dtype(dtype)).view(bits_dtype(dtype))
     if dtype.size == 1:
-        largest = np.float32(ml_dtypes.finfo(numpy_dtype(dtype)).max)
+        largest = np.float32(float_limits(dtype).max)
         values = np.clip(values, -largest, largest)
     return values.astype(numpy_dtype(dtype)).view(bits_dtype(dtype))
 
