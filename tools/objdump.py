@@ -35,7 +35,8 @@ def _dump(file: str, with_bytes: bool) -> None:
         for name, queue in core.queues.items():
             print(f"\ncore {number}, queue {name!r} on semaphores {list(queue.semaphores)}:")
             for index, transfer in enumerate(queue.transfers):
-                print(f"{index:7}  src = {transfer.src}, dst = {transfer.dst}")
+                swap = f", transpose = {list(transfer.transpose)}" if transfer.transpose else ""
+                print(f"{index:7}  src = {transfer.src}, dst = {transfer.dst}{swap}")
                 invalid += _print_violations(tuple(transfer_violations(transfer)))
     if invalid:
         message = f"{invalid} {'entry is' if invalid == 1 else 'entries are'} invalid"
@@ -56,7 +57,9 @@ def _print_stream(
     image: Image, core: CoreImage, engine: EngineType, stream: bytes, with_bytes: bool
 ) -> int:
     invalid, shown = 0, None
-    for index, bundle in enumerate(bundles(stream)):
+    entries = list(bundles(stream))
+    verdicts = rules.stream_violations(entries, engine, image.arch.generation)
+    for index, (bundle, broken) in enumerate(zip(entries, verdicts, strict=True)):
         if (source := core.source(engine, index)[:1]) and source != shown:
             print(f"  ; {source[0]}")
             shown = source
@@ -64,7 +67,7 @@ def _print_stream(
         print(f"{index:7}  {decode(bundle) if is_known else 'unknown'}")
         if with_bytes or not is_known:
             print(f"{'':9}{bundle.hex(' ', -4)}")
-        invalid += _print_violations(rules.violations(bundle, engine, image.arch.generation))
+        invalid += _print_violations(broken)
     return invalid
 
 

@@ -10,8 +10,8 @@ from neuron_mlir.arch import EngineType
 from neuron_mlir.dialects.bir.attributes import PhysicalAttr, TemplatesAttr, WaitsAttr
 from neuron_mlir.dialects.neuron import Instruction, TileAttr
 from neuron_mlir.dialects.neuron.errors import InvalidIR
-from neuron_mlir.wire.descriptors import Slot
 from neuron_mlir.wire.opcodes import Opcode
+from neuron_mlir.wire.templates import Slot
 
 
 def slots(opcode: Opcode, **fields: str) -> dict[str, Slot]:

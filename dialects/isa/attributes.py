@@ -3,11 +3,19 @@
 from xdsl.irdl import irdl_attr_definition
 from xdsl.parser import AttrParser
 
-from neuron_mlir.arch import Memory
+from neuron_mlir.arch import COMMON, Memory
 from neuron_mlir.diagnostics import one_of
 from neuron_mlir.dialects.neuron.attributes import InlineAttr, parse_integers
-from neuron_mlir.wire.addresses import SBUF_VARIABLE, Place, place_of
-from neuron_mlir.wire.descriptors import Tensor
+from neuron_mlir.wire.addresses import (
+    SBUF_VARIABLE,
+    Form,
+    Place,
+    place_of,
+    register_offset_address,
+    variable_address,
+    with_form,
+)
+from neuron_mlir.wire.descriptors import Descriptor, Indirect, MxIndirect, MxTensor, Tensor
 from neuron_mlir.wire.fields import Choice
 from neuron_mlir.wire.formats import DTYPE
 from neuron_mlir.wire.transfers import QUEUED_RANK, Side
@@ -31,7 +39,18 @@ def parse_optional_place(parser: AttrParser) -> int | None:
     return place.address
 
 
-def parse_optional_variable(parser: AttrParser) -> tuple[int, int] | None:
+def _parse_optional_register(parser: AttrParser) -> int | None:
+    """`reg<number>`"""
+    if not parser.parse_optional_keyword("reg"):
+        return None
+    with parser.in_angle_brackets():
+        start, number = parser.pos, parser.parse_integer(allow_negative=False)
+        if number >= COMMON.num_registers:
+            parser.raise_error(f"an engine has {COMMON.num_registers} registers", start)
+        return number
+
+
+def _parse_optional_variable(parser: AttrParser) -> tuple[int, int] | None:
     """`var<id, byte>` or a place in SBUF, as a variable id and an offset."""
     if parser.parse_optional_keyword("var"):
         return _parse_pair(parser)
@@ -40,8 +59,26 @@ def parse_optional_variable(parser: AttrParser) -> tuple[int, int] | None:
 
 
 def parse_addr4(parser: AttrParser) -> int:
+    """A place, `reg<number>`, or any number."""
+    if (register := _parse_optional_register(parser)) is not None:
+        return with_form(Form.REGISTER, register)
     address = parse_optional_place(parser)
     return parser.parse_integer(allow_negative=False) if address is None else address
+
+
+def parse_addr8(parser: AttrParser) -> int:
+    """`var<id, byte>`, `var<id, reg<number>>`, a place in SBUF, or any number."""
+    if not parser.parse_optional_keyword("var"):
+        address = parse_optional_place(parser)
+        return (
+            parser.parse_integer() if address is None else variable_address(SBUF_VARIABLE, address)
+        )
+    with parser.in_angle_brackets():
+        variable = parser.parse_integer(allow_negative=False)
+        parser.parse_punctuation(",")
+        if (register := _parse_optional_register(parser)) is not None:
+            return register_offset_address(variable, register)
+        return variable_address(variable, parser.parse_integer(allow_negative=False))
 
 
 def parse_choice(parser: AttrParser, kind: Choice) -> int:
@@ -64,14 +101,35 @@ def _parse_dimensions(parser: AttrParser) -> tuple[tuple[int, ...], tuple[int, .
 
 
 @irdl_attr_definition
-class DescriptorAttr(InlineAttr[Tensor]):
-    """`sbuf<0, 0x4000> step [1, 128] num [64, 2]`, innermost dimension first."""
+class DescriptorAttr(InlineAttr[Descriptor]):
+    """Where an operand lies. Dimensions are listed innermost first.
+
+    sbuf<0, 0x4000> step [1, 128] num [64, 2]
+    sbuf<0, 0x4000> index sbuf<0, 0x5000> num 16
+    sbuf<0, 0x4000> scale sbuf<0, 0x6000> + 4 step 1 num 512
+    sbuf<0, 0x4000> scale sbuf<0, 0x6000> + 4 index sbuf<0, 0x5000> num 512
+    """
 
     name = "isa.descriptor"
 
     @classmethod
-    def parse_inline(cls, parser: AttrParser) -> Tensor:
-        return Tensor(parse_addr4(parser), *_parse_dimensions(parser))
+    def parse_inline(cls, parser: AttrParser) -> Descriptor:
+        def parse_size() -> int:
+            parser.parse_keyword("num")
+            return parser.parse_integer(allow_negative=False)
+
+        address = parse_addr4(parser)
+        if parser.parse_optional_keyword("index"):
+            return Indirect(address, parse_addr4(parser), parse_size())
+        if not parser.parse_optional_keyword("scale"):
+            return Tensor(address, *_parse_dimensions(parser))
+        scale = parse_addr4(parser)
+        parser.parse_punctuation("+")
+        partition = parser.parse_integer(allow_negative=False)
+        if parser.parse_optional_keyword("index"):
+            return MxIndirect(address, scale, partition, parse_addr4(parser), parse_size())
+        parser.parse_keyword("step")
+        return MxTensor(address, scale, partition, parser.parse_integer(), parse_size())
 
     def inline(self) -> str:
         return str(self.data)
@@ -86,7 +144,7 @@ class SideAttr(InlineAttr[Side]):
     @classmethod
     def parse_inline(cls, parser: AttrParser) -> Side:
         dtype = parse_choice(parser, DTYPE)
-        start = parser.expect(lambda: parse_optional_variable(parser), "expected var<...> or sbuf")
+        start = parser.expect(lambda: _parse_optional_variable(parser), "expected var<...> or sbuf")
         parser.parse_keyword("run")
         run = parser.parse_integer(allow_negative=False)
         steps, counts = _parse_dimensions(parser)

@@ -33,10 +33,10 @@ from neuron_mlir.dialects.neuron.attributes import (
 from neuron_mlir.dialects.neuron.errors import InvalidIR
 from neuron_mlir.dialects.neuron.settings import SettingsOp
 from neuron_mlir.wire import fields
-from neuron_mlir.wire.addresses import variable_address
 from neuron_mlir.wire.codec import encode
-from neuron_mlir.wire.descriptors import Slot
+from neuron_mlir.wire.descriptors import Tensor
 from neuron_mlir.wire.opcodes import OPCODES, Opcode
+from neuron_mlir.wire.templates import Slot
 
 
 class _Storage:
@@ -55,22 +55,26 @@ def _storage(kind: fields.Kind) -> _Storage:
         return _Storage(DenseArrayBase, integers, integers_of)
     if isinstance(kind, fields.Text):
         return _Storage(StringAttr, StringAttr, lambda attr: attr.data)
-    if isinstance(kind, fields.Addr8):  # an i64 attribute keeps the top bit as a sign
+    if isinstance(kind, fields.Integer) and kind.high >> 63:  # an i64 keeps the top bit as a sign
         return _Storage(IntegerAttr, integer, lambda attr: attr.value.data % (1 << kind.bits))
     return _Storage(IntegerAttr, integer, lambda attr: attr.value.data)
 
 
 def _parse_field(parser: Parser, kind: fields.Kind) -> Any:
     if isinstance(kind, Slot):
-        return DescriptorAttr.parse_inline(parser).padded(kind.rank)
+        descriptor = DescriptorAttr.parse_inline(parser)
+        return descriptor.padded(kind.rank) if isinstance(descriptor, Tensor) else descriptor
     if isinstance(kind, fields.Array):
-        return parse_integers(parser)
+        values = parse_integers(parser)
+        return values + (0,) * (kind.length - len(values))
     if isinstance(kind, fields.Text):
         return parser.parse_str_literal()
     if isinstance(kind, fields.Choice):
         return attributes.parse_choice(parser, kind)
-    if isinstance(kind, fields.Addr8) and (start := attributes.parse_optional_variable(parser)):
-        return variable_address(*start)
+    if isinstance(kind, fields.Addr8):
+        return attributes.parse_addr8(parser)
+    if isinstance(kind, fields.Addr4):
+        return attributes.parse_addr4(parser)
     if (address := attributes.parse_optional_place(parser)) is not None:
         return address
     if not isinstance(kind, fields.Word):

@@ -132,9 +132,13 @@ class QueueOp(_Container):
 
 @irdl_op_definition
 class TransferOp(SettingsOp):
-    """`isa.transfer src = fp32 var<1, 0x0> run 64 step [] num [], dst = ...`"""
+    """`isa.transfer src = fp32 var<1, 0x0> run 64 step [] num [], dst = ...`
+
+    With `transpose = [outer, inner]`, those two dimensions of the elements change places.
+    """
 
     name = "isa.transfer"
     src = prop_def(SideAttr)
     dst = prop_def(SideAttr)
+    transpose = opt_prop_def(DenseArrayBase)
     traits = traits_def(HasParent(QueueOp))

@@ -169,7 +169,8 @@ class ViewAttr(PatternAttr[View]):
 
 
 def _show_view(view: View, offset: str = "") -> str:
-    return f"{ELEMENT_TYPES[view.dtype]}, {offset or view.offset}, {list(view.shape)}, {list(view.strides)}"
+    start = f"{ELEMENT_TYPES[view.dtype]}, {offset or view.offset}"
+    return f"{start}, {list(view.shape)}, {list(view.strides)}"
 
 
 class SplitPatternAttr(PatternAttr[Tile]):

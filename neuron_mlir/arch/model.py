@@ -154,6 +154,11 @@ class Core:
         }
         return windows.get(engine, 1)
 
+    def index_group(self, engine: EngineType) -> int:
+        """How many partitions share one list of indices, for an indirect operand."""
+        is_pe = engine is EngineType.PE
+        return self.partitions_per_quadrant if is_pe else self.indirect_partition_group_size
+
     def on_chip(self, memory: Memory) -> Statebuf | Psumbuf:
         return self.psumbuf if memory is Memory.PSUM else self.statebuf
 
@@ -189,6 +194,13 @@ class Feature(Enum):
     BFLOAT16_MATMUL_RESULT = "a bfloat16 matmul result", 4
     SCALAR_ENGINE_ALU = "tensor_scalar on the Scalar engine beyond multiply, then add", 4
     DMA_PRIORITY = "DMA priority", 4
+    DMA_TRANSPOSE = "dma_transpose", 3
+    QUARTER_TILES = "a Tensor engine tile of 32 rows or columns", 3
+    FP8_DOUBLE_ROW = "perf_mode double_row_gen3", 3
+    SPARSE_MATMUL = "nc_matmul_sparse", 3
+    MX = "MX arithmetic", 4
+    VECTOR_EXPONENTIAL = "nisa.exponential", 4
+    INDIRECT_OPERANDS = "an .indirect() operand", 4
 
     def __init__(self, description: str, generation: int) -> None:
         self.description = description

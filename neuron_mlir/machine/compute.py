@@ -1,12 +1,10 @@
 """The Vector, Scalar and GpSimd engines."""
 
-from math import prod
-
 import numpy as np
 
 from neuron_mlir.diagnostics import Error
 from neuron_mlir.machine.core import Complete, Core, Issue, executes, pipelined, unsupported
-from neuron_mlir.numerics import operations
+from neuron_mlir.numerics import mx, operations
 from neuron_mlir.numerics.accumulator import AccumulatorCommand
 from neuron_mlir.numerics.alu import AluOp
 from neuron_mlir.numerics.casts import Bits, from_float
@@ -16,14 +14,14 @@ from neuron_mlir.wire.codec import Instruction
 from neuron_mlir.wire.enums import Alu, BiasSource, Reverse, Source, Tag
 
 
-def _operator(code: int) -> AluOp:
+def operator(code: int) -> AluOp:
     meaning = Alu(code).meaning
     if meaning is None:
         raise unsupported(f"the operator {Alu(code).name}")
     return meaning
 
 
-def _reversals(i: Instruction) -> tuple[bool, bool]:
+def reversals(i: Instruction) -> tuple[bool, bool]:
     return bool(i.reverse_operands & Reverse.first), bool(i.reverse_operands & Reverse.second)
 
 
@@ -46,14 +44,14 @@ def _reciprocal(core: Core, i: Instruction) -> Issue:
 
 @executes(opcodes.MEMSET)
 def _memset(core: Core, i: Instruction) -> Issue:
-    cells = core.slot(i, "dst").cells
-    return lambda: lambda: cells.fill(i.set_value)
+    dst = core.slot(i, "dst")
+    return lambda: lambda: dst.fill(i.set_value)
 
 
 @executes(opcodes.TENSOR_TENSOR_ARITH, opcodes.TENSOR_TENSOR_BITVEC)
 def _tensor_tensor(core: Core, i: Instruction) -> Issue:
     left, right, dst = core.slot(i, "src0"), core.slot(i, "src1"), core.slot(i, "dst")
-    op = _operator(i.op)
+    op = operator(i.op)
     if Alu(i.op).integer_kinds:
         return pipelined(dst, lambda: operations.integer_elementwise(left, op, right))
     if i.opcode is opcodes.TENSOR_TENSOR_BITVEC:
@@ -61,38 +59,20 @@ def _tensor_tensor(core: Core, i: Instruction) -> Issue:
     return pipelined(dst, lambda: operations.arithmetic(left, [Stage(op, right)], dst.dtype))
 
 
-@executes(opcodes.TENSOR_SCALAR_ARITH, opcodes.TENSOR_SCALAR_BITVEC)
-def _tensor_scalar(core: Core, i: Instruction) -> Issue:
-    src, dst = core.slot(i, "src"), core.slot(i, "dst")
-    is_bitvec = i.opcode is opcodes.TENSOR_SCALAR_BITVEC
-    tag = i.in_dtype if is_bitvec else Tag.fp32
-    stages = [
-        Stage(_operator(op), core.immediate(value, Source(source), tag, src.partitions), reverse)
-        for op, value, source, reverse in zip(
-            (i.op0, i.op1), (i.imm0, i.imm1), (i.imm0_src, i.imm1_src), _reversals(i), strict=True
-        )
-    ]
-    if i.op1 == Alu.bypass:
-        del stages[1]
-    if is_bitvec:
-        return pipelined(dst, lambda: operations.bitwise(src, stages))
-    return pipelined(dst, lambda: operations.arithmetic(src, stages, dst.dtype))
-
-
 @executes(opcodes.TENSOR_REDUCE_ARITH, opcodes.TENSOR_REDUCE_BITVEC)
 def _tensor_reduce(core: Core, i: Instruction) -> Issue:
-    src, dst, op = core.slot(i, "src"), core.slot(i, "dst"), _operator(i.op)
-    run = prod(i.src.counts[: i.op_dim - 1])
+    src, dst, op = core.slot(i, "src"), core.slot(i, "dst"), operator(i.op)
+    run = i.src.size // i.dst.size
     return pipelined(dst, lambda: operations.reduce(src, op, run, dst.dtype, negate=i.negated))
 
 
 @executes(opcodes.TENSOR_TENSOR_SCAN)
 def _scan(core: Core, i: Instruction) -> Issue:
     dst = core.slot(i, "dst")
-    reverse0, reverse1 = _reversals(i)
-    first = Stage(_operator(i.op0), core.slot(i, "src0"), reverse0)
-    second = Stage(_operator(i.op1), core.slot(i, "src1"), reverse1)
-    initial = core.immediate(i.imm0, Source(i.imm0_src), i.imm0_dtype, dst.partitions)
+    reverse0, reverse1 = reversals(i)
+    first = Stage(operator(i.op0), core.slot(i, "src0"), reverse0)
+    second = Stage(operator(i.op1), core.slot(i, "src1"), reverse1)
+    initial = core.immediate(i, "imm0", Source(i.imm0_src), i.imm0_dtype)
     return pipelined(dst, lambda: operations.scan(first, second, initial, dst.dtype))
 
 
@@ -115,10 +95,9 @@ def _load_table(core: Core, i: Instruction) -> Issue:
 def _activate(core: Core, i: Instruction) -> Issue:
     src, dst = core.slot(i, "src"), core.slot(i, "dst")
     function, command = activation_tables.FUNCTIONS[i.func], AccumulatorCommand(i.accumulator_cmd)
-    lanes = src.partitions
-    scale = core.immediate(i.scale, Source(i.scale_src), Tag.fp32, lanes)
-    bias = core.immediate(i.bias, Source[BiasSource(i.bias_src_n).name], i.bias_dtype, lanes)
-    slope = core.immediate(i.imm, Source(i.imm_src), Tag.fp32, lanes)
+    scale = core.immediate(i, "scale", Source(i.scale_src), Tag.fp32)
+    bias = core.immediate(i, "bias", Source[BiasSource(i.bias_src_n).name], i.bias_dtype)
+    slope = core.immediate(i, "imm", Source(i.imm_src), Tag.fp32)
 
     def compute() -> Bits:
         if core.activation_set not in activation_tables.SETS[function]:
@@ -130,10 +109,29 @@ def _activate(core: Core, i: Instruction) -> Issue:
     return pipelined(dst, compute)
 
 
-@executes(opcodes.ACTIVATION_READ_ACCUMULATOR)
+@executes(opcodes.ACTIVATION_READ_ACCUMULATOR, opcodes.DVE_READ_ACCUMULATOR)
 def _read_accumulator(core: Core, i: Instruction) -> Issue:
-    dst, accumulator = core.slot(i, "dst"), core.scalar_accumulator
-    return pipelined(dst, lambda: from_float(accumulator.read(dst.partitions), dst.dtype))
+    dst, is_vector = core.slot(i, "dst"), i.opcode is opcodes.DVE_READ_ACCUMULATOR
+    lanes = core.vector_accumulator if is_vector else core.scalar_accumulator
+    return pipelined(
+        dst, lambda: operations.read_accumulator(lanes, dst.partitions, dst.dtype, negate=i.negated)
+    )
+
+
+@executes(opcodes.QUANTIZE_MX)
+def _quantize(core: Core, i: Instruction) -> Issue:
+    src, (data, scale_tile) = core.slot(i, "src"), core.mx_slot(i, "dst")
+
+    def issue() -> Complete:
+        containers, scales = mx.quantize(src.floats(), data.dtype)
+
+        def complete() -> None:
+            data.store(containers)
+            scale_tile.store(scales, mx.scale_partitions(src.partitions))
+
+        return complete
+
+    return issue
 
 
 @executes(opcodes.LOAD_MASK_SELECT)
@@ -158,9 +156,8 @@ def _shuffle(core: Core, i: Instruction) -> Issue:
     src, dst = core.slot(i, "src"), core.slot(i, "dst")
 
     def issue() -> Complete:
-        sources = operations.shuffle_sources(_lane_mask(core), src.partitions, dst.partitions)
-        bits = src.bits()[sources]
-        return lambda: dst.store(bits, where=sources >= 0)
+        rows, partitions = operations.shuffle(src, _lane_mask(core), dst.partitions)
+        return lambda: dst.store(rows, partitions)
 
     return issue
 
@@ -171,7 +168,8 @@ def _transpose(core: Core, i: Instruction) -> Issue:
 
     def issue() -> Complete:
         blocks = operations.transpose_blocks(src, core.model.partitions_per_quadrant)
-        lanes = np.resize(_lane_mask(core), dst.partitions) != KEEP_LANE if i.mask_enable else None
-        return lambda: dst.store(blocks[:, : i.dst.size], where=lanes)
+        mask = _lane_mask(core) if i.mask_enable else (0,)
+        lanes = np.flatnonzero(np.resize(mask, dst.partitions) != KEEP_LANE)
+        return lambda: dst.store(blocks[lanes, : i.dst.size], lanes)
 
     return issue

@@ -8,16 +8,17 @@ import numpy as np
 from neuron_mlir.arch import Memory
 from neuron_mlir.diagnostics import Error
 from neuron_mlir.machine.hbm import Hbm
-from neuron_mlir.numerics.accumulator import Accumulator
+from neuron_mlir.numerics import mx
+from neuron_mlir.numerics.accumulator import ScalarAccumulator, VectorAccumulator
 from neuron_mlir.numerics.casts import Bits
 from neuron_mlir.numerics.dtypes import DType
 from neuron_mlir.numerics.matmul import Fp32Mode
-from neuron_mlir.numerics.operand import Operand, fresh_memory
+from neuron_mlir.numerics.operand import Bytes, Operand, fresh_memory, index_columns, index_offsets
 from neuron_mlir.numerics.views import View
-from neuron_mlir.wire.addresses import Form, Place, form_of, place_of
+from neuron_mlir.wire.addresses import Place, place_of
 from neuron_mlir.wire.codec import Instruction
-from neuron_mlir.wire.descriptors import Tensor
-from neuron_mlir.wire.enums import TAG_DTYPES, Source, Tag
+from neuron_mlir.wire.descriptors import Indirect, MxTensor, Tensor
+from neuron_mlir.wire.enums import INDEX_TAG, MX_DTYPES, TAG_DTYPES, Source, Tag
 from neuron_mlir.wire.image import CoreImage, Image
 from neuron_mlir.wire.opcodes import Opcode
 
@@ -35,9 +36,13 @@ class Weights(NamedTuple):
     mode: Fp32Mode
 
 
+Latches = dict[tuple[int, int], Weights]
+"""What the tiles of the array hold, by row and column group."""
+
+
 class Core:
     def __init__(self, image: Image, program: CoreImage, hbm: Hbm) -> None:
-        self.model = image.arch.core
+        self.model, self.generation = image.arch.core, image.arch.generation
         self.program = program
         self.hbm = hbm
         self._dtypes = TAG_DTYPES | {Tag.fp8_e4: image.fp8_form}
@@ -49,10 +54,11 @@ class Core:
         }
         self.psum_marks = np.zeros_like(self.memories[Memory.PSUM])
         """Laid out like PSUM: nonzero where a matmul has written since the last start."""
-        self.weights: dict[tuple[int, int], Weights] = {}
-        """By row and column group."""
+        self.weights: Latches = {}
+        self.tags: Latches = {}
         self.activation_set: int | None = None
-        self.scalar_accumulator = Accumulator()
+        self.scalar_accumulator = ScalarAccumulator()
+        self.vector_accumulator = VectorAccumulator()
         self.lane_mask: tuple[int, ...] | None = None
         self.triggered = dict.fromkeys(program.queues, 0)
         """How many transfers of each queue have been started."""
@@ -60,28 +66,73 @@ class Core:
     def dtype(self, tag: int) -> DType:
         return self._dtypes[tag]
 
-    def slot(self, instruction: Instruction, name: str) -> Operand:
-        """The operand that a descriptor of `instruction` names."""
-        slot = instruction.opcode.slots[name]
-        dtype = self.dtype(instruction[slot.dtype])
-        return self.operand(instruction[name], dtype, instruction[slot.partitions])
+    def slot(self, i: Instruction, name: str) -> Operand:
+        """The operand that a descriptor of `i` names."""
+        slot = i.opcode.slots[name]
+        return self.operand(i, i[name], self.dtype(i[slot.dtype]), i[slot.partitions])
 
-    def immediate(self, value: int, source: Source, tag: int, partitions: int) -> Operand:
+    def mx_slot(self, i: Instruction, name: str) -> tuple[Operand, Operand]:
+        """The containers that an MX descriptor names, and the partitions that hold their scales."""
+        slot, pair = i.opcode.slots[name], i[name]
+        dtype, partitions, size = (
+            MX_DTYPES[i[slot.dtype]],
+            i[slot.partitions],
+            pair.size // mx.LANES,
+        )
+        scale = pair.scale + pair.scale_partition * self.model.statebuf.partition_step
+        rows = mx.scale_span(partitions)
+        if isinstance(pair, MxTensor):
+            data, scales = (Tensor(start, (pair.step,), (size,)) for start in (pair.address, scale))
+            return self._strided(data, dtype, partitions), self._strided(scales, DType.uint8, rows)
+        offsets = self._offsets(i, pair.index, size, partitions)
+        return (
+            self._row(pair.address, dtype, partitions).indexed(offsets),
+            self._row(scale, DType.uint8, rows).indexed(offsets[:rows]),
+        )
+
+    def immediate(self, i: Instruction, name: str, source: Source, tag: int) -> Operand:
         if source is Source.inline:
-            return Operand.constant(value, self.dtype(tag))
-        if source is Source.register:
-            raise unsupported("an immediate that comes from a register")
-        return self.operand(Tensor(value, (1,), (1,)), self.dtype(tag), partitions)
+            return Operand.constant(i[name], self.dtype(tag))
+        return self._strided(Tensor(i[name], (1,), (1,)), self.dtype(tag), i.num_active_channels)
 
-    def operand(self, tensor: Tensor, dtype: DType, partitions: int) -> Operand:
-        place, view = self.locate(tensor, dtype, partitions)
-        return Operand.over(self.memories[place.memory], view)
+    def operand(
+        self,
+        i: Instruction,
+        descriptor: Tensor | Indirect,
+        dtype: DType,
+        partitions: int,
+        shadow: Bytes | None = None,
+    ) -> Operand:
+        """What `descriptor` names, or the same cells of a `shadow` of that memory.
 
-    def locate(self, tensor: Tensor, dtype: DType, partitions: int) -> tuple[Place, View]:
-        """Where a descriptor starts, and its view of that whole memory, partitions first."""
-        place = place_of(tensor.address)
-        if place is None or form_of(tensor.address) != Form.IMMEDIATE:
-            raise unsupported("an address or a shape that comes from a register")
+        An indirect operand reads its indices now, so it serves for one execution only.
+        """
+        if isinstance(descriptor, Tensor):
+            return self._strided(descriptor, dtype, partitions, shadow)
+        offsets = self._offsets(i, descriptor.index, descriptor.size, partitions)
+        return self._row(descriptor.address, dtype, partitions, shadow).indexed(offsets)
+
+    def _offsets(self, i: Instruction, index: int, count: int, partitions: int) -> Bits:
+        group = self.model.index_group(i.opcode.engines[0])
+        if partitions % group:
+            raise unsupported(
+                f"an indirect operand of {partitions} partitions, not groups of {group}"
+            )
+        lists = Tensor(index, (1,), (index_columns(count, group),))
+        return index_offsets(self._strided(lists, self.dtype(INDEX_TAG), partitions), count, group)
+
+    def _row(
+        self, address: int, dtype: DType, partitions: int, shadow: Bytes | None = None
+    ) -> Operand:
+        """Everything from `address` to the end of its partitions."""
+        place = _place(address)
+        count = (self.model.on_chip(place.memory).partition_size - place.offset) // dtype.size
+        return self._strided(Tensor(address, (1,), (max(count, 1),)), dtype, partitions, shadow)
+
+    def _strided(
+        self, tensor: Tensor, dtype: DType, partitions: int, shadow: Bytes | None = None
+    ) -> Operand:
+        place = _place(tensor.address)
         geometry = self.model.on_chip(place.memory)
         free = View(dtype, place.offset // dtype.size, tensor.counts[::-1], tensor.steps[::-1])
         low, high = free.byte_extent()
@@ -91,8 +142,17 @@ class Core:
                 f"which hold {geometry.partition_size}",
                 "out-of-bounds",
             )
+        if place.partition + partitions > geometry.num_partitions:
+            raise Error(f"{partitions} partitions from {place} run past the last", "out-of-bounds")
         step = geometry.partition_step // dtype.size
-        return place, free.with_dims([(partitions, step), *free.dims], place.partition * step)
+        view = free.with_dims([(partitions, step), *free.dims], place.partition * step)
+        return Operand.over(self.memories[place.memory] if shadow is None else shadow, view)
+
+
+def _place(address: int) -> Place:
+    if (place := place_of(address)) is None:
+        raise unsupported("a shape that comes from a register")
+    return place
 
 
 Prepare = Callable[[Core, Instruction], Issue]

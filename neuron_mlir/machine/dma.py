@@ -55,12 +55,15 @@ STARTERS: dict[Opcode, Callable[[Core, Instruction], Flight]] = {
 
 
 def _prepare(core: Core, transfer: Transfer) -> Complete:
-    if transfer.src.dtype == transfer.dst.dtype:
+    sides = transfer.src, transfer.dst
+    if transfer.src.dtype == transfer.dst.dtype and not transfer.transpose:
         unit = _widest_unit(transfer)
-        src, dst = (_operand(core, side, unit) for side in transfer)
+        src, dst = (side_operand(core, side, unit) for side in sides)
     else:
-        src, dst = (_operand(core, side, core.dtype(side.dtype)) for side in transfer)
+        src, dst = (side_operand(core, side, core.dtype(side.dtype)) for side in sides)
     core.hbm.written.add(transfer.dst.variable)
+    if transfer.transpose:
+        return lambda: dst.store(operations.swap_outer_and_inner(src.bits(), *transfer.transpose))
     if src.dtype is dst.dtype:
         return lambda: dst.store(src.cells)
     return lambda: dst.store(operations.copy(src, dst.dtype))
@@ -69,14 +72,15 @@ def _prepare(core: Core, transfer: Transfer) -> Complete:
 def _widest_unit(transfer: Transfer) -> DType:
     """A plain copy moves bytes, with no alignment; NumPy moves wider units faster."""
     combined = 0
-    for side in transfer:
+    for side in (transfer.src, transfer.dst):
         combined |= side.offset | side.run
         for step, count in zip(side.steps, side.counts, strict=True):
             combined |= step if count > 1 else 0
     return next(u for u in (DType.uint32, DType.uint16, DType.uint8) if combined % u.size == 0)
 
 
-def _operand(core: Core, side: Side, unit: DType) -> Operand:
+def side_operand(core: Core, side: Side, unit: DType) -> Operand:
+    """One side of a transfer, in units of this type, checked against its memory's bounds."""
     repeats = [dim for dim in zip(side.counts, side.steps, strict=True) if dim[0] > 1][::-1]
     memory = _checked_memory(core, side, repeats)
     dims = [(count, step // unit.size) for count, step in repeats]

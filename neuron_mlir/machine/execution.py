@@ -9,10 +9,18 @@ from dataclasses import dataclass, field
 
 from neuron_mlir.arch import EngineType
 from neuron_mlir.diagnostics import Error
-from neuron_mlir.machine import compute, dma, tensor_engine  # noqa: F401 (they fill SEMANTICS)
+from neuron_mlir.machine import (  # noqa: F401 (some only fill SEMANTICS)
+    compute,
+    dma,
+    tensor_engine,
+    tensor_scalar,
+)
 from neuron_mlir.machine.core import SEMANTICS, Complete, Core, Issue, unsupported
+from neuron_mlir.machine.registers import SEQUENCER, Registers, with_registers
 from neuron_mlir.machine.streams import Step, Update, Wait, at_bundle
-from neuron_mlir.wire import opcodes
+from neuron_mlir.wire import opcodes, rules
+from neuron_mlir.wire.codec import Instruction, decode
+from neuron_mlir.wire.descriptors import Indirect, MxIndirect
 
 _SEMAPHORE_MODULUS = 1 << 32
 _EVENTS_ONLY = (opcodes.EVENT_SEMAPHORE, opcodes.NOP, opcodes.SET_ORDERING_MODE)
@@ -35,6 +43,7 @@ class Engine:
     window: int
     next: int = 0
     in_flight: deque[Work] = field(default_factory=deque)
+    registers: Registers = field(default_factory=Registers)
 
     @property
     def has_issued_all(self) -> bool:
@@ -109,20 +118,38 @@ class Execution:
                 self.complete(engine.in_flight[-1])
 
     def _start(self, engine: Engine, index: int, step: Step) -> Complete | None:
-        if issue := self._prepared.get(step.operation):
-            return issue()
         opcode = step.instruction.opcode
         if opcode in _EVENTS_ONLY:
             return None
+        is_compute = engine.type is EngineType.DVE and opcode.slots
+        if is_compute and opcode not in opcodes.KEEP_VECTOR_ACCUMULATOR:
+            self.core.vector_accumulator.clear()
+        if issue := self._prepared.get(step.operation):
+            return issue()
+        i = self._resolved(step.instruction, engine)
         if opcode in dma.STARTERS:
-            land, semaphore, increment = dma.STARTERS[opcode](self.core, step.instruction)
+            land, semaphore, increment = dma.STARTERS[opcode](self.core, i)
             work = Work(engine, index, land, (Update(semaphore, increment),))
             self.transfers[self._track(work)] = None
             return None
+        if opcode in SEQUENCER:
+            SEQUENCER[opcode](self.core, engine.registers, i)
+            return None
         if opcode not in SEMANTICS:
             raise unsupported(f"the opcode {opcode.name}")
-        issue = self._prepared[step.operation] = SEMANTICS[opcode](self.core, step.instruction)
+        issue = SEMANTICS[opcode](self.core, i)
+        is_indirect = any(isinstance(i[name], Indirect | MxIndirect) for name in opcode.slots)
+        if i is step.instruction and not is_indirect:
+            self._prepared[step.operation] = issue
         return issue()
+
+    def _resolved(self, i: Instruction, engine: Engine) -> Instruction:
+        """`i` with the addresses that its registers hold, which the validators have yet to see."""
+        if (bundle := with_registers(i, engine.registers)) is None:
+            return i
+        if broken := rules.violations(bundle, engine.type, self.core.generation):
+            raise Error(f"with the address from its register, {broken[0]}", "out-of-bounds")
+        return decode(bundle)
 
     def _track(self, work: Work) -> Work:
         for update in work.updates:

@@ -62,9 +62,11 @@ def decode_stream(program: CoreImage, engine: EngineType, arch: Arch) -> list[St
     """Validate and decode every bundle of one engine."""
     steps: list[Step] = []
     seen: dict[bytes, tuple[bytes, Instruction]] = {}
+    stream = list(bundles(program.streams[engine]))
+    verdicts = rules.stream_violations(stream, engine, arch.generation)
     try:
-        for bundle in bundles(program.streams[engine]):
-            rules.check(bundle, engine, arch.generation)
+        for bundle, broken in zip(stream, verdicts, strict=True):
+            rules.check(bundle, engine, broken)
             events, operation = split_events(bundle)
             operation, i = seen.get(operation) or seen.setdefault(
                 operation, (operation, decode(operation))

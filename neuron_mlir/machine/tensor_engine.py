@@ -4,63 +4,122 @@ It reads only SBUF and writes only PSUM, so no instruction of its stream feeds a
 through memory. Each therefore runs whole, and in order, when it completes.
 """
 
+from collections.abc import Callable
+
+import numpy as np
+
 from neuron_mlir.diagnostics import Error
-from neuron_mlir.machine.core import Core, Issue, Weights, executes, unsupported
-from neuron_mlir.numerics import matmul
+from neuron_mlir.machine.core import Core, Issue, Latches, Weights, executes, unsupported
+from neuron_mlir.numerics import matmul, mx, sparse
 from neuron_mlir.numerics.casts import Bits, Floats
+from neuron_mlir.numerics.dtypes import DType
 from neuron_mlir.numerics.matmul import Fp32Mode
 from neuron_mlir.numerics.operand import Operand
 from neuron_mlir.wire import opcodes
+from neuron_mlir.wire.addresses import place_of
 from neuron_mlir.wire.codec import Instruction
-from neuron_mlir.wire.enums import AccumulateFlag
-from neuron_mlir.wire.pe_tiles import result_tag
+from neuron_mlir.wire.enums import AccumulateFlag, PerfMode
+from neuron_mlir.wire.pe_tiles import result_tag, values_per_cell
 
 
-@executes(opcodes.LDWEIGHTS)
-def _load_weights(core: Core, i: Instruction) -> Issue:
-    src, mode = core.slot(i, "src"), Fp32Mode(i.fp32_mode)
+def _latch(latches: Latches, i: Instruction, read: Callable[[], Operand]) -> Issue:
+    """Put an operand into a tile of the array, in place of whatever lay on those cells."""
 
     def complete() -> None:
-        core.weights = {
-            (rows, columns): weights
-            for (rows, columns), weights in core.weights.items()
-            if not (rows & i.row_grp and columns & i.col_grp)
-        }
-        # The first element read travels furthest, to the last column.
-        latched = Operand(src.bits()[:, ::-1], src.dtype)
-        core.weights[i.row_grp, i.col_grp] = Weights(latched, mode)
+        for rows, columns in list(latches):
+            if rows & i.row_grp and columns & i.col_grp:
+                del latches[rows, columns]
+        latches[i.row_grp, i.col_grp] = Weights(read(), Fp32Mode(vars(i).get("fp32_mode", 0)))
 
     return lambda: complete
 
 
+def _latched(latches: Latches, i: Instruction, what: str, shape: tuple[int, int]) -> Weights:
+    held = latches.get((i.row_grp, i.col_grp))
+    if held is None or held.operand.cells.shape != shape:
+        found = "none" if held is None else "{} x {}".format(*held.operand.cells.shape)
+        message = f"this multiplies by {shape[0]} x {shape[1]} {what}, but its tile holds {found}"
+        raise Error(message, "undefined-weights")
+    return held
+
+
+def _depth(i: Instruction) -> int:
+    """How many rows of the contraction each row of the array takes."""
+    if vars(i).get("perf_opt", 0) > PerfMode.double_row:
+        raise unsupported(f"a matmul in {i.show('perf_opt')} mode")
+    return values_per_cell(i)
+
+
+@executes(opcodes.LDWEIGHTS)
+def _load_weights(core: Core, i: Instruction) -> Issue:
+    src, rows = core.slot(i, "src"), i.num_active_rows * _depth(i)
+    # The first element read travels furthest, to the last column.
+    return _latch(
+        core.weights, i, lambda: Operand(src.bits().reshape(rows, -1)[:, ::-1], src.dtype)
+    )
+
+
+@executes(opcodes.LDWEIGHTS_MX)
+def _load_mx_weights(core: Core, i: Instruction) -> Issue:
+    values = _dequantized(core, i)
+    return _latch(
+        core.weights, i, lambda: Operand(values()[:, ::-1].view(np.uint32), DType.float32)
+    )
+
+
+@executes(opcodes.LDTAGS)
+def _load_tags(core: Core, i: Instruction) -> Issue:
+    src = core.slot(i, "src")
+    return _latch(core.tags, i, lambda: Operand(src.bits(), src.dtype))
+
+
+def _dequantized(core: Core, i: Instruction) -> Callable[[], Floats]:
+    data, scales = core.mx_slot(i, "src")
+    return lambda: mx.dequantize(data.bits(), data.dtype, scales.bits())
+
+
+def _weights(core: Core, i: Instruction, depth: int) -> Weights:
+    return _latched(core.weights, i, "weights", (depth * i.num_active_rows, i.num_active_cols))
+
+
 @executes(opcodes.MATMUL)
 def _matmul(core: Core, i: Instruction) -> Issue:
-    if i.perf_opt:
-        raise unsupported(f"a matmul in {i.show('perf_opt')} mode")
-    src, moving_mode = core.slot(i, "src"), Fp32Mode(i.fp32_mode)
-    dst = _Result(core, i)
+    src, dst, depth = core.slot(i, "src"), _Result(core, i), _depth(i)
 
     def complete() -> None:
-        stationary, mode = _weights(core, i)
+        stationary, mode = _weights(core, i, depth)
         if i.transpose_mode:
             dst.overwrite(matmul.transpose(stationary, src, dst.cell))
         else:
-            moving = matmul.part(src.floats(), moving_mode)
+            moving = matmul.part(src.floats(), Fp32Mode(i.fp32_mode))
             dst.accumulate(matmul.product(stationary.floats(), moving, mode))
 
     return lambda: complete
 
 
-def _weights(core: Core, i: Instruction) -> Weights:
-    weights = core.weights.get((i.row_grp, i.col_grp))
-    shape = (i.num_active_rows, i.num_active_cols)
-    if weights is None or weights.operand.cells.shape != shape:
-        held = "none" if weights is None else "{} x {}".format(*weights.operand.cells.shape)
-        raise Error(
-            f"this multiplies by {shape[0]} x {shape[1]} weights, but its tile holds {held}",
-            "undefined-weights",
-        )
-    return weights
+@executes(opcodes.MATMUL_MX)
+def _matmul_mx(core: Core, i: Instruction) -> Issue:
+    moving, dst = _dequantized(core, i), _Result(core, i)
+
+    def complete() -> None:
+        stationary, mode = _weights(core, i, _depth(i))
+        dst.accumulate(matmul.product(stationary.floats(), moving(), mode))
+
+    return lambda: complete
+
+
+@executes(opcodes.MATMUL_SPARSE)
+def _matmul_sparse(core: Core, i: Instruction) -> Issue:
+    src, dst, ratio = core.slot(i, "src"), _Result(core, i), values_per_cell(i)
+    words = i.num_active_rows, -(-i.num_active_cols // sparse.TAGS_PER_WORD)
+
+    def complete() -> None:
+        (stationary, mode), (tags, _) = _weights(core, i, 1), _latched(core.tags, i, "tags", words)
+        weights = matmul.part(stationary.floats(), mode)
+        moving = matmul.part(src.floats(), Fp32Mode(i.fp32_mode))
+        dst.accumulate(sparse.product(weights, tags.bits(), moving, ratio))
+
+    return lambda: complete
 
 
 class _Result:
@@ -68,12 +127,12 @@ class _Result:
 
     def __init__(self, core: Core, i: Instruction) -> None:
         self.cell = core.dtype(result_tag(i))
-        place, view = core.locate(i.dst, self.cell, i.num_active_cols)
-        self._cells = Operand.over(core.memories[place.memory], view)
-        self._marks = Operand.over(core.psum_marks, view).cells
+        self._cells = core.operand(i, i.dst, self.cell, i.num_active_cols)
+        self._marks = core.operand(i, i.dst, self.cell, i.num_active_cols, core.psum_marks)
         self._flags = i.psum_accumulate_flags
 
-        psum = core.model.psumbuf
+        psum, place = core.model.psumbuf, place_of(i.dst.address)
+        assert place is not None
         width = psum.bank_size << i.psum_zero_region
         first = place.offset // width * width
         rows = core.psum_marks.reshape(psum.num_partitions, -1)[place.partition :]

@@ -24,7 +24,10 @@ def numpy_dtype(dtype: DType) -> np.dtype[Any]:
         return np.dtype(dtype.bits.value)
     if dtype is DType.tfloat32:
         return np.dtype(np.float32)
-    return np.dtype(getattr(np, dtype.value, None) or getattr(_ml_dtypes(), dtype.value))
+    carrier: np.dtype[Any] = np.dtype(
+        getattr(np, dtype.value, None) or getattr(_ml_dtypes(), dtype.value)
+    )
+    return carrier
 
 
 @cache

@@ -43,21 +43,22 @@ def part(values: Floats, mode: Fp32Mode) -> Floats:
 
 
 def product(stationary: Floats, moving: Floats, stationary_mode: Fp32Mode) -> Floats:
-    """One pass of `stationary.T @ moving`."""
-    result: Floats = part(stationary, stationary_mode).T @ moving
+    """One pass of `stationary.T @ moving`. A double-row partition of moving holds two rows."""
+    result: Floats = part(stationary, stationary_mode).T @ moving.reshape(len(stationary), -1)
     if stationary_mode is Fp32Mode.low:
         # The high pass carries infinities; here they would meet zeros and turn into NaN.
         result[~np.isfinite(result)] = 0
     return result
 
 
-def marked(marks: Bits) -> NDArray[np.bool_] | bool:
+def marked(marks: Operand) -> NDArray[np.bool_] | bool:
     """Which cells a matmul has written, as a plain bool if they all agree."""
-    return bool(marks.all()) or (bool(marks.any()) and marks != 0)
+    cells = marks.cells
+    return bool(cells.all()) or (bool(cells.any()) and cells != 0)
 
 
-def mark(marks: Bits) -> None:
-    marks.fill(np.iinfo(marks.dtype).max)  # every byte, since a later cell may be narrower
+def mark(marks: Operand) -> None:
+    marks.fill((1 << 8 * marks.dtype.size) - 1)  # every byte, since a later cell may be narrower
 
 
 def accumulate(dst: Operand, values: Floats, onto: NDArray[np.bool_] | bool) -> None:

@@ -1,10 +1,11 @@
 """Operands: typed windows on the bytes of a memory."""
 
-from typing import NamedTuple
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
+from neuron_mlir.diagnostics import Error
 from neuron_mlir.numerics.casts import Bits, Floats, bits_dtype, to_float
 from neuron_mlir.numerics.dtypes import DType
 from neuron_mlir.numerics.views import View
@@ -17,11 +18,13 @@ def fresh_memory(size: int) -> Bytes:
     return np.full(size, 0xFF, np.uint8)
 
 
-class Operand(NamedTuple):
+class Operand:
     """Live storage, partitions first. Reads flatten the free dimensions and return copies."""
 
-    cells: Bits
-    dtype: DType
+    __slots__ = ("_cells", "dtype")
+
+    def __init__(self, cells: Bits, dtype: DType) -> None:
+        self._cells, self.dtype = cells, dtype
 
     @staticmethod
     def over(memory: Bytes, view: View) -> "Operand":
@@ -36,8 +39,13 @@ class Operand(NamedTuple):
         return Operand(np.full((1, 1), bits, bits_dtype(dtype)), dtype)
 
     @property
+    def cells(self) -> Bits:
+        """The elements in the operand's own shape, for reading."""
+        return self._cells
+
+    @property
     def partitions(self) -> int:
-        return len(self.cells) if self.cells.ndim else 1
+        return len(self._cells) if self._cells.ndim else 1
 
     def bits(self) -> Bits:
         return self.cells.copy().reshape(self.partitions, -1)
@@ -45,9 +53,59 @@ class Operand(NamedTuple):
     def floats(self) -> Floats:
         return to_float(np.atleast_1d(self.cells), self.dtype).reshape(self.partitions, -1)
 
-    def store(self, bits: Bits, where: NDArray[np.bool_] | None = None) -> None:
-        """Write `bits` in order; if given, only in the partitions that `where` selects."""
+    def store(self, bits: Bits, where: NDArray[Any] | None = None) -> None:
+        """Write `bits` in order: to every partition, or a row to each that `where` lists."""
         if where is None:
-            self.cells[...] = bits.reshape(self.cells.shape)
+            self._cells[...] = bits.reshape(self._cells.shape)
         else:
-            self.cells[where] = bits.reshape(self.cells.shape)[where]
+            self._cells[where] = bits.reshape(len(where), *self._cells.shape[1:])
+
+    def fill(self, bits: int) -> None:
+        self._cells.fill(bits)
+
+    def indexed(self, offsets: NDArray[Any]) -> "Operand":
+        """Of this [P, F] operand, the elements at [P, n] `offsets` within each partition."""
+        if (outside := offsets >= self._cells.shape[1]).any():
+            partition, position = np.argwhere(outside)[0]
+            raise Error(
+                f"index {position} of partition {partition} is "
+                f"{offsets[partition, position].astype(np.int32)}, "
+                f"outside the {self._cells.shape[1]} elements that it can reach",
+                "out-of-bounds",
+            )
+        return _Indexed(self._cells, self.dtype, offsets.astype(np.intp))
+
+
+class _Indexed(Operand):
+    """Reads gather and writes scatter. Of two writes to one element, the later stays."""
+
+    __slots__ = ("_offsets",)
+
+    def __init__(self, cells: Bits, dtype: DType, offsets: NDArray[np.intp]) -> None:
+        super().__init__(cells, dtype)
+        self._offsets = offsets
+
+    @property
+    def cells(self) -> Bits:
+        return np.take_along_axis(self._cells, self._offsets, axis=1)
+
+    def store(self, bits: Bits, where: NDArray[Any] | None = None) -> None:
+        rows = np.arange(self.partitions) if where is None else where
+        self._cells[rows[:, np.newaxis], self._offsets[rows]] = bits.reshape(len(rows), -1)
+
+    def fill(self, bits: int) -> None:
+        np.put_along_axis(self._cells, self._offsets, bits, axis=1)
+
+
+def index_columns(count: int, group: int) -> int:
+    """How many elements per partition hold `count` indices."""
+    return -(-count // group)
+
+
+def index_offsets(index: Operand, count: int, group: int) -> NDArray[Any]:
+    """For each partition, its `count` offsets.
+
+    Every `group` partitions share one list, which runs down their rows, column by column.
+    """
+    lists = index.bits().reshape(index.partitions // group, group, -1).swapaxes(1, 2)
+    return lists.reshape(len(lists), -1)[:, :count].repeat(group, axis=0)

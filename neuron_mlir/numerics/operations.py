@@ -9,7 +9,12 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from neuron_mlir.numerics.accumulator import Accumulator, AccumulatorCommand
+from neuron_mlir.numerics.accumulator import (
+    Accumulator,
+    AccumulatorCommand,
+    ScalarAccumulator,
+    VectorAccumulator,
+)
 from neuron_mlir.numerics.activation import Activation
 from neuron_mlir.numerics.alu import AluOp, Array
 from neuron_mlir.numerics.casts import Bits, from_float, integer_dtype
@@ -26,6 +31,15 @@ class Stage(NamedTuple):
     op: AluOp
     operand: Operand
     reverse: bool = False
+
+
+class Fold(NamedTuple):
+    """What an instruction does with the Vector engine's accumulator."""
+
+    accumulator: VectorAccumulator
+    command: AccumulatorCommand
+    seed: Operand
+    op: AluOp = AluOp.add
 
 
 def copy(src: Operand, out: DType) -> Bits:
@@ -86,7 +100,7 @@ def activate(
     scale: Operand,
     bias: Operand,
     slope: Operand,
-    accumulator: Accumulator,
+    accumulator: ScalarAccumulator,
     command: AccumulatorCommand,
     out: DType,
 ) -> Bits:
@@ -94,6 +108,27 @@ def activate(
     values = function.apply(src.floats() * scale.floats() + bias.floats(), slope.floats())
     accumulator.add(command, values)
     return from_float(values, out)
+
+
+def cached(src: Operand, stage: Stage, fold: Fold, out: DType, *, scans: bool) -> Bits:
+    """Fold `src op operand` into the accumulator. The result is that, or each running value."""
+    values = _chain(src.floats(), [stage], Operand.floats)
+    arguments = fold.command, fold.op, values, fold.seed.floats()
+    if scans:
+        return from_float(fold.accumulator.scan(*arguments), out)
+    fold.accumulator.fold(*arguments)
+    return from_float(values, out)
+
+
+def exponential(src: Operand, peak: Operand, fold: Fold, out: DType) -> Bits:
+    """`exp(src - peak)`. The accumulator sees the values before the cast."""
+    values = np.exp(src.floats() - peak.floats())
+    fold.accumulator.fold(fold.command, fold.op, values, fold.seed.floats())
+    return from_float(values, out)
+
+
+def read_accumulator(accumulator: Accumulator, lanes: int, out: DType, *, negate: bool) -> Bits:
+    return from_float(-accumulator.read(lanes) if negate else accumulator.read(lanes), out)
 
 
 def shuffle_sources(mask: Sequence[int], sources: int, destinations: int) -> NDArray[np.intp]:
@@ -105,6 +140,17 @@ def shuffle_sources(mask: Sequence[int], sources: int, destinations: int) -> NDA
     chosen = np.array(mask)[lane]
     source = quadrant * len(mask) + chosen
     return np.where((chosen == KEEP_LANE) | (source >= sources), -1, source)
+
+
+def shuffle(src: Operand, mask: Sequence[int], destinations: int) -> tuple[Bits, NDArray[np.intp]]:
+    """The rows that move, and the partition that each goes to."""
+    sources = shuffle_sources(mask, src.partitions, destinations)
+    return src.bits()[sources[sources >= 0]], np.flatnonzero(sources >= 0)
+
+
+def swap_outer_and_inner(bits: Bits, outer: int, inner: int) -> Bits:
+    """A DMA transpose: [outer, ..., inner] becomes [inner, ..., outer]."""
+    return bits.reshape(outer, -1, inner).swapaxes(0, 2)
 
 
 def transpose_blocks(src: Operand, edge: int) -> Bits:

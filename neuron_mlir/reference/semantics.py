@@ -45,14 +45,13 @@ def _copy(op: nki.NkiOp, refs: Refs, state: State) -> None:
 @_means(nki.MemsetOp)
 def _memset(op: nki.MemsetOp, refs: Refs, state: State) -> None:
     dst = state.operand(refs["dst"])
-    dst.cells.fill(state.scalar(op.value, dst.dtype).cells.item())
+    dst.fill(state.scalar(op.value, dst.dtype).cells.item())
 
 
 @_means(nki.StreamShuffleOp)
 def _shuffle(op: nki.StreamShuffleOp, refs: Refs, state: State) -> None:
     dst, src = _operands(refs, state, "dst", "src")
-    sources = operations.shuffle_sources(integers_of(op.mask), src.partitions, dst.partitions)
-    dst.store(src.bits()[sources], where=sources >= 0)
+    dst.store(*operations.shuffle(src, integers_of(op.mask), dst.partitions))
 
 
 @_means(nki.ReciprocalOp)

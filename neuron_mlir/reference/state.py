@@ -6,8 +6,8 @@ from xdsl.ir import Attribute, SSAValue
 from neuron_mlir.arch import Arch, Memory
 from neuron_mlir.dialects.neuron import Ref, buffer_of
 from neuron_mlir.dialects.neuron.attributes import immediate_value
-from neuron_mlir.numerics.accumulator import Accumulator
-from neuron_mlir.numerics.casts import Bits, scalar_bits
+from neuron_mlir.numerics.accumulator import ScalarAccumulator, VectorAccumulator
+from neuron_mlir.numerics.casts import scalar_bits
 from neuron_mlir.numerics.dtypes import DType
 from neuron_mlir.numerics.operand import Bytes, Operand, fresh_memory
 from neuron_mlir.numerics.views import View
@@ -16,7 +16,8 @@ from neuron_mlir.numerics.views import View
 class State:
     def __init__(self, arch: Arch, hbm: dict[SSAValue, Bytes]) -> None:
         self.arch = arch
-        self.scalar_accumulator = Accumulator()
+        self.scalar_accumulator = ScalarAccumulator()
+        self.vector_accumulator = VectorAccumulator()
         self._memories = dict(hbm)
         self._marks: dict[SSAValue, Bytes] = {}
 
@@ -35,11 +36,11 @@ class State:
         value = default if part is None else immediate_value(part)
         return Operand.constant(scalar_bits(value, dtype), dtype)
 
-    def marks(self, ref: Ref) -> Bits:
+    def marks(self, ref: Ref) -> Operand:
         """For each element of a PSUM operand, nonzero if a matmul has written it in this tile."""
         if ref.buffer not in self._marks:
             self._marks[ref.buffer] = np.zeros_like(self._memories[ref.buffer])
-        return Operand.over(self._marks[ref.buffer], _view(ref)).cells
+        return Operand.over(self._marks[ref.buffer], _view(ref))
 
     def release(self, buffer: SSAValue) -> None:
         self._memories.pop(buffer, None)

@@ -47,6 +47,10 @@ class Place(NamedTuple):
         geometry = COMMON.on_chip(self.memory)
         return geometry.base_address + self.partition * geometry.partition_step + self.offset
 
+    @property
+    def quadrant(self) -> int:
+        return self.partition // COMMON.partitions_per_quadrant
+
     def __str__(self) -> str:
         return f"{self.memory}<{self.partition}, {self.offset:#x}>"
 
@@ -75,6 +79,8 @@ def place_of(address: int) -> Place | None:
 
 
 def show_addr4(address: int) -> str:
+    if form_of(address) == Form.REGISTER and without_form(address) < COMMON.num_registers:
+        return f"reg<{without_form(address)}>"
     return str(place_of(address) or hex(address))
 
 
@@ -89,8 +95,15 @@ def variable_address(variable: int, offset: int) -> int:
     return Marker.VARIABLE << _MARKER_SHIFT | variable << _VARIABLE_SHIFT | offset
 
 
+def register_offset_address(variable: int, register: int) -> int:
+    """The ADDR8 of the byte of a variable whose offset is in a register."""
+    if variable >> 16:
+        raise ValueError(f"variable {variable} does not fit an ADDR8 with a register")
+    return Marker.TABLE_REGISTER_OFFSET << _MARKER_SHIFT | variable << _VARIABLE_SHIFT | register
+
+
 def split_variable_address(address: int) -> tuple[int, int]:
-    """The variable id and byte offset of an ADDR8 with the variable marker."""
+    """The variable id of an ADDR8, and its byte offset or the register that holds that."""
     return divmod(address & (1 << _MARKER_SHIFT) - 1, 1 << _VARIABLE_SHIFT)
 
 
@@ -104,4 +117,8 @@ def show_variable(variable: int, offset: int) -> str:
 def show_addr8(address: int) -> str:
     if marker_of(address) == Marker.VARIABLE:
         return show_variable(*split_variable_address(address))
+    if marker_of(address) == Marker.TABLE_REGISTER_OFFSET:
+        variable, register = split_variable_address(address)
+        if not variable >> 16 and register < COMMON.num_registers:
+            return f"var<{variable}, reg<{register}>>"
     return hex(address)

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 from neuron_mlir.diagnostics import Error
 from neuron_mlir.wire.fields import BUNDLE_BYTES
 from neuron_mlir.wire.formats import EVENTS
-from neuron_mlir.wire.opcodes import OPCODES, Opcode
+from neuron_mlir.wire.opcodes import DMA_EXTENSION, OPCODES, Opcode
 
 WORD_LENGTH = BUNDLE_BYTES // 4
 """Byte 1 of every bundle: its length in 32-bit words."""
@@ -48,7 +48,7 @@ class Events(NamedTuple):
 
 def encode(opcode: Opcode, values: Mapping[str, Any]) -> bytes:
     """Pack `values` without judging them; fields left out are zero."""
-    word = opcode.code | WORD_LENGTH << 8
+    word = opcode.code | (WORD_LENGTH << 8 if opcode.has_header else 0)
     fields = opcode.format.fields
     for name, value in values.items():
         field = fields[name]
@@ -77,6 +77,8 @@ def decode(bundle: bytes) -> Instruction:
 
 def split_events(bundle: bytes) -> tuple[Events, bytes]:
     """The events, and the bundle with them cleared: the part that repeats in unrolled loops."""
+    if bundle[0] == DMA_EXTENSION.code:
+        return Events(0, 0, 0, 0, 0), bundle
     events = Events._make(_EVENTS.unpack_from(bundle, _EVENTS_START))
     return events, bundle[:_EVENTS_START] + bytes(_EVENTS.size) + bundle[_EVENTS_END:]
 

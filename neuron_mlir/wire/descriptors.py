@@ -1,15 +1,16 @@
-"""Tensor descriptors: the part of a bundle that says where an operand lies."""
+"""Descriptors: the part of a bundle that says where an operand lies.
 
+Addresses here are bare ADDR4 words. The encoder adds the indirect marker to an index address.
+"""
+
+from dataclasses import dataclass
 from math import prod
 from typing import NamedTuple, Self
 
-from neuron_mlir.arch import Memory
 from neuron_mlir.wire.addresses import show_addr4
-from neuron_mlir.wire.fields import I16, U16, Addr4, Array, Kind
+from neuron_mlir.wire.fields import I16, U16
 
-MAX_STEP, MIN_STEP, MAX_COUNT = I16.high, I16.low, U16.high
-
-_ADDRESS = Addr4()
+MAX_STEP, MAX_COUNT = I16.high, U16.high
 
 
 class Tensor(NamedTuple):
@@ -35,38 +36,52 @@ class Tensor(NamedTuple):
         return f"{show_addr4(self.address)} step {list(self.steps)} num {list(self.counts)}"
 
 
-class Slot(Kind):
-    """The place of one operand in a format. Its role fixes its rank, never the operand's shape."""
+@dataclass(frozen=True)
+class Indirect:
+    """`size` elements, each as far from `address` as the next entry at `index` says."""
 
-    def __init__(
-        self,
-        rank: int,
-        dtype: str,
-        *,
-        partitions: str = "num_active_channels",
-        writes: bool = False,
-        memories: tuple[Memory, ...] = (Memory.SBUF, Memory.PSUM),
-        fixed: bool = False,
-    ) -> None:
-        """`dtype` and `partitions` name the fields that hold them. A `fixed` slot stays a TENSOR
-        on gen4, where the others become MEM_PATTERN unions."""
-        self.rank, self.dtype, self.partitions = rank, dtype, partitions
-        self.writes, self.memories, self.fixed = writes, memories, fixed or rank == 1
-        self._steps, self._counts = Array(I16, rank), Array(U16, rank)
-        self.bits = _ADDRESS.bits + self._steps.bits + self._counts.bits
+    address: int
+    index: int
+    size: int
 
-    def template(self, generation: int) -> str:
-        family = "TENSOR" if self.fixed or generation < 4 else "MEM_PATTERN"
-        return f"{family}{self.rank}D"
+    def __str__(self) -> str:
+        return f"{show_addr4(self.address)} index {show_addr4(self.index)} num {self.size}"
 
-    def pack(self, value: Tensor) -> int:
-        counts, steps = self._counts.pack(value.counts), self._steps.pack(value.steps)
-        return (counts << self._steps.bits | steps) << _ADDRESS.bits | _ADDRESS.pack(value.address)
 
-    def unpack(self, raw: int) -> Tensor:
-        pattern, address = divmod(raw, 1 << _ADDRESS.bits)
-        counts, steps = divmod(pattern, 1 << self._steps.bits)
-        return Tensor(address, self._steps.unpack(steps), self._counts.unpack(counts))
+@dataclass(frozen=True)
+class MxTensor:
+    """A row of packed containers and their scales. Both move by `step`, which is 1 or -1.
 
-    def show(self, value: Tensor) -> str:
-        return str(value)
+    `scale` names the first partition of a quadrant, and `scale_partition` the one within it.
+    `size` counts values, four to a container.
+    """
+
+    address: int
+    scale: int
+    scale_partition: int
+    step: int
+    size: int
+
+    def __str__(self) -> str:
+        return f"{_show_pair(self)} step {self.step} num {self.size}"
+
+
+@dataclass(frozen=True)
+class MxIndirect:
+    """Containers and their scales, both picked by the entries at `index`."""
+
+    address: int
+    scale: int
+    scale_partition: int
+    index: int
+    size: int
+
+    def __str__(self) -> str:
+        return f"{_show_pair(self)} index {show_addr4(self.index)} num {self.size}"
+
+
+def _show_pair(mx: MxTensor | MxIndirect) -> str:
+    return f"{show_addr4(mx.address)} scale {show_addr4(mx.scale)} + {mx.scale_partition}"
+
+
+Descriptor = Tensor | Indirect | MxTensor | MxIndirect

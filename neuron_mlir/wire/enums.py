@@ -25,6 +25,7 @@ class Tag(IntEnum):
     fp8_e3 = 13
     fp8_e4 = 14
     fp8_e5 = 15
+    fp4_e2 = 16
 
 
 TAG_DTYPES: dict[int, DType] = {
@@ -42,6 +43,14 @@ TAG_DTYPES: dict[int, DType] = {
     Tag.fp8_e4: DType.float8_e4m3,
     Tag.fp8_e5: DType.float8_e5m2,
 }
+MX_DTYPES: dict[int, DType] = {
+    Tag.fp8_e4: DType.float8_e4m3fn_x4,
+    Tag.fp8_e5: DType.float8_e5m2_x4,
+    Tag.fp4_e2: DType.float4_e2m1fn_x4,
+}
+"""What a tag means in an MX descriptor."""
+INDEX_TAG = Tag.uint32
+"""The entries of an indirect operand's index."""
 WIDE_TAGS = (Tag.uint64, Tag.int64)
 TAG_SIZES = {tag: dtype.size for tag, dtype in TAG_DTYPES.items()} | dict.fromkeys(WIDE_TAGS, 8)
 INTEGER_TAGS = frozenset(tag for tag, dtype in TAG_DTYPES.items() if dtype.is_integer)
@@ -224,6 +233,55 @@ class BiasSource(IntEnum):
     pointer = 0
     inline = 1
     register = 2
+
+
+class OperandSource(IntEnum):
+    """Where the sequencer's instructions take an operand from."""
+
+    register = 0
+    immediate = 1
+
+
+class Comparison(IntEnum):
+    """A branch's condition: its register against the immediate, or against a second register."""
+
+    always = 0
+    lt = 1
+    le = 2
+    eq = 3
+    ne = 4
+    ge = 5
+    gt = 6
+    lt_register = 9
+    le_register = 10
+    eq_register = 11
+    ne_register = 12
+    ge_register = 13
+    gt_register = 14
+
+
+class BranchTarget(IntEnum):
+    immediate = 0
+    register = 1
+    register_immediate = 2
+    relative_immediate = 3
+    relative_register = 4
+
+
+class ClearMode(IntEnum):
+    events = 0
+    semaphore_range = 1
+    semaphore_bitmask = 2
+
+
+class ComputeOp(IntEnum):
+    """How a transfer combines with its destination."""
+
+    copy = 0
+    add = 1
+    multiply = 2
+    maximum = 3
+    minimum = 4
 
 
 class Reverse(IntEnum):

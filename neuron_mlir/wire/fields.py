@@ -138,7 +138,7 @@ class Text(Kind):
 
 
 U8, U16, U32 = Integer(8), Integer(16), Integer(32)
-I16, I32 = Integer(16, signed=True), Integer(32, signed=True)
+I8, I16, I32 = (Integer(bits, signed=True) for bits in (8, 16, 32))
 
 
 @dataclass(frozen=True, eq=False)

@@ -4,11 +4,15 @@ from neuron_mlir.arch import Memory
 from neuron_mlir.numerics.accumulator import AccumulatorCommand
 from neuron_mlir.numerics.matmul import Fp32Mode
 from neuron_mlir.wire.activation_tables import FUNCTIONS
-from neuron_mlir.wire.descriptors import Slot
 from neuron_mlir.wire.enums import (
     Alu,
     BiasSource,
+    BranchTarget,
+    ClearMode,
+    Comparison,
+    ComputeOp,
     DgeOp,
+    OperandSource,
     PerfMode,
     Reverse,
     Source,
@@ -23,19 +27,31 @@ from neuron_mlir.wire.fields import (
     U8,
     U16,
     U32,
+    Addr4,
     Addr8,
     Array,
     Choice,
     Field,
     Format,
+    Integer,
     Text,
     Word,
 )
+from neuron_mlir.wire.templates import Slot
 
 DTYPE, DTYPE_NIBBLE = Choice(Tag), Choice(Tag, bits=4)
 ALU, SOURCE, COMMAND = Choice(Alu), Choice(Source), Choice(AccumulatorCommand)
 WAIT, UPDATE = Choice(WaitMode), Choice(UpdateMode)
 IMMEDIATE, MASK = Word(32), Word(8)
+
+IMMEDIATE_SOURCES = {
+    "imm0_src": "imm0",
+    "imm1_src": "imm1",
+    "imm_src": "imm",
+    "scale_src": "scale",
+    "bias_src_n": "bias",
+}
+"""The fields that say where an immediate comes from, and the immediate of each."""
 
 _GEN2, _FROM_GEN3, _GEN4 = range(2, 3), range(3, 5), range(4, 5)
 
@@ -54,41 +70,81 @@ def _format(name: str, *fields: Field) -> Format:
 
 
 def _dst(offset: int, rank: int, dtype: str = "out_dtype") -> Field:
-    return Field("dst", offset, Slot(rank, dtype, writes=True))
+    template = f"MEM_PATTERN{rank}D" if rank > 1 else "TENSOR1D"
+    return Field("dst", offset, Slot(template, dtype, writes=True))
 
 
 # Tensor engine
 
-_PE_COMMON = (
-    Field("src", 16, Slot(3, "in_dtype", partitions="num_active_rows", memories=(Memory.SBUF,))),
+
+def _pe_source(offset: int, template: str) -> Field:
+    slot = Slot(template, "in_dtype", partitions="num_active_rows", memories=(Memory.SBUF,))
+    return Field("src", offset, slot)
+
+
+def _pe_result(template: str) -> tuple[Field, ...]:
+    lanes, psum = "num_active_cols", (Memory.PSUM,)
+    return (
+        Field("psum_accumulate_flags", 43),
+        Field("psum_zero_region", 47),
+        Field("dst", 48, Slot(template, "out_dtype", partitions=lanes, writes=True, memories=psum)),
+    )
+
+
+_PE_TILE = (
     Field("in_dtype", 32, DTYPE),
-    Field("fp32_mode", 33, Choice(Fp32Mode)),
-    Field("perf_opt", 35, Choice(PerfMode)),
-    Field("quant_offset", 36, U16, generations=_GEN2),
     Field("num_active_rows", 38),
     Field("num_active_cols", 39),
     Field("row_grp", 44, MASK),
     Field("col_grp", 45, MASK),
+)
+_PE_MODES = (Field("fp32_mode", 33, Choice(Fp32Mode)), Field("perf_opt", 35, Choice(PerfMode)))
+_PE_DENSE = (
+    _pe_source(16, "MEM_PATTERN3D"),
+    *_PE_TILE,
+    *_PE_MODES,
+    Field("quant_offset", 36, U16, generations=_GEN2),
     Field("xbus_sel", 46, MASK, generations=_GEN2),
 )
-_PSUM_DST = Slot(3, "out_dtype", partitions="num_active_cols", writes=True, memories=(Memory.PSUM,))
 
 S3_LW = _format(
     "S3_LW",
     Field("bg_xpose_mode", 12, generations=_GEN4),
-    *_PE_COMMON,
+    *_PE_DENSE,
     Field("transpose_mode", 34, Choice(TransposeMode)),
     Field("flags", 47, generations=_GEN4),
 )
 S3D3_MM = _format(
     "S3D3_MM",
-    *_PE_COMMON,
+    *_PE_DENSE,
     Field("transpose_mode", 34, Choice(TransposeMode), generations=_FROM_GEN3),
     Field("out_dtype", 40, DTYPE, generations=_GEN4),
     Field("flags", 42, generations=_GEN4),
-    Field("psum_accumulate_flags", 43),
-    Field("psum_zero_region", 47),
-    Field("dst", 48, _PSUM_DST),
+    *_pe_result("MEM_PATTERN3D"),
+)
+S3_LT = _format(
+    "S3_LT",
+    _pe_source(16, "TENSOR3D"),
+    *_PE_TILE,
+    Field("force_tag_bits", 33),
+    Field("active_row_mode", 46),
+)
+S4D3_MM = _format(
+    "S4D3_MM",
+    _pe_source(12, "TENSOR4D"),
+    *_PE_TILE,
+    *_PE_MODES,
+    Field("out_dtype", 34, DTYPE),
+    Field("active_row_mode", 46),
+    *_pe_result("TENSOR3D"),
+)
+SMX1_LW = _format("SMX1_LW", _pe_source(16, "MXMEM_PATTERN1D"), *_PE_TILE)
+SMX1D3_MM = _format(
+    "SMX1D3_MM",
+    _pe_source(16, "MXMEM_PATTERN1D"),
+    *_PE_TILE,
+    Field("out_dtype", 40, DTYPE),
+    *_pe_result("MEM_PATTERN3D"),
 )
 
 # Vector, Scalar and GpSimd engines
@@ -96,7 +152,7 @@ S3D3_MM = _format(
 S3D3_TS = _format(
     "S3D3_TS",
     Field("accumulator_cmd", 12, COMMAND),
-    Field("src", 16, Slot(3, "in_dtype")),
+    Field("src", 16, Slot("MEM_PATTERN3D", "in_dtype")),
     Field("in_dtype", 32, DTYPE),
     Field("out_dtype", 33, DTYPE),
     Field("num_active_channels", 34),
@@ -116,14 +172,14 @@ S3S3D3_TT = _format(
     Field("out_dtype", 13, DTYPE),
     Field("op", 14, ALU),
     Field("num_active_channels", 15),
-    Field("src0", 16, Slot(3, "src0_dtype")),
-    Field("src1", 32, Slot(3, "src1_dtype", fixed=True)),
+    Field("src0", 16, Slot("MEM_PATTERN3D", "src0_dtype")),
+    Field("src1", 32, Slot("TENSOR3D", "src1_dtype")),
     _dst(48, 3),
 )
 S2S2D2_STT = _format(
     "S2S2D2_STT",
-    Field("src0", 12, Slot(2, "src0_dtype")),
-    Field("src1", 24, Slot(2, "src1_dtype", fixed=True)),
+    Field("src0", 12, Slot("MEM_PATTERN2D", "src0_dtype")),
+    Field("src1", 24, Slot("TENSOR2D", "src1_dtype")),
     Field("op0", 36, ALU),
     Field("op1", 37, ALU),
     Field("reverse_operands", 38, Choice(Reverse)),
@@ -139,7 +195,7 @@ S2S2D2_STT = _format(
 )
 S4D4_TR = _format(
     "S4D4_TR",
-    Field("src", 12, Slot(4, "in_dtype")),
+    Field("src", 12, Slot("MEM_PATTERN4D", "in_dtype")),
     Field("in_dtype", 32, DTYPE),
     Field("out_dtype", 33, DTYPE),
     Field("num_active_channels", 34),
@@ -155,7 +211,7 @@ S3D3_AC = _format(
     Field("scale_src", 13, SOURCE),
     Field("accumulator_cmd", 14, COMMAND),
     Field("bias_src_n", 15, Choice(BiasSource)),
-    Field("src", 16, Slot(3, "in_dtype")),
+    Field("src", 16, Slot("MEM_PATTERN3D", "in_dtype")),
     Field("in_dtype", 32, DTYPE_NIBBLE),
     Field("bias_dtype", 32, DTYPE_NIBBLE, bit=4),
     Field("out_dtype", 33, DTYPE),
@@ -183,6 +239,24 @@ D4_MR = _format(
     Field("set_value", 40, IMMEDIATE),
     _dst(44, 4, "dtype"),
 )
+S4D2_BN = _format(
+    "S4D2_BN",
+    Field("src", 12, Slot("MEM_PATTERN4D", "in_dtype")),
+    Field("in_dtype", 32, DTYPE),
+    Field("out_dtype", 33, DTYPE),
+    Field("num_active_channels", 34),
+    Field("even_count", 40, IMMEDIATE),
+    Field("odd_count", 44, IMMEDIATE),
+    _dst(48, 2),
+)
+S3DMX1_QUANT = _format(
+    "S3DMX1_QUANT",
+    Field("src", 16, Slot("MEM_PATTERN3D", "in_dtype", memories=(Memory.SBUF,))),
+    Field("num_active_channels", 33),
+    Field("in_dtype", 34, DTYPE),
+    Field("out_dtype", 35, DTYPE),
+    Field("dst", 48, Slot("MXMEM_PATTERN1D", "out_dtype", writes=True, memories=(Memory.SBUF,))),
+)
 CTRL_IM = _format("CTRL_IM", Field("mask", 32, Array(U8, 32)))
 
 # Control
@@ -208,6 +282,84 @@ CTRL_ES = _format(
     Field("ext_update_value", 40, U32),
 )
 
+CTRL_ER = _format(
+    "CTRL_ER",
+    Field("mode", 12, Choice(ClearMode)),
+    Field("range_first", 13),
+    Field("range_last", 14),
+    Field("bitmask", 32, Array(U32, 8)),
+)
+
+MOVES, MEM_DATA = 8, 32
+_OPERAND_SOURCE = Choice(OperandSource)
+
+CTRL_MV = _format(
+    "CTRL_MV",
+    Field("num_mov", 12),
+    Field("dtype", 13, DTYPE),
+    Field("move_source", 14, _OPERAND_SOURCE),
+    Field("src_registers", 16, Array(U8, MOVES)),
+    Field("dst_registers", 24, Array(U8, MOVES)),
+    Field("immediate", 32, Array(U32, MOVES)),
+)
+CTRL_AL = _format(
+    "CTRL_AL",
+    Field("op", 12, ALU),
+    Field("dtype", 13, DTYPE),
+    Field("src1_datasrc", 14, _OPERAND_SOURCE),
+    Field("dst_dtype", 15, DTYPE),
+    Field("src0_lo", 16),
+    Field("src0_hi", 17),
+    Field("src1_lo", 18),
+    Field("src1_hi", 19),
+    Field("dst_lo", 20),
+    Field("dst_hi", 21),
+    Field("immediate", 24, Word(64)),
+)
+CTRL_BR = _format(
+    "CTRL_BR",
+    Field("cmp_op", 12, Choice(Comparison)),
+    Field("cmp_dtype", 13, DTYPE),
+    Field("br_target_mode", 14, Choice(BranchTarget)),
+    Field("cmp_immediate", 16, IMMEDIATE),
+    Field("cmp_reg0", 32),
+    Field("cmp_reg1", 33),
+    Field("target_reg_lo", 34),
+    Field("target_reg_hi", 35),
+    Field("br_immediate", 48, Integer(64, signed=True)),
+)
+
+
+def _memory_access(name: str, *address: Field) -> Format:
+    return _format(
+        name,
+        Field("dtype", 12, DTYPE),
+        Field("src_datasrc", 13, _OPERAND_SOURCE),
+        Field("num_elem", 14, Array(U8, 2)),
+        *address,
+        Field("step_elem", 24, Array(I32, 2)),
+        Field("data", 32, Array(U8, MEM_DATA)),
+    )
+
+
+MEM_2D = _memory_access("MEM_2D", Field("start_addr", 16, Addr8()))
+PSEUDO_MEM_2D = _memory_access(
+    "PSEUDO_MEM_2D", Field("var_id", 16, U32), Field("var_offset", 20, U32)
+)
+
+PSEUDO_TRIGGER_COLLECTIVE = _format(
+    "PSEUDO_TRIGGER_COLLECTIVE",
+    Field("op", 12, ALU),
+    Field("dtype", 13, DTYPE),
+    Field("group_id", 14, U16),
+    Field("input_tensor_id", 16, U32),
+    Field("output_tensor_id", 20, U32),
+    Field("num_elements", 24, Integer(64)),
+    Field("ctype", 32),
+    Field("src_offset", 48, Integer(64)),
+    Field("dst_offset", 56, Integer(64)),
+)
+
 # DMA. Steps count bytes here, and an elem_size of 0 stands for 65,536.
 
 DMA_RANK = 2
@@ -222,18 +374,38 @@ def _dma_side(side: str, offset: int) -> tuple[Field, ...]:
     )
 
 
-PSEUDO_DMA_DIRECT2D = _format(
-    "PSEUDO_DMA_DIRECT2D",
-    Field("dma_configs", 12, generations=_FROM_GEN3),
-    Field("semaphore", 13),
-    Field("sem_increment", 14),
-    Field("dge_op", 15, Choice(DgeOp)),
-    *_dma_side("src", 16),
-    Field("src_bound_reg", 38),
-    Field("dst_bound_reg", 39),
-    *_dma_side("dst", 40),
-    Field("in_dtype", 62, DTYPE),
-    Field("out_dtype", 63, DTYPE),
+def _direct2d(name: str, operation: Field) -> Format:
+    return _format(
+        name,
+        Field("dma_configs", 12, generations=_FROM_GEN3),
+        Field("semaphore", 13),
+        Field("sem_increment", 14),
+        operation,
+        *_dma_side("src", 16),
+        Field("src_bound_reg", 38),
+        Field("dst_bound_reg", 39),
+        *_dma_side("dst", 40),
+        Field("in_dtype", 62, DTYPE),
+        Field("out_dtype", 63, DTYPE),
+    )
+
+
+DMA_DIRECT2D = _direct2d("DMA_DIRECT2D", Field("compute_op", 15, Choice(ComputeOp)))
+PSEUDO_DMA_DIRECT2D = _direct2d("PSEUDO_DMA_DIRECT2D", Field("dge_op", 15, Choice(DgeOp)))
+PSEUDO_DMA_EXTENSION = Format(  # the one format with neither a length byte nor events
+    "PSEUDO_DMA_EXTENSION",
+    Field("flags", 1, MASK),
+    Field("idx_num_active_channels", 2),
+    Field("compute_op", 3, Choice(ComputeOp)),
+    Field("src_idx_start_addr", 4, Addr4()),
+    Field("dst_idx_start_addr", 8, Addr4()),
+    Field("src_bound", 12, U32),
+    Field("dst_bound", 16, U32),
+    Field("tile_row_step", 20, I32),
+    Field("tile_rows", 24),
+    Field("tile_cols", 25),
+    Field("src_bound_hi", 56, U32),
+    Field("dst_bound_hi", 60, U32),
 )
 PSEUDO_DMA_TRIGGER = _format(
     "PSEUDO_DMA_TRIGGER",

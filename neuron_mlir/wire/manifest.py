@@ -49,9 +49,13 @@ def write_manifest(image: Image) -> Json:
 
 def _write_queue(queue: Queue) -> Json:
     def side(side: Side) -> Json:
-        return side._asdict() | {"dtype": Tag(side.dtype).name}
+        fields = side._asdict() | {"dtype": Tag(side.dtype).name}
+        return {name: value for name, value in fields.items() if value is not None}
 
-    transfers = [{"src": side(src), "dst": side(dst)} for src, dst in queue.transfers]
+    transfers = [
+        {"src": side(src), "dst": side(dst)} | ({"transpose": transpose} if transpose else {})
+        for src, dst, transpose in queue.transfers
+    ]
     return {"semaphores": queue.semaphores, "transfers": transfers}
 
 
@@ -106,8 +110,12 @@ def _read_queue(queue: Json) -> Queue:
     semaphores = _ints(queue["semaphores"])
     exist = bool(semaphores) and all(0 <= number < COMMON.num_semaphores for number in semaphores)
     _require(exist, "a queue lacks valid semaphores")
-    transfers = (Transfer(_read_side(t["src"]), _read_side(t["dst"])) for t in queue["transfers"])
-    return Queue(semaphores, tuple(transfers))
+    return Queue(semaphores, tuple(map(_read_transfer, queue["transfers"])))
+
+
+def _read_transfer(transfer: Json) -> Transfer:
+    transpose = _sizes(_of(dict, transfer).get("transpose", []))
+    return Transfer(_read_side(transfer["src"]), _read_side(transfer["dst"]), transpose)
 
 
 def _read_side(side: Json) -> Side:

@@ -5,8 +5,8 @@ from functools import cached_property
 
 from neuron_mlir.arch import DATAPATH_ENGINES, EngineType
 from neuron_mlir.wire import formats as f
-from neuron_mlir.wire.descriptors import Slot
 from neuron_mlir.wire.fields import Format
+from neuron_mlir.wire.templates import Slot
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -24,6 +24,11 @@ class Opcode:
 
     def __repr__(self) -> str:
         return self.name
+
+    @cached_property
+    def has_header(self) -> bool:
+        """Whether it has a length byte and events, as all but the DMA extension do."""
+        return f.EVENTS[0].name in self.format.fields
 
     @cached_property
     def slots(self) -> dict[str, Slot]:
@@ -44,6 +49,22 @@ LDWEIGHTS = Opcode(
 MATMUL = Opcode(
     0x02, "matmul", f.S3D3_MM, _PE,
     "dst[c, i] = sum over r of W[r, c] * src[r, i], added to cells that are marked as written.")
+LDTAGS = Opcode(
+    0x06, "ldtags", f.S3_LT, _PE,
+    "Latch the tags of a sparse stationary operand.",
+    generation=3)
+MATMUL_SPARSE = Opcode(
+    0x07, "matmul_sparse", f.S4D3_MM, _PE,
+    "MATMUL in which each weight's tag picks its candidate from dimension 3 of src.",
+    generation=3)
+LDWEIGHTS_MX = Opcode(
+    0x09, "ldweights_mx", f.SMX1_LW, _PE,
+    "LDWEIGHTS of packed containers and their scales.",
+    generation=4)
+MATMUL_MX = Opcode(
+    0x0A, "matmul_mx", f.SMX1D3_MM, _PE,
+    "MATMUL of scaled values, summed over partitions and over each container's four.",
+    generation=4)
 ACTIVATE = Opcode(
     0x21, "activate", f.S3D3_AC, _ACT,
     "dst = func(src * scale + bias); the accumulator may sum it.")
@@ -53,6 +74,10 @@ ACTIVATION_TABLE_LOAD = Opcode(
 ACTIVATION_READ_ACCUMULATOR = Opcode(
     0x24, "activation_read_accumulator", f.D1_RD, _ACT,
     "dst = the Scalar engine's accumulator.")
+EXPONENTIAL = Opcode(
+    0x30, "exponential", f.S3D3_TS, _DVE,
+    "dst = exp(src - imm0); the accumulator may sum it, from imm1.",
+    generation=4)
 TENSOR_TENSOR_ARITH = Opcode(
     0x41, "tensor_tensor_arith", f.S3S3D3_TT, _DVE + _POOL,
     "dst = src0 op src1, in float32 or, on GpSimd, in exact integers.")
@@ -62,6 +87,9 @@ TENSOR_REDUCE_ARITH = Opcode(
 TENSOR_SCALAR_ARITH = Opcode(
     0x43, "tensor_scalar_arith", f.S3D3_TS, _DVE + _ACT + _POOL,
     "dst = (src op0 imm0) op1 imm1, in float32.")
+TENSOR_SCALAR_PTR_ARITH = Opcode(
+    0x44, "tensor_scalar_ptr_arith", f.S3D3_TS, _DVE,
+    "Deprecated: tensor_scalar_arith whose immediates are both pointers.")
 COPY = Opcode(
     0x46, "copy", f.S4D4_TR, _DVE + _ACT + _POOL,
     "dst = src, bit for bit.")
@@ -83,6 +111,9 @@ TENSOR_REDUCE_BITVEC = Opcode(
 TENSOR_SCALAR_BITVEC = Opcode(
     0x53, "tensor_scalar_bitvec", f.S3D3_TS, _DVE,
     "dst = (src op0 imm0) op1 imm1, on raw bits.")
+TENSOR_SCALAR_PTR_BITVEC = Opcode(
+    0x54, "tensor_scalar_ptr_bitvec", f.S3D3_TS, _DVE,
+    "Deprecated: tensor_scalar_bitvec whose immediates are both pointers.")
 LOAD_MASK_SELECT = Opcode(
     0x69, "load_mask_select", f.CTRL_IM, _DVE,
     "Latch the lane mask that shuffles and masked transposes use.")
@@ -92,22 +123,85 @@ STREAM_SHUFFLE = Opcode(
 STREAM_TRANSPOSE = Opcode(
     0x6B, "stream_transpose", f.S4D4_TR, _DVE,
     "Transpose each 32 x 32 block where it lies; with mask_enable, skip lanes masked 255.")
+MAX8 = Opcode(
+    0x6C, "max8", f.S4D2_BN, _DVE,
+    "dst = the eight largest elements of src, smallest first.")
+TRANSPOSE_TENSOR_SCALAR_ARITH = Opcode(
+    0x93, "transpose_tensor_scalar_arith", f.S3D3_TS, _DVE,
+    "tensor_scalar_arith on src with each 32 x 32 block transposed.")
+TENSOR_SCALAR_CACHE_REDUCE = Opcode(
+    0x9A, "tensor_scalar_cache_reduce", f.S3D3_TS, _DVE,
+    "dst = t = src op0 imm0, and accumulator = t op1 accumulator for each element.")
+DVE_READ_ACCUMULATOR = Opcode(
+    0x9B, "dve_read_accumulator", f.D1_RD, _DVE,
+    "dst = the Vector engine's accumulator, negated if asked.")
 EVENT_SEMAPHORE = Opcode(
     0xA0, "event_semaphore", f.CTRL_ES, _ANY,
     "Two waits and two updates, run by the sequencer ahead of earlier compute.")
 NOP = Opcode(
     0xA4, "nop", f.CTRL_NO, _ANY,
     "Nothing but its wait and its update.")
+MOVE = Opcode(
+    0xA7, "move", f.CTRL_MV, _ANY,
+    "Set up to eight registers, from registers or immediates.")
+ALU_OP = Opcode(
+    0xA8, "alu_op", f.CTRL_AL, _ANY,
+    "Register dst = src0 op src1, or op immediate.")
+COMPARE_BRANCH = Opcode(
+    0xA9, "compare_branch", f.CTRL_BR, _ANY,
+    "Branch if a comparison of registers holds.")
+TENSOR_LOAD = Opcode(
+    0xAA, "tensor_load", f.MEM_2D, _ANY,
+    "Load the registers that data lists, extending each element to 32 bits.")
+TENSOR_STORE = Opcode(
+    0xAB, "tensor_store", f.MEM_2D, _ANY,
+    "Store the registers that data lists, truncated, or data itself.")
+EVENT_SEMAPHORE_RANGE_CLEAR = Opcode(
+    0xB0, "event_semaphore_range_clear", f.CTRL_ER, _ANY,
+    "Clear events, or zero a range or a set of semaphores.")
 SET_ORDERING_MODE = Opcode(
     0xB1, "set_ordering_mode", f.CTRL_OM, _ANY,
     "Opens every stream. Mode 0 is relaxed.")
+DMAMEMCPY = Opcode(
+    0xB8, "dmamemcpy", f.DMA_DIRECT2D, _SP + _ACT + _POOL,
+    "What the vendor's loader makes of dma_direct2d, with absolute addresses.")
 DMA_TRIGGER = Opcode(
     0xC1, "dma_trigger", f.PSEUDO_DMA_TRIGGER, _ANY,
     "Start transfer block_id of a queue that the manifest describes.")
+TRIGGER_COLLECTIVE = Opcode(
+    0xC8, "trigger_collective", f.PSEUDO_TRIGGER_COLLECTIVE, _ANY,
+    "Start a collective on two variables.")
+PSEUDO_TENSOR_STORE = Opcode(
+    0xCD, "pseudo_tensor_store", f.PSEUDO_MEM_2D, _ANY,
+    "tensor_store into a variable.")
+PSEUDO_TENSOR_LOAD = Opcode(
+    0xCE, "pseudo_tensor_load", f.PSEUDO_MEM_2D, _ANY,
+    "tensor_load from a variable.")
 DMA_DIRECT2D = Opcode(
     0xD4, "dma_direct2d", f.PSEUDO_DMA_DIRECT2D, _SP + _ACT + _POOL,
     "Start a transfer of two dimensions of runs; on landing it adds sem_increment to semaphore.")
+DMA_EXTENSION = Opcode(
+    0xDA, "dma_extension", f.PSEUDO_DMA_EXTENSION, _SP + _ACT + _POOL,
+    "The rest of the dma_direct2d before it, when that is indirect or transposes.")
+QUANTIZE_MX = Opcode(
+    0xE3, "quantize_mx", f.S3DMX1_QUANT, _DVE,
+    "Pack src into FP8 containers, with a scale for each 8 partitions of a container.",
+    generation=4)
 TENSOR_TENSOR_SCAN = Opcode(
     0xE5, "tensor_tensor_scan", f.S2S2D2_STT, _DVE,
     "state = (src0 op0 state) op1 src1, from imm0; dst takes every state.")
+TENSOR_SCALAR_CACHE_CUMULATIVE = Opcode(
+    0xE6, "tensor_scalar_cache_cumulative", f.S3D3_TS, _DVE,
+    "accumulator = (src op0 imm0) op1 accumulator; dst takes every value.")
 # fmt: on
+
+TENSOR_SCALAR_ON_BITS = (TENSOR_SCALAR_BITVEC, TENSOR_SCALAR_PTR_BITVEC)
+TENSOR_SCALAR_BY_POINTER = (TENSOR_SCALAR_PTR_ARITH, TENSOR_SCALAR_PTR_BITVEC)
+
+KEEP_VECTOR_ACCUMULATOR = (
+    EXPONENTIAL,
+    TENSOR_SCALAR_CACHE_REDUCE,
+    TENSOR_SCALAR_CACHE_CUMULATIVE,
+    DVE_READ_ACCUMULATOR,
+)
+"""Any other compute instruction of the Vector engine may leave its accumulator undefined."""

@@ -3,8 +3,11 @@
 from functools import cache
 
 from neuron_mlir.arch import COMMON
+from neuron_mlir.numerics.mx import LANES
+from neuron_mlir.wire import opcodes
 from neuron_mlir.wire.codec import Instruction
-from neuron_mlir.wire.enums import Tag, TransposeMode
+from neuron_mlir.wire.descriptors import Tensor
+from neuron_mlir.wire.enums import PerfMode, Tag, TransposeMode
 
 _QUADRANT = COMMON.partitions_per_quadrant
 _EDGE = COMMON.pe.dimensions.num_rows
@@ -21,6 +24,9 @@ GROUPS = {
 }
 """The rows or columns that each legal mask selects, widest first."""
 
+ALL_LANES = next(iter(GROUPS))
+TILE_EDGES = tuple(sorted({len(lanes) for lanes in GROUPS.values()}))
+
 XBUS_SELECTORS = {0xF: 0x10, 0x3: 0x01, 0xC: 0x04, 0x1: 0x01, 0x2: 0x02, 0x4: 0x04}
 """gen2's `xbus_sel` for each column group. The last quadrant has none, so it cannot be used."""
 
@@ -33,6 +39,20 @@ def widest_group_at(start: int) -> range:
 
 def result_tag(matmul: Instruction) -> int:
     """The type of the PSUM cells that a MATMUL writes."""
-    if matmul.transpose_mode == TransposeMode.packed:
+    if matmul.opcode is opcodes.MATMUL and matmul.transpose_mode == TransposeMode.packed:
         return Tag.uint16
     return int(matmul.out_dtype or Tag.fp32)
+
+
+def values_per_cell(i: Instruction) -> int:
+    """How many values of a partition of `src` meet in one cell of the array."""
+    if i.opcode.slots["src"].is_mx:
+        return LANES
+    if i.opcode is opcodes.MATMUL_SPARSE:
+        return i.src.counts[-1] if isinstance(i.src, Tensor) else 1
+    return 2 if i.perf_opt == PerfMode.double_row else 1
+
+
+def forced_tag_bits(rows: range) -> int:
+    """LDTAGS' `force_tag_bits` for a row tile."""
+    return rows.start // _QUADRANT * 4

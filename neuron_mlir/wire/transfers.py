@@ -4,7 +4,14 @@ from math import prod
 from typing import Any, NamedTuple
 
 from neuron_mlir.arch import COMMON
-from neuron_mlir.wire.addresses import show_variable, split_variable_address, variable_address
+from neuron_mlir.wire.addresses import (
+    Marker,
+    marker_of,
+    register_offset_address,
+    show_variable,
+    split_variable_address,
+    variable_address,
+)
 from neuron_mlir.wire.codec import Instruction
 from neuron_mlir.wire.formats import DMA_RANK, DTYPE
 
@@ -27,6 +34,8 @@ class Side(NamedTuple):
     run: int
     steps: tuple[int, ...]
     counts: tuple[int, ...]
+    register: int | None = None
+    """In a bundle, the register that holds the offset in its stead."""
 
     @property
     def total_bytes(self) -> int:
@@ -42,6 +51,8 @@ class Transfer(NamedTuple):
 
     src: Side
     dst: Side
+    transpose: tuple[int, ...] = ()
+    """For a queued transfer that swaps its outermost and innermost dimensions, their sizes."""
 
 
 _SIDES = (("src", "in_dtype"), ("dst", "out_dtype"))
@@ -50,9 +61,13 @@ _SIDES = (("src", "in_dtype"), ("dst", "out_dtype"))
 def direct_fields(transfer: Transfer) -> dict[str, Any]:
     """The fields of the DMA_DIRECT2D bundle that carries `transfer`."""
     fields: dict[str, Any] = {}
-    for (name, dtype), side in zip(_SIDES, transfer, strict=True):
+    for (name, dtype), side in zip(_SIDES, transfer[:2], strict=True):
         spare = (1,) * (DMA_RANK - len(side.counts))
-        fields[f"{name}_start_addr"] = variable_address(side.variable, side.offset)
+        fields[f"{name}_start_addr"] = (
+            variable_address(side.variable, side.offset)
+            if side.register is None
+            else register_offset_address(side.variable, side.register)
+        )
         fields[f"{name}_step_elem"] = side.steps + spare
         fields[f"{name}_num_elem"] = side.counts + spare
         fields[f"{name}_elem_size"] = side.run % MAX_RUN
@@ -61,15 +76,11 @@ def direct_fields(transfer: Transfer) -> dict[str, Any]:
 
 
 def direct_transfer(dma: Instruction) -> Transfer:
-    """The inverse of `direct_fields`."""
-    src, dst = (
-        Side(
-            *split_variable_address(dma[f"{name}_start_addr"]),
-            dma[dtype],
-            dma[f"{name}_elem_size"] or MAX_RUN,
-            dma[f"{name}_step_elem"],
-            dma[f"{name}_num_elem"],
-        )
-        for name, dtype in _SIDES
-    )
-    return Transfer(src, dst)
+    """The inverse of `direct_fields`. An address that is not a variable's reads as byte 0."""
+
+    def side(name: str, dtype: str) -> Side:
+        address, run = dma[f"{name}_start_addr"], dma[f"{name}_elem_size"] or MAX_RUN
+        start = split_variable_address(address) if marker_of(address) == Marker.VARIABLE else (0, 0)
+        return Side(*start, dma[dtype], run, dma[f"{name}_step_elem"], dma[f"{name}_num_elem"])
+
+    return Transfer(side(*_SIDES[0]), side(*_SIDES[1]))

@@ -23,7 +23,7 @@ class SelectTemplatesPass(KernelPass):
                 if isinstance(op, bir.DmaCopyOp):
                     room, template = dma_room(ref.tile, op.dge_mode.data), "transfer"
                 elif slot := op.SLOTS.get(role):
-                    free, template = ref.tile.free, slot.template(arch.generation)
+                    free, template = ref.tile.free, slot.template(arch.generation).name
                     room = Room(free, compute_caps(free, slot.rank))
                 else:
                     continue
@@ -36,5 +36,5 @@ class SelectTemplatesPass(KernelPass):
 @cache
 def templates_of(kind: type[bir.BirOp], arch: Arch) -> bir.TemplatesAttr | None:
     """One row of the table from (op, role) to template."""
-    row = tuple((role, slot.template(arch.generation)) for role, slot in kind.SLOTS.items())
+    row = tuple((role, slot.template(arch.generation).name) for role, slot in kind.SLOTS.items())
     return bir.TemplatesAttr(row) if row else None

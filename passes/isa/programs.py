@@ -41,7 +41,10 @@ def emitted_bundles(
 def transfers_of(queue: isa.QueueOp) -> Iterator[tuple[isa.TransferOp, Transfer]]:
     for op in queue.body.block.ops:
         assert isinstance(op, isa.TransferOp)
-        yield op, Transfer(op.src.data, op.dst.data)
+        yield (
+            op,
+            Transfer(op.src.data, op.dst.data, integers_of(op.transpose) if op.transpose else ()),
+        )
 
 
 def assemble(user: KernelPass, kernel: FuncOp, arch: Arch) -> Image:

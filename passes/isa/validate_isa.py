@@ -1,6 +1,8 @@
 """validate-isa: the wire validators, on the bytes."""
 
 from dataclasses import dataclass
+from itertools import groupby
+from operator import itemgetter
 
 from xdsl.dialects.func import FuncOp
 
@@ -21,12 +23,15 @@ class ValidateIsaPass(KernelPass):
 
     def run(self, kernel: FuncOp, arch: Arch) -> None:
         program = program_of(self, kernel)
-        for engine, op, bundle in emitted_bundles(self, program):
-            try:
-                rules.check(bundle, engine, arch.generation)
-            except Error as error:
-                raise error.at(stack_of(op)) from None
+        for engine, stream in groupby(emitted_bundles(self, program), key=itemgetter(0)):
+            _, ops, bundles = zip(*stream, strict=True)
+            verdicts = rules.stream_violations(bundles, engine, arch.generation)
+            for op, bundle, broken in zip(ops, bundles, verdicts, strict=True):
+                try:
+                    rules.check(bundle, engine, broken)
+                except Error as error:
+                    raise error.at(stack_of(op)) from None
         for queue in program.queues:
             for entry, transfer in transfers_of(queue):
-                if broken := "; ".join(map(str, transfer_violations(transfer))):
-                    raise error_at(entry, f"invalid transfer: {broken}", "invalid-bundle")
+                if reasons := "; ".join(map(str, transfer_violations(transfer))):
+                    raise error_at(entry, f"invalid transfer: {reasons}", "invalid-bundle")

@@ -15,7 +15,8 @@ from neuron_mlir.numerics.alu import AluOp
 from neuron_mlir.numerics.dtypes import DType, Kind
 from neuron_mlir.wire.enums import GPSIMD_ONLY_OPS, TAG_DTYPES, Alu
 from neuron_mlir.wire.pe_tiles import XBUS_SELECTORS, group_mask, widest_group_at
-from neuron_mlir.wire.rules.compute import ACCUMULATOR_TAGS, SCALAR_ENGINE_OPS
+from neuron_mlir.wire.rules.compute import ACCUMULATOR_TAGS
+from neuron_mlir.wire.rules.tensor_scalar import SCALAR_ENGINE_OPS
 
 Refs = dict[str, Ref]
 Rule = Callable[[Any, Refs, Arch], None]

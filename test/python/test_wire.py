@@ -15,18 +15,35 @@ from support import refused
 from neuron_mlir.arch import EngineType, Memory
 from neuron_mlir.wire import opcodes, rules
 from neuron_mlir.wire.codec import decode, encode
-from neuron_mlir.wire.descriptors import Slot, Tensor
+from neuron_mlir.wire.descriptors import Indirect, MxIndirect, MxTensor, Tensor
 from neuron_mlir.wire.fields import Array, Field, Format
 from neuron_mlir.wire.opcodes import OPCODES
-from neuron_mlir.wire.rules.descriptors import Use, address_reasons, tensor_reasons
+from neuron_mlir.wire.rules.descriptors import Use, address_reasons, descriptor_reasons
+from neuron_mlir.wire.templates import Slot
 
 LINES = (Path(__file__).parent / "data" / "wire_vectors.jsonl").read_text().splitlines()
 VECTORS = {vector["name"]: vector for vector in map(json.loads, LINES)}
 
 
+def descriptor(address=0, steps=(), counts=(), data=0, count=0, index=None, step=None, **scale):
+    if index is None:
+        return (
+            MxTensor(data, **scale, step=step, size=count)
+            if scale
+            else Tensor(address, tuple(steps), tuple(counts))
+        )
+    return (MxIndirect if scale else Indirect)(
+        data, **scale, index=without_marker(index), size=count
+    )
+
+
+def without_marker(index):
+    return index & ~(1 << 29)
+
+
 def field_value(value, kind):
     if isinstance(value, dict):
-        return Tensor(value["address"], tuple(value["steps"]), tuple(value["counts"]))
+        return descriptor(**value)
     if isinstance(kind, Array):
         return (*value, *[0] * (kind.length - len(value)))
     return value
@@ -42,10 +59,11 @@ def check_descriptor(vector):
     use = Use(vector["dtype"], tuple(map(Memory, vector["memories"])), vector["writes"])
     if vector["template"] == "ADDR4":
         return vector["value"].to_bytes(4, "little"), address_reasons(vector["value"], use)
-    slot = Slot(int(vector["template"][-2]), "dtype")
-    tensor = field_value(vector["value"], slot)
-    assert slot.unpack(slot.pack(tensor)) == tensor
-    return slot.pack(tensor).to_bytes(slot.bits // 8, "little"), tensor_reasons(tensor, use)
+    slot = Slot(vector["template"], "dtype")
+    value = field_value(vector["value"], slot)
+    assert slot.unpack(slot.pack(value)) == value
+    reasons = descriptor_reasons(value, slot.template(vector["generation"]), use)
+    return slot.pack(value).to_bytes(slot.bits // 8, "little"), reasons
 
 
 def check_bundle(vector):
@@ -54,7 +72,12 @@ def check_bundle(vector):
     assert {name: decode(bundle)[name] for name in fields} == fields
     if "word_length" in vector:
         bundle = bytes([bundle[0], vector["word_length"], *bundle[2:]])
-    return bundle, rules.violations(bundle, opcode.engines[0], vector["generation"])
+    stream = [
+        bundle,
+        *[encode(opcodes.DMA_EXTENSION, vector.get("extension", {}))] * ("extension" in vector),
+    ]
+    verdicts = rules.stream_violations(stream, opcode.engines[0], vector["generation"])
+    return b"".join(stream), [violation for broken in verdicts for violation in broken]
 
 
 def check_vector(vector):
@@ -88,7 +111,7 @@ PSUM, PARTITION = 0x200_0000, 0x4_0000
         ("arith-mult-add", {"op0": 0x07}, "TS2"),
         ("arith-mult-add", {"dst": tensor(0x2000, 5)}, "G3"),
         ("arith-mult-add", {"dst": tensor(PSUM), "out_dtype": 6}, "A5"),
-        ("arith-mult-add", {"src": tensor(0x2000_1000)}, "T2"),
+        ("arith-mult-add", {"src": Indirect(0x1000, 0x3000, 4)}, "T2"),
         ("arith-mult-add", {"imm0_src": 1, "imm0": 0x3002}, "TS6"),
         ("arith-mult-add", {"imm0_src": 1, "imm0": 64 * PARTITION}, "G6"),
         ("bitvec-shift-pair", {"out_dtype": 8}, "TS4"),
@@ -116,12 +139,16 @@ def test_one_changed_field_breaks_its_rule(name, changes, rule):
     assert rule in {violation.rule for violation in broken}
 
 
+def check(bundle, engine):
+    rules.check(bundle, engine, rules.violations(bundle, engine, 3))
+
+
 def test_a_refusal_names_the_engine_field_value_and_rule():
     bundle = bytes.fromhex(VECTORS["tensor-tensor-broadcast"]["hex"])
     with refused("invalid-bundle", r"on Pool: src0 = psum<0, 0x0> .* lie in SBUF \(rule A4\)"):
-        rules.check(bundle, EngineType.POOL, 3)
+        check(bundle, EngineType.POOL)
     with refused("invalid-bundle", r"runs on DVE or Pool only \(rule H1\)"):
-        rules.check(bundle, EngineType.ACTIVATION, 3)
+        check(bundle, EngineType.ACTIVATION)
 
 
 @pytest.mark.parametrize("opcode", OPCODES.values(), ids=repr)

@@ -1,27 +1,35 @@
-"""The wire validators. They see one bundle at a time, and only its bytes.
+"""The wire validators. They see only bytes and, but for one rule, one bundle at a time.
 
 A bundle is checked in this order: the opcode against the engine, the header, its descriptors
 in slot order, and then the rules of its opcode. Not checked here: that a whole pattern stays
 inside its partition, and anything about engine state. The machine reports those.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from functools import cache, lru_cache
 
-from neuron_mlir.arch import EngineType
+from neuron_mlir.arch import EngineType, Feature
 from neuron_mlir.diagnostics import Error, one_of
 from neuron_mlir.wire.codec import WORD_LENGTH, Instruction, decode, split_events
-from neuron_mlir.wire.enums import Alu
+from neuron_mlir.wire.descriptors import Tensor
+from neuron_mlir.wire.enums import Alu, Tag
 from neuron_mlir.wire.fields import Choice, Field
-from neuron_mlir.wire.formats import ALU, UPDATE, WAIT
-from neuron_mlir.wire.opcodes import OPCODES, Opcode
-from neuron_mlir.wire.rules import compute, dma, matmul  # noqa: F401 (they fill RULES)
+from neuron_mlir.wire.formats import ALU, DTYPE, UPDATE, WAIT
+from neuron_mlir.wire.opcodes import DMA_DIRECT2D, DMA_EXTENSION, OPCODES, Opcode
+from neuron_mlir.wire.rules import (  # noqa: F401 (they fill RULES)
+    compute,
+    control,
+    dma,
+    matmul,
+    tensor_scalar,
+)
 from neuron_mlir.wire.rules.base import RULES, Bundle, Violation
 from neuron_mlir.wire.rules.descriptors import slot_violations
 
-__all__ = ["Violation", "check", "violations"]
+__all__ = ["Violation", "check", "stream_violations", "violations"]
 
 _OPCODE_AND_LENGTH = 0xFFFF
+_PAIRED = (DMA_DIRECT2D.code, DMA_EXTENSION.code)
 
 
 def violations(bundle: bytes, engine: EngineType, generation: int) -> tuple[Violation, ...]:
@@ -32,9 +40,20 @@ def violations(bundle: bytes, engine: EngineType, generation: int) -> tuple[Viol
     return _violations(bundle, engine, generation)
 
 
-def check(bundle: bytes, engine: EngineType, generation: int) -> None:
-    """Raise an `Error` that lists what is wrong with `bundle`, if anything is."""
-    if broken := violations(bundle, engine, generation):
+def stream_violations(
+    stream: Sequence[bytes], engine: EngineType, generation: int
+) -> Iterator[tuple[Violation, ...]]:
+    """For each bundle of a stream, the rules that it breaks alone or with its neighbour."""
+    for index, bundle in enumerate(stream):
+        broken = violations(bundle, engine, generation)
+        if bundle[0] in _PAIRED:
+            broken += tuple(dma.pairing_violations(stream, index))
+        yield broken
+
+
+def check(bundle: bytes, engine: EngineType, broken: Sequence[Violation]) -> None:
+    """Raise an `Error` that lists the rules that `bundle` breaks, if there are any."""
+    if broken:
         name = OPCODES.get(bundle[0], "unknown")
         raise Error(
             f"invalid {name} bundle on {engine.internal_name}: {'; '.join(map(str, broken))}",
@@ -61,15 +80,29 @@ def _header_violations(raw: bytes, bundle: Bundle) -> Iterator[Violation]:
     if bundle.engine not in opcode.engines:
         engines = one_of(engine.internal_name for engine in opcode.engines)
         yield Violation("H1", "opcode", opcode.name, f"runs on {engines} only")
-    if raw[1] != WORD_LENGTH:
+    if opcode.has_header and raw[1] != WORD_LENGTH:
         yield Violation("H2", "inst_word_len", str(raw[1]), f"must be {WORD_LENGTH}")
     for field, kind in _choices(opcode):
         value = instruction[field.name]
-        if value not in kind.names or (kind is ALU and Alu(value).generation > bundle.generation):
+        if value not in kind.names or _generation_of(kind, value) > bundle.generation:
             yield bundle.violation("H3", field.name, f"is not defined on gen{bundle.generation}")
-    if stray := int.from_bytes(raw, "little") & _reserved_bits(opcode, bundle.generation):
+    word = int.from_bytes(raw, "little")
+    stray = word & _reserved_bits(opcode, bundle.generation)
+    for name, slot in opcode.slots.items():
+        if not isinstance(instruction[name], Tensor):  # the other arms do not fill their slots
+            field = opcode.format.fields[name]
+            stray |= (
+                word >> field.shift & field.mask ^ slot.pack(instruction[name])
+            ) << field.shift
+    if stray:
         byte = ((stray & -stray).bit_length() - 1) // 8
         yield Violation("H4", f"byte {byte}", hex(raw[byte]), "is reserved and must be zero")
+
+
+def _generation_of(kind: Choice, value: int) -> int:
+    if kind is ALU:
+        return Alu(value).generation
+    return Feature.MX.generation if kind is DTYPE and value == Tag.fp4_e2 else 0
 
 
 @cache

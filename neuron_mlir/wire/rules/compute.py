@@ -1,16 +1,18 @@
 """Rules of the Vector, Scalar and GpSimd engines' bundles.
 
-TS1 to TS6 concern the tensor-scalar family; V rules concern one opcode each.
+G rules hold for all of them, and V rules for one opcode each.
 """
 
 from math import prod
 
 from neuron_mlir.arch import ARCHS, COMMON, EngineType, Feature, Memory
 from neuron_mlir.numerics.accumulator import AccumulatorCommand
+from neuron_mlir.numerics.mx import LANES
 from neuron_mlir.numerics.operations import KEEP_LANE
 from neuron_mlir.wire import opcodes
 from neuron_mlir.wire.addresses import place_of
 from neuron_mlir.wire.codec import Instruction
+from neuron_mlir.wire.descriptors import Tensor
 from neuron_mlir.wire.enums import (
     BITVEC_OPS,
     FLOAT_TAGS,
@@ -18,7 +20,6 @@ from neuron_mlir.wire.enums import (
     GPSIMD_ONLY_OPS,
     INTEGER_TAGS,
     TAG_DTYPES,
-    TAG_SIZES,
     Alu,
     BiasSource,
     Source,
@@ -31,16 +32,13 @@ from neuron_mlir.wire.rules.descriptors import immediate_violations
 _INPUT_TAGS = INTEGER_TAGS | FLOAT_TAGS
 _QUADRANT = COMMON.partitions_per_quadrant
 _CHANNELS = range(1, COMMON.statebuf.num_partitions + 1)
-_GENERAL, _BITVEC, _INTEGER = "a general operator", "a bitvec operator", "an integer type"
+GENERAL, BITVEC, INTEGER = "a general operator", "a bitvec operator", "an integer type"
 
 _ALL = [op for op in opcodes.OPCODES.values() if "num_active_channels" in op.format.fields]
 _REDUCES = (opcodes.TENSOR_REDUCE_ARITH, opcodes.TENSOR_REDUCE_BITVEC)
-_RESIZING = (*_REDUCES, opcodes.STREAM_TRANSPOSE)
+_RESIZING = (*_REDUCES, opcodes.STREAM_TRANSPOSE, opcodes.MAX8)
 _STREAMS = (opcodes.STREAM_SHUFFLE, opcodes.STREAM_TRANSPOSE)
-_TENSOR_SCALARS = (opcodes.TENSOR_SCALAR_ARITH, opcodes.TENSOR_SCALAR_BITVEC)
-
-SCALAR_ENGINE_OPS = ((Alu.multiply, Alu.add), (Alu.multiply, Alu.bypass), (Alu.add, Alu.bypass))
-"""All that tensor-scalar offers on the Scalar engine before gen4."""
+_BLOCK_TRANSPOSES = (opcodes.STREAM_TRANSPOSE, opcodes.TRANSPOSE_TENSOR_SCALAR_ARITH)
 
 ACCUMULATOR_TAGS = (Tag.fp16, Tag.bf16, Tag.fp32, Tag.fp32r)
 """What the Scalar engine's accumulator can be read as."""
@@ -63,46 +61,8 @@ def _two_sources(i: Instruction, b: Bundle) -> Violations:
     if first and second and first.memory is second.memory:
         if first.memory is Memory.PSUM:
             yield b.violation("G5", "src1", "cannot lie in PSUM as well as src0")
-        elif first.partition // _QUADRANT != second.partition // _QUADRANT:
+        elif first.quadrant != second.quadrant:
             yield b.violation("G5", "src1", "must start in the same quadrant as src0")
-
-
-@rule_for(*_TENSOR_SCALARS)
-def _tensor_scalar(i: Instruction, b: Bundle) -> Violations:
-    yield from b.among("TS1", "accumulator_cmd", [AccumulatorCommand.idle])
-    if i.op0 == Alu.bypass:
-        yield from b.among("TS3", "op1", [Alu.bypass], "bypass when op0 is")
-    tag = i.in_dtype if i.opcode is opcodes.TENSOR_SCALAR_BITVEC else Tag.fp32
-    yield from immediate_violations(b, "TS6", "imm0", Source(i.imm0_src), tag)
-    yield from immediate_violations(b, "TS6", "imm1", Source(i.imm1_src), tag)
-
-
-@rule_for(opcodes.TENSOR_SCALAR_ARITH)
-def _tensor_scalar_arith(i: Instruction, b: Bundle) -> Violations:
-    if b.engine is EngineType.POOL:
-        yield from b.among("TS2", "op0", [Alu.rsqrt], "rsqrt on GpSimd")
-        for field in ("op1", "imm0", "imm1", "imm0_src", "imm1_src"):
-            yield from b.among("TS2", field, [0])
-        return
-    yield from b.among("TS2", "op0", GENERAL_OPS, _GENERAL)
-    yield from b.among("TS2", "op1", GENERAL_OPS, _GENERAL)
-    if b.engine is EngineType.ACTIVATION and not ARCHS[b.generation].has(Feature.SCALAR_ENGINE_ALU):
-        reason = "is beyond the Scalar engine, which multiplies, then adds"
-        yield from b.require("TS2", "op0", (i.op0, i.op1) in SCALAR_ENGINE_OPS, reason)
-
-
-@rule_for(opcodes.TENSOR_SCALAR_BITVEC)
-def _tensor_scalar_bitvec(i: Instruction, b: Bundle) -> Violations:
-    yield from b.among("TS4", "op0", BITVEC_OPS, _BITVEC)
-    yield from b.among("TS4", "op1", BITVEC_OPS, _BITVEC)
-    yield from b.among("TS4", "in_dtype", INTEGER_TAGS, _INTEGER)
-    yield from b.equal("TS4", "out_dtype", "in_dtype")
-    left_then_right = i.op0 in (Alu.left_shift, Alu.left_shift_arithmetic) and (
-        i.op1 == Alu.right_shift
-    )
-    if left_then_right or Alu.arithmetic_right_shift in (i.op0, i.op1):
-        wide = TAG_SIZES.get(i.in_dtype) == 4
-        yield from b.require("TS5", "in_dtype", wide, "must be 4 bytes wide for these shifts")
 
 
 @rule_for(opcodes.TENSOR_TENSOR_ARITH)
@@ -111,7 +71,7 @@ def _tensor_tensor_arith(i: Instruction, b: Bundle) -> Violations:
         allowed = GENERAL_OPS | GPSIMD_ONLY_OPS - {Alu.rsqrt}
         yield from b.among("V1", "op", allowed, "general, integer or power")
     else:
-        yield from b.among("V1", "op", GENERAL_OPS, _GENERAL)
+        yield from b.among("V1", "op", GENERAL_OPS, GENERAL)
     if kinds := Alu(i.op).integer_kinds:
         suited = [tag for tag, dtype in TAG_DTYPES.items() if dtype.kind in kinds]
         yield from b.among("V1", "out_dtype", suited)
@@ -121,16 +81,16 @@ def _tensor_tensor_arith(i: Instruction, b: Bundle) -> Violations:
 
 @rule_for(opcodes.TENSOR_TENSOR_BITVEC)
 def _tensor_tensor_bitvec(i: Instruction, b: Bundle) -> Violations:
-    yield from b.among("V2", "op", BITVEC_OPS, _BITVEC)
-    yield from b.among("V2", "out_dtype", INTEGER_TAGS, _INTEGER)
+    yield from b.among("V2", "op", BITVEC_OPS, BITVEC)
+    yield from b.among("V2", "out_dtype", INTEGER_TAGS, INTEGER)
     yield from b.equal("V2", "src0_dtype", "out_dtype")
     yield from b.equal("V2", "src1_dtype", "out_dtype")
 
 
 @rule_for(opcodes.TENSOR_TENSOR_SCAN)
 def _scan(i: Instruction, b: Bundle) -> Violations:
-    yield from b.among("V3", "op0", GENERAL_OPS, _GENERAL)
-    yield from b.among("V3", "op1", GENERAL_OPS, _GENERAL)
+    yield from b.among("V3", "op0", GENERAL_OPS, GENERAL)
+    yield from b.among("V3", "op1", GENERAL_OPS, GENERAL)
     yield from b.among("V3", "accumulator_cmd", [AccumulatorCommand.idle])
     inline = i.imm0_src == Source.inline
     yield from b.among("V3", "imm0_dtype", [Tag.fp32] if inline else _INPUT_TAGS)
@@ -140,8 +100,8 @@ def _scan(i: Instruction, b: Bundle) -> Violations:
 @rule_for(*_REDUCES)
 def _reduce(i: Instruction, b: Bundle) -> Violations:
     if i.opcode is opcodes.TENSOR_REDUCE_BITVEC:
-        yield from b.among("V4", "op", BITVEC_OPS - {Alu.bypass, Alu.invert}, _BITVEC)
-        yield from b.among("V4", "in_dtype", INTEGER_TAGS, _INTEGER)
+        yield from b.among("V4", "op", BITVEC_OPS - {Alu.bypass, Alu.invert}, BITVEC)
+        yield from b.among("V4", "in_dtype", INTEGER_TAGS, INTEGER)
         yield from b.equal("V4", "out_dtype", "in_dtype")
         yield from b.among("V4", "negated", [0])
     else:
@@ -150,8 +110,8 @@ def _reduce(i: Instruction, b: Bundle) -> Violations:
         yield from b.among("V4", "negated", [0, 1])
     yield from b.among("V4", "mask_enable", [0])
     yield from b.among("V4", "op_dim", set(Subdim) - {Subdim.unused})
-    kept = prod(i.src.counts[i.op_dim - 1 :])
     if i.op_dim:
+        kept = prod(i.src.counts[i.op_dim - 1 :]) if isinstance(i.src, Tensor) else 1
         yield from b.require("G3", "dst", i.dst.size == kept, f"must hold {kept} elements")
 
 
@@ -168,13 +128,29 @@ def _movement(i: Instruction, b: Bundle) -> Violations:
         yield from b.require("H1", "src", allowed, "cannot be copied by this chip's Scalar engine")
 
 
-@rule_for(*_STREAMS)
+@rule_for(opcodes.STREAM_SHUFFLE, opcodes.QUANTIZE_MX, *_BLOCK_TRANSPOSES)
 def _whole_quadrants(i: Instruction, b: Bundle) -> Violations:
-    yield from b.among("V6", "num_active_channels", _CHANNELS[_QUADRANT - 1 :: _QUADRANT])
-    if i.opcode is opcodes.STREAM_TRANSPOSE:
+    rule = "TS8" if i.opcode is opcodes.TRANSPOSE_TENSOR_SCALAR_ARITH else "V6"
+    yield from b.among(rule, "num_active_channels", _CHANNELS[_QUADRANT - 1 :: _QUADRANT])
+    if i.opcode in _BLOCK_TRANSPOSES:
         whole = i.src.size % _QUADRANT == 0
-        yield from b.require("V6", "src", whole, f"must hold a multiple of {_QUADRANT} elements")
+        yield from b.require(rule, "src", whole, f"must hold a multiple of {_QUADRANT} elements")
         yield from b.require("G3", "dst", i.dst.size <= i.src.size, "cannot be larger than src")
+
+
+@rule_for(opcodes.QUANTIZE_MX)
+def _quantize(i: Instruction, b: Bundle) -> Violations:
+    yield from b.among("V11", "in_dtype", [Tag.bf16, Tag.fp16])
+    yield from b.among("V11", "out_dtype", [Tag.fp8_e4, Tag.fp8_e5])
+    yield from b.require("X3", "dst", i.dst.size % LANES == 0, "must hold whole containers")
+
+
+@rule_for(opcodes.MAX8)
+def _max8(i: Instruction, b: Bundle) -> Violations:
+    yield from b.require("V12", "src", 8 <= i.src.size <= 16384, "must hold 8 to 16384 elements")
+    yield from b.require("V12", "dst", i.dst.size == 8, "must hold 8 elements")
+    yield from b.among("V12", "even_count", [0])
+    yield from b.among("V12", "odd_count", [0])
 
 
 @rule_for(opcodes.LOAD_MASK_SELECT)
@@ -202,8 +178,9 @@ def _activate(i: Instruction, b: Bundle) -> Violations:
     yield from immediate_violations(b, "V9", "imm", Source(i.imm_src), Tag.fp32)
 
 
-@rule_for(opcodes.ACTIVATION_READ_ACCUMULATOR)
+@rule_for(opcodes.ACTIVATION_READ_ACCUMULATOR, opcodes.DVE_READ_ACCUMULATOR)
 def _read_accumulator(i: Instruction, b: Bundle) -> Violations:
+    is_vector = i.opcode is opcodes.DVE_READ_ACCUMULATOR
     yield from b.among("V10", "dst_element_count", [1])
-    yield from b.among("V10", "dtype", ACCUMULATOR_TAGS)
-    yield from b.among("V10", "negated", [0])
+    yield from b.among("V10", "dtype", FLOAT_TAGS | {Tag.fp32r} if is_vector else ACCUMULATOR_TAGS)
+    yield from b.among("V10", "negated", [0, 1] if is_vector else [0])

@@ -5,16 +5,19 @@ from typing import NamedTuple
 
 from neuron_mlir.arch import COMMON, EngineType, Memory
 from neuron_mlir.diagnostics import one_of
-from neuron_mlir.wire import opcodes
+from neuron_mlir.numerics.mx import SCALE_OFFSETS
 from neuron_mlir.wire.addresses import Form, form_of, place_of, without_form
 from neuron_mlir.wire.codec import Instruction
-from neuron_mlir.wire.descriptors import Tensor
-from neuron_mlir.wire.enums import TAG_SIZES, Source
+from neuron_mlir.wire.descriptors import Descriptor, Indirect, MxIndirect, MxTensor, Tensor
+from neuron_mlir.wire.enums import INDEX_TAG, TAG_SIZES, Source, Tag
 from neuron_mlir.wire.pe_tiles import result_tag
 from neuron_mlir.wire.rules.base import Bundle, Violations
+from neuron_mlir.wire.templates import Family, Template
 
 Reasons = Iterator[tuple[str, str]]
 """A rule and why it is broken, before the field is known."""
+
+_SBUF = (Memory.SBUF,)
 
 
 class Use(NamedTuple):
@@ -36,37 +39,76 @@ def address_reasons(address: int, use: Use) -> Reasons:
         yield "A2", "lies outside SBUF and PSUM"
         return
     if place.offset % size:
-        yield "A3", f"is not aligned to its {size}-byte dtype"
+        yield "A3", f"is not aligned to {size} bytes"
     if place.memory not in use.memories:
         yield "A4", f"must lie in {one_of(memory.name for memory in use.memories)}"
     if use.writes_words and place.memory is Memory.PSUM and size != COMMON.psumbuf.min_align:
         yield "A5", f"writes {size}-byte elements to PSUM, whose cells have 4"
 
 
-def tensor_reasons(tensor: Tensor, use: Use) -> Reasons:
-    form = form_of(tensor.address)
-    if form & Form.INDIRECT:
-        yield "T2", "carries the indirect marker in a static descriptor"
+def descriptor_reasons(descriptor: Descriptor, template: Template, use: Use) -> Reasons:
+    """The validator of whichever arm `descriptor` is."""
+    is_marked = isinstance(descriptor, Tensor) and form_of(descriptor.address) & Form.INDIRECT
+    if is_marked or (isinstance(descriptor, Indirect) and template.family is Family.TENSOR):
+        yield "T2", f"carries the indirect marker in a {template.name} slot"
+    elif isinstance(descriptor, Tensor):
+        yield from address_reasons(descriptor.address, use)
+        if not form_of(descriptor.address) & Form.SHAPED and not all(descriptor.counts):
+            yield "T1", "has a count of zero"
+    elif isinstance(descriptor, Indirect):
+        yield from _indirect_reasons(descriptor, use)
+    else:
+        yield from _mx_reasons(descriptor, use)
+
+
+def _part(rule: str, part: str, address: int, use: Use) -> Reasons:
+    """The address rules, as they apply to one address of a descriptor."""
+    for _, reason in address_reasons(address, use):
+        yield rule, f"has {part} that {reason}"
+
+
+def _indirect_reasons(descriptor: Indirect, use: Use) -> Reasons:
+    if not descriptor.size:
+        yield "I1", "has no indices"
+    yield from _part("I2", "an index", descriptor.index, Use(INDEX_TAG, _SBUF))
+    if form_of(descriptor.address) != Form.IMMEDIATE:
+        yield "I3", "has data whose address is not a plain one"
         return
-    yield from address_reasons(tensor.address, use)
-    if not form & Form.SHAPED and not all(tensor.counts):
-        yield "T1", "has a count of zero"
+    yield from _part("I3", "data", descriptor.address, use)
+    index, data = place_of(descriptor.index), place_of(descriptor.address)
+    if index and data and data.memory is Memory.SBUF and index.quadrant != data.quadrant:
+        yield "I4", "has its data and its index in different quadrants"
+
+
+def _mx_reasons(descriptor: MxTensor | MxIndirect, use: Use) -> Reasons:
+    is_static = isinstance(descriptor, MxTensor)
+    container = Tag.uint16 if is_static and use.tag == Tag.fp4_e2 else Tag.uint32
+    yield from _part("X1", "data", descriptor.address, Use(container, _SBUF))
+    yield from _part("X2", "a scale", descriptor.scale, Use(Tag.uint8, _SBUF))
+    if not descriptor.size:
+        yield "X3", "has a count of zero"
+    if isinstance(descriptor, MxIndirect):
+        yield from _part("I2", "an index", descriptor.index, Use(INDEX_TAG, _SBUF))
+    elif descriptor.step not in (1, -1):
+        yield "X3", "must have a step of 1 or -1"
+    in_register = form_of(descriptor.address) & Form.REGISTER
+    if not in_register and descriptor.scale_partition not in SCALE_OFFSETS:
+        yield "X4", f"must have its scales {one_of(SCALE_OFFSETS)} partitions into the quadrant"
 
 
 def slot_violations(instruction: Instruction, bundle: Bundle) -> Violations:
     """Check every descriptor of the bundle, in slot order."""
     on_pe = bundle.engine is EngineType.PE
     for name, slot in instruction.opcode.slots.items():
-        tensor, partitions = instruction[name], instruction[slot.partitions]
+        descriptor, partitions = instruction[name], instruction[slot.partitions]
         # A matmul's result has rules of its own on the width of its cells.
-        is_result = instruction.opcode is opcodes.MATMUL and slot.writes
+        is_result = on_pe and slot.writes
         tag = result_tag(instruction) if is_result else instruction[slot.dtype]
         use = Use(tag, _reachable(slot.memories, bundle), slot.writes and not is_result)
-        for rule, reason in tensor_reasons(tensor, use):
+        for rule, reason in descriptor_reasons(descriptor, slot.template(bundle.generation), use):
             yield bundle.violation(rule, name, reason)
-        yield from _start_violations(
-            bundle, "A6" if on_pe else "G1", name, tensor.address, partitions
-        )
+        rule = "A6" if on_pe else "G1"
+        yield from _start_violations(bundle, rule, name, descriptor.address, partitions)
 
 
 def immediate_violations(

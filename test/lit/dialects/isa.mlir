@@ -9,7 +9,7 @@ func.func @k(%a: memref<8x16xf32, "hbm">) {
       // CHECK-NEXT: isa.memset wait_mode = ge, wait_idx = 8, semaphore_value = 16, dst_element_count = 16, dtype = fp32, num_active_channels = 8, set_value = 0x3f800000, dst = psum<32, 0x800> step [-1, 1, 1, 1] num [16, 1, 1, 1]
       isa.memset dst = psum<32, 2048> step [-1] num [16], dst_element_count = 16, dtype = fp32, num_active_channels = 8, set_value = 1.0, wait_mode = ge, wait_idx = 8, semaphore_value = 16
       // Values that no validator would pass can be written too.
-      // CHECK-NEXT: isa.copy src = 0x8000003c step [1, 1, 1, 1] num [0, 1, 1, 1], in_dtype = 99
+      // CHECK-NEXT: isa.copy src = reg<60> step [1, 1, 1, 1] num [0, 1, 1, 1], in_dtype = 99
       isa.copy src = 0x8000003c step [1] num [0], in_dtype = 99
       // CHECK-NEXT: isa.nop bytes = "a4100000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000"
       isa.nop bytes = "a4100000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000"

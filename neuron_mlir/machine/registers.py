@@ -1,0 +1,139 @@
+"""Registers: the sequencer's instructions, and addresses that come from a register.
+
+The sequencer runs ahead of its engine's compute, so all of this happens at issue.
+"""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from neuron_mlir.arch import Memory
+from neuron_mlir.diagnostics import Error
+from neuron_mlir.machine.core import Core, unsupported
+from neuron_mlir.machine.dma import side_operand
+from neuron_mlir.numerics.casts import integer_dtype
+from neuron_mlir.numerics.operand import Operand
+from neuron_mlir.wire import opcodes
+from neuron_mlir.wire.addresses import (
+    SBUF_VARIABLE,
+    Form,
+    Marker,
+    form_of,
+    marker_of,
+    place_of,
+    split_variable_address,
+    variable_address,
+    without_form,
+)
+from neuron_mlir.wire.codec import Instruction, encode
+from neuron_mlir.wire.descriptors import Descriptor, Tensor
+from neuron_mlir.wire.enums import TAG_SIZES, WIDE_TAGS, Alu, OperandSource, Tag
+from neuron_mlir.wire.fields import Addr8, Choice
+from neuron_mlir.wire.formats import IMMEDIATE_SOURCES
+from neuron_mlir.wire.opcodes import Opcode
+from neuron_mlir.wire.transfers import Side
+
+_MODULUS = 1 << 32
+
+
+class Registers:
+    """One engine's."""
+
+    def __init__(self) -> None:
+        self._values: dict[int, int] = {}
+
+    def __getitem__(self, number: int) -> int:
+        if number not in self._values:
+            raise Error(f"register {number} is read before it is set", "undefined-register")
+        return self._values[number]
+
+    def __setitem__(self, number: int, value: int) -> None:
+        self._values[number] = value % _MODULUS
+
+
+def with_registers(i: Instruction, registers: Registers) -> bytes | None:
+    """The bundle with each address that is in a register put in its place, if it has any."""
+
+    def address(word: int) -> int:
+        return registers[without_form(word)] if form_of(word) == Form.REGISTER else word
+
+    def descriptor(value: Descriptor) -> Descriptor:
+        if isinstance(value, Tensor):
+            return value._replace(address=address(value.address))
+        words = {n: v for n, v in vars(value).items() if n in ("address", "index", "scale")}
+        return type(value)(**vars(value) | {name: address(word) for name, word in words.items()})
+
+    fields = i.opcode.format.fields
+    changes: dict[str, object] = {name: descriptor(i[name]) for name in i.opcode.slots}
+    for name, field in fields.items():
+        if isinstance(field.kind, Addr8) and marker_of(i[name]) == Marker.TABLE_REGISTER_OFFSET:
+            variable, register = split_variable_address(i[name])
+            changes[name] = variable_address(variable, registers[register])
+        elif (value := IMMEDIATE_SOURCES.get(name)) and i.show(name) == "register":
+            assert isinstance(field.kind, Choice)
+            changes |= {name: field.kind.values["pointer"], value: registers[i[value]]}
+    if all(value == i[name] for name, value in changes.items()):
+        return None
+    return encode(i.opcode, {name: i[name] for name in fields} | changes)
+
+
+def _move(core: Core, registers: Registers, i: Instruction) -> None:
+    is_immediate = i.move_source == OperandSource.immediate
+    for lane, register in enumerate(i.dst_registers[: i.num_mov]):
+        value = i.immediate[lane] if is_immediate else registers[i.src_registers[lane]]
+        registers[register] = value
+
+
+def _alu(core: Core, registers: Registers, i: Instruction) -> None:
+    op = Alu(i.op).meaning
+    if op is None or {i.dtype, i.dst_dtype} - {Tag.int32, Tag.uint32}:
+        raise unsupported(f"{i.show('op')} on registers of {i.show('dtype')}")
+    is_immediate = i.src1_datasrc == OperandSource.immediate
+    right = i.immediate % _MODULUS if is_immediate or op.is_unary else registers[i.src1_lo]
+    words = np.array([[registers[i.src0_lo]], [right]], np.uint32)
+    operands = words if op.is_bitvec else words.view(integer_dtype(core.dtype(i.dtype)))
+    registers[i.dst_lo] = int(op.apply(*operands)[0])
+
+
+def _memory(core: Core, i: Instruction, *, writes: bool) -> Operand:
+    if i.dtype in WIDE_TAGS:
+        raise unsupported("a 64-bit load or store")
+    if i.opcode in (opcodes.PSEUDO_TENSOR_LOAD, opcodes.PSEUDO_TENSOR_STORE):
+        variable, offset = i.var_id, i.var_offset
+    elif (place := place_of(i.start_addr)) and place.memory is Memory.SBUF:
+        variable, offset = SBUF_VARIABLE, i.start_addr
+    else:
+        raise unsupported("a load or store at an address other than one of SBUF or a variable")
+    if writes:
+        core.hbm.written.add(variable)
+    size = TAG_SIZES[i.dtype]
+    steps = tuple(step * size for step in i.step_elem)
+    return side_operand(
+        core, Side(variable, offset, i.dtype, size, steps, i.num_elem), core.dtype(i.dtype)
+    )
+
+
+def _load(core: Core, registers: Registers, i: Instruction) -> None:
+    source = _memory(core, i, writes=False)
+    extended = source.bits().view(integer_dtype(source.dtype)).reshape(-1)
+    for register, value in zip(i.data, extended.tolist(), strict=False):
+        registers[register] = value
+
+
+def _store(core: Core, registers: Registers, i: Instruction) -> None:
+    target = _memory(core, i, writes=True)
+    count, cell = target.cells.size, target.cells.dtype
+    if i.src_datasrc == OperandSource.immediate:
+        target.store(np.frombuffer(bytes(i.data), cell, count))
+    else:
+        target.store(np.array([registers[number] for number in i.data[:count]]).astype(cell))
+
+
+SEQUENCER: dict[Opcode, Callable[[Core, Registers, Instruction], None]] = {
+    opcodes.MOVE: _move,
+    opcodes.ALU_OP: _alu,
+    opcodes.TENSOR_LOAD: _load,
+    opcodes.PSEUDO_TENSOR_LOAD: _load,
+    opcodes.TENSOR_STORE: _store,
+    opcodes.PSEUDO_TENSOR_STORE: _store,
+}
