@@ -10,7 +10,7 @@ import numpy as np
 from neuron_mlir.diagnostics import Error, Stack, caller, warn
 from neuron_mlir.driver.options import current_options
 from neuron_mlir.machine import Hbm, Machine
-from neuron_mlir.machine.arguments import bind, in_order
+from neuron_mlir.machine.arguments import bind, in_order, require_unshared
 from neuron_mlir.numerics.arrays import Array
 from neuron_mlir.wire import structure
 from neuron_mlir.wire.container import read_image, write_image
@@ -73,7 +73,12 @@ def load(path: str | PathLike[str]) -> Program:
 
 def deliver(hbm: Hbm, arguments: Sequence[Any], where: Stack) -> Any:
     """Finish a run: update the caller's arrays, and nest the results as the kernel did."""
-    for position, contents in hbm.updated_arguments().items():
+    updated = hbm.updated_arguments()
+    try:
+        require_unshared(hbm.interface, arguments, updated)
+    except Error as error:
+        raise error.at(where) from None
+    for position, contents in updated.items():
         array: Array = arguments[position]
         if array.flags.writeable:
             array[...] = contents.view(array.dtype) if array.dtype.type is np.void else contents

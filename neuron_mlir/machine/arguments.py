@@ -49,6 +49,21 @@ def _checked(value: object, variable: Variable) -> Array:
     raise Error(f"argument {variable.name!r} must be {wanted}, but is {found}", "bad-argument")
 
 
+def require_unshared(
+    interface: Interface, arguments: Sequence[Array], written: Iterable[int]
+) -> None:
+    """Each argument is a copy on the device, so a write to one would never reach its alias."""
+    names = [interface.variables[id].name for id in interface.arguments]
+    for position in written:
+        for other, array in enumerate(arguments):
+            if other != position and np.shares_memory(arguments[position], array):
+                raise Error(
+                    f"the kernel writes {names[position]!r}, which shares memory with "
+                    f"{names[other]!r}; pass a copy as one of them",
+                    "bad-argument",
+                )
+
+
 def read_arguments(paths: Iterable[str | PathLike[str]]) -> tuple[list[Array], dict[str, Array]]:
     """Arrays by position from `.npy` files and from `np.savez`'s unnamed ones; the rest by name."""
     positional, named = [], {}

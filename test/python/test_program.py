@@ -122,6 +122,31 @@ def test_arguments_are_updated_in_place_in_any_layout(layout):
     assert_same(x.astype(F32), np.concatenate([0 * X[:1], X[1:]]))
 
 
+def copy_and_clear(a, b, c):
+    nl.store(a, nl.load(c))
+    clear_first_row(b)
+
+
+@pytest.mark.parametrize("rows", [np.s_[:4], np.s_[3:7], np.s_[6::-2]])
+def test_a_written_argument_cannot_share_memory(rows):
+    first, x = np.zeros((4, 16), F32), X.copy()
+    args = first, x[:4], x[rows]
+    for call in nki.simulate(copy_and_clear), compiled(copy_and_clear, *args).run:
+        with refused("bad-argument", "writes 'b', which shares memory with 'c'") as caught:
+            call(*args)
+        assert caught.value.stack[0].file == __file__
+        assert not first.any()
+        assert_same(x, X)
+
+
+def test_arguments_may_share_what_is_only_read_or_interleave():
+    assert_same(run(lambda a, b: stored(nl.add(nl.load(a), nl.load(b))), X, X), 2 * X)
+    x, want = X.copy(), X.copy()
+    nki.simulate(copy_and_clear)(x[::2], x[1::2], X[:4])
+    want[::2], want[1] = X[:4], 0
+    assert_same(x, want)
+
+
 def test_a_read_only_array_is_fine_until_the_kernel_writes_it():
     x = np.broadcast_to(X[0], X.shape)
     assert_same(every_other(x), 2 * x[:, ::2])
