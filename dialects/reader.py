@@ -1,5 +1,6 @@
 """Reading textual IR so that every op knows its line."""
 
+import re
 from bisect import bisect_right
 from itertools import accumulate
 
@@ -7,8 +8,10 @@ from xdsl.context import Context
 from xdsl.dialects.builtin import Builtin, ModuleOp, UnknownLoc
 from xdsl.dialects.func import Func
 from xdsl.ir import Operation
-from xdsl.parser import Parser
+from xdsl.parser import Parser, ParserState
 from xdsl.utils.exceptions import ParseError, VerifyException
+from xdsl.utils.lexer import Input, Span
+from xdsl.utils.mlir_lexer import MLIRLexer, MLIRToken
 
 from neuron_mlir.diagnostics import Error, SourceLine
 from neuron_mlir.dialects import all_dialects
@@ -46,12 +49,28 @@ def read_module(
     return module
 
 
+class _Lexer(MLIRLexer):
+    """xDSL's pattern for a string takes exponential time to fail, so it sees only good ones."""
+
+    _OPEN_STRING = re.compile(r'"(?:[^"\\\n\v\f]|\\["nt\\]|\\[0-9A-Fa-f]{2})*+')
+
+    def _lex_string_literal(self, start_pos: int) -> MLIRToken:
+        opened = self._OPEN_STRING.match(self.input.content, start_pos)
+        assert opened is not None
+        rest = self.input.content[opened.end() : opened.end() + 2].rstrip()
+        if rest.startswith('"'):
+            return super()._lex_string_literal(start_pos)
+        problem = f"the unknown escape {rest}" if rest.startswith("\\") else "no closing quote"
+        raise ParseError(Span(start_pos, opened.end(), self.input), f"this string has {problem}")
+
+
 class _LocatingParser(Parser):
     def __init__(self, ctx: Context, text: str, file: str, first_line: int) -> None:
         self._file, self._first_line = file, first_line
         self._line_starts = list(accumulate((len(x) + 1 for x in text.split("\n")), initial=0))
+        super().__init__(ctx, "", file)  # it offers no choice of lexer
         try:
-            super().__init__(ctx, text, file)
+            self._parser_state = ParserState(_Lexer(Input(text, file)))
         except ParseError as reason:  # the first token is read here
             raise self.error(reason.msg, reason.span.start) from None
 
