@@ -135,6 +135,51 @@ def test_language_arithmetic_broadcasts_and_promotes():
     assert_same(got[3], -a)
 
 
+@pytest.mark.parametrize(
+    ("left", "right", "common"),
+    [
+        (np.uint8, np.int8, np.int16),
+        (np.uint16, np.int8, np.int32),
+        (np.uint16, np.int16, np.int32),
+        (np.uint8, np.int16, np.int16),
+        (np.uint8, np.bool_, np.uint8),
+        (np.uint8, BF16, BF16),
+        (np.int16, BF16, F32),
+        (F16, BF16, F32),
+    ],
+)
+def test_promotion_keeps_the_values_of_both_sides(left, right, common):
+    largest = 2047 if left is F16 else np.iinfo(left).max
+    a, b = np.array([[largest, 0]], left), np.array([[0, -1]]).astype(right)
+    for got in on_tiles(lambda x, y: (nl.add(x, y), nl.add(y, x)), a, b):
+        assert_same(got, a.astype(common) + b.astype(common))
+
+
+@pytest.mark.parametrize(
+    ("name", "left", "right", "common"),
+    [("add", np.uint32, np.int32, np.int32), ("bitwise_or", np.uint8, np.int8, np.uint8)],
+)
+def test_mixed_signs_that_cannot_widen_ignore_the_order(name, left, right, common):
+    op, a, b = getattr(nl, name), np.array([[4]], left), np.array([[-8]], right)
+    for got in on_tiles(lambda x, y: (op(x, y), op(y, x)), a, b):
+        assert_same(got, np.array([[-4]]).astype(common))
+
+
+def test_a_fractional_constant_makes_integers_float():
+    x = np.array([[-3, 0, 1]], np.int32)
+    high, low = on_tiles(lambda t: (nl.abs_max(t, 1.5), nl.abs_min(t, 1.5)), x, arch="trn3")
+    assert_same(high, np.array([[3, 1.5, 1.5]], F32))
+    assert_same(low, np.array([[1.5, 0, 1]], F32))
+
+
+@pytest.mark.parametrize("dtype", [np.uint8, np.int16, np.uint32])
+def test_a_shift_past_the_width_gives_zero(dtype):
+    x = np.array([[1, 100, -1]]).astype(dtype)
+    count = 1 << 8 * x.itemsize
+    for got in on_tiles(lambda t: (nl.left_shift(t, count), nl.right_shift(t, count + 1)), x):
+        assert_same(got, np.zeros_like(x))
+
+
 def test_language_sine_takes_any_angle():
     x = np.linspace(-40, 40, 256, dtype=F32).reshape(4, 64)
     np.testing.assert_allclose(on_tiles(nl.sin, x), np.sin(x), atol=5e-6)

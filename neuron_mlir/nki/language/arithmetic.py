@@ -14,9 +14,11 @@ from neuron_mlir.nki.memory import is_psum
 from neuron_mlir.nki.operands import Operator
 from neuron_mlir.nki.tensor import NkiTensor
 from neuron_mlir.numerics.arrays import dtype_of
-from neuron_mlir.numerics.dtypes import DType
+from neuron_mlir.numerics.dtypes import DType, Kind
 
-_FRACTIONAL = ("add", "subtract", "multiply", "divide", "maximum", "minimum", "power")
+_FRACTIONAL = ("add", "subtract", "multiply", "power", "maximum", "minimum", "abs_max", "abs_min")
+_BITWISE = ("bitwise_and", "bitwise_or", "bitwise_xor")
+_SHIFTS = ("left_shift", "right_shift")
 
 
 def _binary(name: str) -> Operator:
@@ -30,6 +32,8 @@ def _binary(name: str) -> Operator:
             raise Error(f"nl.{name} needs a tile on at least one side", "bad-argument")
         tile, constant = (x, y) if _is_tile(x) else (y, x)
         constant = operands.number(constant, f"an operand of nl.{name}")
+        if name in _SHIFTS and isinstance(constant, int):
+            constant = _shift_constant(operator, constant, tile.dtype, is_count=tile is x)
         is_fraction = name == "divide" or (name in _FRACTIONAL and constant % 1 != 0)
         if dtype is None and tile.dtype.is_integer and is_fraction:
             dtype = DType.float32
@@ -45,6 +49,19 @@ def _is_tile(value: object) -> bool:
     return isinstance(value, NkiTensor)
 
 
+def _shift_constant(operator: Operator, constant: int, dtype: DType, *, is_count: bool) -> int:
+    """The instruction keeps only as many bits of its constant as the tile's elements have."""
+    width = 8 * dtype.size
+    if is_count:
+        if constant < 0:
+            raise Error(f"{operator} needs a count of 0 or more, not {constant}", "bad-argument")
+        return min(constant, width)
+    if not -(1 << width - 1) <= constant < 1 << width:
+        message = f"{operator} by {dtype} counts shifts {width} bits, which cannot hold {constant}"
+        raise Error(message, "bad-argument")
+    return constant
+
+
 def _combine(operator: Operator, x: NkiTensor, y: NkiTensor, dtype: Any) -> NkiTensor:
     # Dimension 0 is the partition axis on both sides, so the shorter shape grows after it.
     rank = max(x.ndim, y.ndim)
@@ -54,19 +71,35 @@ def _combine(operator: Operator, x: NkiTensor, y: NkiTensor, dtype: Any) -> NkiT
     except ValueError:
         message = f"{operator} cannot broadcast the shapes {x.shape} and {y.shape}"
         raise Error(message, "shape-mismatch") from None
-    common = _promote(x.dtype, y.dtype)
-    if operator.name == "divide" and common.is_integer:
-        common = DType.float32
-    result = NkiTensor(shape, common if dtype is None else dtype)
+    result = NkiTensor(shape, _result_dtype(operator, x.dtype, y.dtype) if dtype is None else dtype)
     isa.tensor_tensor(result, *as_two_sources(stretched(x, shape), stretched(y, shape)), operator)
     return result
 
 
+def _result_dtype(operator: Operator, left: DType, right: DType) -> DType:
+    if operator.name in _SHIFTS:
+        return left
+    common = _promote(left, right)
+    if operator.name in _BITWISE and common not in (left, right):
+        return left.bits  # these cannot widen
+    return DType.float32 if operator.name == "divide" and common.is_integer else common
+
+
 def _promote(left: DType, right: DType) -> DType:
-    """The more precise type: a float over an integer, and else the wider."""
-    if left is not right and left.is_float and right.is_float and left.size == right.size:
-        return DType.float32
-    return max(left, right, key=lambda dtype: (dtype.is_float, dtype.size))
+    """A type that holds the values of both, or failing that int32 or float32."""
+    wider = (DType.int16, DType.int32) if left.is_integer and right.is_integer else (DType.float32,)
+    fitting = (t for t in (left, right, *wider) if _holds(t, left) and _holds(t, right))
+    return next(fitting, wider[-1])
+
+
+def _holds(wide: DType, narrow: DType) -> bool:
+    if narrow in (wide, DType.bool_):
+        return True
+    if wide.is_integer and narrow.kind not in (wide.kind, Kind.UNSIGNED):
+        return False
+    if wide is DType.tfloat32 and narrow.is_integer:  # it has the significand of float16
+        wide = DType.float16
+    return wide.size > narrow.size
 
 
 def _activation(name: str) -> Operator:
