@@ -166,7 +166,7 @@ def rearrangement(
     shape: Shape, source: Names, target: Names, fixed: Mapping[str, int]
 ) -> tuple[Shape, Shape, Shape]:
     """An einops-style pattern as a shape to split into, a permutation, and a shape to merge to."""
-    groups, merged = ([[g] if isinstance(g, str) else list(g) for g in p] for p in (source, target))
+    groups, merged, fixed = _name_groups(source), _name_groups(target), _fixed_sizes(fixed)
     names, wanted = ([name for group in pattern for name in group] for pattern in (groups, merged))
     if (
         len(groups) != len(shape)
@@ -180,3 +180,18 @@ def rearrangement(
         sizes.update(zip(group, parts, strict=True))
     final = tuple(prod(sizes[name] for name in group) for group in merged)
     return tuple(sizes.values()), tuple(map(names.index, wanted)), final
+
+
+def _name_groups(pattern: Any) -> list[list[str]]:
+    if isinstance(pattern, Sequence):
+        groups = [list(g) if isinstance(g, tuple | list) else [g] for g in pattern]
+        if all(isinstance(name, str) for group in groups for name in group):
+            return groups
+    message = f"a pattern is a tuple of names and of tuples of names, not {pattern!r}"
+    raise Error(message, "bad-argument")
+
+
+def _fixed_sizes(fixed: Any) -> dict[str, int]:
+    if not isinstance(fixed, Mapping):
+        raise Error(f"fixed_sizes must map names to sizes, unlike {fixed!r}", "bad-argument")
+    return {name: whole_number(size, f"the size of {name!r}") for name, size in fixed.items()}

@@ -3,6 +3,7 @@
 from typing import Any
 
 from neuron_mlir.arch import Core
+from neuron_mlir.diagnostics import Error
 from neuron_mlir.nki import tracing
 from neuron_mlir.nki.views import whole_number, whole_numbers
 from neuron_mlir.numerics.dtypes import DType
@@ -11,7 +12,10 @@ from neuron_mlir.numerics.dtypes import DType
 def static_range(start: int, stop: int | None = None, step: int = 1) -> range:
     """A loop that unrolls while tracing, as one over Python's `range` does."""
     bounds = (0, start) if stop is None else (start, stop)
-    return range(*whole_numbers((*bounds, step), "a range"))
+    start, stop, step = whole_numbers((*bounds, step), "a range")
+    if step == 0:
+        raise Error("the step of a range cannot be 0", "bad-argument")
+    return range(start, stop, step)
 
 
 affine_range = sequential_range = static_range
@@ -21,6 +25,11 @@ def ds(start: int, size: int) -> slice:
     """The slice of `size` entries from `start`."""
     start = whole_number(start, "the start of nl.ds")
     end = start + whole_number(size, "the size of nl.ds")
+    if end < start:
+        raise Error(f"the size of nl.ds must be 0 or more, not {size}", "bad-argument")
+    if start < 0 < end:  # as a slice, it would count its two ends from opposite sides
+        message = f"nl.ds({start}, {size}) starts {-start} from the end, and so runs past it"
+        raise Error(message, "out-of-bounds")
     return slice(start, None if start < 0 and end == 0 else end)
 
 
