@@ -35,7 +35,10 @@ class NeuronOptMain(xDSLOptMain):
 
     def __init__(self, args: Sequence[str] | None = None) -> None:
         self._held = _HeldOutput()
-        super().__init__("Lower and transform Trainium kernels in MLIR form.", args)
+        try:
+            super().__init__("Lower and transform Trainium kernels in MLIR form.", args)
+        except ArgSpecParseError as reason:  # in -p or -t
+            raise Error(str(reason).strip(), "usage") from None
 
     def register_all_dialects(self) -> None:
         super().register_all_dialects()
@@ -54,7 +57,7 @@ class NeuronOptMain(xDSLOptMain):
     def setup_pipeline(self) -> None:
         try:
             super().setup_pipeline()
-        except (ArgSpecParseError, ValueError) as reason:
+        except ValueError as reason:
             raise Error(str(reason).strip(), "usage") from None
         report = self.pipeline.callback
         verifies, self.args.disable_verify = not self.args.disable_verify, True  # we do it instead
@@ -101,6 +104,18 @@ class NeuronOptMain(xDSLOptMain):
             if self.args.verify_diagnostics:
                 raise DiagnosticException(str(error)) from None
             raise
+
+    def output_resulting_program(self, prog: ModuleOp) -> str:
+        if self.args.target == "mlir":
+            return super().output_resulting_program(prog)
+        try:
+            return super().output_resulting_program(prog)
+        except DiagnosticException:
+            raise
+        except Exception as reason:  # xDSL's targets refuse foreign ops each in its own way
+            detail = "" if isinstance(reason, AssertionError) else str(reason).partition("\n")[0]
+            message = f"cannot print this module with -t {self.args.target}"
+            raise Error(f"{message}: {detail or 'it takes other dialects'}", "usage") from None
 
     def prepare_output(self) -> IO[str]:
         return sys.stdout if self.args.output_file in (None, "-") else self._held

@@ -35,6 +35,10 @@ class InterpretPass(KernelPass):
     output: str | None = None
     """A `.npz` file for the results, in place of printing them."""
 
+    def __post_init__(self) -> None:
+        if self.seed is not None and self.seed < 0:
+            raise Error(f"the seed of {self.name} must be 0 or more, not {self.seed}", "usage")
+
     def run(self, kernel: FuncOp, arch: Arch) -> None:
         image = assemble(self, kernel, arch)
         try:

@@ -1,0 +1,13 @@
+// RUN: not neuron-opt %s -p 'neuron-pipeline,interpret{seed=-1}' 2>&1 | filecheck %s --check-prefix SEED
+// RUN: not neuron-opt %s -t riscv-asm 2>&1 | filecheck %s --check-prefix TARGET
+// RUN: not neuron-opt %s -t 'mlir{x=1}' 2>&1 | filecheck %s --check-prefix OPTION
+// RUN: not neuron-opt %s -t 'mlir{' 2>&1 | filecheck %s --check-prefix SPEC
+
+// SEED: neuron-opt: error: the seed of interpret must be 0 or more, not -1 [usage]
+// TARGET: neuron-opt: error: cannot print this module with -t riscv-asm: it takes other dialects [usage]
+// OPTION: neuron-opt: error: cannot print this module with -t mlir{x=1}: {{.*}} [usage]
+// SPEC: neuron-opt: error: Error parsing
+
+func.func @k(%a: memref<8x16xf32, "hbm">) {
+  return
+}
