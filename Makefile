@@ -3,7 +3,7 @@ VENV ?= .venv
 BIN := $(abspath $(VENV))/bin
 TREE := build/tree/neuron_mlir
 
-.PHONY: demo test lint bench clean
+.PHONY: demo test lint docs bench clean
 
 demo: $(VENV)/.has-runtime
 	$(BIN)/neuron-run --arch trn2 examples/matmul_softmax.py
@@ -18,7 +18,11 @@ lint: $(VENV)/.has-lint
 	$(BIN)/ruff format --check .
 	rm -rf $(TREE) && mkdir -p $(TREE)
 	ln -s "$(CURDIR)"/neuron_mlir/* "$(CURDIR)"/dialects "$(CURDIR)"/passes "$(CURDIR)"/tools $(TREE)
-	cd $(TREE)/.. && $(BIN)/mypy --strict --config-file ../../pyproject.toml --cache-dir ../mypy -p neuron_mlir
+	ln -sf "$(CURDIR)"/docs/generate.py $(TREE)/..
+	cd $(TREE)/.. && $(BIN)/mypy --strict --config-file ../../pyproject.toml --cache-dir ../mypy -p neuron_mlir -m generate
+
+docs: $(VENV)/.has-runtime
+	$(BIN)/python docs/generate.py
 
 bench: $(VENV)/.has-runtime
 	$(BIN)/neuron-run benchmarks/compile_rate.py
