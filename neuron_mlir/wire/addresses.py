@@ -32,7 +32,12 @@ class Marker(IntEnum):
     VARIABLE = 0x10
     TABLE = 0x20
     TABLE_REGISTER_OFFSET = 0x28
+    TABLE_WIDE_REGISTER_OFFSET = 0x2C
     REGISTERS = 0x80
+
+
+SHAPED_MARKER = 0x40
+"""Added to any marker when the shape comes from a register."""
 
 
 class Place(NamedTuple):

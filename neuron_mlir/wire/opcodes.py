@@ -30,6 +30,11 @@ class Opcode:
         """Whether it has a length byte and events, as all but the DMA extension do."""
         return f.EVENTS[0].name in self.format.fields
 
+    @property
+    def is_pseudo(self) -> bool:
+        """Whether the vendor's loader rewrites it, so that it may name variables."""
+        return 0xC1 <= self.code <= 0xDF
+
     @cached_property
     def slots(self) -> dict[str, Slot]:
         """The operands, in the order of their bytes."""

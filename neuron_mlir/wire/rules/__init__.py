@@ -1,4 +1,4 @@
-"""The wire validators. They see only bytes and, but for one rule, one bundle at a time.
+"""The wire validators. They see only bytes and, but for extended DMA, one bundle at a time.
 
 A bundle is checked in this order: the opcode against the engine, the header, its descriptors
 in slot order, and then the rules of its opcode. Not checked here: that a whole pattern stays
@@ -15,7 +15,7 @@ from neuron_mlir.wire.descriptors import Tensor
 from neuron_mlir.wire.enums import Alu, Tag
 from neuron_mlir.wire.fields import Choice, Field
 from neuron_mlir.wire.formats import ALU, DTYPE, UPDATE, WAIT
-from neuron_mlir.wire.opcodes import DMA_DIRECT2D, DMA_EXTENSION, OPCODES, Opcode
+from neuron_mlir.wire.opcodes import OPCODES, Opcode
 from neuron_mlir.wire.rules import (  # noqa: F401 (they fill RULES)
     compute,
     control,
@@ -24,12 +24,12 @@ from neuron_mlir.wire.rules import (  # noqa: F401 (they fill RULES)
     tensor_scalar,
 )
 from neuron_mlir.wire.rules.base import RULES, Bundle, Violation
-from neuron_mlir.wire.rules.descriptors import slot_violations
+from neuron_mlir.wire.rules.descriptors import is_shaped, slot_violations
 
 __all__ = ["Violation", "check", "stream_violations", "violations"]
 
 _OPCODE_AND_LENGTH = 0xFFFF
-_PAIRED = (DMA_DIRECT2D.code, DMA_EXTENSION.code)
+_EQUAL_COUNTS = "G3"
 
 
 def violations(bundle: bytes, engine: EngineType, generation: int) -> tuple[Violation, ...]:
@@ -46,8 +46,9 @@ def stream_violations(
     """For each bundle of a stream, the rules that it breaks alone or with its neighbour."""
     for index, bundle in enumerate(stream):
         broken = violations(bundle, engine, generation)
-        if bundle[0] in _PAIRED:
+        if bundle[0] in dma.PAIR:
             broken += tuple(dma.pairing_violations(stream, index))
+            broken += tuple(dma.extended_violations(stream, index, engine, generation))
         yield broken
 
 
@@ -71,7 +72,10 @@ def _violations(raw: bytes, engine: EngineType, generation: int) -> tuple[Violat
     if broken := tuple(_header_violations(raw, bundle)):
         return broken
     rules = (slot_violations, *RULES[opcode])
-    return tuple(violation for rule in rules for violation in rule(bundle.instruction, bundle))
+    broken = tuple(violation for rule in rules for violation in rule(bundle.instruction, bundle))
+    if broken and any(is_shaped(bundle.instruction[name]) for name in opcode.slots):
+        return tuple(violation for violation in broken if violation.rule != _EQUAL_COUNTS)
+    return broken
 
 
 def _header_violations(raw: bytes, bundle: Bundle) -> Iterator[Violation]:

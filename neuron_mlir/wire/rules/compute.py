@@ -142,6 +142,8 @@ def _whole_quadrants(i: Instruction, b: Bundle) -> Violations:
 def _quantize(i: Instruction, b: Bundle) -> Violations:
     yield from b.among("V11", "in_dtype", [Tag.bf16, Tag.fp16])
     yield from b.among("V11", "out_dtype", [Tag.fp8_e4, Tag.fp8_e5])
+    if place := place_of(i.src.address):
+        yield from b.require("V11", "src", place.offset % 4 == 0, "is read as aligned 4-byte words")
     yield from b.require("X3", "dst", i.dst.size % LANES == 0, "must hold whole containers")
 
 

@@ -7,6 +7,7 @@ from neuron_mlir.wire.codec import Instruction
 from neuron_mlir.wire.enums import INTEGER_TAGS, TAG_SIZES, OperandSource, Tag
 from neuron_mlir.wire.formats import MEM_DATA, MOVES
 from neuron_mlir.wire.rules.base import Bundle, Violations, rule_for
+from neuron_mlir.wire.rules.descriptors import addr8_violations
 
 _WRITABLE = range(COMMON.num_registers)
 _READABLE = frozenset({*_WRITABLE, 128, 129})  # the last two are the halves of the PC
@@ -59,7 +60,9 @@ def _memory_access(i: Instruction, b: Bundle) -> Violations:
         reason = f"must each be {_REGISTER}, and even for uint64"
         yield from b.require("R3", "data", are_legal, reason)
     field = "start_addr" if "start_addr" in i.opcode.format.fields else "var_offset"
-    if field == "var_offset" or marker_of(i.start_addr) == Marker.IMMEDIATE:
+    if field == "start_addr" and marker_of(i.start_addr) != Marker.IMMEDIATE:
+        yield from addr8_violations(b, field)
+    elif count:
         yield from b.require("R5", field, i[field] % size == 0, f"must be aligned to {size} bytes")
         spans = [(n - 1) * step * size for n, step in zip(i.num_elem, i.step_elem, strict=True)]
         low = i[field] + sum(span for span in spans if span < 0)

@@ -6,7 +6,17 @@ from typing import NamedTuple
 from neuron_mlir.arch import COMMON, EngineType, Memory
 from neuron_mlir.diagnostics import one_of
 from neuron_mlir.numerics.mx import SCALE_OFFSETS
-from neuron_mlir.wire.addresses import Form, form_of, place_of, without_form
+from neuron_mlir.wire.addresses import (
+    SHAPED_MARKER,
+    Form,
+    Marker,
+    form_of,
+    marker_of,
+    place_of,
+    split_variable_address,
+    with_form,
+    without_form,
+)
 from neuron_mlir.wire.codec import Instruction
 from neuron_mlir.wire.descriptors import Descriptor, Indirect, MxIndirect, MxTensor, Tensor
 from neuron_mlir.wire.enums import INDEX_TAG, TAG_SIZES, Source, Tag
@@ -18,6 +28,7 @@ Reasons = Iterator[tuple[str, str]]
 """A rule and why it is broken, before the field is known."""
 
 _SBUF = (Memory.SBUF,)
+_MARKERS = frozenset(Marker)
 
 
 class Use(NamedTuple):
@@ -46,6 +57,11 @@ def address_reasons(address: int, use: Use) -> Reasons:
         yield "A5", f"writes {size}-byte elements to PSUM, whose cells have 4"
 
 
+def is_shaped(descriptor: Descriptor) -> bool:
+    """Whether its steps and counts come from a register, and so cannot be checked."""
+    return isinstance(descriptor, Tensor) and bool(form_of(descriptor.address) & Form.SHAPED)
+
+
 def descriptor_reasons(descriptor: Descriptor, template: Template, use: Use) -> Reasons:
     """The validator of whichever arm `descriptor` is."""
     is_marked = isinstance(descriptor, Tensor) and form_of(descriptor.address) & Form.INDIRECT
@@ -53,7 +69,7 @@ def descriptor_reasons(descriptor: Descriptor, template: Template, use: Use) -> 
         yield "T2", f"carries the indirect marker in a {template.name} slot"
     elif isinstance(descriptor, Tensor):
         yield from address_reasons(descriptor.address, use)
-        if not form_of(descriptor.address) & Form.SHAPED and not all(descriptor.counts):
+        if not is_shaped(descriptor) and not all(descriptor.counts):
             yield "T1", "has a count of zero"
     elif isinstance(descriptor, Indirect):
         yield from _indirect_reasons(descriptor, use)
@@ -63,6 +79,9 @@ def descriptor_reasons(descriptor: Descriptor, template: Template, use: Use) -> 
 
 def _part(rule: str, part: str, address: int, use: Use) -> Reasons:
     """The address rules, as they apply to one address of a descriptor."""
+    if form_of(address) not in (Form.IMMEDIATE, Form.REGISTER):
+        yield rule, f"has {part} whose address is neither a plain one nor a register"
+        return
     for _, reason in address_reasons(address, use):
         yield rule, f"has {part} that {reason}"
 
@@ -85,6 +104,8 @@ def _mx_reasons(descriptor: MxTensor | MxIndirect, use: Use) -> Reasons:
     container = Tag.uint16 if is_static and use.tag == Tag.fp4_e2 else Tag.uint32
     yield from _part("X1", "data", descriptor.address, Use(container, _SBUF))
     yield from _part("X2", "a scale", descriptor.scale, Use(Tag.uint8, _SBUF))
+    if (scale := place_of(descriptor.scale)) and scale.partition % COMMON.partitions_per_quadrant:
+        yield "X2", "has a scale whose address is not in the first partition of a quadrant"
     if not descriptor.size:
         yield "X3", "has a count of zero"
     if isinstance(descriptor, MxIndirect):
@@ -108,7 +129,22 @@ def slot_violations(instruction: Instruction, bundle: Bundle) -> Violations:
         for rule, reason in descriptor_reasons(descriptor, slot.template(bundle.generation), use):
             yield bundle.violation(rule, name, reason)
         rule = "A6" if on_pe else "G1"
-        yield from _start_violations(bundle, rule, name, descriptor.address, partitions)
+        address = descriptor.address & ~with_form(Form.SHAPED, 0)
+        yield from _start_violations(bundle, rule, name, address, partitions)
+
+
+def addr8_violations(bundle: Bundle, field: str) -> Violations:
+    address = bundle.instruction[field]
+    marker = marker_of(address) & ~SHAPED_MARKER
+    _, low_word = split_variable_address(address)
+    if marker not in _MARKERS:
+        yield bundle.violation("H3", field, "has an undefined marker in its top byte")
+    elif marker == Marker.VARIABLE and not bundle.instruction.opcode.is_pseudo:
+        yield bundle.violation("H3", field, "names a variable, which only a pseudo-op can")
+    elif marker in (Marker.TABLE_REGISTER_OFFSET, Marker.REGISTERS):
+        registers = divmod(low_word, 1 << 8) if marker == Marker.REGISTERS else (low_word,)
+        for rule, reason in _register_reasons(max(registers)):
+            yield bundle.violation(rule, field, reason)
 
 
 def immediate_violations(

@@ -1,20 +1,28 @@
 """Rules of DMA transfers."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from math import prod
+from typing import NamedTuple, Self
 
-from neuron_mlir.arch import Memory
+from neuron_mlir.arch import COMMON, EngineType, Memory
+from neuron_mlir.diagnostics import one_of
 from neuron_mlir.wire import opcodes
-from neuron_mlir.wire.addresses import Marker, marker_of, place_of, show_variable
-from neuron_mlir.wire.codec import Instruction
+from neuron_mlir.wire.addresses import SHAPED_MARKER, marker_of, place_of, show_variable
+from neuron_mlir.wire.codec import Instruction, decode
 from neuron_mlir.wire.enums import TAG_DTYPES, TAG_SIZES, DgeOp, Tag
 from neuron_mlir.wire.formats import DTYPE
 from neuron_mlir.wire.rules.base import Bundle, Violation, Violations, rule_for
+from neuron_mlir.wire.rules.descriptors import addr8_violations
 from neuron_mlir.wire.transfers import MAX_RUN, Side, Transfer, direct_transfer
+
+PAIR = (opcodes.DMA_DIRECT2D.code, opcodes.DMA_EXTENSION.code)
 
 _BOUND_ENABLED = 0x80
 _DGE_OP = opcodes.DMA_DIRECT2D.format.fields["dge_op"].offset
-_MARKERS = frozenset(Marker)
+_PRIORITY_MASK, _MAX_PRIORITY = 7, 4
+_INDEXED_SIDES = {0: ("src",), 1: ("dst",), 2: ("src", "dst")}
+_MAX_INDICES, _INDEX_CHANNELS = 4096, COMMON.statebuf.num_partitions
+_TILE_ROWS, _TILE_ROW_BYTES, _TRANSPOSE_ALIGN = 16, 256, 32
 
 
 def transfer_violations(transfer: Transfer) -> Violations:
@@ -56,21 +64,96 @@ def _side_violations(name: str, side: Side, by_element: bool) -> Violations:
 
 @rule_for(opcodes.DMA_DIRECT2D, opcodes.DMAMEMCPY)
 def _direct(i: Instruction, b: Bundle) -> Violations:
+    is_ranked = i.dma_configs & _PRIORITY_MASK <= _MAX_PRIORITY
+    yield from b.require("H3", "dma_configs", is_ranked, f"takes a priority up to {_MAX_PRIORITY}")
     for side in ("src", "dst"):
-        address, bound = f"{side}_start_addr", f"{side}_bound_reg"
-        known = marker_of(i[address]) in _MARKERS
-        yield from b.require("H3", address, known, "has an undefined marker in its top byte")
+        yield from addr8_violations(b, f"{side}_start_addr")
+        bound = f"{side}_bound_reg"
         clean = not i[bound] or bool(i[bound] & _BOUND_ENABLED)
         yield from b.require("D3", bound, clean, "must be zero unless it is enabled")
-    yield from transfer_violations(direct_transfer(i))
+    is_shaped = marker_of(i.src_start_addr | i.dst_start_addr) & SHAPED_MARKER
+    for violation in transfer_violations(direct_transfer(i)):
+        if not (is_shaped and violation.rule == "D1"):
+            yield violation
 
 
 @rule_for(opcodes.DMA_EXTENSION)
 def _extension(i: Instruction, b: Bundle) -> Violations:
+    has_mode = _Indexing.of(i.flags).mode in _INDEXED_SIDES
+    yield from b.require("H3", "flags", has_mode, "must gather, scatter or do both")
     for field in ("src_idx_start_addr", "dst_idx_start_addr"):
         place = place_of(i[field])
         is_legal = place is not None and place[:2] == (Memory.SBUF, 0) and place.offset % 4 == 0
         yield from b.require("D5", field, is_legal, "must be a word of SBUF's partition 0")
+
+
+class _Indexing(NamedTuple):
+    """The parts of an extension's `flags`."""
+
+    mode: int
+    dimensions: dict[str, int]
+
+    @classmethod
+    def of(cls, flags: int) -> Self:
+        return cls(flags & 3, {"src": flags >> 4 & 3, "dst": flags >> 6})
+
+
+def _indirect(dma: Bundle, extension: Bundle) -> Violations:
+    yield from extension.among("D5", "idx_num_active_channels", [_INDEX_CHANNELS])
+    mode, dimensions = _Indexing.of(extension.instruction.flags)
+    for side in _INDEXED_SIDES.get(mode, ()):
+        yield from extension.require("D5", "flags", dimensions[side] == 0, "must index dimension X")
+        counts = f"{side}_num_elem"
+        fits = dma.instruction[counts][0] <= _MAX_INDICES
+        yield from dma.require("D5", counts, fits, f"takes at most {_MAX_INDICES} indices")
+
+
+def _transpose(dma: Bundle, extension: Bundle) -> Violations:
+    yield from _transposed_data(dma, "D6", sizes=(2, 4))
+    yield from extension.among("D6", "tile_rows", [_TILE_ROWS])
+    columns = _TILE_ROW_BYTES // TAG_SIZES.get(dma.instruction.in_dtype, 1)
+    yield from extension.among("D6", "tile_cols", range(1, columns + 1), f"1 to {columns}")
+
+
+def _gather_transpose(dma: Bundle, extension: Bundle) -> Violations:
+    yield from _transposed_data(dma, "D7", sizes=(2,))
+    runs = range(2, _TILE_ROW_BYTES + 1, 2)
+    yield from dma.among("D7", "dst_elem_size", runs, f"even, and 2 to {_TILE_ROW_BYTES}")
+    rows = dma.instruction.src_num_elem[1]
+    is_tiled = dma.instruction.dst_num_elem[0] == rows and rows % _TILE_ROWS == 0
+    reason = f"must start with the source's outer count, a multiple of {_TILE_ROWS}"
+    yield from dma.require("D7", "dst_num_elem", is_tiled, reason)
+    yield from extension.among("D7", "idx_num_active_channels", [_INDEX_CHANNELS])
+    gathers_rows = _Indexing.of(extension.instruction.flags).dimensions["src"] == 1
+    yield from extension.require("D7", "flags", gathers_rows, "must gather dimension Y")
+
+
+def _transposed_data(dma: Bundle, rule: str, sizes: tuple[int, ...]) -> Violations:
+    is_sized = TAG_SIZES.get(dma.instruction.in_dtype) in sizes
+    yield from dma.require(rule, "in_dtype", is_sized, f"must be {one_of(sizes)} bytes wide")
+    yield from dma.equal(rule, "out_dtype", "in_dtype")
+    dst = direct_transfer(dma.instruction).dst
+    steps = [step for step, count in zip(dst.steps, dst.counts, strict=True) if count > 1]
+    for field, numbers in (("dst_start_addr", [dst.offset]), ("dst_step_elem", steps)):
+        is_aligned = not any(number % _TRANSPOSE_ALIGN for number in numbers)
+        yield from dma.require(rule, field, is_aligned, f"must align to {_TRANSPOSE_ALIGN} bytes")
+
+
+_PAIR_RULES: dict[int, Callable[[Bundle, Bundle], Violations]] = {
+    DgeOp.indirect: _indirect,
+    DgeOp.transpose: _transpose,
+    DgeOp.gather_transpose: _gather_transpose,
+}
+
+
+def extended_violations(
+    stream: Sequence[bytes], index: int, engine: EngineType, generation: int
+) -> Violations:
+    """The rules that read a transfer together with its extension."""
+    pair = stream[index : index + 2]
+    is_pair = tuple(bundle[0] for bundle in pair) == PAIR
+    if is_pair and (rule := _PAIR_RULES.get(pair[0][_DGE_OP])):
+        yield from rule(*(Bundle(decode(bundle), engine, generation) for bundle in pair))
 
 
 def pairing_violations(stream: Sequence[bytes], index: int) -> Violations:
@@ -84,6 +167,7 @@ def pairing_violations(stream: Sequence[bytes], index: int) -> Violations:
         return at < len(stream) and stream[at][0] == opcodes.DMA_EXTENSION.code
 
     if needs_extension(index) and not is_extension(index + 1):
-        yield Violation("D4", "dge_op", str(stream[index][_DGE_OP]), "needs a dma_extension next")
+        kind = decode(stream[index]).show("dge_op")
+        yield Violation("D4", "dge_op", kind, "needs a dma_extension next")
     if is_extension(index) and not needs_extension(index - 1):
         yield Violation("D4", "opcode", "dma_extension", "must follow a DMA whose dge_op is set")

@@ -84,7 +84,8 @@ def _cached(i: Instruction, b: Bundle) -> Violations:
     yield from b.among("K3", "op1", [Alu[op] for op in RESET_VALUES])
     yield from b.among("K4", "in_dtype", CACHED_INPUT_TAGS)
     yield from b.among("K5", "reverse_operands", [Reverse.none])
-    yield from _immediate_and_seed(i, b, "K6")
+    yield from immediate_violations(b, "K6", "imm0", Source(i.imm0_src), Tag.fp32)
+    yield from _seed(i, b, "K6")
 
 
 @rule_for(opcodes.EXPONENTIAL)
@@ -93,7 +94,8 @@ def _exponential(i: Instruction, b: Bundle) -> Violations:
         yield from b.among("E1", field, [0])
     commands = [AccumulatorCommand.idle, *_FOLDING, AccumulatorCommand.load_reduce]
     yield from b.among("E2", "accumulator_cmd", commands)
-    yield from _immediate_and_seed(i, b, "E2")
+    yield from immediate_violations(b, "TS6", "imm0", Source(i.imm0_src), Tag.fp32)
+    yield from _seed(i, b, "E2")
     if i.accumulator_cmd and isinstance(i.src, Tensor):
         is_legal = sums_in_pairs(TAG_SIZES.get(i.in_dtype, 4), i.src.steps[0], i.src.counts[0])
         yield from b.require("E3", "src", is_legal, "needs an even inner count to accumulate")
@@ -104,8 +106,7 @@ def sums_in_pairs(size: int, step: int, count: int) -> bool:
     return size == 4 or step != 1 or count % 2 == 0
 
 
-def _immediate_and_seed(i: Instruction, b: Bundle, rule: str) -> Violations:
-    yield from immediate_violations(b, rule, "imm0", Source(i.imm0_src), Tag.fp32)
+def _seed(i: Instruction, b: Bundle, rule: str) -> Violations:
     if i.accumulator_cmd == AccumulatorCommand.load_reduce:
         yield from immediate_violations(b, rule, "imm1", Source(i.imm1_src), Tag.fp32)
     else:
