@@ -11,6 +11,7 @@ from neuron_mlir.arch import Memory
 from neuron_mlir.diagnostics import Error
 from neuron_mlir.machine.core import Core, unsupported
 from neuron_mlir.machine.dma import side_operand
+from neuron_mlir.numerics.alu import AluOp
 from neuron_mlir.numerics.casts import integer_dtype
 from neuron_mlir.numerics.operand import Operand
 from neuron_mlir.wire import opcodes
@@ -34,6 +35,7 @@ from neuron_mlir.wire.opcodes import Opcode
 from neuron_mlir.wire.transfers import Side
 
 _MODULUS = 1 << 32
+_FLOAT_ONLY = (AluOp.power, AluOp.rsqrt)
 
 
 class Registers:
@@ -50,12 +52,19 @@ class Registers:
     def __setitem__(self, number: int, value: int) -> None:
         self._values[number] = value % _MODULUS
 
+    def address(self, number: int) -> int:
+        """Its value as a plain ADDR4. With a top bit set, it would read as another form."""
+        if form_of(value := self[number]) != Form.IMMEDIATE:
+            message = f"register {number} holds {value:#x}, which lies outside SBUF and PSUM"
+            raise Error(message, "out-of-bounds")
+        return value
+
 
 def with_registers(i: Instruction, registers: Registers) -> bytes | None:
     """The bundle with each address that is in a register put in its place, if it has any."""
 
     def address(word: int) -> int:
-        return registers[without_form(word)] if form_of(word) == Form.REGISTER else word
+        return registers.address(without_form(word)) if form_of(word) == Form.REGISTER else word
 
     def descriptor(value: Descriptor) -> Descriptor:
         if isinstance(value, Tensor):
@@ -66,12 +75,13 @@ def with_registers(i: Instruction, registers: Registers) -> bytes | None:
     fields = i.opcode.format.fields
     changes: dict[str, object] = {name: descriptor(i[name]) for name in i.opcode.slots}
     for name, field in fields.items():
-        if isinstance(field.kind, Addr8) and marker_of(i[name]) == Marker.TABLE_REGISTER_OFFSET:
+        names_variables = i.opcode.is_pseudo and isinstance(field.kind, Addr8)
+        if names_variables and marker_of(i[name]) == Marker.TABLE_REGISTER_OFFSET:
             variable, register = split_variable_address(i[name])
             changes[name] = variable_address(variable, registers[register])
         elif (value := IMMEDIATE_SOURCES.get(name)) and i.show(name) == "register":
             assert isinstance(field.kind, Choice)
-            changes |= {name: field.kind.values["pointer"], value: registers[i[value]]}
+            changes |= {name: field.kind.values["pointer"], value: registers.address(i[value])}
     if all(value == i[name] for name, value in changes.items()):
         return None
     return encode(i.opcode, {name: i[name] for name in fields} | changes)
@@ -85,8 +95,10 @@ def _move(core: Core, registers: Registers, i: Instruction) -> None:
 
 
 def _alu(core: Core, registers: Registers, i: Instruction) -> None:
-    op = Alu(i.op).meaning
-    if op is None or {i.dtype, i.dst_dtype} - {Tag.int32, Tag.uint32}:
+    op, kinds = Alu(i.op).meaning, Alu(i.op).integer_kinds
+    on_words = {i.dtype, i.dst_dtype} <= {Tag.int32, Tag.uint32}
+    suits = on_words and (not kinds or core.dtype(i.dtype).kind in kinds)
+    if op is None or op in _FLOAT_ONLY or not suits:
         raise unsupported(f"{i.show('op')} on registers of {i.show('dtype')}")
     is_immediate = i.src1_datasrc == OperandSource.immediate
     right = i.immediate % _MODULUS if is_immediate or op.is_unary else registers[i.src1_lo]
