@@ -87,7 +87,7 @@ class Core:
         offsets = self._offsets(i, pair.index, size, partitions)
         return (
             self._row(pair.address, dtype, partitions).indexed(offsets),
-            self._row(scale, DType.uint8, rows).indexed(offsets[:rows]),
+            self._row(scale, DType.uint8, rows).indexed(mx.scale_indices(offsets)),
         )
 
     def immediate(self, i: Instruction, name: str, source: Source, tag: int) -> Operand:

@@ -5,6 +5,8 @@ scales a block of 8 partitions by 1 container. A quadrant's four rows of scales 
 quadrant, in four consecutive partitions.
 """
 
+from typing import Any
+
 import numpy as np
 from numpy.typing import NDArray
 
@@ -39,6 +41,13 @@ def scale_partitions(data_partitions: int) -> NDArray[np.intp]:
 def scale_span(data_partitions: int) -> int:
     """How many partitions lie from the first row of scales to the last."""
     return data_partitions - _QUADRANT + SCALE_ROWS
+
+
+def scale_indices(offsets: NDArray[Any]) -> NDArray[Any]:
+    """For data indexed by [P, n] `offsets`, those of its scale tile: each row takes its block's."""
+    tile = np.zeros((scale_span(len(offsets)), offsets.shape[1]), offsets.dtype)
+    tile[scale_partitions(len(offsets))] = offsets[::BLOCK_PARTITIONS]
+    return tile
 
 
 def dequantize(containers: Bits, dtype: DType, scale_tile: Bits) -> Floats:
