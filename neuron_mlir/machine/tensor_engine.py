@@ -18,6 +18,7 @@ from neuron_mlir.numerics.operand import Operand
 from neuron_mlir.wire import opcodes
 from neuron_mlir.wire.addresses import place_of
 from neuron_mlir.wire.codec import Instruction
+from neuron_mlir.wire.descriptors import Indirect, MxIndirect
 from neuron_mlir.wire.enums import AccumulateFlag, PerfMode
 from neuron_mlir.wire.pe_tiles import result_tag, values_per_cell
 
@@ -50,20 +51,24 @@ def _depth(i: Instruction) -> int:
     return values_per_cell(i)
 
 
+def _column_order(i: Instruction) -> slice:
+    """A pattern's first element travels furthest, to the last column. Index i fills column i."""
+    return slice(None, None, 1 if isinstance(i.src, Indirect | MxIndirect) else -1)
+
+
 @executes(opcodes.LDWEIGHTS)
 def _load_weights(core: Core, i: Instruction) -> Issue:
-    src, rows = core.slot(i, "src"), i.num_active_rows * _depth(i)
-    # The first element read travels furthest, to the last column.
+    src, rows, order = core.slot(i, "src"), i.num_active_rows * _depth(i), _column_order(i)
     return _latch(
-        core.weights, i, lambda: Operand(src.bits().reshape(rows, -1)[:, ::-1], src.dtype)
+        core.weights, i, lambda: Operand(src.bits().reshape(rows, -1)[:, order], src.dtype)
     )
 
 
 @executes(opcodes.LDWEIGHTS_MX)
 def _load_mx_weights(core: Core, i: Instruction) -> Issue:
-    values = _dequantized(core, i)
+    values, order = _dequantized(core, i), _column_order(i)
     return _latch(
-        core.weights, i, lambda: Operand(values()[:, ::-1].view(np.uint32), DType.float32)
+        core.weights, i, lambda: Operand(values()[:, order].view(np.uint32), DType.float32)
     )
 
 

@@ -50,7 +50,7 @@ _ACT, _POOL, _ANY = (EngineType.ACTIVATION,), (EngineType.POOL,), DATAPATH_ENGIN
 # fmt: off
 LDWEIGHTS = Opcode(
     0x01, "ldweights", f.S3_LW, _PE,
-    "Latch the stationary operand. The first element read lands in the last column.")
+    "Latch the stationary operand: a pattern from the last column back, an index from the first.")
 MATMUL = Opcode(
     0x02, "matmul", f.S3D3_MM, _PE,
     "dst[c, i] = sum over r of W[r, c] * src[r, i], added to cells that are marked as written.")
