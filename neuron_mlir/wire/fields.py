@@ -14,6 +14,7 @@ from typing import Any
 from neuron_mlir.wire.addresses import show_addr4, show_addr8
 
 BUNDLE_BYTES = 64
+_UNESCAPED = frozenset(range(0x20, 0x7F)).difference(b'"\\')
 
 
 class Kind(ABC):
@@ -134,7 +135,9 @@ class Text(Kind):
         return raw.to_bytes(self.length, "little").rstrip(b"\0").decode("latin-1")
 
     def show(self, value: str) -> str:
-        return '"' + value.encode("unicode_escape").decode().replace('"', '\\"') + '"'
+        """As an MLIR string, so that the `isa` dialect reads it back."""
+        shown = (chr(byte) if byte in _UNESCAPED else f"\\{byte:02X}" for byte in value.encode())
+        return f'"{"".join(shown)}"'
 
 
 U8, U16, U32 = Integer(8), Integer(16), Integer(32)

@@ -8,18 +8,19 @@ import json
 from pathlib import Path
 
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
+from isa_support import encoded
 from support import refused
 
-from neuron_mlir.arch import EngineType, Memory
+from neuron_mlir.arch import DATAPATH_ENGINES, EngineType, Memory
 from neuron_mlir.wire import opcodes, rules
-from neuron_mlir.wire.codec import decode, encode
+from neuron_mlir.wire.codec import bundles, decode, encode
 from neuron_mlir.wire.descriptors import Indirect, MxIndirect, MxTensor, Tensor
-from neuron_mlir.wire.fields import Array, Field, Format
+from neuron_mlir.wire.fields import I16, U16, U32, Addr4, Array, Choice, Field, Format, Text
 from neuron_mlir.wire.opcodes import OPCODES
 from neuron_mlir.wire.rules.descriptors import Use, address_reasons, descriptor_reasons
-from neuron_mlir.wire.templates import Slot
+from neuron_mlir.wire.templates import ARM_LAYOUTS, TEMPLATES, Slot
 
 LINES = (Path(__file__).parent / "data" / "wire_vectors.jsonl").read_text().splitlines()
 VECTORS = {vector["name"]: vector for vector in map(json.loads, LINES)}
@@ -164,9 +165,123 @@ def test_any_bytes_decode_and_encode_again_up_to_reserved_bits(opcode, noise, ge
     assert again == bundle or broken & {"H1", "H4"}
 
 
+def integers(kind):
+    return st.integers(kind.low, kind.high)
+
+
+PLACES = st.builds(
+    lambda base, quadrant, word: base[0] + 32 * quadrant * base[1] + 4 * word,
+    st.sampled_from([(0, PARTITION), (PSUM, 0x8000)]),
+    st.integers(0, 3),
+    st.integers(0, 0xFFF),
+)
+UNMARKED = PLACES | integers(U32).map(without_marker)
+
+
+def descriptors(slot, arm):
+    """The word that leads a slot picks the arm, so only the others may carry any marker."""
+    if arm is Tensor:
+        steps, counts = (values_of(Array(kind, slot.rank)) for kind in (I16, U16))
+        return st.builds(Tensor, UNMARKED, steps, counts)
+    first, *others = ARM_LAYOUTS[arm]
+    lead = UNMARKED if arm is MxTensor else UNMARKED.map(lambda word: word & ~(1 << 30))
+    return st.builds(arm, **{first.name: lead}, **{f.name: values_of(f.kind) for f in others})
+
+
+def arms(slot):
+    family = slot.template(4).family
+    return [arm for arm in (family.static, family.indirect) if arm]
+
+
+def values_of(kind):
+    """Any value that the field holds, and mostly those that get past the header's rules."""
+    if isinstance(kind, Slot):
+        return st.one_of(descriptors(kind, arm) for arm in arms(kind))
+    if isinstance(kind, Array):
+        return st.tuples(*[values_of(kind.element)] * kind.length)
+    if isinstance(kind, Text):
+        return st.text(st.characters(min_codepoint=1, max_codepoint=255), max_size=kind.length)
+    if isinstance(kind, Choice):
+        return st.sampled_from([value for value in kind.names if value <= kind.high])
+    return PLACES | integers(kind) if isinstance(kind, Addr4) else integers(kind)
+
+
+SLOTS = {name: Slot(name, "dtype") for name in TEMPLATES}
+
+
+@pytest.mark.parametrize(("name", "arm"), [(n, arm) for n in SLOTS for arm in arms(SLOTS[n])])
+@settings(max_examples=30)
+@given(data=st.data())
+def test_every_arm_of_every_template_unpacks_as_it_was_packed(name, arm, data):
+    slot = SLOTS[name]
+    value = data.draw(descriptors(slot, arm))
+    assert slot.pack(value) >> slot.bits == 0
+    assert slot.unpack(slot.pack(value)) == value
+
+
+def assert_judged(stream, engine, generation):
+    """Validate, and check that whatever passes is a bundle that the encoder could have made."""
+    verdicts = rules.stream_violations(stream, engine, generation)
+    for bundle, broken in zip(stream, verdicts, strict=True):
+        if broken:
+            with refused("invalid-bundle", rf"\(rule {broken[0].rule}\)"):
+                rules.check(bundle, engine, broken)
+        else:
+            i = decode(bundle)
+            assert encode(i.opcode, {name: i[name] for name in i.opcode.format.fields}) == bundle
+
+
+@pytest.mark.parametrize("opcode", OPCODES.values(), ids=repr)
+@settings(max_examples=15)
+@given(data=st.data())
+def test_any_fields_survive_as_bytes_and_as_text_and_are_judged(opcode, data):
+    generation = data.draw(st.sampled_from(range(4, opcode.generation - 1, -1)))
+    fields = [f for f in opcode.format.fields.values() if generation in f.generations]
+    values = data.draw(st.fixed_dictionaries({f.name: values_of(f.kind) for f in fields}))
+    bundle = encode(opcode, values)
+    assert {name: decode(bundle)[name] for name in values} == values
+    assert encoded(f"isa.{decode(bundle)}") == [bundle]
+    for engine in opcode.engines:
+        assert_judged([bundle, encode(opcodes.DMA_EXTENSION, {})], engine, generation)
+
+
+@given(
+    stream=st.lists(st.binary(min_size=64, max_size=64), min_size=1, max_size=3),
+    engine=st.sampled_from(DATAPATH_ENGINES),
+    generation=st.integers(2, 4),
+)
+def test_any_64_bytes_are_decoded_or_refused_and_judged(stream, engine, generation):
+    for bundle in stream:
+        if bundle[0] in OPCODES:
+            assert str(decode(bundle)).startswith(OPCODES[bundle[0]].name)
+        else:
+            with refused("invalid-bundle", f"opcode {bundle[0]:#04x} is unknown"):
+                decode(bundle)
+    assert_judged(stream, engine, generation)
+
+
+WHOLE = [v for v in VECTORS.values() if "opcode" in v and not {"range", "breaks"} & set(v)]
+
+
+@settings(max_examples=400)
+@given(vector=st.sampled_from(WHOLE), offset=st.integers(1, 127), byte=st.integers(0, 255))
+def test_a_valid_bundle_with_one_byte_changed_is_judged(vector, offset, byte):
+    """Unlike noise, these reach the rules of their opcode."""
+    stream = bytearray.fromhex(vector["hex"])
+    stream[offset % len(stream)] = byte
+    engine = OPCODES[vector["opcode"]].engines[0]
+    assert_judged(list(bundles(bytes(stream))), engine, vector["generation"])
+
+
 def test_a_value_that_overflows_its_field_is_refused():
     with refused("field-overflow", "copy.src: 40000 is outside -32768..32767"):
         encode(opcodes.COPY, {"src": Tensor(0, (40000,), (2,)).padded(4)})
+
+
+@pytest.mark.parametrize("name", ['a"b\\c', "\t\x08\x7f", "größe", "a\0b"])
+def test_a_queue_name_is_shown_as_the_dialect_reads_it(name):
+    bundle = encode(opcodes.DMA_TRIGGER, {"dma_queue_name": name})
+    assert encoded(f"isa.{decode(bundle)}") == [bundle]
 
 
 def test_fields_cannot_overlap():
