@@ -7,6 +7,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from isa_support import compiled, encoded, op
 from support import BF16, ROOT, assert_same, normal
 
 from neuron_mlir.tools import objdump, opt, run
@@ -157,6 +158,29 @@ def test_objdump_flags_invalid_bundles(here, capsys):
     assert objdump.main(["bad.nprog"]) == 1
     out, err = capsys.readouterr()
     assert "^ invalid: opcode = 0x0 does not exist on gen2 (rule H1)" in out
+    assert err == "bad.nprog: error: 1 entry is invalid [invalid-bundle]\n"
+
+
+def test_objdump_decodes_descriptors_and_goes_on_past_a_broken_rule(here, capsys):
+    fields = {"in_dtype": "fp32", "out_dtype": "fp32", "num_active_channels": 32}
+    gather = op("copy", fields, src="sbuf<0, 64> index reg<3> num 8", dst="reg<4> step [2] num [8]")
+    compiled({"vector": [gather] * 3}).save("gathers.nprog")
+    (apart,) = encoded(gather.replace("reg<3>", "sbuf<32, 0>"))
+    with zipfile.ZipFile("gathers.nprog") as good, zipfile.ZipFile("bad.nprog", "w") as bad:
+        for name in good.namelist():
+            data = good.read(name)
+            bad.writestr(name, data[:64] + apart + data[128:] if name.endswith("DVE.bin") else data)
+    assert objdump.main(["bad.nprog"]) == 1
+    out, err = capsys.readouterr()
+    sound, wrong = (f"src = sbuf<0, 0x40> index {x} num 8" for x in ("reg<3>", "sbuf<32, 0x0>"))
+    rest = "in_dtype = fp32, out_dtype = fp32, num_active_channels = 32, "
+    rest += "dst = reg<4> step [2, 1, 1, 1] num [8, 1, 1, 1]"
+    assert [line.strip() for line in out.splitlines() if "src = " in line] == [
+        f"0  copy {sound}, {rest}",
+        f"1  copy {wrong}, {rest}",
+        f"^ invalid: {wrong} has its data and its index in different quadrants (rule I4)",
+        f"2  copy {sound}, {rest}",
+    ]
     assert err == "bad.nprog: error: 1 entry is invalid [invalid-bundle]\n"
 
 
