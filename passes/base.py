@@ -15,8 +15,9 @@ from neuron_mlir.arch import Arch
 from neuron_mlir.diagnostics import Error
 from neuron_mlir.dialects import LEVELS
 from neuron_mlir.dialects.neuron import AllocOp, Buffer, Ref, TileAttr
+from neuron_mlir.dialects.neuron.errors import InvalidIR
 from neuron_mlir.dialects.neuron.kernels import arch_of, kernels_of
-from neuron_mlir.dialects.neuron.locations import error_at
+from neuron_mlir.dialects.neuron.locations import error_at, stack_of
 
 _Op = TypeVar("_Op", bound=Operation)
 
@@ -49,6 +50,13 @@ class KernelPass(ModulePass):
     def not_ready(self, op: Operation, problem: str, missing_pass: str) -> Error:
         message = f"{op.name} {problem}; run {missing_pass} before {self.name}"
         return error_at(op, message, "pass-order")
+
+
+def located(error: Error | InvalidIR, op: Operation) -> Error:
+    """The error, at the source line of `op`."""
+    if isinstance(error, InvalidIR):
+        return error_at(op, str(error), error.code)
+    return error.at(stack_of(op))
 
 
 def insert_before(anchor: Operation, ops: Iterable[Operation]) -> None:

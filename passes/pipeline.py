@@ -11,15 +11,21 @@ from xdsl.passes import ModulePass
 
 from neuron_mlir.dialects.neuron.kernels import arch_of, set_arch
 from neuron_mlir.passes.bir.allocate_memory import AllocateMemoryPass
+from neuron_mlir.passes.bir.allocate_registers import AllocateRegistersPass
 from neuron_mlir.passes.bir.convert_bir_to_isa import ConvertBirToIsaPass
 from neuron_mlir.passes.bir.insert_semaphores import InsertSemaphoresPass
 from neuron_mlir.passes.bir.load_activation_tables import LoadActivationTablesPass
 from neuron_mlir.passes.bir.lower_address_kinds import LowerAddressKindsPass
 from neuron_mlir.passes.bir.mark_accumulation_groups import MarkAccumulationGroupsPass
+from neuron_mlir.passes.bir.order_column_tiles import OrderColumnTilesPass
+from neuron_mlir.passes.bir.protect_accumulators import ProtectAccumulatorsPass
+from neuron_mlir.passes.bir.reuse_weights import ReuseWeightsPass
 from neuron_mlir.passes.bir.select_templates import SelectTemplatesPass
 from neuron_mlir.passes.isa.emit_descriptors import EmitDescriptorsPass
 from neuron_mlir.passes.isa.interpret import InterpretPass
 from neuron_mlir.passes.isa.validate_isa import ValidateIsaPass
+from neuron_mlir.passes.nki.check_double_row import CheckDoubleRowPass
+from neuron_mlir.passes.nki.check_mx_scales import CheckMxScalesPass
 from neuron_mlir.passes.nki.convert_nki_to_penguin import ConvertNkiToPenguinPass
 from neuron_mlir.passes.nki.shape_split import ShapeSplitPass
 from neuron_mlir.passes.nki.verify_target import VerifyTargetPass
@@ -29,7 +35,7 @@ from neuron_mlir.passes.penguin.select_engines import SelectEnginesPass
 from neuron_mlir.passes.penguin.transpose_via_identity import TransposeViaIdentityPass
 
 STAGES: dict[str, tuple[type[ModulePass], ...]] = {
-    "nki": (VerifyTargetPass, ShapeSplitPass),
+    "nki": (VerifyTargetPass, ShapeSplitPass, CheckDoubleRowPass, CheckMxScalesPass),
     "penguin": (
         ConvertNkiToPenguinPass,
         SelectEnginesPass,
@@ -38,10 +44,14 @@ STAGES: dict[str, tuple[type[ModulePass], ...]] = {
     ),
     "bir": (
         ConvertPenguinToBirPass,
+        OrderColumnTilesPass,
+        ProtectAccumulatorsPass,
         AllocateMemoryPass,
         MarkAccumulationGroupsPass,
         LoadActivationTablesPass,
         LowerAddressKindsPass,
+        AllocateRegistersPass,
+        ReuseWeightsPass,
         InsertSemaphoresPass,
         SelectTemplatesPass,
     ),

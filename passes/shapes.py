@@ -8,6 +8,7 @@ from operator import mul
 from typing import NamedTuple
 
 from neuron_mlir.dialects.neuron import DgeMode, Tile
+from neuron_mlir.numerics.mx import LANES
 from neuron_mlir.numerics.views import View, fold
 from neuron_mlir.wire.descriptors import MAX_COUNT, MAX_STEP
 from neuron_mlir.wire.fields import I32, U32
@@ -62,6 +63,12 @@ def compute_room(free: View, rank: int) -> Room:
 
 def compute_caps(view: View, rank: int) -> tuple[int, ...]:
     return tuple(MAX_COUNT if abs(s) <= MAX_STEP else 1 for s in view.strides[::-1][:rank])
+
+
+def mx_room(free: View, *, is_indirect: bool) -> Room:
+    """MX containers and scales lie in one row, unless an index picks them."""
+    view = free.with_dims(fold(free.dims) or [(1, 1)])
+    return Room(view, (MAX_COUNT // LANES if is_indirect or view.strides[-1] == 1 else 1,))
 
 
 @lru_cache(65536)

@@ -1,7 +1,8 @@
 """The `bir` dialect: machine instructions, in one list for all engines.
 
-An operand is a symbolic pattern, relative to its buffer, or a physical one. This level decides
-addresses, accumulation flags, activation tables, waits and descriptor templates.
+An operand is a symbolic pattern, relative to its buffer, or a physical one, whose address may
+come from a register. This level decides addresses, registers, accumulation flags, activation
+tables, waits and descriptor templates.
 """
 
 from xdsl.ir import Dialect
@@ -10,48 +11,79 @@ from neuron_mlir.dialects.bir.attributes import GroupAttr, PhysicalAttr, Templat
 from neuron_mlir.dialects.bir.base import BirOp
 from neuron_mlir.dialects.bir.compute import (
     ActivationOp,
+    ExponentialOp,
     LoadActivationTableOp,
+    QuantizeMxOp,
     ReadAccumulatorOp,
     ReciprocalOp,
     TensorReduceOp,
+    TensorScalarCumulativeOp,
     TensorScalarOp,
+    TensorScalarReduceOp,
     TensorTensorOp,
     TensorTensorScanOp,
 )
-from neuron_mlir.dialects.bir.matmul import MatmultOp
+from neuron_mlir.dialects.bir.matmul import MatmultMxOp, MatmultOp, MatmultSparseOp, MultiplyOp
 from neuron_mlir.dialects.bir.movement import (
     DmaCopyOp,
+    DmaTransposeOp,
     DrainOp,
     MemsetOp,
     StreamShuffleOp,
     StreamTransposeOp,
     TensorCopyOp,
+    TransferOp,
+)
+from neuron_mlir.dialects.bir.registers import (
+    AtRegisterOp,
+    RegisterAluOp,
+    RegisterLoadOp,
+    RegisterMoveOp,
+    RegisterStoreOp,
 )
 
 __all__ = [
     "DIALECT",
     "ActivationOp",
+    "AtRegisterOp",
     "BirOp",
     "DmaCopyOp",
+    "DmaTransposeOp",
     "DrainOp",
+    "ExponentialOp",
     "GroupAttr",
     "LoadActivationTableOp",
+    "MatmultMxOp",
     "MatmultOp",
+    "MatmultSparseOp",
     "MemsetOp",
+    "MultiplyOp",
     "PhysicalAttr",
+    "QuantizeMxOp",
     "ReadAccumulatorOp",
     "ReciprocalOp",
+    "RegisterAluOp",
+    "RegisterLoadOp",
+    "RegisterMoveOp",
+    "RegisterStoreOp",
     "StreamShuffleOp",
     "StreamTransposeOp",
     "TemplatesAttr",
     "TensorCopyOp",
     "TensorReduceOp",
+    "TensorScalarCumulativeOp",
     "TensorScalarOp",
+    "TensorScalarReduceOp",
     "TensorTensorOp",
     "TensorTensorScanOp",
+    "TransferOp",
     "WaitsAttr",
 ]
 
+_OPS = [op for base in (BirOp, MultiplyOp, TransferOp) for op in base.__subclasses__()]
+
 DIALECT = Dialect(
-    "bir", [*BirOp.__subclasses__()], [GroupAttr, PhysicalAttr, TemplatesAttr, WaitsAttr]
+    "bir",
+    [*(op for op in _OPS if op not in (MultiplyOp, TransferOp)), AtRegisterOp],
+    [GroupAttr, PhysicalAttr, TemplatesAttr, WaitsAttr],
 )

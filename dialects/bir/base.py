@@ -10,6 +10,7 @@ from neuron_mlir.arch import EngineType
 from neuron_mlir.dialects.bir.attributes import PhysicalAttr, TemplatesAttr, WaitsAttr
 from neuron_mlir.dialects.neuron import Instruction, TileAttr
 from neuron_mlir.dialects.neuron.errors import InvalidIR
+from neuron_mlir.numerics.views import View
 from neuron_mlir.wire.opcodes import Opcode
 from neuron_mlir.wire.templates import Slot
 
@@ -34,7 +35,11 @@ class BirOp(Instruction, ABC):
     def runs_on(self) -> EngineType:
         return self.engine.data if self.engine else self.ENGINES[0]
 
+    def traversal(self, role: str, free: View) -> View:
+        """The elements of an operand, in the order in which its descriptor names them."""
+        return free
+
     def verify_(self) -> None:
         super().verify_()
-        if self.engine is None and len(self.ENGINES) > 1:
+        if self.engine is None and len(self.ENGINES) > 1 and not self.takes_registers:
             raise InvalidIR(f"{self.name} can run on several engines, so it must name one")

@@ -63,7 +63,7 @@ class ActivationOp(BirOp, forms.Activate):
 
 @irdl_op_definition
 class ReadAccumulatorOp(BirOp, forms.ReadAccumulator):
-    """`bir.read_accumulator %sum`"""
+    """`bir.read_accumulator %sum, engine = scalar`"""
 
     name = "bir.read_accumulator"
     SLOTS: ClassVar = slots(opcodes.ACTIVATION_READ_ACCUMULATOR, dst="dst")
@@ -81,3 +81,35 @@ class LoadActivationTableOp(BirOp):
     def verify_operands(self, refs: dict[str, Ref]) -> None:
         if self.set.value.data not in ALL_SETS:
             raise InvalidIR(f"activation sets are 0 to {max(ALL_SETS)}, not {self.set.value.data}")
+
+
+@irdl_op_definition
+class TensorScalarCumulativeOp(BirOp, forms.ScalarScan):
+    """`bir.tensor_scalar_cumulative %dst, %x, reduce_cmd = reduce, op0 = bypass, op1 = add`"""
+
+    name = "bir.tensor_scalar_cumulative"
+    SLOTS: ClassVar = slots(opcodes.TENSOR_SCALAR_CACHE_CUMULATIVE, dst="dst", data="src")
+
+
+@irdl_op_definition
+class TensorScalarReduceOp(BirOp, forms.ScalarReduce):
+    """`bir.tensor_scalar_reduce %dst, %x, reduce_cmd = reduce, op0 = bypass, op1 = add`"""
+
+    name = "bir.tensor_scalar_reduce"
+    SLOTS: ClassVar = slots(opcodes.TENSOR_SCALAR_CACHE_REDUCE, dst="dst", data="src")
+
+
+@irdl_op_definition
+class ExponentialOp(BirOp, forms.Exponential):
+    """`bir.exponential %dst, %x, max_value = %m`"""
+
+    name = "bir.exponential"
+    SLOTS: ClassVar = slots(opcodes.EXPONENTIAL, dst="dst", data="src")
+
+
+@irdl_op_definition
+class QuantizeMxOp(BirOp, forms.QuantizeMx):
+    """`bir.quantize_mx %dst, %src, %dst_scale`"""
+
+    name = "bir.quantize_mx"
+    SLOTS: ClassVar = slots(opcodes.QUANTIZE_MX, dst="dst", src="src")

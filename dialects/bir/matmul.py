@@ -1,27 +1,76 @@
 """Ops of the Tensor engine."""
 
+from abc import ABC
 from typing import ClassVar
 
-from xdsl.dialects.builtin import IntegerAttr
+from xdsl.dialects.builtin import IntegerAttr, UnitAttr
 from xdsl.irdl import irdl_op_definition, opt_prop_def
 
 from neuron_mlir.dialects.bir.attributes import GroupAttr
 from neuron_mlir.dialects.bir.base import BirOp, slots
 from neuron_mlir.dialects.neuron import forms
+from neuron_mlir.dialects.neuron.attributes import integers_of
+from neuron_mlir.numerics.views import View
 from neuron_mlir.wire import opcodes
+from neuron_mlir.wire.pe_tiles import widest_group_at
+
+
+class MultiplyOp(BirOp, forms.Multiply, ABC):
+    """`mark-accumulation-groups` replaces its `accumulate` by `group`.
+
+    A group's first matmul clears the written marks of 2 ** `zero_region` aligned banks.
+    """
+
+    group = opt_prop_def(GroupAttr)
+    zero_region = opt_prop_def(IntegerAttr)
+
+    def tile_at(self, row: int, column: int) -> tuple[range, range]:
+        """Its rows and columns of the array, given the partitions of stationary and of dst."""
+        if self.tile_size is None:
+            return widest_group_at(row), widest_group_at(column)
+        rows, columns = integers_of(self.tile_size)
+        return range(row, row + rows), range(column, column + columns)
+
+    def traversal(self, role: str, free: View) -> View:
+        """The first weight read lands in the last column, so the columns are read backwards."""
+        if not role.startswith("stationary"):
+            return free
+        rows = free.dims[: self.depth(role) > 1]
+        columns = free.with_dims(free.dims[len(rows) :]).reversed()
+        return columns.with_dims([*rows, *columns.dims])
 
 
 @irdl_op_definition
-class MatmultOp(BirOp, forms.Matmul):
+class MatmultOp(MultiplyOp, forms.Matmul):
     """`bir.matmult %psum, %stationary, %moving, group = first`
 
-    `mark-accumulation-groups` replaces `accumulate` by `group`. A group's first matmul clears
-    the written marks of an aligned window of 2 ** `zero_region` banks.
+    With `reuses_weights`, the array holds stationary already.
     """
 
     name = "bir.matmult"
     SLOTS: ClassVar = slots(opcodes.MATMUL, dst="dst", moving="src") | slots(
         opcodes.LDWEIGHTS, stationary="src"
     )
-    group = opt_prop_def(GroupAttr)
-    zero_region = opt_prop_def(IntegerAttr)
+    reuses_weights = opt_prop_def(UnitAttr)
+
+
+@irdl_op_definition
+class MatmultMxOp(MultiplyOp, forms.MatmulMx):
+    """`bir.matmult_mx %psum, %stationary, %moving, %stationary_scale, %moving_scale`"""
+
+    name = "bir.matmult_mx"
+    SLOTS: ClassVar = slots(opcodes.MATMUL_MX, dst="dst", moving="src") | slots(
+        opcodes.LDWEIGHTS_MX, stationary="src"
+    )
+
+
+@irdl_op_definition
+class MatmultSparseOp(MultiplyOp, forms.MatmulSparse):
+    """`bir.matmult_sparse %psum, %stationary, %moving, %tags, compress_ratio = 2`"""
+
+    name = "bir.matmult_sparse"
+    SLOTS: ClassVar = (
+        slots(opcodes.MATMUL_SPARSE, dst="dst", moving="src")
+        | slots(opcodes.LDWEIGHTS, stationary="src")
+        | slots(opcodes.LDTAGS, tags="src")
+    )

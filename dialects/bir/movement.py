@@ -1,5 +1,6 @@
 """Ops that move data."""
 
+from abc import ABC
 from typing import ClassVar
 
 from xdsl.irdl import irdl_op_definition, prop_def
@@ -11,15 +12,24 @@ from neuron_mlir.dialects.neuron.instruction import EngineState
 from neuron_mlir.wire import opcodes
 
 
-@irdl_op_definition
-class DmaCopyOp(BirOp, forms.Dma):
-    """`bir.dma_copy %tile, %a, dge_mode = hwdge, engine = sync`
+class TransferOp(BirOp, forms.Transfer, ABC):
+    """The engine only starts the transfer. `signal` gains 16 when it lands."""
 
-    The engine only starts the transfer. `signal` gains 16 when it lands.
-    """
+    dge_mode = prop_def(DgeModeAttr)
+
+
+@irdl_op_definition
+class DmaCopyOp(TransferOp, forms.Dma):
+    """`bir.dma_copy %tile, %a, dge_mode = hwdge, engine = sync`"""
 
     name = "bir.dma_copy"
-    dge_mode = prop_def(DgeModeAttr)
+
+
+@irdl_op_definition
+class DmaTransposeOp(TransferOp, forms.DmaTranspose):
+    """`bir.dma_transpose %tile, %a, dge_mode = none, engine = sync`: always a queued transfer."""
+
+    name = "bir.dma_transpose"
 
 
 @irdl_op_definition

@@ -2,6 +2,7 @@
 
 from xdsl.ir import Dialect
 
+from neuron_mlir.dialects.neuron.aliases import AliasOp, IndirectOp, OffsetOp
 from neuron_mlir.dialects.neuron.attributes import (
     ActivationAttr,
     AluOpAttr,
@@ -9,15 +10,19 @@ from neuron_mlir.dialects.neuron.attributes import (
     DgeMode,
     DgeModeAttr,
     EngineAttr,
+    PerfMode,
+    PerfModeAttr,
 )
 from neuron_mlir.dialects.neuron.buffers import Buffer, buffer_of, buffer_type
 from neuron_mlir.dialects.neuron.instruction import Instruction, Ref
 from neuron_mlir.dialects.neuron.ops import AllocOp, IdentityOp, ResultOp
 from neuron_mlir.dialects.neuron.patterns import Tile, TileAttr, ViewAttr
+from neuron_mlir.dialects.neuron.registers import RegisterOp, RegisterType
 
 __all__ = [
     "DIALECT",
     "ActivationAttr",
+    "AliasOp",
     "AllocOp",
     "AluOpAttr",
     "Buffer",
@@ -26,8 +31,14 @@ __all__ = [
     "DgeModeAttr",
     "EngineAttr",
     "IdentityOp",
+    "IndirectOp",
     "Instruction",
+    "OffsetOp",
+    "PerfMode",
+    "PerfModeAttr",
     "Ref",
+    "RegisterOp",
+    "RegisterType",
     "ResultOp",
     "Tile",
     "TileAttr",
@@ -38,6 +49,16 @@ __all__ = [
 
 DIALECT = Dialect(
     "neuron",
-    [AllocOp, IdentityOp, ResultOp],
-    [ActivationAttr, AluOpAttr, CommandAttr, DgeModeAttr, EngineAttr, TileAttr, ViewAttr],
+    [AllocOp, IdentityOp, ResultOp, RegisterOp, OffsetOp, IndirectOp],
+    [
+        ActivationAttr,
+        AluOpAttr,
+        CommandAttr,
+        DgeModeAttr,
+        EngineAttr,
+        PerfModeAttr,
+        RegisterType,
+        TileAttr,
+        ViewAttr,
+    ],
 )

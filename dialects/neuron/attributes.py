@@ -81,18 +81,24 @@ class KeywordAttr(InlineAttr[_T]):
 
 @irdl_attr_definition
 class AluOpAttr(KeywordAttr[AluOp]):
+    """An operator of the ALU, as `nki.language` names it."""
+
     name = "neuron.alu"
     KEYWORDS = AluOp.__members__
 
 
 @irdl_attr_definition
 class ActivationAttr(KeywordAttr[Activation]):
+    """A function of the Scalar engine, as `nki.language` names it."""
+
     name = "neuron.activation"
     KEYWORDS = Activation.__members__
 
 
 @irdl_attr_definition
 class CommandAttr(KeywordAttr[AccumulatorCommand]):
+    """What an instruction does with its engine's accumulator."""
+
     name = "neuron.reduce_cmd"
     KEYWORDS = AccumulatorCommand.__members__
 
@@ -104,6 +110,8 @@ def engine_name(engine: EngineType) -> str:
 
 @irdl_attr_definition
 class EngineAttr(KeywordAttr[EngineType]):
+    """The engine that runs an instruction."""
+
     name = "neuron.engine"
     KEYWORDS: ClassVar = {engine_name(engine): engine for engine in DATAPATH_ENGINES}
 
@@ -128,8 +136,25 @@ class DgeMode(StrEnum):
 
 @irdl_attr_definition
 class DgeModeAttr(KeywordAttr[DgeMode]):
+    """Who builds a transfer's descriptors: the runtime, GpSimd or a hardware block."""
+
     name = "neuron.dge_mode"
     KEYWORDS = DgeMode.__members__
+
+
+class PerfMode(StrEnum):
+    """Two names for multiplying two rows at once. Chips before gen3 know only the first."""
+
+    double_row = auto()
+    double_row_gen3 = auto()
+
+
+@irdl_attr_definition
+class PerfModeAttr(KeywordAttr[PerfMode]):
+    """A matmul mode in which each partition holds two rows of the contraction."""
+
+    name = "neuron.perf_mode"
+    KEYWORDS = PerfMode.__members__
 
 
 _UNIT = UnitAttr()

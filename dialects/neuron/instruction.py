@@ -3,7 +3,7 @@
 An op declares a `Role` for each tensor operand: whether it is read or written, where it may lie
 and how its shape relates to the destination's. The role's property holds the access pattern, or
 for some roles a constant. The op's SSA operands are the buffers of the roles that hold patterns,
-in order. Analyses ask the roles, so they need no list of ops.
+in order, and then any registers. Analyses ask the roles, so they need no list of ops.
 """
 
 from abc import ABC
@@ -18,6 +18,7 @@ from xdsl.ir import Attribute, Operation, SSAValue
 from xdsl.irdl import (
     AttrConstraint,
     VerificationContext,
+    base,
     opt_prop_def,
     prop_def,
     traits_def,
@@ -31,11 +32,13 @@ from xdsl.traits import EffectInstance, MemoryEffect, MemoryEffectKind, Resource
 from neuron_mlir.arch import EngineType, Memory
 from neuron_mlir.diagnostics import one_of
 from neuron_mlir.dialects.neuron import syntax
+from neuron_mlir.dialects.neuron.aliases import AliasOp, IndirectOp, alias_of, storage_of
 from neuron_mlir.dialects.neuron.attributes import EngineAttr, engine_name
 from neuron_mlir.dialects.neuron.buffers import buffer_of
 from neuron_mlir.dialects.neuron.errors import InvalidIR
 from neuron_mlir.dialects.neuron.ops import label_of, manual_address
 from neuron_mlir.dialects.neuron.patterns import Pattern, PatternAttr, Tile, TileAttr
+from neuron_mlir.dialects.neuron.registers import RegisterType, register_of
 from neuron_mlir.dialects.neuron.settings import SettingsOp
 from neuron_mlir.numerics.dtypes import DType
 
@@ -67,6 +70,28 @@ class Ref(NamedTuple):
         address = manual_address(self.buffer)
         return self.tile.start + (address[0] if address else 0)
 
+    @property
+    def shape(self) -> tuple[int, ...]:
+        """On chip, the partitions come first."""
+        tile = self.tile
+        return tile.free.shape if self.memory is Memory.HBM else (tile.partitions, *tile.free.shape)
+
+    @property
+    def alias(self) -> AliasOp | None:
+        return alias_of(self.buffer)
+
+    @property
+    def offsets(self) -> "Ref | None":
+        """The index of an indirect operand."""
+        alias = alias_of(self.buffer)
+        return Ref(alias.index, alias.pattern) if type(alias) is IndirectOp else None
+
+    @property
+    def whole(self) -> "Ref":
+        """All of the buffer behind it."""
+        buffer = buffer_of(self.buffer)
+        return Ref(storage_of(self.buffer), TileAttr.from_view(buffer.whole, buffer))
+
     def with_tile(self, tile: Tile) -> "Ref":
         return Ref(self.buffer, TileAttr.of(tile))
 
@@ -76,7 +101,11 @@ class Ref(NamedTuple):
         return f"{role} {label!r}" if label else role
 
 
-Part = Ref | Attribute
+class Registers(tuple[SSAValue, ...]):
+    """The part named `registers`."""
+
+
+Part = Ref | Attribute | Registers
 Parts = dict[str, Part]
 
 
@@ -136,9 +165,14 @@ class RoleEffects(MemoryEffect):
     @classmethod
     def get_effects(cls, op: Operation) -> set[EffectInstance]:
         assert isinstance(op, Instruction)
-        read, write, roles = MemoryEffectKind.READ, MemoryEffectKind.WRITE, op.roles()
+        read, write = MemoryEffectKind.READ, MemoryEffectKind.WRITE
         return {
-            *(EffectInstance(write if roles[n].writes else read, r.buffer) for n, r in op.refs()),
+            *(EffectInstance(write if writes else read, r.buffer) for r, writes in op.accesses()),
+            *(
+                EffectInstance(kind, register)
+                for register in op.registers
+                for kind in (read, write)
+            ),
             *(EffectInstance(kind, resource=state) for state in op.STATE for kind in (read, write)),
         }
 
@@ -150,8 +184,14 @@ class Instruction(SettingsOp, ABC):
     """The engines that can run it, the usual one first."""
     STATE: ClassVar[tuple[EngineState, ...]] = ()
     """The engine state that it may read and change."""
+    REGISTERS: ClassVar[tuple[int, ...]] = (0,)
+    """How many registers it may name."""
+    INDEXABLE: ClassVar[tuple[str, ...]] = ()
+    """The roles that may be indirect."""
+    SCALES: ClassVar[dict[str, str]] = {}
+    """For each role that holds MX containers, the role that holds their scales."""
 
-    buffers = var_operand_def(MemRefType)
+    places = var_operand_def(base(MemRefType) | base(RegisterType))
     engine = opt_prop_def(EngineAttr)
     traits = traits_def(RoleEffects())
 
@@ -165,14 +205,25 @@ class Instruction(SettingsOp, ABC):
     @classmethod
     def of(cls, location: LocationAttr | None = None, /, **parts: Part | None) -> Self:
         """Build the op from a `Ref` or an attribute for each property; None leaves one out."""
-        properties = {
+        registers = parts.pop("registers", None)
+        properties: dict[str, Any] = {
             name: part.pattern if isinstance(part, Ref) else part
             for name, part in parts.items()
             if part is not None
         }
         refs = (parts.get(name) for name in cls.roles())
-        buffers = [ref.buffer for ref in refs if isinstance(ref, Ref)]
-        return cls.create(operands=buffers, properties=properties, location=location)
+        operands = [ref.buffer for ref in refs if isinstance(ref, Ref)]
+        if isinstance(registers, Registers):
+            operands += registers
+        return cls.create(operands=operands, properties=properties, location=location)
+
+    @property
+    def registers(self) -> Registers:
+        return Registers(value for value in self.operands if type(value.type) is RegisterType)
+
+    @property
+    def takes_registers(self) -> bool:
+        return 0 not in self.REGISTERS
 
     def refs(self) -> list[tuple[str, Ref]]:
         """The name and the operand of each role that holds a tensor, in order."""
@@ -184,10 +235,24 @@ class Instruction(SettingsOp, ABC):
                 refs.append((name, Ref(next(buffers), pattern)))
         return refs
 
+    def accesses(self) -> list[tuple[Ref, bool]]:
+        """What it may touch, and whether it may write that. An alias may reach all its buffer."""
+        roles, accesses = self.roles(), []
+        for name, ref in self.refs():
+            if alias_of(ref.buffer) is None:
+                accesses.append((ref, roles[name].writes))
+                continue
+            accesses.append((ref.whole, roles[name].writes))
+            if index := ref.offsets:
+                accesses.append((index, False))
+        return accesses
+
     def parts(self) -> Parts:
         """What `of` takes to build this op again."""
         parts: Parts = dict(self.properties)
         parts.update(self.refs())
+        if self.takes_registers:
+            parts["registers"] = self.registers
         return parts
 
     def ref(self, role: str) -> Ref:
@@ -196,7 +261,8 @@ class Instruction(SettingsOp, ABC):
     def set_ref(self, role: str, ref: Ref) -> None:
         refs = dict(self.refs()) | {role: ref}
         self.properties[role] = ref.pattern
-        self.operands = [refs[name].buffer for name in self.roles() if name in refs]
+        buffers = (refs[name].buffer for name in self.roles() if name in refs)
+        self.operands = [*buffers, *self.registers]
 
     def verify_(self) -> None:
         patterns = [p for p in self.properties.values() if isinstance(p, PatternAttr)]
@@ -204,9 +270,13 @@ class Instruction(SettingsOp, ABC):
             if not isinstance(pattern, self.PATTERNS):
                 kinds = one_of(f"#{kind.name}" for kind in self.PATTERNS)
                 raise InvalidIR(f"{self.name} takes {kinds} patterns, not #{pattern.name}")
-        if len(patterns) != len(self.operands):
-            count = len(self.operands)
+        registers = self.registers
+        if len(patterns) != (count := len(self.operands) - len(registers)):
             raise InvalidIR(f"{self.name} has {len(patterns)} patterns but {count} buffers")
+        if len(registers) not in self.REGISTERS or tuple(self.operands[count:]) != registers:
+            raise InvalidIR(f"{self.name} takes {one_of(self.REGISTERS)} registers")
+        for register in registers:
+            register_of(register)
         if self.engine is not None and self.engine.data not in self.ENGINES:
             engines, asked = one_of(map(engine_name, self.ENGINES)), engine_name(self.engine.data)
             raise InvalidIR(f"{self.name} runs on the {engines} engine, not {asked}", "bad-engine")
@@ -214,7 +284,7 @@ class Instruction(SettingsOp, ABC):
         for name, ref in refs.items():
             self._verify_place(name, ref)
         for name, ref in refs.items():
-            self._verify_shape(name, ref, refs["dst"])
+            self._verify_shape(name, ref, refs)
         self.verify_operands(refs)
 
     def verify_operands(self, refs: dict[str, Ref]) -> None:
@@ -232,11 +302,11 @@ class Instruction(SettingsOp, ABC):
             )
         ref.pattern.tile_in(buffer)
 
-    def _verify_shape(self, name: str, ref: Ref, dst: Ref) -> None:
+    def _verify_shape(self, name: str, ref: Ref, refs: dict[str, Ref]) -> None:
         shape = self.roles()[name].shape
         if shape is Shape.OWN:
             return
-        found = ref.pattern.partitions, ref.pattern.elements
+        dst, found = refs["dst"], (ref.pattern.partitions, ref.pattern.elements)
         wanted = dst.pattern.partitions, 1 if shape is Shape.COLUMN else dst.pattern.elements
         if found != wanted:
             hint = (
@@ -262,6 +332,8 @@ class Instruction(SettingsOp, ABC):
     @classmethod
     def parse(cls, parser: Parser) -> Self:
         parts: Parts = {}
+        if 0 not in cls.REGISTERS:
+            parts["registers"] = Registers(syntax.parse_values(parser))
         for name in cls._positional():
             if parts:
                 parser.parse_punctuation(",", f" and the {name} operand")
@@ -289,7 +361,9 @@ class Instruction(SettingsOp, ABC):
     def print(self, printer: Printer) -> None:
         refs, positional = dict(self.refs()), self._positional()
         named = [n for n in self.property_names() if n in self.properties and n not in positional]
-        for position, name in enumerate((*positional, *named)):
+        if self.takes_registers:
+            printer.print_operands(self.registers)
+        for position, name in enumerate((*positional, *named), self.takes_registers):
             printer.print_string(", " if position else " ")
             if name not in refs:
                 self.print_setting(printer, name)

@@ -159,8 +159,7 @@ def _structure(kernel: FuncOp) -> Any:
 
 def hbm_buffers(kernel: FuncOp) -> list[SSAValue]:
     """The arguments, then the HBM buffers that the kernel makes."""
-    ops = (op for op in kernel.body.block.ops if is_ours(op) and not isinstance(op, ResultOp))
-    made = (result for op in ops for result in op.results)
+    made = (op.results[0] for op in kernel.body.block.ops if type(op) in (AllocOp, IdentityOp))
     return [*kernel.args, *(value for value in made if buffer_of(value).memory is Memory.HBM)]
 
 

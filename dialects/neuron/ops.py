@@ -4,7 +4,7 @@ from typing import Self
 
 from xdsl.dialects.builtin import DenseArrayBase, LocationAttr, MemRefType, StringAttr
 from xdsl.dialects.func import ReturnOp
-from xdsl.ir import Attribute, OpResult, SSAValue
+from xdsl.ir import Attribute, SSAValue
 from xdsl.irdl import (
     IRDLOperation,
     irdl_op_definition,
@@ -20,6 +20,7 @@ from xdsl.traits import MemoryAllocEffect, Pure
 
 from neuron_mlir.arch import Memory
 from neuron_mlir.dialects.neuron import syntax
+from neuron_mlir.dialects.neuron.aliases import alias_of, storage_of
 from neuron_mlir.dialects.neuron.attributes import integers, integers_of
 from neuron_mlir.dialects.neuron.buffers import Buffer, buffer_of, buffer_type
 from neuron_mlir.dialects.neuron.errors import InvalidIR
@@ -83,7 +84,10 @@ class AllocOp(SettingsOp):
 
 
 def allocation_of(buffer: SSAValue) -> AllocOp | None:
-    return buffer.op if isinstance(buffer, OpResult) and isinstance(buffer.op, AllocOp) else None
+    owner = buffer.owner
+    if type(owner) is AllocOp:
+        return owner
+    return None if (alias := alias_of(buffer)) is None else allocation_of(alias.source)
 
 
 def manual_address(buffer: SSAValue) -> tuple[int, ...] | None:
@@ -94,7 +98,7 @@ def manual_address(buffer: SSAValue) -> tuple[int, ...] | None:
 def label_of(buffer: SSAValue) -> str:
     """The name that the author gave a buffer, or ''."""
     alloc = allocation_of(buffer)
-    return alloc.label.data if alloc and alloc.label else buffer.name_hint or ""
+    return alloc.label.data if alloc and alloc.label else storage_of(buffer).name_hint or ""
 
 
 @irdl_op_definition

@@ -1,10 +1,12 @@
-"""Where the choice of engine changes an instruction's result.
+"""Where the choice of engine or chip changes an instruction's result.
 
 The compiler and the reference executor both ask here, so that they agree.
 """
 
 from neuron_mlir.arch import COMMON, Arch, EngineType, Feature, Memory
 from neuron_mlir.dialects.neuron.forms import TensorTensor, Transpose
+from neuron_mlir.dialects.neuron.instruction import Instruction, Ref
+from neuron_mlir.numerics import mx
 from neuron_mlir.numerics.dtypes import DType
 from neuron_mlir.numerics.views import View
 from neuron_mlir.wire.enums import integer_form
@@ -57,3 +59,21 @@ def result_cells(free: View) -> View | None:
     if free.offset % 2 or any(stride % 2 for _, stride in dims):
         return None
     return View(DType.uint16, free.offset // 2, (), ()).with_dims((n, s // 2) for n, s in dims)
+
+
+def pair_first(ref: Ref, arch: Arch) -> Ref:
+    """An operand of a double-row matmul with its pair first, where gen2's author puts it last."""
+    if arch.has(Feature.FP8_DOUBLE_ROW):
+        return ref
+    *others, pair = ref.tile.free.dims
+    return ref.with_tile(ref.tile.with_free(ref.tile.free.with_dims([pair, *others])))
+
+
+def index_group(op: Instruction, arch: Arch) -> int:
+    """How many partitions share a list of indices. No op can choose between engines that differ."""
+    return arch.core.index_group(op.ENGINES[0])
+
+
+def scale_rows(scale: Ref, data: Ref) -> Ref:
+    """The partitions of a scale tile from its first row of scales to its last."""
+    return scale.with_tile(scale.tile._replace(partitions=mx.scale_span(data.pattern.partitions)))

@@ -4,6 +4,7 @@
 
 Tensors come first, in order. Then follow `name = value` pairs, and flags by name. A tensor is
 `%buffer` for the whole of it, `%buffer[a:b, ...]` for a box, or `%buffer<pattern>`.
+Registers go in parentheses after the name: `nki.register_load(%r), %t[0:1, 0:1]`.
 """
 
 from collections.abc import Sequence
@@ -73,6 +74,13 @@ def resolve_buffer(parser: Parser, operand: UnresolvedOperand) -> SSAValue:
     if not defined:
         parser.raise_error(f"%{operand.operand_name} is not defined above this", operand.span)
     return parser.resolve_operand(operand, defined[0].type)
+
+
+def parse_values(parser: Parser) -> list[SSAValue]:
+    """`(%a, %b)`"""
+    return parser.parse_comma_separated_list(
+        parser.Delimiter.PAREN, lambda: resolve_buffer(parser, parser.parse_unresolved_operand())
+    )
 
 
 def parse_pattern(parser: Parser, value: SSAValue, kinds: Sequence[type[Pattern]]) -> Pattern:

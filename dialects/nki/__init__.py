@@ -8,27 +8,53 @@ from xdsl.ir import Dialect
 from neuron_mlir.dialects.nki.base import NkiOp
 from neuron_mlir.dialects.nki.compute import (
     ActivationOp,
+    ExponentialOp,
     ReciprocalOp,
     TensorReduceOp,
+    TensorScalarCumulativeOp,
     TensorScalarOp,
+    TensorScalarReduceOp,
     TensorTensorOp,
     TensorTensorScanOp,
 )
-from neuron_mlir.dialects.nki.matmul import MatmulOp, TransposeOp
-from neuron_mlir.dialects.nki.movement import DmaCopyOp, MemsetOp, StreamShuffleOp, TensorCopyOp
+from neuron_mlir.dialects.nki.matmul import (
+    MatmulMxOp,
+    MatmulOp,
+    MatmulSparseOp,
+    QuantizeMxOp,
+    TransposeOp,
+)
+from neuron_mlir.dialects.nki.movement import (
+    DmaCopyOp,
+    DmaTransposeOp,
+    MemsetOp,
+    StreamShuffleOp,
+    TensorCopyOp,
+)
+from neuron_mlir.dialects.nki.registers import RegisterLoadOp, RegisterMoveOp, RegisterStoreOp
 
 __all__ = [
     "DIALECT",
     "ActivationOp",
     "DmaCopyOp",
+    "DmaTransposeOp",
+    "ExponentialOp",
+    "MatmulMxOp",
     "MatmulOp",
+    "MatmulSparseOp",
     "MemsetOp",
     "NkiOp",
+    "QuantizeMxOp",
     "ReciprocalOp",
+    "RegisterLoadOp",
+    "RegisterMoveOp",
+    "RegisterStoreOp",
     "StreamShuffleOp",
     "TensorCopyOp",
     "TensorReduceOp",
+    "TensorScalarCumulativeOp",
     "TensorScalarOp",
+    "TensorScalarReduceOp",
     "TensorTensorOp",
     "TensorTensorScanOp",
     "TransposeOp",

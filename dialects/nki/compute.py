@@ -1,5 +1,6 @@
 """Ops of the Vector, Scalar and GpSimd engines."""
 
+from xdsl.dialects.builtin import UnitAttr
 from xdsl.irdl import irdl_op_definition, opt_prop_def
 
 from neuron_mlir.dialects.neuron import forms
@@ -50,4 +51,31 @@ class ActivationOp(NkiOp, forms.Activate):
     """
 
     name = "nki.activation"
+    reduce_res = opt_prop_def(Role(writes=True, shape=Shape.COLUMN))
+
+
+@irdl_op_definition
+class TensorScalarCumulativeOp(NkiOp, forms.ScalarScan):
+    """`nki.tensor_scalar_cumulative %dst, %x, reduce_cmd = reduce, op0 = bypass, op1 = add`"""
+
+    name = "nki.tensor_scalar_cumulative"
+
+
+@irdl_op_definition
+class TensorScalarReduceOp(NkiOp, forms.ScalarReduce):
+    """`nki.tensor_scalar_reduce %dst, %x, reduce_cmd = reduce, op0 = bypass, op1 = add`
+
+    `reduce_res` takes the accumulator as this instruction leaves it, negated with `negate`.
+    """
+
+    name = "nki.tensor_scalar_reduce"
+    reduce_res = opt_prop_def(Role(writes=True, shape=Shape.COLUMN))
+    negate = opt_prop_def(UnitAttr)
+
+
+@irdl_op_definition
+class ExponentialOp(NkiOp, forms.Exponential):
+    """`nki.exponential %dst, %x, reduce_cmd = reset_reduce, max_value = %m, reduce_res = %sum`"""
+
+    name = "nki.exponential"
     reduce_res = opt_prop_def(Role(writes=True, shape=Shape.COLUMN))

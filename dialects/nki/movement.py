@@ -35,3 +35,10 @@ class StreamShuffleOp(NkiOp, forms.Shuffle):
     """
 
     name = "nki.nc_stream_shuffle"
+
+
+@irdl_op_definition
+class DmaTransposeOp(NkiOp, forms.DmaTranspose):
+    """`nki.dma_transpose %tile, %a[0:64, 0:128]`"""
+
+    name = "nki.dma_transpose"

@@ -10,14 +10,24 @@ from neuron_mlir.dialects.penguin.base import PenguinOp
 from neuron_mlir.dialects.penguin.compute import (
     ActivateOp,
     BinaryOp,
+    ExponentialOp,
     ReadAccumulatorOp,
     ReciprocalOp,
     ReduceOp,
     ScalarOp,
+    ScalarReduceOp,
+    ScalarScanOp,
     ScanOp,
 )
-from neuron_mlir.dialects.penguin.matmul import MatmulOp, TransposeOp
-from neuron_mlir.dialects.penguin.movement import CopyOp, DmaOp, FillOp, ShuffleOp
+from neuron_mlir.dialects.penguin.matmul import (
+    MatmulMxOp,
+    MatmulOp,
+    MatmulSparseOp,
+    QuantizeMxOp,
+    TransposeOp,
+)
+from neuron_mlir.dialects.penguin.movement import CopyOp, DmaOp, DmaTransposeOp, FillOp, ShuffleOp
+from neuron_mlir.dialects.penguin.registers import RegisterLoadOp, RegisterMoveOp, RegisterStoreOp
 
 __all__ = [
     "DIALECT",
@@ -25,13 +35,23 @@ __all__ = [
     "BinaryOp",
     "CopyOp",
     "DmaOp",
+    "DmaTransposeOp",
+    "ExponentialOp",
     "FillOp",
+    "MatmulMxOp",
     "MatmulOp",
+    "MatmulSparseOp",
     "PenguinOp",
+    "QuantizeMxOp",
     "ReadAccumulatorOp",
     "ReciprocalOp",
     "ReduceOp",
+    "RegisterLoadOp",
+    "RegisterMoveOp",
+    "RegisterStoreOp",
     "ScalarOp",
+    "ScalarReduceOp",
+    "ScalarScanOp",
     "ScanOp",
     "ShuffleOp",
     "TransposeOp",

@@ -7,6 +7,6 @@ from neuron_mlir.dialects.neuron import Instruction, TileAttr
 
 
 class PenguinOp(Instruction, ABC):
-    """It writes exactly one tile, `dst`."""
+    """It has one result: a tile, a register, or MX containers with their scales."""
 
     PATTERNS: ClassVar = (TileAttr,)

@@ -55,6 +55,27 @@ class ActivateOp(PenguinOp, forms.Activate):
 
 @irdl_op_definition
 class ReadAccumulatorOp(PenguinOp, forms.ReadAccumulator):
-    """`penguin.read_accumulator %sum`"""
+    """`penguin.read_accumulator %sum, engine = scalar`"""
 
     name = "penguin.read_accumulator"
+
+
+@irdl_op_definition
+class ScalarScanOp(PenguinOp, forms.ScalarScan):
+    """`penguin.scalar_scan %dst, %x, reduce_cmd = reduce, op0 = bypass, op1 = add`"""
+
+    name = "penguin.scalar_scan"
+
+
+@irdl_op_definition
+class ScalarReduceOp(PenguinOp, forms.ScalarReduce):
+    """`penguin.scalar_reduce %dst, %x, reduce_cmd = reduce, op0 = bypass, op1 = add`"""
+
+    name = "penguin.scalar_reduce"
+
+
+@irdl_op_definition
+class ExponentialOp(PenguinOp, forms.Exponential):
+    """`penguin.exponential %dst, %x, max_value = %m`"""
+
+    name = "penguin.exponential"

@@ -21,3 +21,24 @@ class TransposeOp(PenguinOp, forms.Transpose):
     """
 
     name = "penguin.transpose"
+
+
+@irdl_op_definition
+class MatmulMxOp(PenguinOp, forms.MatmulMx):
+    """`penguin.matmul_mx %psum, %stationary, %moving, %stationary_scale, %moving_scale`"""
+
+    name = "penguin.matmul_mx"
+
+
+@irdl_op_definition
+class MatmulSparseOp(PenguinOp, forms.MatmulSparse):
+    """`penguin.matmul_sparse %psum, %stationary, %moving, %tags, compress_ratio = 2`"""
+
+    name = "penguin.matmul_sparse"
+
+
+@irdl_op_definition
+class QuantizeMxOp(PenguinOp, forms.QuantizeMx):
+    """`penguin.quantize_mx %dst, %src, %dst_scale`"""
+
+    name = "penguin.quantize_mx"

@@ -35,3 +35,10 @@ class ShuffleOp(PenguinOp, forms.Shuffle):
     """
 
     name = "penguin.shuffle"
+
+
+@irdl_op_definition
+class DmaTransposeOp(PenguinOp, forms.DmaTranspose):
+    """`penguin.dma_transpose %tile, %a, dge_mode = none, engine = sync`"""
+
+    name = "penguin.dma_transpose"

@@ -8,13 +8,14 @@ from xdsl.dialects.builtin import ModuleOp
 from neuron_mlir.diagnostics import Error
 from neuron_mlir.dialects.neuron.kernels import arch_of, only_kernel
 from neuron_mlir.dialects.neuron.locations import stack_of
+from neuron_mlir.dialects.reader import make_context
 from neuron_mlir.driver.compiler import compile_in_place
 from neuron_mlir.driver.dumps import Dump
 from neuron_mlir.driver.options import current_options
 from neuron_mlir.machine import Hbm, Machine
 from neuron_mlir.machine.arguments import bind
 from neuron_mlir.numerics.comparison import first_difference
-from neuron_mlir.passes.nki.verify_target import VerifyTargetPass
+from neuron_mlir.passes.pipeline import STAGES
 from neuron_mlir.reference import Reference
 
 
@@ -26,8 +27,9 @@ def launch(module: ModuleOp, arrays: Sequence[object], named: Mapping[str, objec
         if options.use_reference and options.dump:
             Dump(options.dump, module)
         if options.use_reference or options.check_lowering:
-            VerifyTargetPass().run(kernel, arch := arch_of(module))
-            reference = Reference(kernel, arch)
+            for check in STAGES["nki"]:
+                check().apply(make_context(), module)
+            reference = Reference(kernel, arch_of(module))
             expected = Hbm(reference.interface, bind(reference.interface, arrays, named))
             reference.run(expected)
             if options.use_reference:

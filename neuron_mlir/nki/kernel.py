@@ -154,6 +154,9 @@ def _results(returned: Any, trace: Trace, home: Stack) -> tuple[list[SSAValue], 
     def index_of(value: object) -> int | None:
         if not isinstance(value, NkiTensor):
             return None
+        if value.is_indirect():
+            message = "the kernel returns a view with a dynamic offset"
+            raise Error(f"{message}; copy it to a tensor of its own", "bad-result")
         buffer, pattern = value.as_ref()
         if buffer_of(buffer).memory is not Memory.HBM:
             message = f"the kernel returns a tile in {value.buffer.name.upper()}"

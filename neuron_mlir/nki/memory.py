@@ -6,13 +6,24 @@ from typing import Any
 from neuron_mlir.arch import Memory
 from neuron_mlir.diagnostics import Error, one_of
 
+_MEMORIES = {memory.value: memory for memory in Memory}
+
 
 class MemoryRegion(Enum):
     sbuf = "sbuf"
     psum = "psum"
     private_hbm = "private_hbm"
     shared_hbm = "shared_hbm"
-    hbm = private_hbm
+    hbm = "hbm"
+
+    def __eq__(self, other: object) -> bool:
+        """Kernels test `tensor.buffer == nl.hbm` for either kind of HBM."""
+        if isinstance(other, MemoryRegion) and "hbm" in (self.value, other.value):
+            return self.memory is other.memory
+        return self is other
+
+    def __hash__(self) -> int:
+        return hash(_MEMORIES.get(self._value_, Memory.HBM))
 
     @property
     def memory(self) -> Memory:
@@ -22,9 +33,6 @@ class MemoryRegion(Enum):
         return self.name
 
     __str__ = __repr__
-
-
-_MEMORIES = {memory.value: memory for memory in Memory}
 
 
 def region_of(buffer: Any) -> MemoryRegion:

@@ -2,30 +2,51 @@
 
 import re
 from collections.abc import Mapping, Sequence
-from typing import Any, NoReturn, Self
+from typing import Any, NamedTuple, NoReturn, Self
 
-from xdsl.ir import SSAValue
+from xdsl.ir import Attribute, SSAValue
 
 from neuron_mlir.arch import Memory
 from neuron_mlir.diagnostics import Error
-from neuron_mlir.dialects.neuron import AllocOp, Buffer, Ref, ViewAttr, buffer_of
+from neuron_mlir.dialects import nki
+from neuron_mlir.dialects.neuron import (
+    AliasOp,
+    AllocOp,
+    Buffer,
+    IndirectOp,
+    OffsetOp,
+    Ref,
+    TileAttr,
+    ViewAttr,
+    buffer_of,
+)
+from neuron_mlir.dialects.neuron.attributes import integer
+from neuron_mlir.dialects.neuron.instruction import Registers
 from neuron_mlir.dialects.neuron.patterns import split_view
 from neuron_mlir.nki import tracing, views
 from neuron_mlir.nki.memory import MemoryRegion, region_of
 from neuron_mlir.nki.unbuilt import not_built
+from neuron_mlir.nki.values import RunTimeValue, VirtualRegister, in_this_trace
 from neuron_mlir.nki.views import bad_view, whole_number, whole_numbers
 from neuron_mlir.numerics.arrays import dtype_of
 from neuron_mlir.numerics.dtypes import DType
 from neuron_mlir.numerics.views import Shape, View, fold
 
 
-class NkiTensor:
+class _Offset(NamedTuple):
+    """A view lies `stride` bytes further on for each count of a register or a (1, 1) tile."""
+
+    source: "VirtualRegister | NkiTensor"
+    stride: int
+
+
+class NkiTensor(RunTimeValue):
     """`nl.ndarray(shape, dtype, buffer)` allocates one. Every method returns a view of it.
 
     `address=(partition, byte)` places a tile by hand, counting from the first usable byte.
     """
 
-    __slots__ = ("_storage", "_view", "buffer", "name")
+    __slots__ = ("_index", "_offsets", "_storage", "_view", "buffer", "name")
 
     def __init__(
         self,
@@ -57,22 +78,37 @@ class NkiTensor:
     def _bind(self, storage: SSAValue, region: MemoryRegion, name: str) -> None:
         self._storage, self._view = storage, buffer_of(storage).whole
         self.buffer, self.name = region, name
+        self._offsets: tuple[_Offset, ...] = ()
+        self._index: NkiTensor | None = None
         if name:
             storage.name_hint = re.sub(r"\W|^(?=\d)", "_", name, flags=re.ASCII)
 
     def with_view(self, view: View) -> "NkiTensor":
         """Another view of the same storage, under no rule but to stay inside it."""
+        if self._index is not None:
+            raise bad_view("an indirect view takes no further view; call .indirect last")
         tensor = NkiTensor.__new__(NkiTensor)
         tensor._storage, tensor._view = self._storage, view
         tensor.buffer, tensor.name = self.buffer, self.name
+        tensor._offsets, tensor._index = self._offsets, None
         return tensor
 
+    def as_static_ref(self) -> Ref:
+        """Where the tensor lies before any dynamic offset or index applies."""
+        return Ref(in_this_trace(self._storage, "tensor"), ViewAttr.of(self._view))
+
     def as_ref(self) -> Ref:
-        """The tensor as an operand of an op in the running trace."""
-        owner = self._storage.owner
-        if tracing.active().block not in (owner, owner.parent):
-            raise Error("this tensor belongs to another call of a kernel", "outside-kernel")
-        return Ref(self._storage, ViewAttr.of(self._view))
+        """The tensor as an operand of the next op in the trace, which is when offsets are read."""
+        buffer, pattern = self.as_static_ref()
+        for source, stride in self._offsets:
+            if isinstance(source, NkiTensor):
+                tile, source = source.as_ref(), VirtualRegister()
+                tracing.emit(nki.RegisterLoadOp, registers=Registers([source.as_value()]), src=tile)
+            buffer = _alias(OffsetOp, buffer, source.as_value(), stride=integer(stride))
+        if self._index is not None:
+            index = self._index.as_ref()
+            buffer = _alias(IndirectOp, buffer, index.buffer, pattern=TileAttr.of(index.tile))
+        return Ref(buffer, pattern)
 
     @property
     def shape(self) -> Shape:
@@ -112,11 +148,12 @@ class NkiTensor:
         return not runs or (len(runs) == 1 and runs[0][1] == 1)
 
     def is_indirect(self) -> bool:
-        return False
+        """Whether its place depends on a value that exists only at run time."""
+        return bool(self._offsets) or self._index is not None
 
     def __getitem__(self, key: Any) -> "NkiTensor":
-        if any(isinstance(entry, NkiTensor) for entry in (key if type(key) is tuple else [key])):
-            raise not_built("indexing with a tensor")
+        if any(isinstance(entry, RunTimeValue) for entry in (key if type(key) is tuple else [key])):
+            raise not_built("indexing with a tensor or a register, other than by .select or .ap,")
         return self.with_view(views.index(self._view, key, self._on_chip, _warn_clamped))
 
     def slice(self, dim: int, start: int, end: int, step: int = 1) -> "NkiTensor":
@@ -129,7 +166,21 @@ class NkiTensor:
         return self._along(axis, slice(start, end, step))
 
     def select(self, dim: int, index: Any) -> "NkiTensor":
-        return self._along(views.axis_of(self._view, dim), index)
+        """One entry of a dimension. A register or a (1, 1) tile picks it at run time."""
+        axis = views.axis_of(self._view, dim)
+        if isinstance(index, RunTimeValue):
+            return self._moved(self._along(axis, 0), index, axis)
+        return self._along(axis, index)
+
+    def _moved(self, view: "NkiTensor", source: Any, axis: int) -> "NkiTensor":
+        """`view`, further along this tensor's `axis` by as many entries as `source` will hold."""
+        self._require_free(axis, "given a dynamic offset")
+        is_scalar = isinstance(source, NkiTensor) and source.size == 1
+        if not (is_scalar or isinstance(source, VirtualRegister)):
+            message = f"a dynamic offset is a register or a tensor of one element, not {source!r}"
+            raise Error(message, "bad-argument")
+        view._offsets += (_Offset(source, self.strides[axis] * self.dtype.size),)
+        return view
 
     def _along(self, axis: int, entry: Any) -> "NkiTensor":
         return self[(*[slice(None)] * axis, entry)]
@@ -203,10 +254,11 @@ class NkiTensor:
     ) -> "NkiTensor":
         """[stride, count] pairs over the flattened storage, from this view's offset plus `offset`.
 
-        With `dtype`, strides, counts and `offset` are in that type.
+        With `dtype`, strides, counts and `offset` are in that type. `scalar_offset`, a register or
+        a (1, 1) tile, adds that many steps of this view's dimension `indirect_dim` at run time.
         """
-        if scalar_offset is not None or vector_offset is not None:
-            raise not_built("an access pattern with a scalar_offset or a vector_offset")
+        if vector_offset is not None:
+            raise not_built("an access pattern with a vector_offset")
         is_list = isinstance(pattern, tuple | list)
         pairs = [whole_numbers(pair, "pattern") for pair in pattern] if is_list else []
         if not pairs or any(len(pair) != 2 or pair[1] < 1 for pair in pairs):
@@ -221,13 +273,28 @@ class NkiTensor:
                 "ambiguous-offset",
             )
         start += 0 if offset is None else whole_number(offset, "offset")
-        return self._checked(View(element, start, (), ()).with_dims((n, s) for s, n in pairs))
+        view = self._checked(View(element, start, (), ()).with_dims((n, s) for s, n in pairs))
+        if scalar_offset is None:
+            return view
+        return self._moved(view, scalar_offset, views.axis_of(self._view, indirect_dim))
 
     def vector_select(self, dim: int, vector_offset: Any) -> "NkiTensor":
         raise not_built("NkiTensor.vector_select")
 
     def indirect(self, index: Any, num_elem: int | None = None) -> "NkiTensor":
-        raise not_built("NkiTensor.indirect")
+        """The (P, num_elem) elements that lie as far from this view's first as `index` lists.
+
+        Each group of G partitions (32 for a matmul, else 16) has its list: `index[i % G, i // G]`.
+        """
+        if not isinstance(index, NkiTensor):
+            raise Error(f"index must be a tile, not a {type(index).__name__}", "bad-argument")
+        count = index.size if num_elem is None else whole_number(num_elem, "num_elem")
+        if count < 1 or not self._on_chip or self._offsets:
+            message = "an indirect view takes at least one element of a static view in SBUF or PSUM"
+            raise bad_view(f"{message}, unlike {count} of {self!r}")
+        view = self.with_view(self._view.with_dims([self._view.dims[0], (count, 0)]))
+        view._index = index
+        return view
 
     def _checked(self, view: View) -> "NkiTensor":
         split_view(view, buffer_of(self._storage))
@@ -245,21 +312,19 @@ class NkiTensor:
         name = f"{self.name!r}, " if self.name else ""
         return f"NkiTensor({name}shape={self.shape}, dtype={self.dtype}, buffer={self.buffer})"
 
-    def _has_no_value(self, *args: object, **kwargs: object) -> NoReturn:
-        raise Error(
-            "a tensor's values exist only when the kernel runs, so Python cannot compute or "
-            "branch on them; use an nki.isa or nki.language operation",
-            "run-time-value",
-        )
-
     def __setitem__(self, key: Any, value: Any) -> NoReturn:
         message = "a tensor cannot be assigned to; pass the slice as the dst of an nki.isa call"
         raise Error(f"{message}, or to nl.store", "run-time-value")
 
-    __bool__ = __int__ = __float__ = __array__ = __neg__ = _has_no_value
-    __lt__ = __le__ = __gt__ = __ge__ = _has_no_value
-    __add__ = __sub__ = __mul__ = __truediv__ = __matmul__ = __pow__ = _has_no_value
-    __radd__ = __rsub__ = __rmul__ = __rtruediv__ = _has_no_value
+
+def _alias(
+    kind: type[AliasOp], source: SSAValue, by: SSAValue, **properties: Attribute
+) -> SSAValue:
+    trace = tracing.active()
+    alias = kind.of(trace.location(), source, by, **properties)
+    alias.verify_()
+    trace.add(alias)
+    return alias.result
 
 
 def _warn_clamped(message: str) -> None:

@@ -35,6 +35,11 @@ class View(NamedTuple):
         """The (count, stride) of each dimension."""
         return list(zip(self.shape, self.strides, strict=True))
 
+    @property
+    def is_dense(self) -> bool:
+        """Whether its elements follow each other in memory, in order."""
+        return self.folded().strides in ((), (1,))
+
     def with_dims(self, dims: Iterable[tuple[int, int]], shift: int = 0) -> "View":
         """The view with other (count, stride) pairs, starting `shift` elements later."""
         shape, strides = tuple(zip(*dims, strict=True)) or ((), ())

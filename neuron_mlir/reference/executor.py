@@ -6,6 +6,7 @@ from xdsl.dialects.func import FuncOp, ReturnOp
 from neuron_mlir.arch import Arch
 from neuron_mlir.diagnostics import Error
 from neuron_mlir.dialects import nki
+from neuron_mlir.dialects.neuron import OffsetOp, placement
 from neuron_mlir.dialects.neuron.kernels import hbm_buffers, interface_of
 from neuron_mlir.dialects.neuron.locations import error_at, stack_of
 from neuron_mlir.machine import Hbm
@@ -14,13 +15,13 @@ from neuron_mlir.reference.state import State
 
 
 class Reference:
-    """A kernel that has passed `verify-target`, ready to run."""
+    """A kernel that has passed the checks of the `nki` level, ready to run."""
 
     def __init__(self, kernel: FuncOp, arch: Arch) -> None:
         self._arch = arch
-        self._ops: list[nki.NkiOp] = []
+        self._ops: list[nki.NkiOp | OffsetOp] = []
         for op in kernel.body.block.ops:
-            if isinstance(op, nki.NkiOp):
+            if isinstance(op, nki.NkiOp | OffsetOp):
                 self._ops.append(op)
             elif op.dialect_name() != "neuron" and not isinstance(op, ReturnOp):
                 message = f"the reference executor runs nki ops, and this is {op.name}"
@@ -31,16 +32,20 @@ class Reference:
 
     def run(self, hbm: Hbm) -> None:
         state = State(self._arch, {buffer: hbm.variables[id] for buffer, id in self._ids.items()})
-        last_use = {buffer: op for op in self._ops for buffer in op.operands}
+        accesses = {op: op.accesses() for op in self._ops if isinstance(op, nki.NkiOp)}
+        last_use = {ref.buffer: op for op, touched in accesses.items() for ref, _ in touched}
         with np.errstate(all="ignore"):  # kernels compute on unwritten data and discard it
             for op in self._ops:
-                refs = dict(op.refs())
                 try:
-                    MEANINGS[type(op)](op, refs, state)
+                    if isinstance(op, OffsetOp):
+                        state.take_offset(op)
+                        continue
+                    state.index_group = placement.index_group(op, self._arch)
+                    MEANINGS[type(op)](op, dict(op.refs()), state)
                 except Error as error:
                     raise error.at(stack_of(op)) from None
-                if (written := self._ids.get(refs["dst"].buffer)) is not None:
-                    hbm.written.add(written)
-                for buffer in op.operands:
-                    if last_use[buffer] is op:
-                        state.release(buffer)
+                for ref, writes in accesses[op]:
+                    if writes and ref.buffer in self._ids:
+                        hbm.written.add(self._ids[ref.buffer])
+                    if last_use[ref.buffer] is op:
+                        state.release(ref.buffer)

@@ -8,13 +8,16 @@ import numpy as np
 
 from neuron_mlir.arch import EngineType, Feature
 from neuron_mlir.dialects import nki
-from neuron_mlir.dialects.neuron import Ref, placement
+from neuron_mlir.dialects.neuron import Ref, forms, placement
 from neuron_mlir.dialects.neuron.attributes import integers_of
-from neuron_mlir.numerics import matmul, operations
-from neuron_mlir.numerics.casts import from_float
+from neuron_mlir.numerics import matmul, mx, operations, sparse
+from neuron_mlir.numerics.accumulator import Accumulator, VectorAccumulator
+from neuron_mlir.numerics.alu import AluOp
+from neuron_mlir.numerics.casts import Floats, from_float, integer_dtype
 from neuron_mlir.numerics.dtypes import DType
+from neuron_mlir.numerics.matmul import Fp32Mode
 from neuron_mlir.numerics.operand import Operand
-from neuron_mlir.numerics.operations import Stage
+from neuron_mlir.numerics.operations import Fold, Stage
 from neuron_mlir.reference.state import State
 
 Refs = dict[str, Ref]
@@ -40,6 +43,30 @@ def _operands(refs: Refs, state: State, *roles: str) -> list[Operand]:
 def _copy(op: nki.NkiOp, refs: Refs, state: State) -> None:
     dst, src = _operands(refs, state, "dst", "src")
     dst.store(operations.copy(src, dst.dtype))
+
+
+@_means(nki.DmaTransposeOp)
+def _dma_transpose(op: nki.DmaTransposeOp, refs: Refs, state: State) -> None:
+    dst, src = _operands(refs, state, "dst", "src")
+    dst.store(src.cells.transpose(op.permutation(src.cells.ndim)).copy())
+
+
+@_means(nki.RegisterMoveOp)
+def _register_move(op: nki.RegisterMoveOp, refs: Refs, state: State) -> None:
+    value = state.register(op.registers[1]) if op.value is None else op.value.value.data
+    state.set_register(op.registers[0], value)
+
+
+@_means(nki.RegisterLoadOp)
+def _register_load(op: nki.RegisterLoadOp, refs: Refs, state: State) -> None:
+    src = state.operand(refs["src"])
+    state.set_register(op.registers[0], src.bits().view(integer_dtype(src.dtype)).item())
+
+
+@_means(nki.RegisterStoreOp)
+def _register_store(op: nki.RegisterStoreOp, refs: Refs, state: State) -> None:
+    dst = state.operand(refs["dst"])
+    dst.fill(state.register(op.registers[0]) % (1 << 8 * dst.dtype.size))
 
 
 @_means(nki.MemsetOp)
@@ -116,9 +143,46 @@ def _activation(op: nki.ActivationOp, refs: Refs, state: State) -> None:
     dst.store(
         operations.activate(data, op.op.data, scale, bias, slope, total, op.command, dst.dtype)
     )
+    _read_back(total, refs, state)
+
+
+def _read_back(accumulator: Accumulator, refs: Refs, state: State, *, negate: bool = False) -> None:
     if "reduce_res" in refs:
-        result = state.operand(refs["reduce_res"])
-        result.store(from_float(total.read(result.partitions), result.dtype))
+        dst = state.operand(refs["reduce_res"])
+        dst.store(
+            operations.read_accumulator(accumulator, dst.partitions, dst.dtype, negate=negate)
+        )
+
+
+def _fold(op: forms.Folding, operator: AluOp, refs: Refs, state: State) -> Fold:
+    """Only a fold changes the accumulator here, since the compiler carries it past all else."""
+    accumulator = state.vector_accumulator if op.command else VectorAccumulator()
+    return Fold(accumulator, op.command, state.scalar(refs.get("initial", op.initial)), operator)
+
+
+@_means(nki.TensorScalarCumulativeOp, nki.TensorScalarReduceOp)
+def _cached(op: forms.CachedScalar, refs: Refs, state: State) -> None:
+    dst, data = _operands(refs, state, "dst", "data")
+    stage = Stage(op.op0.data, state.scalar(refs.get("operand0", op.operand0)))
+    fold, scans = _fold(op, op.op1.data, refs, state), isinstance(op, forms.ScalarScan)
+    dst.store(operations.cached(data, stage, fold, dst.dtype, scans=scans))
+    _read_back(state.vector_accumulator, refs, state, negate="negate" in op.properties)
+
+
+@_means(nki.ExponentialOp)
+def _exponential(op: nki.ExponentialOp, refs: Refs, state: State) -> None:
+    dst, data = _operands(refs, state, "dst", "data")
+    peak = state.scalar(refs.get("max_value", op.max_value))
+    dst.store(operations.exponential(data, peak, _fold(op, AluOp.add, refs, state), dst.dtype))
+    _read_back(state.vector_accumulator, refs, state)
+
+
+@_means(nki.QuantizeMxOp)
+def _quantize(op: nki.QuantizeMxOp, refs: Refs, state: State) -> None:
+    dst, src, scale_tile = _operands(refs, state, "dst", "src", "dst_scale")
+    containers, scales = mx.quantize(src.floats(), dst.dtype)
+    dst.store(containers)
+    scale_tile.store(scales, mx.scale_partitions(src.partitions))
 
 
 @_means(nki.TransposeOp)
@@ -133,9 +197,30 @@ def _transpose(op: nki.TransposeOp, refs: Refs, state: State) -> None:
 
 @_means(nki.MatmulOp)
 def _matmul(op: nki.MatmulOp, refs: Refs, state: State) -> None:
+    if op.perf_mode:
+        refs |= {role: placement.pair_first(refs[role], state.arch) for role in list(refs)[1:]}
     stationary, moving = _operands(refs, state, "stationary", "moving")
-    transposes = op.is_transpose is not None
-    _multiply(refs["dst"], stationary, moving, state, adds=op.adds, transposes=transposes)
+    rows = stationary.bits().reshape(stationary.partitions * op.depth("stationary"), -1)
+    weights, transposes = Operand(rows, stationary.dtype), op.is_transpose is not None
+    _multiply(refs["dst"], weights, moving, state, adds=op.adds, transposes=transposes)
+
+
+@_means(nki.MatmulMxOp)
+def _matmul_mx(op: nki.MatmulMxOp, refs: Refs, state: State) -> None:
+    def values(role: str) -> Floats:
+        data = state.operand(refs[role])
+        scales = state.operand(placement.scale_rows(refs[op.SCALES[role]], refs[role]))
+        return mx.dequantize(data.bits(), data.dtype, scales.bits())
+
+    product = matmul.product(values("stationary"), values("moving"), Fp32Mode.none)
+    _add_up(refs["dst"], [product], state, adds=op.adds)
+
+
+@_means(nki.MatmulSparseOp)
+def _matmul_sparse(op: nki.MatmulSparseOp, refs: Refs, state: State) -> None:
+    stationary, tags, moving = _operands(refs, state, "stationary", "tags", "moving")
+    product = sparse.product(stationary.floats(), tags.bits(), moving.floats(), op.depth("moving"))
+    _add_up(refs["dst"], [product], state, adds=op.adds)
 
 
 def _multiply(
@@ -150,15 +235,22 @@ def _multiply(
     cells = placement.result_cells(result.tile.free)
     assert cells is not None
     result = result.with_tile(result.tile.with_free(cells))
-    dst, marks = state.operand(result), state.marks(result)
     if transposes and state.arch.has(Feature.TRANSPOSE_MODE):
+        dst = state.operand(result)
         dst.store(matmul.transpose(stationary, moving, dst.dtype))
-    else:
-        is_inferred = adds is None or (adds and not state.arch.has(Feature.ACCUMULATE_ONTO_PRESET))
-        onto = matmul.marked(marks) if is_inferred else bool(adds)
-        weights = stationary.floats()
-        streamed = matmul.part(moving.floats(), matmul.moving_mode(moving.dtype))
-        for part in matmul.stationary_passes(stationary.dtype):
-            matmul.accumulate(dst, matmul.product(weights, streamed, part), onto)
-            onto = True
+        matmul.mark(state.marks(result))
+        return
+    weights = stationary.floats()
+    streamed = matmul.part(moving.floats(), matmul.moving_mode(moving.dtype))
+    passes = matmul.stationary_passes(stationary.dtype)
+    _add_up(result, [matmul.product(weights, streamed, part) for part in passes], state, adds=adds)
+
+
+def _add_up(result: Ref, passes: list[Floats], state: State, *, adds: bool | None) -> None:
+    dst, marks = state.operand(result), state.marks(result)
+    is_inferred = adds is None or (adds and not state.arch.has(Feature.ACCUMULATE_ONTO_PRESET))
+    onto = matmul.marked(marks) if is_inferred else bool(adds)
+    for product in passes:
+        matmul.accumulate(dst, product, onto)
+        onto = True
     matmul.mark(marks)

@@ -4,12 +4,15 @@ import numpy as np
 from xdsl.ir import Attribute, SSAValue
 
 from neuron_mlir.arch import Arch, Memory
-from neuron_mlir.dialects.neuron import Ref, buffer_of
+from neuron_mlir.diagnostics import Error
+from neuron_mlir.dialects.neuron import OffsetOp, Ref, buffer_of
+from neuron_mlir.dialects.neuron.aliases import storage_of
 from neuron_mlir.dialects.neuron.attributes import immediate_value
+from neuron_mlir.dialects.neuron.errors import InvalidIR
 from neuron_mlir.numerics.accumulator import ScalarAccumulator, VectorAccumulator
-from neuron_mlir.numerics.casts import scalar_bits
+from neuron_mlir.numerics.casts import integer_dtype, scalar_bits
 from neuron_mlir.numerics.dtypes import DType
-from neuron_mlir.numerics.operand import Bytes, Operand, fresh_memory
+from neuron_mlir.numerics.operand import Bytes, Operand, fresh_memory, index_offsets
 from neuron_mlir.numerics.views import View
 
 
@@ -20,12 +23,44 @@ class State:
         self.vector_accumulator = VectorAccumulator()
         self._memories = dict(hbm)
         self._marks: dict[SSAValue, Bytes] = {}
+        self._registers: dict[SSAValue, int] = {}
+        self._shifts: dict[SSAValue, int] = {}
+        self.index_group = arch.core.indirect_partition_group_size
+        """That of the instruction which is running."""
+
+    def register(self, register: SSAValue) -> int:
+        if register not in self._registers:
+            raise Error("this reads a register before it is set", "undefined-register")
+        return self._registers[register]
+
+    def set_register(self, register: SSAValue, value: int) -> None:
+        self._registers[register] = np.int64(value).astype(np.int32).item()
+
+    def take_offset(self, alias: OffsetOp) -> None:
+        distance = self.register(alias.register) * alias.stride.value.data
+        self._shifts[alias.result] = self._shifts.get(alias.source, 0) + distance
 
     def operand(self, ref: Ref) -> Operand:
-        if ref.buffer not in self._memories:
-            size = buffer_of(ref.buffer).partitions * _pitch(ref)
-            self._memories[ref.buffer] = fresh_memory(size)
-        return Operand.over(self._memories[ref.buffer], _view(ref))
+        if (storage := storage_of(ref.buffer)) not in self._memories:
+            self._memories[storage] = fresh_memory(buffer_of(storage).partitions * _pitch(ref))
+        return self._in(self._memories[storage], ref)
+
+    def _in(self, memory: Bytes, ref: Ref) -> Operand:
+        if ref.alias is None:
+            return Operand.over(memory, _view(ref))
+        free, buffer = ref.tile.free, buffer_of(ref.buffer)
+        if index := ref.offsets:
+            reach = buffer.partition_bytes // ref.dtype.size - free.offset
+            rows = ref.with_tile(ref.tile.with_free(free.with_dims([(reach, 1)])))
+            offsets = index_offsets(_as_words(self.operand(index)), free.size, self.index_group)
+            return Operand.over(memory, _view(rows)).indexed(offsets[: ref.pattern.partitions])
+        shift = self._shifts[ref.buffer] // ref.dtype.size
+        moved = ref.with_tile(ref.tile.with_free(free.with_dims(free.dims, shift)))
+        try:
+            moved.pattern.tile_in(buffer)
+        except InvalidIR as reason:
+            raise Error(f"with its dynamic offset, {reason}", reason.code) from None
+        return Operand.over(memory, _view(moved))
 
     def scalar(
         self, part: Ref | Attribute | None, dtype: DType = DType.float32, default: float = 0
@@ -38,13 +73,18 @@ class State:
 
     def marks(self, ref: Ref) -> Operand:
         """For each element of a PSUM operand, nonzero if a matmul has written it in this tile."""
-        if ref.buffer not in self._marks:
-            self._marks[ref.buffer] = np.zeros_like(self._memories[ref.buffer])
-        return Operand.over(self._marks[ref.buffer], _view(ref))
+        if (storage := storage_of(ref.buffer)) not in self._marks:
+            self._marks[storage] = np.zeros_like(self._memories[storage])
+        return self._in(self._marks[storage], ref)
 
     def release(self, buffer: SSAValue) -> None:
         self._memories.pop(buffer, None)
         self._marks.pop(buffer, None)
+
+
+def _as_words(index: Operand) -> Operand:
+    words = index.bits().view(integer_dtype(index.dtype)).astype(np.uint32)
+    return Operand(words, DType.uint32)
 
 
 def _pitch(ref: Ref) -> int:

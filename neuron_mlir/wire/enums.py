@@ -71,6 +71,11 @@ def input_tag(dtype: DType) -> Tag:
     return Tag.fp32 if dtype is DType.tfloat32 else output_tag(dtype)
 
 
+def mx_tag(dtype: DType) -> int:
+    """The tag of MX containers. No other type has one, and the validators refuse `invalid`."""
+    return next((tag for tag, packed in MX_DTYPES.items() if packed is dtype), Tag.invalid)
+
+
 class Alu(IntEnum):
     """An operator. A name without its suffix is the `AluOp` that it computes."""
 

@@ -6,22 +6,24 @@ their views keep the start partitions that `verify-target` checked.
 
 Addresses rotate through the memory: the longer freed bytes rest, the further a DMA into them can
 run ahead of the compute that last read them. Rotation fragments, so if it runs out of room the
-tiles are packed from the bottom instead.
+tiles are packed from the bottom instead, and if that fails too, the largest are placed first.
 """
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cache
 
 from xdsl.dialects.func import FuncOp
 
-from neuron_mlir.arch import Arch, Memory
+from neuron_mlir.arch import COMMON, Arch, Memory
 from neuron_mlir.diagnostics import Error
 from neuron_mlir.dialects import bir
+from neuron_mlir.dialects.neuron import buffer_of
 from neuron_mlir.dialects.neuron.attributes import integers, integers_of
 from neuron_mlir.dialects.neuron.locations import error_at, stack_of
 from neuron_mlir.dialects.neuron.ops import label_of
 from neuron_mlir.passes.base import KernelPass
-from neuron_mlir.passes.bir.arena import Arena, Claim, FixedRanges
+from neuron_mlir.passes.bir.arena import Arena, Claim, FixedRanges, pack_largest_first
 from neuron_mlir.passes.bir.liveness import Lifetime, lifetimes
 
 _SBUF_ALIGNMENT = 8  # as in the vendor's allocator; it suits every dtype
@@ -46,22 +48,50 @@ class AllocateMemoryPass(KernelPass):
 
 
 def _allocate(tiles: list[Lifetime], space: range, ops: Sequence[bir.BirOp]) -> None:
-    claims, movable = [], []
-    for tile in tiles:
-        if tile.alloc.base is None and tile.alloc.address is None:
-            tile.low -= tile.low % space.step
-            movable.append(tile)
-        else:
-            claims.append(_pin(tile, space))
-    fixed = FixedRanges(claims)
-    for rotate in (True, False):
-        starts = _scan(movable, Arena(space, fixed, rotate=rotate))
-        if len(starts) == len(movable):
-            for tile, start in zip(movable, starts, strict=True):
-                tile.alloc.base = integers((0, start - tile.low))
-            return
-    stranded = movable[len(starts)]
-    raise _out_of_memory(stranded, tiles, space).at(stack_of(ops[stranded.first]))
+    claims = _with_inheritance({tile: _pin(tile, space) for tile in tiles if tile.is_fixed})
+    movable = [tile for tile in tiles if tile not in claims]
+    for tile in movable:
+        tile.low -= tile.low % space.step
+    fixed = FixedRanges(claims.values())
+    starts = _scan(movable, Arena(space, fixed, rotate=True))
+    if len(starts) < len(movable):
+        starts = _scan(movable, Arena(space, fixed, rotate=False))
+    if len(starts) < len(movable):
+        stranded = movable[len(starts)]
+        starts = _pack(movable, claims, space)
+        if len(starts) < len(movable):
+            raise _out_of_memory(stranded, tiles, space).at(stack_of(ops[stranded.first]))
+    for tile, start in zip(movable, starts, strict=True):
+        tile.alloc.base = integers((0, start - tile.low))
+
+
+def _with_inheritance(claims: dict[Lifetime, Claim]) -> dict[Lifetime, Claim]:
+    """Authors pass data between tiles at one address, so nothing may come between those."""
+    earliest: dict[tuple[int, int], int] = {}
+    for first, _, low, high in claims.values():
+        earliest.setdefault((low, high), first)
+
+    @cache
+    def first_use(low: int, high: int) -> int:
+        return min(first for (start, end), first in earliest.items() if start < high and low < end)
+
+    return {
+        tile: claim._replace(first=first_use(claim.low, claim.high)) if tile.inherits else claim
+        for tile, claim in claims.items()
+    }
+
+
+def _pack(tiles: list[Lifetime], fixed: dict[Lifetime, Claim], space: range) -> list[int]:
+    """Largest first, also under manual tiles that leave the low partitions free."""
+
+    def partitions(tile: Lifetime) -> range:
+        if tile.is_physical:
+            return range(COMMON.statebuf.num_partitions)
+        first = integers_of(tile.alloc.base)[0] if tile.alloc.base else 0
+        return range(first, first + buffer_of(tile.alloc.result).partitions)
+
+    wanted = [(Claim(t.first, t.last, 0, t.high - t.low), partitions(t)) for t in tiles]
+    return pack_largest_first(wanted, [(c, partitions(t)) for t, c in fixed.items()], space)
 
 
 def _scan(tiles: list[Lifetime], arena: Arena) -> list[int]:
@@ -76,6 +106,8 @@ def _scan(tiles: list[Lifetime], arena: Arena) -> list[int]:
 
 def _pin(tile: Lifetime, space: range) -> Claim:
     alloc = tile.alloc
+    if tile.is_physical:
+        return Claim(tile.first, tile.last, tile.low, tile.high)
     if alloc.base is None:
         assert alloc.address is not None
         partition, byte = integers_of(alloc.address)

@@ -2,7 +2,7 @@
 
 import heapq
 from bisect import bisect_left, bisect_right
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from itertools import pairwise
 from typing import NamedTuple
 
@@ -82,3 +82,38 @@ class Arena:
             else:
                 return low
         return None
+
+
+Box = tuple[Claim, range]
+"""A claim, and the partitions that it covers."""
+
+
+def pack_largest_first(wanted: Sequence[Box], fixed: Sequence[Box], space: range) -> list[int]:
+    """The start of each claim of `wanted`, whose bytes count from 0; or nothing if one is left out.
+
+    Each goes in the lowest gap among the placed claims that it meets in time and in partitions.
+    """
+    boxes = [*wanted, *fixed]
+    neighbours: list[list[int]] = [[] for _ in boxes]
+    live: list[int] = []
+    for index in sorted(range(len(boxes)), key=lambda index: boxes[index][0].first):
+        claim, rows = boxes[index]
+        live = [other for other in live if boxes[other][0].last >= claim.first]
+        for other in live:
+            if rows.start < boxes[other][1].stop and boxes[other][1].start < rows.stop:
+                neighbours[index].append(other)
+                neighbours[other].append(index)
+        live.append(index)
+        if sum(wanted[other][0].high for other in live if other < len(wanted)) > space.stop:
+            return []
+    placed = {index: claim[2:] for index, (claim, _) in enumerate(fixed, len(wanted))}
+    for index in sorted(range(len(wanted)), key=lambda index: -wanted[index][0].high):
+        start, size = space.start, wanted[index][0].high
+        for low, high in sorted(placed[other] for other in neighbours[index] if other in placed):
+            if start + size <= low:
+                break
+            start = max(start, high + -high % space.step)
+        if start + size > space.stop:
+            return []
+        placed[index] = start, start + size
+    return [placed[index][0] for index in range(len(wanted))]

@@ -6,20 +6,34 @@ from itertools import chain
 
 from xdsl.dialects.builtin import LocationAttr, StringAttr
 from xdsl.dialects.func import FuncOp, ReturnOp
-from xdsl.ir import Attribute, Block, Operation, Region
+from xdsl.ir import Attribute, Block, Operation, Region, SSAValue
 
 from neuron_mlir.arch import COMMON, DATAPATH_ENGINES, Arch, EngineType, Memory
 from neuron_mlir.diagnostics import Error
 from neuron_mlir.dialects import bir, isa
-from neuron_mlir.dialects.neuron import AllocOp, DgeMode, EngineAttr, Ref, Tile, buffer_of
+from neuron_mlir.dialects.neuron import (
+    AliasOp,
+    AllocOp,
+    DgeMode,
+    EngineAttr,
+    OffsetOp,
+    Ref,
+    RegisterOp,
+    Tile,
+    buffer_of,
+)
+from neuron_mlir.dialects.neuron.aliases import storage_of
 from neuron_mlir.dialects.neuron.attributes import integers
 from neuron_mlir.dialects.neuron.kernels import hbm_buffers, is_ours
 from neuron_mlir.dialects.neuron.locations import error_at, stack_of
+from neuron_mlir.dialects.neuron.registers import register_of
 from neuron_mlir.numerics.dtypes import FP8_FORMS, DType
 from neuron_mlir.passes import shapes
 from neuron_mlir.passes.base import KernelPass, insert_before
 from neuron_mlir.passes.bir.addresses import require_physical
-from neuron_mlir.passes.bir.compute_bundles import ENCODERS, Bundles, Fields, Refs
+from neuron_mlir.passes.bir.bundles import ENCODERS
+from neuron_mlir.passes.bir.bundles.operands import Bundles, Fields, Refs, address_register
+from neuron_mlir.passes.bir.bundles.registers import memory_access
 from neuron_mlir.passes.bir.select_templates import templates_of
 from neuron_mlir.wire import opcodes
 from neuron_mlir.wire.activation_tables import SETS
@@ -57,22 +71,36 @@ class ConvertBirToIsaPass(KernelPass):
 
         assert block.last_op is not None
         insert_before(block.last_op, [program.finish()])
-        tiles = [op for op in block.ops if isinstance(op, AllocOp)]
-        on_chip = (op for op in tiles if buffer_of(op.results[0]).memory is not Memory.HBM)
-        for op in chain(ops, on_chip):
+        definitions = [op for op in reversed(block.ops) if op.results and _is_on_chip_or_alias(op)]
+        for op in chain(ops, definitions):
             block.erase_op(op)
 
     def _check_ready(self, op: bir.BirOp, refs: Refs, program: "_ProgramBuilder") -> None:
+        registers = list(op.registers) if op.takes_registers else []
         for ref in refs.values():
             require_physical(self, op, ref)
-        if isinstance(op, bir.MatmultOp) and op.group is None:
+            if (alias := ref.alias) is None:
+                continue
+            if isinstance(alias, OffsetOp):
+                raise self.not_ready(op, "has an offset register", "lower-address-kinds")
+            if isinstance(alias, bir.AtRegisterOp):
+                registers.append(alias.register)
+        if any(register_of(register).id is None for register in registers):
+            raise self.not_ready(op, "names a register that has no id", "allocate-registers")
+        if isinstance(op, bir.MultiplyOp) and op.group is None:
             raise self.not_ready(op, "has no group", "mark-accumulation-groups")
         if isinstance(op, bir.ActivationOp) and program.resident_set not in SETS[op.op.data]:
             raise self.not_ready(op, f"has no table for {op.op.data}", "load-activation-tables")
-        if isinstance(op, bir.DmaCopyOp) and op.signal is None:
+        if isinstance(op, bir.TransferOp) and op.signal is None:
             raise self.not_ready(op, "has no semaphore", "insert-semaphores")
         if op.templates != templates_of(type(op), program.arch):
             raise self.not_ready(op, f"lacks the templates of {program.arch}", "select-templates")
+
+
+def _is_on_chip_or_alias(op: Operation) -> bool:
+    if isinstance(op, AllocOp):
+        return buffer_of(op.results[0]).memory is not Memory.HBM
+    return isinstance(op, AliasOp | RegisterOp)
 
 
 class _ProgramBuilder:
@@ -92,6 +120,10 @@ class _ProgramBuilder:
     def add(self, op: bir.BirOp, refs: Refs) -> None:
         self._dtypes.update(ref.dtype for ref in refs.values())
         bundles = self._bundles(op, refs)
+        if any(ref.alias for ref in refs.values()):
+            for opcode, fields in bundles:
+                for name, slot in opcode.slots.items():
+                    slot.template(self.arch.generation).arm(fields[name])
         engine, waits = op.runs_on, list(op.wait.data if op.wait else ())
         # A bundle holds one wait. The others go ahead of it, two to an EVENT_SEMAPHORE.
         own = waits.pop() if waits and not isinstance(op, bir.DrainOp) else None
@@ -99,7 +131,7 @@ class _ProgramBuilder:
             self._emit(engine, opcodes.EVENT_SEMAPHORE, _two_waits(waits[index:]), op.location)
         if own:
             bundles[0][1].update(_wait(*own))
-        if op.signal is not None and not isinstance(op, bir.DmaCopyOp):
+        if op.signal is not None and not isinstance(op, bir.TransferOp):
             bundles[-1][1].update(update_mode=UpdateMode.increment, update_idx=op.signal.value.data)
         for opcode, fields in bundles:
             self._emit(engine, opcode, fields, op.location)
@@ -136,8 +168,10 @@ class _ProgramBuilder:
     def _bundles(self, op: bir.BirOp, refs: Refs) -> Bundles:
         if encoder := ENCODERS.get(type(op)):
             return encoder(op, refs, self.arch)
-        if isinstance(op, bir.DmaCopyOp):
+        if isinstance(op, bir.TransferOp):
             return [self._dma(op, refs["src"], refs["dst"])]
+        if isinstance(op, bir.RegisterLoadOp | bir.RegisterStoreOp):
+            return [memory_access(op, refs, self._variable(op.operands[0]))]
         if isinstance(op, bir.LoadActivationTableOp):
             self.resident_set = op.set.value.data
             sets = self._activation_sets
@@ -146,13 +180,26 @@ class _ProgramBuilder:
         assert isinstance(op, bir.DrainOp)
         return [(opcodes.NOP, {})]
 
-    def _dma(self, op: bir.DmaCopyOp, src: Ref, dst: Ref) -> tuple[Opcode, Fields]:
+    def _dma(self, op: bir.TransferOp, src: Ref, dst: Ref) -> tuple[Opcode, Fields]:
         assert op.signal is not None
         dst_tag = input_tag(dst.dtype) if src.dtype is dst.dtype else output_tag(dst.dtype)
-        transfer = Transfer(self._side(src, input_tag(src.dtype)), self._side(dst, dst_tag))
-        if op.dge_mode.data is DgeMode.none:
-            sides = {"src": isa.SideAttr(transfer.src), "dst": isa.SideAttr(transfer.dst)}
-            self._transfers.append(isa.TransferOp.create(properties=sides, location=op.location))
+        transfer = Transfer(self._side(op, src, input_tag(src.dtype)), self._side(op, dst, dst_tag))
+        is_queued, transposes = op.dge_mode.data is DgeMode.none, type(op) is bir.DmaTransposeOp
+        if (is_queued and (src.alias or dst.alias)) or (transposes and not is_queued):
+            message = (
+                "a transfer with an address in a register is direct, and a transpose is queued"
+            )
+            raise Error(
+                f"{message}, unlike this one with dge_mode {op.dge_mode.data}", "invalid-ir"
+            )
+        if is_queued:
+            entry: dict[str, Attribute] = {
+                "src": isa.SideAttr(transfer.src),
+                "dst": isa.SideAttr(transfer.dst),
+            }
+            if transposes:
+                entry["transpose"] = integers((src.shape[0], src.shape[-1]))
+            self._transfers.append(isa.TransferOp.create(properties=entry, location=op.location))
             self._transfer_semaphores.append(op.signal.value.data)
             number = len(self._transfers) - 1
             return opcodes.DMA_TRIGGER, {"dma_queue_name": _QUEUE, "block_id": number}
@@ -164,8 +211,16 @@ class _ProgramBuilder:
         fields["dma_configs"] = op.priority.value.data if op.priority else 0
         return opcodes.DMA_DIRECT2D, fields
 
-    def _side(self, ref: Ref, tag: int) -> Side:
-        return _side(ref.tile, self._variables.get(ref.buffer, SBUF_VARIABLE), tag)
+    def _side(self, op: bir.BirOp, ref: Ref, tag: int) -> Side:
+        side = _side(ref.tile, self._variable(ref.buffer), tag)
+        if ref.alias is None:
+            return side
+        if (register := address_register(op, ref)) is None:
+            raise Error(f"{op.name} takes no indirect operand", "bad-descriptor")
+        return side._replace(register=register)
+
+    def _variable(self, buffer: SSAValue) -> int:
+        return self._variables.get(storage_of(buffer), SBUF_VARIABLE)
 
 
 @lru_cache(65536)

@@ -2,8 +2,9 @@
 
 Each compute engine completes in order and counts its completions on one semaphore. Transfers
 land in any order, so a queue rotates through a block of semaphores, and a transfer waits for the
-previous user of its own. Every semaphore is thus a timeline, on which one wait covers all that
-came earlier.
+previous user of its own. A sequencer's loads and stores run ahead of its engine, and count on a
+semaphore of theirs. Every semaphore is thus a timeline, on which one wait covers all that came
+earlier.
 
 An instruction needs the latest conflicting event on each timeline. A wait is left out if its
 engine has already waited for that event, or if another of its waits implies it. Vector clocks
@@ -12,18 +13,18 @@ only matmuls need not wait for each other, since they reach PSUM in order.
 """
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from itertools import accumulate
+from itertools import accumulate, cycle
 
 from xdsl.dialects.func import FuncOp
 
 from neuron_mlir.arch import DATAPATH_ENGINES, Arch, EngineType, Memory
 from neuron_mlir.dialects import bir, isa
-from neuron_mlir.dialects.neuron import buffer_of
+from neuron_mlir.dialects.neuron import Ref, Tile, buffer_of, forms
 from neuron_mlir.dialects.neuron.attributes import integer
 from neuron_mlir.passes.base import KernelPass, insert_before
-from neuron_mlir.passes.bir.addresses import require_physical
+from neuron_mlir.passes.bir.addresses import physical_tile, require_physical
 from neuron_mlir.passes.bir.hazards import History, Needs, box_of
 from neuron_mlir.wire.transfers import COMPLETION
 
@@ -54,37 +55,41 @@ class InsertSemaphoresPass(KernelPass):
         block = kernel.body.block
         if any(isinstance(op, bir.DrainOp | isa.ProgramOp) for op in reversed(block.ops)):
             return
-        timelines = _assign_timelines(ops)
+        ops = [op for op in ops if not isinstance(op, forms.Assignment)]  # they touch no memory
+        timelines, queued = _assign_timelines(ops)
         clocks = _Clocks(max((_FIRST_QUEUE_SEMAPHORE, *timelines)) + 1)
+        all_needs = self._needs(ops, timelines, queued)
         waits = []
-        for op, timeline, needs in zip(ops, timelines, self._needs(ops, timelines), strict=True):
+        for op, timeline, needs in zip(ops, timelines, all_needs, strict=True):
             waits.append(clocks.wait(op.runs_on, needs))
             clocks.issue(op.runs_on, timeline)
 
         assert block.last_op is not None
         drain = bir.DrainOp.of(block.last_op.location)
         insert_before(block.last_op, [drain])
-        waits.append(clocks.wait(drain.runs_on, clocks.last_transfers()))
-        _annotate([*ops, drain], timelines, waits)
+        waits.append(clocks.wait(drain.runs_on, clocks.latest(queued)))
+        _annotate([*ops, drain], timelines, waits, queued)
 
-    def _needs(self, ops: Sequence[bir.BirOp], timelines: Sequence[int]) -> list[Needs]:
+    def _needs(
+        self, ops: Sequence[bir.BirOp], timelines: Sequence[int], queued: set[int]
+    ) -> list[Needs]:
         """The events that each op must follow. An event is its number on its timeline, from 1."""
-        operands = [op.refs() for op in ops]
-        written = {refs[0][1].buffer for refs in operands if refs}
+        operands = [op.accesses() for op in ops]
+        written = {ref.buffer for refs in operands for ref, writes in refs if writes}
         histories: defaultdict[object, History] = defaultdict(History)
         events: defaultdict[int, int] = defaultdict(int)
         result = []
         for op, refs, timeline in zip(ops, operands, timelines, strict=True):
-            accesses, roles = [], op.roles()
-            for role, ref in refs:
-                tile, buffer = require_physical(self, op, ref), buffer_of(ref.buffer)
+            accesses = []
+            for ref, writes in refs:
+                tile, buffer = self._tile(op, ref), buffer_of(ref.buffer)
                 if buffer.memory is not Memory.HBM or ref.buffer in written:
                     space = ref.buffer if buffer.memory is Memory.HBM else buffer.memory
-                    accesses.append((histories[space], box_of(tile, buffer), roles[role].writes))
+                    accesses.append((histories[space], box_of(tile, buffer), writes))
             needs: Needs = {}
             for history, box, writes in accesses:
                 history.collect(box, writes, needs)
-            if timeline >= _FIRST_QUEUE_SEMAPHORE:
+            if timeline in queued:
                 needs[timeline] = events[timeline]
             elif timeline == _ENGINE_SEMAPHORES[EngineType.PE]:
                 needs.pop(timeline, None)
@@ -94,20 +99,31 @@ class InsertSemaphoresPass(KernelPass):
             result.append(needs)
         return result
 
+    def _tile(self, op: bir.BirOp, ref: Ref) -> Tile:
+        """What an alias reaches stays symbolic, but the op's own patterns must be physical."""
+        if type(ref.pattern) is bir.PhysicalAttr:
+            return ref.pattern.data
+        for _, own in op.refs():
+            require_physical(self, op, own)
+        return physical_tile(self, op, ref)
 
-def _assign_timelines(ops: Sequence[bir.BirOp]) -> list[int]:
-    """The semaphore on which each op's completion counts."""
-    queues: dict[object, list[int]] = {}  # its first semaphore, and its transfers so far
-    timelines = []
+
+def _assign_timelines(ops: Sequence[bir.BirOp]) -> tuple[list[int], set[int]]:
+    """The semaphore on which each op's completion counts, and those that belong to queues."""
+    rotations: dict[object, Iterator[int]] = {}
+    timelines, queued, unused = [], set(), _FIRST_QUEUE_SEMAPHORE
     for op in ops:
-        if isinstance(op, bir.DmaCopyOp):
-            first = _FIRST_QUEUE_SEMAPHORE + SEMAPHORES_PER_QUEUE * len(queues)
-            queue = queues.setdefault((op.runs_on, op.dge_mode.data), [first, 0])
-            timelines.append(queue[0] + queue[1] % SEMAPHORES_PER_QUEUE)
-            queue[1] += 1
-        else:
+        mode = op.properties.get("dge_mode")
+        if mode is None and not op.takes_registers:
             timelines.append(_ENGINE_SEMAPHORES[op.runs_on])
-    return timelines
+            continue
+        if (key := (op.runs_on, mode)) not in rotations:
+            block = range(unused, unused + (SEMAPHORES_PER_QUEUE if mode else 1))
+            rotations[key], unused = cycle(block), block.stop
+        timelines.append(next(rotations[key]))
+        if mode:
+            queued.add(timelines[-1])
+    return timelines, queued
 
 
 class _Clocks:
@@ -135,17 +151,18 @@ class _Clocks:
     def issue(self, engine: EngineType, timeline: int) -> None:
         self._implied[timeline].append(self._known[engine])
 
-    def last_transfers(self) -> Needs:
-        timelines = range(_FIRST_QUEUE_SEMAPHORE, len(self._implied))
+    def latest(self, timelines: set[int]) -> Needs:
         return {timeline: len(self._implied[timeline]) - 1 for timeline in timelines}
 
 
-def _annotate(ops: Sequence[bir.BirOp], timelines: Sequence[int], waits: Sequence[Needs]) -> None:
+def _annotate(
+    ops: Sequence[bir.BirOp], timelines: Sequence[int], waits: Sequence[Needs], queued: set[int]
+) -> None:
     """Turn events into counts. An instruction signals only if something waits for it."""
     awaited = {event for needs in waits for event in needs.items()}
     increments: defaultdict[int, list[int]] = defaultdict(lambda: [0])
     for op, timeline in zip(ops, timelines, strict=False):
-        is_dma = timeline >= _FIRST_QUEUE_SEMAPHORE
+        is_dma = timeline in queued
         signals = is_dma or (timeline, len(increments[timeline])) in awaited
         increments[timeline].append(COMPLETION if is_dma else int(signals))
         op.signal = integer(timeline) if signals else None

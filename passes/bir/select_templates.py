@@ -8,7 +8,7 @@ from xdsl.dialects.func import FuncOp
 from neuron_mlir.arch import Arch
 from neuron_mlir.dialects import bir
 from neuron_mlir.passes.base import KernelPass
-from neuron_mlir.passes.shapes import Room, compute_caps, dma_room
+from neuron_mlir.passes.shapes import Room, compute_caps, dma_room, mx_room
 
 
 @dataclass(frozen=True)
@@ -20,17 +20,28 @@ class SelectTemplatesPass(KernelPass):
     def run(self, kernel: FuncOp, arch: Arch) -> None:
         for op in self.ops_of(kernel, "bir", bir.BirOp):
             for role, ref in op.refs():
-                if isinstance(op, bir.DmaCopyOp):
+                if isinstance(op, bir.TransferOp):
                     room, template = dma_room(ref.tile, op.dge_mode.data), "transfer"
-                elif slot := op.SLOTS.get(role):
+                elif slot := op.SLOTS.get(_data_role(op, role)):
                     free, template = ref.tile.free, slot.template(arch.generation).name
                     room = Room(free, compute_caps(free, slot.rank))
+                    if slot.is_mx:
+                        room = mx_room(free, is_indirect=ref.offsets is not None)
                 else:
                     continue
                 if not room.fits:
                     problem = f"has a {role} <{ref.pattern.inline()}> that overflows its {template}"
                     raise self.not_ready(op, problem, "legalize-shapes")
             op.templates = templates_of(type(op), arch)
+
+
+def _data_role(op: bir.BirOp, role: str) -> str:
+    """Scales travel in the descriptor of their data."""
+    return (
+        next((data for data, scale in op.SCALES.items() if scale == role), role)
+        if op.SCALES
+        else role
+    )
 
 
 @cache

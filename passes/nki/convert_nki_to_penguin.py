@@ -8,12 +8,13 @@ from xdsl.dialects.func import FuncOp
 
 from neuron_mlir.arch import Arch
 from neuron_mlir.dialects import nki, penguin
-from neuron_mlir.dialects.neuron import Ref, TileAttr, placement
+from neuron_mlir.dialects.neuron import DgeMode, DgeModeAttr, EngineAttr, Ref, TileAttr, placement
 from neuron_mlir.dialects.neuron.attributes import flag
 from neuron_mlir.dialects.neuron.instruction import Parts
 from neuron_mlir.passes.base import KernelPass, replace
 
 Lowered = list[penguin.PenguinOp]
+Rewrite = Callable[[Any, Parts, Arch], Lowered]
 
 
 @dataclass(frozen=True)
@@ -61,17 +62,40 @@ def _tensor_reduce(op: nki.TensorReduceOp, parts: Parts, arch: Arch) -> Lowered:
     return [penguin.ReduceOp.of(op.location, **parts)]
 
 
-def _activation(op: nki.ActivationOp, parts: Parts, arch: Arch) -> Lowered:
-    result = parts.pop("reduce_res", None)
-    activate = penguin.ActivateOp.of(op.location, **parts)
-    if result is None:
-        return [activate]
-    return [activate, penguin.ReadAccumulatorOp.of(op.location, dst=result)]
+def _accumulating(kind: type[penguin.PenguinOp]) -> Rewrite:
+    """The op, and then the read of its engine's accumulator that `reduce_res` stands for."""
+
+    def rewrite(op: nki.NkiOp, parts: Parts, arch: Arch) -> Lowered:
+        result, negate = parts.pop("reduce_res", None), parts.pop("negate", None)
+        lowered = kind.of(op.location, **parts)
+        if result is None:
+            return [lowered]
+        engine = EngineAttr.of(op.ENGINES[0])
+        read = penguin.ReadAccumulatorOp.of(op.location, dst=result, negate=negate, engine=engine)
+        return [lowered, read]
+
+    return rewrite
 
 
-def _matmul(op: nki.MatmulOp, parts: Parts, arch: Arch) -> Lowered:
-    kept = {name: part for name, part in parts.items() if not name.endswith("_shape")}
-    return [penguin.MatmulOp.of(op.location, **kept)]
+def _aligned(kind: type[penguin.PenguinOp]) -> Rewrite:
+    """The op with the pair of a double-row operand first, and scales cut to their rows."""
+
+    def rewrite(op: nki.NkiOp, parts: Parts, arch: Arch) -> Lowered:
+        kept = {name: part for name, part in parts.items() if not name.endswith("_shape")}
+        if "perf_mode" in parts:
+            kept |= {role: placement.pair_first(ref, arch) for role, ref in op.refs()[1:]}
+        for data, scale in op.SCALES.items():
+            kept[scale] = placement.scale_rows(op.ref(scale), op.ref(data))
+        return [kind.of(op.location, **kept)]
+
+    return rewrite
+
+
+def _dma_transpose(op: nki.DmaTransposeOp, parts: Parts, arch: Arch) -> Lowered:
+    """It always goes through a queue, which takes any shape."""
+    mode = DgeMode.none
+    parts |= {"dge_mode": DgeModeAttr.of(mode), "engine": EngineAttr.of(mode.engines[0])}
+    return [penguin.DmaTransposeOp.of(op.location, **parts)]
 
 
 _DIRECT: dict[type[nki.NkiOp], type[penguin.PenguinOp]] = {
@@ -82,12 +106,22 @@ _DIRECT: dict[type[nki.NkiOp], type[penguin.PenguinOp]] = {
     nki.TransposeOp: penguin.TransposeOp,
     nki.ReciprocalOp: penguin.ReciprocalOp,
     nki.TensorTensorScanOp: penguin.ScanOp,
+    nki.TensorScalarCumulativeOp: penguin.ScalarScanOp,
+    nki.RegisterMoveOp: penguin.RegisterMoveOp,
+    nki.RegisterLoadOp: penguin.RegisterLoadOp,
+    nki.RegisterStoreOp: penguin.RegisterStoreOp,
 }
 
-_REWRITES: dict[type[nki.NkiOp], Callable[[Any, Parts, Arch], Lowered]] = {
+_REWRITES: dict[type[nki.NkiOp], Rewrite] = {
+    nki.DmaTransposeOp: _dma_transpose,
     nki.TensorTensorOp: _tensor_tensor,
     nki.TensorScalarOp: _tensor_scalar,
     nki.TensorReduceOp: _tensor_reduce,
-    nki.ActivationOp: _activation,
-    nki.MatmulOp: _matmul,
+    nki.ActivationOp: _accumulating(penguin.ActivateOp),
+    nki.TensorScalarReduceOp: _accumulating(penguin.ScalarReduceOp),
+    nki.ExponentialOp: _accumulating(penguin.ExponentialOp),
+    nki.MatmulOp: _aligned(penguin.MatmulOp),
+    nki.MatmulMxOp: _aligned(penguin.MatmulMxOp),
+    nki.MatmulSparseOp: _aligned(penguin.MatmulSparseOp),
+    nki.QuantizeMxOp: _aligned(penguin.QuantizeMxOp),
 }

@@ -10,6 +10,8 @@ from neuron_mlir.dialects.neuron import TileAttr
 from neuron_mlir.dialects.neuron.attributes import integers
 from neuron_mlir.passes.base import KernelPass
 
+_MATMULS = (nki.MatmulOp, nki.MatmulMxOp, nki.MatmulSparseOp)
+
 
 @dataclass(frozen=True)
 class ShapeSplitPass(KernelPass):
@@ -22,8 +24,7 @@ class ShapeSplitPass(KernelPass):
             refs = dict(op.refs())
             for role, ref in refs.items():
                 op.properties[role] = TileAttr.of(ref.tile)
-            if isinstance(op, nki.MatmulOp):
-                stationary, moving = refs["stationary"].pattern, refs["moving"].pattern
-                result = stationary.elements, moving.elements
-                op.sbuf_shape = integers((stationary.partitions, *result))
+            if isinstance(op, _MATMULS):
+                result = op.result_shape(refs)
+                op.sbuf_shape = integers((refs["stationary"].pattern.partitions, *result))
                 op.psum_shape = integers(result)

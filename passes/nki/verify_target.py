@@ -11,19 +11,22 @@ from xdsl.dialects.func import FuncOp
 from neuron_mlir.arch import Arch, EngineType, Memory
 from neuron_mlir.diagnostics import Error, one_of
 from neuron_mlir.dialects import nki
-from neuron_mlir.dialects.neuron import AllocOp, Ref, buffer_of
-from neuron_mlir.dialects.neuron.locations import stack_of
+from neuron_mlir.dialects.neuron import AllocOp, Ref, buffer_of, forms
+from neuron_mlir.dialects.neuron.errors import InvalidIR
 from neuron_mlir.dialects.neuron.ops import manual_address
 from neuron_mlir.numerics.dtypes import FP8_FORMS, DType, Kind
 from neuron_mlir.numerics.views import fold
-from neuron_mlir.passes.base import KernelPass
-from neuron_mlir.passes.nki.target_rules import RULES, Refs, runs_on_pe
+from neuron_mlir.passes.base import KernelPass, located
+from neuron_mlir.passes.nki.rules import RULES
+from neuron_mlir.passes.nki.rules.aliases import check_alias
+from neuron_mlir.passes.nki.rules.base import Refs, runs_on_pe
 from neuron_mlir.wire import opcodes
 
 _MAX_FREE_DIMENSIONS = max(
     slot.rank for opcode in opcodes.OPCODES.values() for slot in opcode.slots.values()
 )
-_MOVES_BITS = (nki.TensorCopyOp, nki.MemsetOp, nki.StreamShuffleOp, nki.TransposeOp)
+_MOVES_BITS = (forms.Transfer, forms.Copy, forms.Fill, forms.Shuffle, forms.Transpose)
+_NOT_COMPUTE = (forms.Transfer, forms.Sequenced)
 
 
 @dataclass(frozen=True)
@@ -44,8 +47,8 @@ class VerifyTargetPass(KernelPass):
                     _check_one_fp8_form(refs, fp8_forms)
                     for rule in RULES[type(op)]:
                         rule(op, refs, arch)
-            except Error as error:
-                raise error.at(stack_of(op)) from None
+            except (Error, InvalidIR) as error:
+                raise located(error, op) from None
 
 
 def _check_allocation(op: AllocOp, arch: Arch) -> None:
@@ -75,17 +78,19 @@ def _check_allocation(op: AllocOp, arch: Arch) -> None:
 
 
 def _check_operands(op: nki.NkiOp, refs: Refs, arch: Arch) -> None:
-    is_dma = isinstance(op, nki.DmaCopyOp)
+    is_compute = not isinstance(op, _NOT_COMPUTE)
     for role, ref in refs.items():
         if (address := manual_address(ref.buffer)) and address[1] % ref.dtype.size:
             message = f"{ref.describe(role)} is placed at byte {address[1]}"
             raise Error(f"{message}, which is not aligned for {ref.dtype}", "bad-address")
-        if ref.dtype.kind is Kind.PACKED:
-            moves = is_dma or isinstance(op, _MOVES_BITS)
-            if not moves or any(other.dtype is not ref.dtype for other in refs.values()):
+        if ref.dtype.kind is Kind.PACKED and not op.SCALES:
+            is_same = all(other.dtype is ref.dtype for other in refs.values())
+            if not (is_same and isinstance(op, _MOVES_BITS)):
                 message = f"{ref.describe(role)} is {ref.dtype}, which {op.name} can at most move"
                 raise Error(f"{message} unchanged", "bad-dtype")
-        if not is_dma:
+        if ref.alias:
+            check_alias(op, role, ref, arch)
+        if is_compute and role not in op.SCALES.values():
             _check_compute_operand(op, role, ref, arch)
 
 

@@ -7,7 +7,7 @@ from xdsl.ir import Operation
 
 from neuron_mlir.arch import Arch, EngineType, Feature, Memory
 from neuron_mlir.dialects import bir, penguin
-from neuron_mlir.dialects.neuron import Buffer, EngineAttr, Ref
+from neuron_mlir.dialects.neuron import Buffer, EngineAttr, Ref, forms
 from neuron_mlir.dialects.neuron.attributes import immediate, immediate_value
 from neuron_mlir.dialects.neuron.locations import error_at
 from neuron_mlir.numerics.dtypes import DType
@@ -15,11 +15,15 @@ from neuron_mlir.passes.base import KernelPass, insert_before, new_buffer, repla
 
 BIR_OPS: dict[type[penguin.PenguinOp], type[bir.BirOp]] = {
     penguin.DmaOp: bir.DmaCopyOp,
+    penguin.DmaTransposeOp: bir.DmaTransposeOp,
     penguin.CopyOp: bir.TensorCopyOp,
     penguin.FillOp: bir.MemsetOp,
     penguin.ShuffleOp: bir.StreamShuffleOp,
     penguin.TransposeOp: bir.StreamTransposeOp,
     penguin.MatmulOp: bir.MatmultOp,
+    penguin.MatmulMxOp: bir.MatmultMxOp,
+    penguin.MatmulSparseOp: bir.MatmultSparseOp,
+    penguin.QuantizeMxOp: bir.QuantizeMxOp,
     penguin.BinaryOp: bir.TensorTensorOp,
     penguin.ScalarOp: bir.TensorScalarOp,
     penguin.ScanOp: bir.TensorTensorScanOp,
@@ -27,6 +31,12 @@ BIR_OPS: dict[type[penguin.PenguinOp], type[bir.BirOp]] = {
     penguin.ReciprocalOp: bir.ReciprocalOp,
     penguin.ActivateOp: bir.ActivationOp,
     penguin.ReadAccumulatorOp: bir.ReadAccumulatorOp,
+    penguin.ScalarScanOp: bir.TensorScalarCumulativeOp,
+    penguin.ScalarReduceOp: bir.TensorScalarReduceOp,
+    penguin.ExponentialOp: bir.ExponentialOp,
+    penguin.RegisterMoveOp: bir.RegisterMoveOp,
+    penguin.RegisterLoadOp: bir.RegisterLoadOp,
+    penguin.RegisterStoreOp: bir.RegisterStoreOp,
 }
 
 
@@ -41,8 +51,8 @@ class ConvertPenguinToBirPass(KernelPass):
         for op in placed_ops(self, kernel):
             parts = op.parts()
             needs_pointer = isinstance(op, penguin.ActivateOp) and not arch.has(Feature.INLINE_BIAS)
-            if needs_pointer and not isinstance(bias := parts.get("bias"), Ref):
-                if bias is not None and immediate_value(bias) != 0:
+            if needs_pointer and not isinstance(parts.get("bias"), Ref):
+                if "bias" in parts and immediate_value(op.properties["bias"]) != 0:
                     message = f"{arch} lacks {Feature.INLINE_BIAS.description}"
                     raise error_at(op, message, "unsupported-on-target")
                 zeros = zeros or _zero_column(op, arch)
@@ -55,7 +65,9 @@ def placed_ops(user: KernelPass, kernel: FuncOp) -> list[penguin.PenguinOp]:
     """The kernel's `penguin` ops, for a pass that needs each to be one engine's instruction."""
     ops = user.ops_of(kernel, "penguin", penguin.PenguinOp)
     for op in ops:
-        if op.engine is None or (isinstance(op, penguin.DmaOp) and op.dge_mode is None):
+        if op.takes_registers:
+            continue
+        if op.engine is None or (isinstance(op, forms.Transfer) and op.dge_mode is None):
             raise user.not_ready(op, "has no engine", "select-engines")
         if isinstance(op, penguin.TransposeOp) and op.engine.data is EngineType.PE:
             raise user.not_ready(op, "is on the Tensor engine", "transpose-via-identity")

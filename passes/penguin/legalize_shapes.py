@@ -6,26 +6,32 @@ transpose) must stay whole to give the same bits, so its awkward operand goes th
 scratch tile instead.
 """
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 
 from xdsl.dialects.func import FuncOp
 
-from neuron_mlir.arch import Arch, EngineType, Memory
+from neuron_mlir.arch import Arch, Memory
 from neuron_mlir.dialects import penguin
-from neuron_mlir.dialects.neuron import Buffer, EngineAttr, Instruction, Ref, Tile, TileAttr
+from neuron_mlir.dialects.neuron import (
+    DgeMode,
+    Instruction,
+    Ref,
+    Tile,
+    TileAttr,
+    forms,
+)
 from neuron_mlir.dialects.neuron.attributes import integer, integers, integers_of
 from neuron_mlir.dialects.neuron.locations import error_at
-from neuron_mlir.dialects.neuron.ops import manual_address
-from neuron_mlir.numerics.accumulator import AccumulatorCommand
 from neuron_mlir.numerics.operations import KEEP_LANE, shuffle_sources
 from neuron_mlir.numerics.views import View, fold
 from neuron_mlir.passes import shapes
-from neuron_mlir.passes.base import KernelPass, insert_before, new_buffer, replace
+from neuron_mlir.passes.base import KernelPass, replace
+from neuron_mlir.passes.penguin import staging
 from neuron_mlir.passes.penguin.convert_penguin_to_bir import BIR_OPS, placed_ops
 from neuron_mlir.passes.shapes import Room
-from neuron_mlir.wire.descriptors import MAX_COUNT
 
-_WHOLE = (penguin.ReduceOp, penguin.ScanOp, penguin.TransposeOp)
+_WHOLE = (forms.Reduce, forms.Scan, forms.Transpose, forms.QuantizeMx, forms.MatmulMx)
 
 
 @dataclass(frozen=True)
@@ -35,50 +41,75 @@ class LegalizeShapesPass(KernelPass):
     name = "legalize-shapes"
 
     def run(self, kernel: FuncOp, arch: Arch) -> None:
-        for op in placed_ops(self, kernel):
-            if isinstance(op, penguin.DmaOp):
-                _legalize_dma(op)
-            elif isinstance(op, penguin.ShuffleOp):
-                for part in _split_by_mask(op):
-                    _legalize_compute(part)
-            else:
-                _legalize_compute(op)
+        _legalize(placed_ops(self, kernel), arch)
 
 
-def _legalize_dma(op: penguin.DmaOp) -> None:
+def _legalize(ops: Iterable[penguin.PenguinOp], arch: Arch) -> None:
+    for op in ops:
+        if isinstance(op, penguin.DmaOp):
+            _legalize_dma(op, arch)
+        elif isinstance(op, penguin.DmaTransposeOp):
+            _legalize_dma_transpose(op, arch)
+        elif op.takes_registers:  # a sequencer addresses memory directly
+            for role, ref in op.refs():
+                if ref.alias:
+                    _legalize(staging.stage_in_hbm(op, role, arch), arch)
+        else:
+            for part in _split_by_mask(op) if isinstance(op, penguin.ShuffleOp) else [op]:
+                _legalize_compute(part, arch)
+
+
+def _legalize_dma(op: penguin.DmaOp, arch: Arch) -> None:
     assert op.dge_mode is not None
     (_, dst), (_, src) = op.refs()
     rooms = [shapes.dma_room(ref.tile, op.dge_mode.data) for ref in (dst, src)]
     if all(room.fits for room in rooms):
         return
-    parts = op.parts()
-    if _interferes(dst, src):
-        size = src.pattern.partitions * src.pattern.elements
-        scratch = new_buffer(op, Buffer(Memory.HBM, src.dtype, (size,)), "staged")
-        pieces = [parts | {"dst": scratch}, parts | {"src": scratch}]
-    else:
-        tiles = (map(shapes.unflatten, views) for views in shapes.cut(rooms))
-        pieces = [parts | {"dst": dst.with_tile(d), "src": src.with_tile(s)} for d, s in tiles]
-    transfers = [penguin.DmaOp.of(op.location, **piece) for piece in pieces]
+    if _overwrites(dst, src):
+        _legalize([*staging.stage_in_hbm(op, "src", arch), op], arch)
+        return
+    parts, tiles = op.parts(), (map(shapes.unflatten, views) for views in shapes.cut(rooms))
+    pieces = [parts | {"dst": dst.with_tile(d), "src": src.with_tile(s)} for d, s in tiles]
+    transfers = [op.of(op.location, **piece) for piece in pieces]
     replace(op, transfers)
-    for transfer in transfers:
-        _legalize_dma(transfer)
+    _legalize(transfers, arch)
 
 
-def _legalize_compute(op: penguin.PenguinOp) -> None:
-    slots = BIR_OPS[type(op)].SLOTS
-    refs = {role: ref for role, ref in op.refs() if role in slots}
-    rooms = {role: _room(op, role, ref) for role, ref in refs.items()}
-    if not all(room.fits for room in rooms.values()):
-        paired = _paired_roles(op)
-        must_cut = any(not rooms[role].fits for role in paired)
-        for role, ref in op.refs():
-            is_awkward = role in rooms and role not in paired and not rooms[role].fits
-            is_overwritten = must_cut and role != "dst" and _interferes(refs["dst"], ref)
-            if is_awkward or is_overwritten:
-                _stage(op, role)
-        refs = {role: ref for role, ref in op.refs() if role in slots}
-        rooms = {role: _room(op, role, ref) for role, ref in refs.items()}
+def _legalize_dma_transpose(op: penguin.DmaTransposeOp, arch: Arch) -> None:
+    """Unroll its shortest dimension until a queue can describe both sides."""
+    (_, dst), (_, src) = op.refs()
+    fits = all(shapes.dma_room(ref.tile, DgeMode.none).fits for ref in (dst, src))
+    if src.alias or (not fits and staging.interferes(dst, src)):
+        _legalize([*staging.stage_in_hbm(op, "src", arch), op], arch)
+    elif not fits:
+        count, axis = min((n, axis) for axis, n in enumerate(src.shape) if n > 1)
+        axes = {"src": axis, "dst": op.permutation(len(src.shape))[axis]}
+        pieces = [
+            op.of(op.location, **op.parts() | {r: _entry(op.ref(r), axes[r], i) for r in axes})
+            for i in range(count)
+        ]
+        replace(op, pieces)
+        _legalize(pieces, arch)
+
+
+def _entry(ref: Ref, axis: int, index: int) -> Ref:
+    """One entry along an axis of `ref.shape`, which stays as a dimension of size 1."""
+    tile, axis = ref.tile, axis - (ref.memory is not Memory.HBM)
+    if axis < 0:
+        return ref.with_tile(Tile(tile.start + index * tile.step, 1, tile.free))
+    dims = tile.free.dims
+    dims[axis] = 1, tile.free.strides[axis]
+    return ref.with_tile(tile.with_free(tile.free.with_dims(dims, index * dims[axis][1])))
+
+
+def _legalize_compute(op: penguin.PenguinOp, arch: Arch) -> None:
+    refs = dict(op.refs())
+    rooms = _rooms(op, refs)
+    has_alias = any(ref.alias for ref in refs.values())
+    if has_alias or not all(room.fits for room in rooms.values()):
+        _stage_what_cannot_be_cut(op, refs, rooms, arch)
+        refs = dict(op.refs())
+        rooms = _rooms(op, refs)
     for role, room in rooms.items():
         op.properties[role] = TileAttr.of(refs[role].tile.with_free(room.view))
     if isinstance(op, penguin.ReduceOp):
@@ -87,15 +118,63 @@ def _legalize_compute(op: penguin.PenguinOp) -> None:
         _cut(op, {role: rooms[role] for role in _paired_roles(op)})
 
 
+def _stage_what_cannot_be_cut(
+    op: penguin.PenguinOp, refs: dict[str, Ref], rooms: dict[str, Room], arch: Arch
+) -> None:
+    paired = _paired_roles(op)
+    must_cut = any(not rooms[role].fits for role in paired)
+    for role, ref in refs.items():
+        is_awkward = role in rooms and role not in paired and not rooms[role].fits
+        is_overwritten = must_cut and role != "dst" and _overwrites(refs["dst"], ref)
+        if ref.offsets and role not in op.SCALES.values():
+            _legalize(staging.stage_index(op, role), arch)
+        elif is_awkward or is_overwritten:
+            _require_stageable(op, role, ref)
+            _legalize(staging.stage_in_tile(op, role, arch), arch)
+
+
+def _require_stageable(op: penguin.PenguinOp, role: str, ref: Ref) -> None:
+    name, count = ref.describe(role), ref.pattern.elements
+    if Memory.SBUF not in op.roles()[role].memories:
+        message = f"{name} of {op.name} walks more dimensions than its descriptor has"
+        raise error_at(op, f"{message}; use a plainer view of PSUM", "too-many-dimensions")
+    dense = ref.with_tile(ref.tile.with_free(View.dense(ref.dtype, ref.tile.free.shape)))
+    if count > 1 and not (room := _room(op, role, dense)).fits:
+        raise error_at(
+            op,
+            f"{name} has {count} elements per partition, which are no product of counts that one "
+            f"instruction takes (each at most {max(room.caps)}); split the operation",
+            "tile-too-large",
+        )
+
+
+def _overwrites(dst: Ref, src: Ref) -> bool:
+    """Like `interferes`, for an op whose pieces may each work in place."""
+    return staging.interferes(dst, src) and (dst != src or 0 in dst.tile.free.strides)
+
+
+def _rooms(op: penguin.PenguinOp, refs: dict[str, Ref]) -> dict[str, Room]:
+    """The room of each operand that a descriptor walks."""
+    walked = (*BIR_OPS[type(op)].SLOTS, *op.SCALES.values())
+    return {role: _room(op, role, refs[role]) for role in walked}
+
+
 def _room(op: penguin.PenguinOp, role: str, ref: Ref) -> Room:
-    rank, free = BIR_OPS[type(op)].SLOTS[role].rank, ref.tile.free
+    free = ref.tile.free
+    if op.SCALES and (role in op.SCALES or role in op.SCALES.values()):
+        return shapes.mx_room(free, is_indirect=ref.offsets is not None)
+    rank = BIR_OPS[type(op)].SLOTS[role].rank
     if role == "data" and isinstance(op, penguin.ReduceOp):
         kept, folded = _folded_reduction(free, op.axes.value.data)
         view = free.with_dims(kept + folded)
-        return Room(view, shapes.compute_caps(view, rank))
-    if role == "data" and isinstance(op, penguin.TransposeOp):
-        rank -= 1  # the last dimension repeats the data until it fills whole blocks
-    return shapes.compute_room(free, rank)
+    elif role != "dst" and isinstance(op, forms.Multiply) and op.depth(role) > 1:
+        view = free.with_dims([free.dims[0], *shapes.descriptor_dims(free.dims[1:])])
+    else:
+        # A stream transpose needs the last dimension to repeat its data into whole blocks.
+        return shapes.compute_room(
+            free, rank - (role == "data" and type(op) is penguin.TransposeOp)
+        )
+    return Room(view, shapes.compute_caps(view, rank))
 
 
 def _folded_reduction(free: View, axes: int) -> tuple[shapes.Dims, shapes.Dims]:
@@ -106,42 +185,11 @@ def _folded_reduction(free: View, axes: int) -> tuple[shapes.Dims, shapes.Dims]:
 
 def _paired_roles(op: penguin.PenguinOp) -> list[str]:
     """The roles whose elements correspond one to one, independently of the other elements."""
-    accumulates = isinstance(op, penguin.ActivateOp) and op.command is not AccumulatorCommand.idle
-    if accumulates or isinstance(op, _WHOLE):
+    accumulates = isinstance(op, forms.Activate | forms.Folding) and bool(op.command)
+    is_deep = isinstance(op, forms.Multiply) and op.depth("moving") > 1
+    if accumulates or is_deep or isinstance(op, _WHOLE) or any(r.offsets for _, r in op.refs()):
         return []
     return [role for role in BIR_OPS[type(op)].SLOTS if role != "stationary"]
-
-
-def _interferes(dst: Ref, src: Ref) -> bool:
-    """Whether writing one piece of `dst` could change what a later piece reads from `src`."""
-    if dst.buffer is not src.buffer:
-        both_placed = manual_address(dst.buffer) and manual_address(src.buffer)
-        return bool(both_placed) and dst.memory is src.memory
-    (dst_low, dst_high), (low, high) = dst.tile.free.byte_extent(), src.tile.free.byte_extent()
-    in_place = dst.tile == src.tile and 0 not in dst.tile.free.strides
-    return dst_low < high and low < dst_high and not in_place
-
-
-def _stage(op: penguin.PenguinOp, role: str) -> None:
-    """Put a dense scratch tile in the place of one operand, and copy it in or out."""
-    ref = op.ref(role)
-    # Two SBUF sources must start on the same partition.
-    neighbours = (other for name, other in op.refs()[1:] if other.memory is Memory.SBUF)
-    neighbour = next(neighbours, ref)
-    start = neighbour.first_partition if neighbour.tile.partitions == ref.tile.partitions else 0
-    partitions, shape = ref.pattern.partitions, ref.tile.free.shape
-    whole = new_buffer(op, Buffer(Memory.SBUF, ref.dtype, (start + partitions, *shape)), "staged")
-    scratch = whole.with_tile(Tile(start, partitions, View.dense(ref.dtype, shape)))
-    if ref.pattern.elements > 1 and not _room(op, role, scratch).fits:
-        message = f"{ref.describe(role)} has {ref.pattern.elements} elements per partition"
-        limit = f"one instruction counts to {MAX_COUNT}"
-        raise error_at(op, f"{message}, but {limit}; split the operation", "tile-too-large")
-    dst, src = (ref, scratch) if role == "dst" else (scratch, ref)
-    copy = penguin.CopyOp.of(op.location, dst=dst, src=src, engine=EngineAttr.of(EngineType.DVE))
-    assert op.next_op is not None
-    insert_before(op.next_op if role == "dst" else op, [copy])
-    op.set_ref(role, scratch)
-    _legalize_compute(copy)
 
 
 def _cut(op: Instruction, rooms: dict[str, Room]) -> None:

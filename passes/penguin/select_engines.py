@@ -7,7 +7,7 @@ from xdsl.dialects.func import FuncOp
 
 from neuron_mlir.arch import Arch, EngineType, Feature
 from neuron_mlir.dialects import penguin
-from neuron_mlir.dialects.neuron import DgeMode, DgeModeAttr, EngineAttr, placement
+from neuron_mlir.dialects.neuron import DgeMode, DgeModeAttr, EngineAttr, forms, placement
 from neuron_mlir.passes.base import KernelPass
 from neuron_mlir.passes.shapes import fits_a_bundle
 from neuron_mlir.wire.enums import GPSIMD_ONLY_OPS, Alu
@@ -22,22 +22,34 @@ class SelectEnginesPass(KernelPass):
     def run(self, kernel: FuncOp, arch: Arch) -> None:
         load: Counter[EngineType] = Counter()  # elements per partition given to each so far
         for op in self.ops_of(kernel, "penguin", penguin.PenguinOp):
-            if isinstance(op, penguin.DmaOp):
-                mode = op.dge_mode.data if op.dge_mode else _dge_mode(op, arch)
-                op.dge_mode = DgeModeAttr.of(mode)
-                op.engine = op.engine or EngineAttr.of(mode.engines[0])
-            else:
+            if isinstance(op, forms.Transfer):
+                place_transfer(op, arch)
+            elif not op.takes_registers:  # those run wherever their results are needed
                 op.engine = engine = op.engine or EngineAttr.of(_engine(op, arch, load))
                 load[engine.data] += op.ref("dst").pattern.elements
 
 
-def _dge_mode(op: penguin.DmaOp, arch: Arch) -> DgeMode:
-    """Hardware descriptors where one bundle holds the transfer; the runtime's queue otherwise."""
+def place_transfer(op: forms.Transfer, arch: Arch) -> None:
+    mode = op.dge_mode.data if op.dge_mode else _dge_mode(op, arch)
+    op.dge_mode = DgeModeAttr.of(mode)
+    op.engine = op.engine or EngineAttr.of(mode.engines[0])
+
+
+def _dge_mode(op: forms.Transfer, arch: Arch) -> DgeMode:
+    """Hardware descriptors where one bundle holds the transfer; the runtime's queue otherwise.
+
+    A queue is written before the kernel runs, so a dynamic offset falls back to GpSimd instead.
+    """
+    if isinstance(op, penguin.DmaTransposeOp):
+        return DgeMode.none
     if op.engine and op.engine.data is not EngineType.SP:
         return next(mode for mode in DgeMode if op.engine.data in mode.engines)
     (_, dst), (_, src) = op.refs()
-    is_direct = dst.dtype is src.dtype and fits_a_bundle(dst.tile) and fits_a_bundle(src.tile)
-    return DgeMode.hwdge if is_direct and arch.has(Feature.HARDWARE_DGE) else DgeMode.none
+    suits_hardware = dst.dtype is src.dtype and arch.has(Feature.HARDWARE_DGE)
+    if dst.alias or src.alias:
+        return DgeMode.hwdge if suits_hardware else DgeMode.swdge
+    is_direct = suits_hardware and fits_a_bundle(dst.tile) and fits_a_bundle(src.tile)
+    return DgeMode.hwdge if is_direct else DgeMode.none
 
 
 def _engine(op: penguin.PenguinOp, arch: Arch, load: Counter[EngineType]) -> EngineType:

@@ -68,7 +68,7 @@ def halve_lifetimes(monkeypatch):
 def ignore_neighbouring_groups(monkeypatch):
     """Accumulation: a group starts even though another in its bank is still adding."""
 
-    def always_start(writes, cells):
+    def always_start(writes, cells, arch):
         for write in writes:
             write.may_start = not write.adds
 

@@ -20,37 +20,71 @@ from neuron_mlir.nki.isa.constants import (
     oob_mode,
     reduce_cmd,
 )
-from neuron_mlir.nki.isa.matmul import nc_matmul, nc_transpose
-from neuron_mlir.nki.isa.movement import dma_copy, memset, nc_stream_shuffle, tensor_copy
+from neuron_mlir.nki.isa.folds import exponential, tensor_scalar_cumulative, tensor_scalar_reduce
+from neuron_mlir.nki.isa.matmul import (
+    nc_matmul,
+    nc_matmul_mx,
+    nc_matmul_sparse,
+    nc_transpose,
+    quantize_mx,
+)
+from neuron_mlir.nki.isa.movement import (
+    dma_copy,
+    dma_transpose,
+    memset,
+    nc_stream_shuffle,
+    tensor_copy,
+)
+from neuron_mlir.nki.isa.registers import (
+    register_alloc,
+    register_load,
+    register_move,
+    register_store,
+)
 from neuron_mlir.nki.tracing import NkiInstruction
 from neuron_mlir.nki.unbuilt import fallback
+from neuron_mlir.nki.values import VirtualRegister
+from neuron_mlir.numerics.sparse import compress as compress_sparse
 
 __all__ = [
     "NkiInstruction",
     "NkiValidationError",
+    "VirtualRegister",
     "activation",
     "activation_reduce",
+    "compress_sparse",
     "dge_mode",
     "dma_copy",
     "dma_engine",
+    "dma_transpose",
     "engine",
+    "exponential",
     "get_nc_sub_version",
     "get_nc_version",
     "gpsimd_engine",
     "matmul_perf_mode",
     "memset",
     "nc_matmul",
+    "nc_matmul_mx",
+    "nc_matmul_sparse",
     "nc_stream_shuffle",
     "nc_transpose",
     "nc_version",
     "oob_mode",
+    "quantize_mx",
     "reciprocal",
     "reduce_cmd",
+    "register_alloc",
+    "register_load",
+    "register_move",
+    "register_store",
     "scalar_engine",
     "tensor_copy",
     "tensor_engine",
     "tensor_reduce",
     "tensor_scalar",
+    "tensor_scalar_cumulative",
+    "tensor_scalar_reduce",
     "tensor_tensor",
     "tensor_tensor_scan",
     "unknown_engine",
@@ -75,12 +109,9 @@ def get_nc_sub_version() -> int:
 
 __getattr__ = fallback(
     "nki.isa",
-    """VirtualRegister activate2 affine_select bn_aggr bn_stats core_barrier dma_compute
-    dma_transpose dropout exponential iota local_gather max8 nc_find_index8 nc_match_replace8
-    nc_matmul_mx nc_n_gather nonzero_with_count quantize_mx rand2 rand_get_state rand_set_state
-    range_select register_alloc register_load register_move register_store rng
-    scalar_tensor_tensor select_reduce sendrecv sequence_bounds set_rng_seed
-    tensor_copy_predicated tensor_partition_reduce tensor_scalar_cumulative tensor_scalar_reduce
-    topk""",
+    """activate2 affine_select bn_aggr bn_stats core_barrier dma_compute dropout iota local_gather
+    max8 nc_find_index8 nc_match_replace8 nc_n_gather nonzero_with_count rand2 rand_get_state
+    rand_set_state range_select rng scalar_tensor_tensor select_reduce sendrecv sequence_bounds
+    set_rng_seed tensor_copy_predicated tensor_partition_reduce topk""",
     known=__all__,
 )

@@ -72,15 +72,22 @@ def tensor_scalar(
         return tensor_scalar(dst, data, op1, operand1, reverse1, engine=engine)
     if op1 is not None and (first in _NOT_CHAINABLE or second in _NOT_CHAINABLE):
         between = NkiTensor(tensor(data, "data").shape, DType.float32)
-        tensor_scalar(between, data, op0, operand0, reverse0)
-        return tensor_scalar(dst, between, op1, operand1, reverse1)
+        # The engine concerns the stage that has a choice; if neither has, the first.
+        engines = (engine, None) if second in _NOT_CHAINABLE else (None, engine)
+        tensor_scalar(between, data, op0, operand0, reverse0, engine=engines[0])
+        return tensor_scalar(dst, between, op1, operand1, reverse1, engine=engines[1])
     if first == "reciprocal":
-        return reciprocal(dst, data)
+        return emit(
+            nki.ReciprocalOp,
+            dst=ref(dst, "dst"),
+            data=ref(data, "data"),
+            engine=engine_attr(engine),
+        )
     if first == "divide":
-        return _divide(dst, tensor(data, "data"), operand0, reverse0)
+        return _divide(dst, tensor(data, "data"), operand0, reverse0, engine)
     if first == AluOp.power:
         data, other = as_two_sources(tensor(data, "data"), _spread(operand0, data.shape))
-        return tensor_tensor(dst, *((other, data) if reverse0 else (data, other)), op0)
+        return tensor_tensor(dst, *((other, data) if reverse0 else (data, other)), op0, engine)
     parts: dict[str, Any] = {"dst": ref(dst, "dst"), "data": ref(data, "data")}
     for index, op, operand, reverse in ((0, op0, operand0, reverse0), (1, op1, operand1, reverse1)):
         code = parts[f"op{index}"] = None if op is None else alu(op, f"op{index}")
@@ -212,7 +219,7 @@ def as_two_sources(left: NkiTensor, right: NkiTensor) -> tuple[NkiTensor, NkiTen
         return left, right
     if is_psum(left.buffer):
         return left, copied(right)
-    starts = [tile.as_ref().first_partition for tile in (left, right)]
+    starts = [tile.as_static_ref().first_partition for tile in (left, right)]
     if starts[0] == starts[1]:
         return left, right
     return copied(left) if starts[0] else left, copied(right) if starts[1] else right
@@ -228,7 +235,9 @@ def _inverse(tile: NkiTensor) -> NkiTensor:
     return inverse
 
 
-def _divide(dst: NkiTensor, data: NkiTensor, operand: Any, reverse: bool) -> NkiInstruction:
+def _divide(
+    dst: NkiTensor, data: NkiTensor, operand: Any, reverse: bool, engine: Any
+) -> NkiInstruction:
     _warn_divide()
     if reverse:
         data = _inverse(data)
@@ -237,7 +246,7 @@ def _divide(dst: NkiTensor, data: NkiTensor, operand: Any, reverse: bool) -> Nki
     else:
         with np.errstate(divide="ignore"):
             operand = np.reciprocal(np.float64(operands.number(operand, "operand0")))
-    return tensor_scalar(dst, data, _MULTIPLY, operand)
+    return tensor_scalar(dst, data, _MULTIPLY, operand, engine=engine)
 
 
 def _spread(operand: Any, shape: Shape) -> NkiTensor:

@@ -58,6 +58,7 @@ class nc_version(IntEnum):
 class matmul_perf_mode(StrEnum):
     none = "none"
     double_row = "double_row"
+    double_row_gen3 = "double_row_gen3"
 
 
 _ENGINE_ATTRS = {engine[engine_name(type)]: EngineAttr.of(type) for type in DATAPATH_ENGINES}

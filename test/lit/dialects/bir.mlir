@@ -33,8 +33,8 @@ func.func @k(%a: memref<8x16xf32, "hbm">) {
   bir.load_activation_table set = 6
   // CHECK: bir.activation %x, %y, op = log, reduce_cmd = reset{{$}}
   bir.activation %x, %y, op = log, reduce_cmd = reset
-  // CHECK: bir.read_accumulator %c{{$}}
-  bir.read_accumulator %c
+  // CHECK: bir.read_accumulator %c, engine = scalar{{$}}
+  bir.read_accumulator %c, engine = scalar
   // CHECK: bir.drain wait = [8 reaches 16]{{$}}
   bir.drain wait = [8 reaches 16]
   return

@@ -17,6 +17,6 @@ func.func @k() {
   bir.tensor_tensor_scan %x, %x, %x, op0 = add, op1 = add
   // CHECK-NEXT: templates = [dst: TENSOR1D]
   // TRN3-NEXT: templates = [dst: TENSOR1D]
-  bir.read_accumulator %x[0:8, 0:1]
+  bir.read_accumulator %x[0:8, 0:1], engine = scalar
   return
 }

@@ -21,7 +21,7 @@ func.func @k() {
 
 func.func @k() {
   %x = neuron.alloc : memref<8x65537xi8, "sbuf">
-  // CHECK: :[[# @LINE + 1]]: error: dst 'x' has 65537 elements per partition, but one instruction counts to 65535
+  // CHECK: :[[# @LINE + 1]]: error: dst 'x' has 65537 elements per partition, which are no product of counts that one instruction takes (each at most 65535)
   penguin.scan %x, %x, %x, op0 = add, op1 = add, engine = vector
   return
 }

@@ -1,0 +1,138 @@
+"""Aliases: buffers whose elements are found at run time.
+
+An alias has the type of its source, so any instruction takes one, and static code pays nothing.
+"""
+
+from abc import ABC
+from functools import cache
+from typing import Any, Self
+
+from xdsl.dialects.builtin import IntegerAttr, LocationAttr, MemRefType
+from xdsl.ir import Attribute, SSAValue
+from xdsl.irdl import irdl_op_definition, operand_def, prop_def, result_def
+from xdsl.parser import Parser
+from xdsl.printer import Printer
+
+from neuron_mlir.arch import Memory
+from neuron_mlir.dialects.neuron import syntax
+from neuron_mlir.dialects.neuron.buffers import buffer_of
+from neuron_mlir.dialects.neuron.errors import InvalidIR
+from neuron_mlir.dialects.neuron.patterns import TileAttr
+from neuron_mlir.dialects.neuron.registers import RegisterType, register_of
+from neuron_mlir.dialects.neuron.settings import SettingsOp
+
+
+class AliasOp(SettingsOp, ABC):
+    source = operand_def(MemRefType)
+    result = result_def(MemRefType)
+
+    @classmethod
+    def of(
+        cls, location: LocationAttr | None, source: SSAValue, by: SSAValue, **properties: Attribute
+    ) -> Self:
+        return cls.create(
+            operands=[source, by],
+            result_types=[source.type],
+            properties=properties,
+            location=location,
+        )
+
+    def verify_(self) -> None:
+        if self.result.type != self.source.type:
+            raise InvalidIR(f"{self.name} has the type of its source")
+        if (inner := alias_of(self.source)) and not type(self) is type(inner) is OffsetOp:
+            raise InvalidIR(f"{self.name} cannot apply to the result of {inner.name}", "bad-view")
+
+    @classmethod
+    def parse(cls, parser: Parser) -> Self:
+        source = syntax.resolve_buffer(parser, parser.parse_unresolved_operand())
+        parser.parse_punctuation(",")
+        by = syntax.resolve_buffer(parser, parser.parse_unresolved_operand())
+        op = cls.of(None, source, by, **cls.parse_rest(parser, by))
+        op.attributes |= parser.parse_optional_attr_dict()
+        return op
+
+    @classmethod
+    def parse_rest(cls, parser: Parser, by: SSAValue) -> dict[str, Attribute]:
+        names = cls.parse_setting_names(parser, cls.property_names(), after_operand=True)
+        return {name: cls.parse_setting(parser, name) for name in names}
+
+    def print(self, printer: Printer) -> None:
+        printer.print_string(" ")
+        printer.print_operand(self.source)
+        printer.print_string(", ")
+        self.print_rest(printer)
+        printer.print_op_attributes(self.attributes)
+
+    def print_rest(self, printer: Printer) -> None:
+        printer.print_operand(self.operands[1])
+        for name in self.properties:
+            printer.print_string(", ")
+            self.print_setting(printer, name)
+
+
+@irdl_op_definition
+class OffsetOp(AliasOp):
+    """`%row = neuron.offset %a, %r, stride = 512`
+
+    The buffer, `stride` bytes further on for each count that the register holds at this point.
+    On chip it moves within the partitions.
+    """
+
+    name = "neuron.offset"
+    register = operand_def(RegisterType)
+    stride = prop_def(IntegerAttr)
+
+    def verify_(self) -> None:
+        super().verify_()
+        register_of(self.register)
+
+
+@irdl_op_definition
+class IndirectOp(AliasOp):
+    """`%picked = neuron.indirect %t, %index[0:16, 0:4]`
+
+    A pattern on it has one free dimension of stride 0, and its element i lies `list[i]` elements
+    further on. Each group of G partitions (32 for the Tensor engine, else 16) has its own list,
+    `list[i] = index[i % G, i // G]`, which is read when the instruction runs.
+    """
+
+    name = "neuron.indirect"
+    index = operand_def(MemRefType)
+    pattern = prop_def(TileAttr)
+
+    def verify_(self) -> None:
+        super().verify_()
+        index = buffer_of(self.index)
+        self.pattern.tile_in(index)
+        if buffer_of(self.source).memory is Memory.HBM or index.memory is not Memory.SBUF:
+            message = "an indirect view is of a tile in SBUF or PSUM, with its index in SBUF"
+            raise InvalidIR(message, "wrong-memory")
+        if alias_of(self.index):
+            raise InvalidIR("an index cannot itself be dynamic or indirect", "bad-view")
+        if not self.pattern.dtype.is_integer:
+            raise InvalidIR(f"an index holds integers, not {self.pattern.dtype}", "bad-dtype")
+
+    @classmethod
+    def parse_rest(cls, parser: Parser, by: SSAValue) -> dict[str, Attribute]:
+        return {"pattern": syntax.parse_pattern(parser, by, [TileAttr])}
+
+    def print_rest(self, printer: Printer) -> None:
+        syntax.print_pattern(printer, self.index, self.pattern, [TileAttr])
+
+
+@cache
+def _is_alias(kind: Any) -> bool:
+    return issubclass(kind, AliasOp)  # slow for an abstract class, and asked of every operand
+
+
+def alias_of(buffer: SSAValue) -> AliasOp | None:
+    owner: Any = buffer.owner
+    return owner if _is_alias(owner.__class__) else None
+
+
+def storage_of(buffer: SSAValue) -> SSAValue:
+    """The buffer behind any aliases."""
+    while (alias := alias_of(buffer)) is not None:
+        buffer = alias.source
+    return buffer

@@ -1,0 +1,235 @@
+"""The forms of arithmetic on the Vector, Scalar and GpSimd engines."""
+
+from abc import ABC
+from math import prod
+from typing import ClassVar
+
+from xdsl.dialects.builtin import IntegerAttr, UnitAttr
+from xdsl.irdl import opt_prop_def, prop_def
+
+from neuron_mlir.diagnostics import one_of
+from neuron_mlir.dialects.neuron.attributes import (
+    ActivationAttr,
+    AluOpAttr,
+    CommandAttr,
+)
+from neuron_mlir.dialects.neuron.errors import InvalidIR
+from neuron_mlir.dialects.neuron.instruction import (
+    EngineState,
+    Instruction,
+    Ref,
+    Shape,
+    destination,
+    scalar,
+    source,
+)
+from neuron_mlir.numerics.accumulator import RESET_VALUES, AccumulatorCommand
+from neuron_mlir.numerics.alu import REDUCTIONS
+from neuron_mlir.wire import opcodes
+
+SCALAR_ACCUMULATOR = EngineState("the Scalar engine's accumulator")
+VECTOR_ACCUMULATOR = EngineState("the Vector engine's accumulator")
+ACTIVATION_TABLE = EngineState("the resident activation table")
+
+_FOLDS = (
+    AccumulatorCommand.reset_reduce,
+    AccumulatorCommand.reduce,
+    AccumulatorCommand.load_reduce,
+)
+
+
+class Reciprocal(Instruction, ABC):
+    """dst = 1 / data."""
+
+    ENGINES: ClassVar = opcodes.RECIPROCAL.engines
+    dst = destination()
+    data = source()
+
+
+class TensorTensor(Instruction, ABC):
+    """dst = data1 op data2."""
+
+    ENGINES: ClassVar = opcodes.TENSOR_TENSOR_ARITH.engines
+    INDEXABLE: ClassVar = ("dst", "data1")
+    dst = destination()
+    data1 = source()
+    data2 = source()
+    op = prop_def(AluOpAttr)
+
+    def verify_operands(self, refs: dict[str, Ref]) -> None:
+        _verify_binary(self, self.op)
+
+
+class TensorScalar(Instruction, ABC):
+    """dst = (data op0 operand0) op1 operand1. `reverse0` and `reverse1` swap an op's sides."""
+
+    ENGINES: ClassVar = opcodes.TENSOR_SCALAR_ARITH.engines
+    INDEXABLE: ClassVar = ("dst", "data")
+    dst = destination()
+    data = source()
+    op0 = prop_def(AluOpAttr)
+    operand0 = scalar()
+    reverse0 = opt_prop_def(UnitAttr)
+    op1 = opt_prop_def(AluOpAttr)
+    operand1 = scalar()
+    reverse1 = opt_prop_def(UnitAttr)
+
+    def verify_operands(self, refs: dict[str, Ref]) -> None:
+        for number, op, operand in ((0, self.op0, self.operand0), (1, self.op1, self.operand1)):
+            if (op is None or op.data.is_unary) != (operand is None):
+                need = "needs" if operand is None else "takes no"
+                what = f"op{number} = {op.data}" if op else f"without op{number}, {self.name}"
+                raise InvalidIR(f"{what} {need} operand{number}", "bad-operator")
+        if self.op1 and self.op0.data.is_bitvec != self.op1.data.is_bitvec:
+            message = f"{self.op0.data} and {self.op1.data} cannot share an instruction"
+            raise InvalidIR(f"{message}: one works on bits and one on numbers", "bad-operator")
+
+
+class Scan(Instruction, ABC):
+    """state = (data0[i] op0 state) op1 data1[i], from `initial` or 0; dst[i] = state."""
+
+    ENGINES: ClassVar = opcodes.TENSOR_TENSOR_SCAN.engines
+    dst = destination()
+    data0 = source()
+    data1 = source()
+    initial = scalar()
+    op0 = prop_def(AluOpAttr)
+    reverse0 = opt_prop_def(UnitAttr)
+    op1 = prop_def(AluOpAttr)
+    reverse1 = opt_prop_def(UnitAttr)
+
+    def verify_operands(self, refs: dict[str, Ref]) -> None:
+        for op in (self.op0, self.op1):
+            _verify_binary(self, op)
+            if op.data.is_bitvec:
+                raise InvalidIR(f"{self.name} takes arithmetic, not {op.data}", "bad-operator")
+
+
+class Reduce(Instruction, ABC):
+    """Fold the last `axes` free dimensions of data with op; then negate if asked."""
+
+    ENGINES: ClassVar = opcodes.TENSOR_REDUCE_ARITH.engines
+    INDEXABLE: ClassVar = ("dst", "data")
+    dst = destination(Shape.OWN)
+    data = source(Shape.OWN)
+    op = prop_def(AluOpAttr)
+    axes = prop_def(IntegerAttr)
+    negate = opt_prop_def(UnitAttr)
+
+    def verify_operands(self, refs: dict[str, Ref]) -> None:
+        dst, data, axes = refs["dst"], refs["data"].pattern, self.axes.value.data
+        if self.op.data not in REDUCTIONS:
+            message = f"{self.name} folds with {one_of(REDUCTIONS)}, not {self.op.data}"
+            raise InvalidIR(message, "bad-operator")
+        if self.negate and self.op.data.is_bitvec:
+            raise InvalidIR(f"the result of {self.op.data} cannot be negated", "bad-operator")
+        if not 1 <= axes <= len(data.free.shape):
+            message = f"data has {len(data.free.shape)} free dimensions, so {axes} cannot be folded"
+            raise InvalidIR(message, "bad-axis")
+        wanted = data.partitions, prod(data.free.shape[:-axes])
+        if (dst.pattern.partitions, dst.pattern.elements) != wanted:
+            raise self.shape_error("dst", dst, wanted, "for the dimensions of data that remain")
+
+
+class Activate(Instruction, ABC):
+    """dst = op(data * scale + bias). `reduce_cmd` may add it up in the accumulator."""
+
+    ENGINES: ClassVar = opcodes.ACTIVATE.engines
+    INDEXABLE: ClassVar = ("dst", "data")
+    STATE: ClassVar = (SCALAR_ACCUMULATOR, ACTIVATION_TABLE)
+    dst = destination()
+    data = source()
+    op = prop_def(ActivationAttr)
+    scale = scalar()
+    bias = scalar()
+    reduce_cmd = opt_prop_def(CommandAttr)
+
+    @property
+    def command(self) -> AccumulatorCommand:
+        return self.reduce_cmd.data if self.reduce_cmd else AccumulatorCommand.idle
+
+    def verify_operands(self, refs: dict[str, Ref]) -> None:
+        if self.command is AccumulatorCommand.load_reduce:
+            raise InvalidIR("the Scalar engine's accumulator has no load_reduce", "bad-operator")
+
+
+class Folding(Instruction, ABC):
+    """It may fold its values into the Vector engine's accumulator, which has a lane per partition.
+
+    The fold starts afresh with `reset_reduce`, from `initial` with `load_reduce`, and from where
+    the last fold ended with `reduce`.
+    """
+
+    ENGINES: ClassVar = opcodes.TENSOR_SCALAR_CACHE_REDUCE.engines
+    INDEXABLE: ClassVar = ("dst", "data")
+    STATE: ClassVar = (VECTOR_ACCUMULATOR,)
+    MAY_IDLE: ClassVar[bool] = False
+    dst = destination()
+    data = source()
+    reduce_cmd = opt_prop_def(CommandAttr)
+    initial = scalar()
+
+    @property
+    def command(self) -> AccumulatorCommand:
+        return self.reduce_cmd.data if self.reduce_cmd else AccumulatorCommand.idle
+
+    def verify_operands(self, refs: dict[str, Ref]) -> None:
+        allowed = [AccumulatorCommand.idle] * self.MAY_IDLE + [*_FOLDS]
+        if self.command not in allowed:
+            message = f"{self.name} takes the reduce_cmd {one_of(c.name for c in allowed)}"
+            raise InvalidIR(f"{message}, not {self.command.name}", "bad-accumulate")
+        if (self.command is AccumulatorCommand.load_reduce) != (self.initial is not None):
+            message = "an initial value for the accumulator goes with reduce_cmd load_reduce"
+            raise InvalidIR(f"{message}, and each needs the other", "bad-accumulate")
+
+
+class CachedScalar(Folding, ABC):
+    """accumulator = (data op0 operand0) op1 accumulator, for each element in order."""
+
+    op0 = prop_def(AluOpAttr)
+    operand0 = scalar()
+    op1 = prop_def(AluOpAttr)
+
+    def verify_operands(self, refs: dict[str, Ref]) -> None:
+        super().verify_operands(refs)
+        if self.op0.data.is_bitvec:
+            raise InvalidIR(f"{self.name} takes arithmetic, not {self.op0.data}", "bad-operator")
+        if self.op0.data.is_unary != (self.operand0 is None):
+            need = "needs" if self.operand0 is None else "takes no"
+            raise InvalidIR(f"op0 = {self.op0.data} {need} operand0", "bad-operator")
+        if self.op1.data not in RESET_VALUES:
+            message = f"{self.name} folds with {one_of(RESET_VALUES)}, not {self.op1.data}"
+            raise InvalidIR(message, "bad-operator")
+
+
+class ScalarScan(CachedScalar, ABC):
+    """accumulator = (data[i] op0 operand0) op1 accumulator; dst[i] = accumulator."""
+
+
+class ScalarReduce(CachedScalar, ABC):
+    """dst[i] = data[i] op0 operand0; accumulator = dst[i] op1 accumulator."""
+
+
+class Exponential(Folding, ABC):
+    """dst = exp(data - max_value). `reduce_cmd` may add it up in the accumulator."""
+
+    MAY_IDLE: ClassVar[bool] = True
+    max_value = scalar()
+
+
+class ReadAccumulator(Instruction, ABC):
+    """dst = the engine's accumulator, which keeps its value. `negate` flips the sign."""
+
+    ENGINES: ClassVar = (
+        *opcodes.ACTIVATION_READ_ACCUMULATOR.engines,
+        *opcodes.DVE_READ_ACCUMULATOR.engines,
+    )
+    STATE: ClassVar = (SCALAR_ACCUMULATOR, VECTOR_ACCUMULATOR)
+    dst = destination(Shape.COLUMN)
+    negate = opt_prop_def(UnitAttr)
+
+
+def _verify_binary(instruction: Instruction, op: AluOpAttr) -> None:
+    if op.data.is_unary:
+        message = f"{instruction.name} needs an operator of two operands, not {op.data}"
+        raise InvalidIR(message, "bad-operator")

@@ -1,0 +1,43 @@
+"""Instructions of the sequencers."""
+
+from neuron_mlir.diagnostics import Error
+from neuron_mlir.dialects import nki
+from neuron_mlir.dialects.neuron.attributes import integer
+from neuron_mlir.dialects.neuron.instruction import Registers
+from neuron_mlir.nki.operands import ref
+from neuron_mlir.nki.tensor import NkiTensor
+from neuron_mlir.nki.tracing import NkiInstruction, emit
+from neuron_mlir.nki.values import VirtualRegister, register
+from neuron_mlir.nki.views import whole_number
+
+
+def register_alloc(x: int | VirtualRegister | None = None) -> VirtualRegister:
+    """A new register, which holds `x` if that is given."""
+    result = VirtualRegister()
+    if x is not None:
+        register_move(result, x)
+    return result
+
+
+def register_move(dst: VirtualRegister, src: int | VirtualRegister) -> NkiInstruction:
+    """dst = a constant or another register."""
+    target = register(dst, "dst")
+    if isinstance(src, VirtualRegister):
+        return emit(nki.RegisterMoveOp, registers=Registers([target, src.as_value()]))
+    if (number := whole_number(src, "src")).bit_length() >= 64:  # too long even for an attribute
+        raise Error(f"{number} does not fit a register", "bad-argument")
+    return emit(nki.RegisterMoveOp, registers=Registers([target]), value=integer(number))
+
+
+def register_load(dst: VirtualRegister, src: NkiTensor) -> NkiInstruction:
+    """dst = the one integer that `src` holds, in SBUF or HBM."""
+    return emit(
+        nki.RegisterLoadOp, registers=Registers([register(dst, "dst")]), src=ref(src, "src")
+    )
+
+
+def register_store(dst: NkiTensor, src: VirtualRegister) -> NkiInstruction:
+    """The one integer of `dst`, in SBUF or HBM, = src."""
+    return emit(
+        nki.RegisterStoreOp, registers=Registers([register(src, "src")]), dst=ref(dst, "dst")
+    )

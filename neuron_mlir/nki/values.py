@@ -1,0 +1,69 @@
+"""Things whose values exist only when the kernel runs."""
+
+import numbers
+from typing import Any, NoReturn
+
+from xdsl.ir import SSAValue
+
+from neuron_mlir.diagnostics import Error
+from neuron_mlir.dialects.neuron import RegisterOp
+from neuron_mlir.nki import tracing
+
+
+class RunTimeValue:
+    """Python cannot compute or branch on it, and says so rather than guess."""
+
+    __slots__ = ()
+
+    def _has_no_value(self, *args: object, **kwargs: object) -> NoReturn:
+        raise Error(
+            "the values of tensors and registers exist only when the kernel runs, so Python cannot "
+            "compute or branch on them; use an nki.isa or nki.language operation",
+            "run-time-value",
+        )
+
+    def __eq__(self, other: object) -> bool:
+        """Kernels compare tensors with None and with each other, which asks for identity."""
+        return self._has_no_value() if isinstance(other, numbers.Number) else self is other
+
+    __hash__ = object.__hash__
+    __bool__ = __int__ = __float__ = __array__ = __neg__ = __abs__ = __invert__ = _has_no_value
+    __lt__ = __le__ = __gt__ = __ge__ = _has_no_value
+    __add__ = __sub__ = __mul__ = __truediv__ = __floordiv__ = __mod__ = _has_no_value
+    __radd__ = __rsub__ = __rmul__ = __rtruediv__ = __rfloordiv__ = __rmod__ = _has_no_value
+    __matmul__ = __pow__ = __and__ = __or__ = __xor__ = __lshift__ = __rshift__ = _has_no_value
+    __rpow__ = __rand__ = __ror__ = __rxor__ = __rlshift__ = __rrshift__ = _has_no_value
+
+
+class VirtualRegister(RunTimeValue):
+    """A 32-bit integer, from `nisa.register_alloc`. Each engine that uses it gets a copy."""
+
+    __slots__ = ("_value",)
+
+    def __init__(self) -> None:
+        trace = tracing.active()
+        trace.add(register := RegisterOp.of(trace.location()))
+        self._value = register.result
+
+    def as_value(self) -> SSAValue:
+        return in_this_trace(self._value, "register")
+
+    def __index__(self) -> NoReturn:
+        self._has_no_value()
+
+    def __repr__(self) -> str:
+        return "VirtualRegister()"
+
+
+def register(value: Any, role: str) -> SSAValue:
+    if not isinstance(value, VirtualRegister):
+        message = f"{role} must be a register from nisa.register_alloc"
+        raise Error(f"{message}, not a {type(value).__name__}", "bad-argument")
+    return value.as_value()
+
+
+def in_this_trace(value: SSAValue, what: str) -> SSAValue:
+    owner = value.owner
+    if tracing.active().block not in (owner, owner.parent):
+        raise Error(f"this {what} belongs to another call of a kernel", "outside-kernel")
+    return value

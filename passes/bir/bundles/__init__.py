@@ -1,0 +1,6 @@
+"""The bundles of each instruction of `bir`, as opcodes and field values."""
+
+from neuron_mlir.passes.bir.bundles import compute, matmul, registers  # noqa: F401 (they fill ENCODERS)
+from neuron_mlir.passes.bir.bundles.operands import ENCODERS
+
+__all__ = ["ENCODERS"]

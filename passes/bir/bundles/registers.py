@@ -1,0 +1,62 @@
+"""The bundles of the sequencers."""
+
+from neuron_mlir.arch import Arch, Memory
+from neuron_mlir.diagnostics import Error
+from neuron_mlir.dialects import bir
+from neuron_mlir.numerics.casts import scalar_bits
+from neuron_mlir.numerics.dtypes import DType
+from neuron_mlir.passes.bir.addresses import start_address
+from neuron_mlir.passes.bir.bundles.operands import Bundles, Fields, Refs, encodes, register_id
+from neuron_mlir.wire import opcodes
+from neuron_mlir.wire.enums import Alu, OperandSource, Tag, input_tag
+from neuron_mlir.wire.formats import MEM_DATA, MOVES
+from neuron_mlir.wire.opcodes import Opcode
+
+
+def _first(value: int, length: int) -> tuple[int, ...]:
+    return (value, *[0] * (length - 1))
+
+
+@encodes(bir.RegisterMoveOp)
+def _move(op: bir.RegisterMoveOp, refs: Refs, arch: Arch) -> Bundles:
+    dst, *sources = (register_id(op, register) for register in op.registers)
+    fields = {"num_mov": 1, "dtype": Tag.int32, "dst_registers": _first(dst, MOVES)}
+    if op.value is not None:
+        fields["move_source"] = OperandSource.immediate
+        fields["immediate"] = _first(scalar_bits(op.value.value.data, DType.uint32), MOVES)
+    elif sources == [dst]:  # the hardware refuses a move onto itself
+        return [(opcodes.NOP, {})]
+    else:
+        fields["src_registers"] = _first(sources[0], MOVES)
+    return [(opcodes.MOVE, fields)]
+
+
+@encodes(bir.RegisterAluOp)
+def _alu(op: bir.RegisterAluOp, refs: Refs, arch: Arch) -> Bundles:
+    numbers = (register_id(op, register) for register in op.registers)
+    fields: Fields = dict(zip(("dst_lo", "src0_lo", "src1_lo"), numbers, strict=False))
+    fields |= {"op": Alu[op.op.data], "dtype": Tag.int32, "dst_dtype": Tag.int32}
+    if op.value is not None:
+        fields["src1_datasrc"] = OperandSource.immediate
+        fields["immediate"] = scalar_bits(op.value.value.data, DType.uint32)
+    return [(opcodes.ALU_OP, fields)]
+
+
+def memory_access(op: bir.BirOp, refs: Refs, variable: int) -> tuple[Opcode, Fields]:
+    """A load or store. SBUF has addresses, whereas the loader places the `variable` in HBM."""
+    ((role, ref),), loads = refs.items(), isinstance(op, bir.RegisterLoadOp)
+    if ref.alias:
+        raise Error(f"{op.name} takes a static address", "bad-descriptor")
+    fields = {
+        "dtype": input_tag(ref.dtype),
+        "num_elem": (1, 1),
+        "step_elem": (1, 1),
+        "data": _first(register_id(op, op.registers[0]), MEM_DATA),
+    }
+    address = start_address(op, role, ref)
+    if ref.memory is Memory.SBUF:
+        return opcodes.TENSOR_LOAD if loads else opcodes.TENSOR_STORE, fields | {
+            "start_addr": address
+        }
+    opcode = opcodes.PSEUDO_TENSOR_LOAD if loads else opcodes.PSEUDO_TENSOR_STORE
+    return opcode, fields | {"var_id": variable, "var_offset": address}

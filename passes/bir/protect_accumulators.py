@@ -1,0 +1,91 @@
+"""protect-accumulators: carry the Vector engine's accumulator across other work.
+
+Any instruction of that engine which does not fold may leave the accumulator undefined. So where
+one may come between two links of a chain, the first link's result is saved to a column of SBUF,
+and the second starts from that. The column holds float32, so no bit changes.
+"""
+
+from dataclasses import dataclass
+
+from xdsl.dialects.func import FuncOp
+
+from neuron_mlir.arch import Arch, EngineType, Memory
+from neuron_mlir.dialects import bir
+from neuron_mlir.dialects.neuron import AluOpAttr, Buffer, CommandAttr, EngineAttr, Ref, forms
+from neuron_mlir.dialects.neuron.aliases import storage_of
+from neuron_mlir.dialects.neuron.attributes import immediate
+from neuron_mlir.numerics.accumulator import AccumulatorCommand, undefined_accumulator
+from neuron_mlir.numerics.alu import AluOp
+from neuron_mlir.numerics.dtypes import DType
+from neuron_mlir.passes.base import KernelPass, insert_before, located, new_buffer, replace
+
+_VECTOR = EngineAttr.of(EngineType.DVE)
+
+
+@dataclass(frozen=True)
+class ProtectAccumulatorsPass(KernelPass):
+    """Save and restore the accumulator where a chain is interrupted; refuse one with no start."""
+
+    name = "protect-accumulators"
+
+    def run(self, kernel: FuncOp, arch: Arch) -> None:
+        ops = self.ops_of(kernel, "bir", bir.BirOp)
+        if not any(forms.VECTOR_ACCUMULATOR in op.STATE for op in ops):
+            return
+        # `mark-accumulation-groups` may yet put a memset ahead of any write to such a tile.
+        results = {storage_of(op.operands[0]) for op in ops if isinstance(op, bir.MultiplyOp)}
+        chain = _Chain()
+        for op in ops:
+            if op.operands and storage_of(op.operands[0]) in results:
+                chain.is_intact = False
+            if op.runs_on is EngineType.DVE and not op.takes_registers:
+                chain.follow(op)
+
+
+class _Chain:
+    """What the accumulator should hold, and whether it still does."""
+
+    def __init__(self) -> None:
+        self.is_intact = False
+        self._last_fold: bir.BirOp | None = None
+        self._lanes = 0
+        self._saved: Ref | None = None
+
+    def follow(self, op: bir.BirOp) -> None:
+        if isinstance(op, bir.ReadAccumulatorOp):
+            if saved := self._saved_for(op):
+                replace(op, [_read_from(saved, op)])
+        elif isinstance(op, forms.Folding) and op.command:
+            if op.command is AccumulatorCommand.reduce and (saved := self._saved_for(op)):
+                op.reduce_cmd = CommandAttr.of(AccumulatorCommand.load_reduce)
+                op.set_ref("initial", saved)
+            self._last_fold, self._lanes = op, op.ref("dst").pattern.partitions
+            self._saved, self.is_intact = None, True
+        else:
+            self.is_intact = False
+
+    def _saved_for(self, user: bir.BirOp) -> Ref | None:
+        """The column that `user` must take in the accumulator's stead, if it must."""
+        lanes, fold = user.ref("dst").pattern.partitions, self._last_fold
+        if fold is None or lanes > self._lanes:
+            raise located(undefined_accumulator(lanes, self._lanes), user)
+        if self.is_intact:
+            return None
+        if self._saved is None:
+            column = Buffer(Memory.SBUF, DType.float32, (self._lanes, 1))
+            self._saved = new_buffer(fold, column, "accumulator")
+            save = bir.ReadAccumulatorOp.of(fold.location, dst=self._saved, engine=_VECTOR)
+            assert fold.next_op is not None
+            insert_before(fold.next_op, [save])
+        return self._saved.with_tile(self._saved.tile._replace(partitions=lanes))
+
+
+def _read_from(saved: Ref, read: bir.ReadAccumulatorOp) -> bir.BirOp:
+    return bir.TensorScalarOp.of(
+        read.location,
+        dst=read.ref("dst"),
+        data=saved,
+        op0=AluOpAttr.of(AluOp.multiply),
+        operand0=immediate(-1.0 if read.negate else 1.0),
+        engine=_VECTOR,
+    )

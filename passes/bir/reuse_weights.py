@@ -1,0 +1,61 @@
+"""reuse-weights: skip loading a stationary operand that the array holds already."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import pairwise
+
+from xdsl.dialects.builtin import UnitAttr
+from xdsl.dialects.func import FuncOp
+
+from neuron_mlir.arch import Arch, EngineType, Memory
+from neuron_mlir.dialects import bir
+from neuron_mlir.numerics.matmul import stationary_passes
+from neuron_mlir.passes.base import KernelPass
+from neuron_mlir.passes.bir.addresses import physical_tile, require_physical
+
+_SHAPE_THE_LOAD = ("stationary", "tile_size", "perf_mode", "is_transpose")
+
+
+@dataclass(frozen=True)
+class ReuseWeightsPass(KernelPass):
+    """Mark each matmul whose weights the one before it loaded, if nothing has changed them."""
+
+    name = "reuse-weights"
+
+    def run(self, kernel: FuncOp, arch: Arch) -> None:
+        ops = self.ops_of(kernel, "bir", bir.BirOp)
+        matmuls = [
+            index
+            for index, op in enumerate(ops)
+            if op.runs_on is EngineType.PE and not op.takes_registers
+        ]
+        for earlier, later in pairwise(matmuls):
+            first, second = ops[earlier], ops[later]
+            if not (type(first) is type(second) is bir.MatmultOp) or not _load_alike(first, second):
+                continue
+            if not self._is_overwritten(second, ops[earlier + 1 : later]):
+                second.properties["reuses_weights"] = UnitAttr()
+
+    def _is_overwritten(self, matmul: bir.BirOp, between: Sequence[bir.BirOp]) -> bool:
+        low, high = require_physical(self, matmul, matmul.ref("stationary")).free.byte_extent()
+        written = (
+            physical_tile(self, op, ref).free.byte_extent()
+            for op in between
+            for ref, writes in op.accesses()
+            if writes and ref.memory is Memory.SBUF
+        )
+        return any(start < high and low < end for start, end in written)
+
+
+def _load_alike(first: bir.BirOp, second: bir.BirOp) -> bool:
+    if any(first.properties.get(name) != second.properties.get(name) for name in _SHAPE_THE_LOAD):
+        return False
+    (dst, weights, _), (other_dst, other_weights, _) = (
+        [ref for _, ref in op.refs()] for op in (first, second)
+    )
+    return (
+        dst.tile.start == other_dst.tile.start
+        and dst.dtype is other_dst.dtype
+        and len(stationary_passes(weights.dtype)) == 1
+        and not (weights.alias or other_weights.alias)
+    )

@@ -1,0 +1,104 @@
+"""Scratch tensors that stand in for operands which an instruction cannot take as they are."""
+
+from xdsl.ir import Operation
+
+from neuron_mlir.arch import COMMON, Arch, EngineType, Memory
+from neuron_mlir.dialects import penguin
+from neuron_mlir.dialects.neuron import Buffer, EngineAttr, IndirectOp, Ref, Tile
+from neuron_mlir.dialects.neuron.aliases import storage_of
+from neuron_mlir.dialects.neuron.ops import manual_address
+from neuron_mlir.numerics import mx
+from neuron_mlir.numerics.dtypes import DType
+from neuron_mlir.numerics.views import Shape, View
+from neuron_mlir.passes.base import insert_before, new_buffer
+from neuron_mlir.passes.penguin.select_engines import place_transfer
+from neuron_mlir.wire.enums import INDEX_TAG, TAG_SIZES
+
+Moves = list[penguin.PenguinOp]
+"""The ops that fill or empty a scratch tensor. They are in the block, and not yet legal."""
+
+
+def interferes(dst: Ref, src: Ref) -> bool:
+    """Whether writing one piece of `dst` could change what a later piece reads from `src`."""
+    if storage_of(dst.buffer) is not storage_of(src.buffer):
+        both_placed = manual_address(dst.buffer) and manual_address(src.buffer)
+        return bool(both_placed) and dst.memory is src.memory
+    if dst.alias or src.alias:
+        return True
+    (dst_low, dst_high), (low, high) = dst.tile.free.byte_extent(), src.tile.free.byte_extent()
+    return dst_low < high and low < dst_high
+
+
+def stage_in_tile(op: penguin.PenguinOp, role: str, arch: Arch) -> Moves:
+    """Put a dense SBUF tile in the place of a compute operand."""
+    ref = op.ref(role)
+    # Two SBUF sources must start on the same partition.
+    sources = (other for _, other in op.refs()[1:] if other.memory is Memory.SBUF)
+    anchor = ref if ref.memory is Memory.SBUF else next(sources, ref)
+    start = anchor.first_partition if anchor.tile.partitions == ref.tile.partitions else 0
+    scratch = _scratch_tile(op, ref.dtype, start, ref.shape)
+    if role not in op.SCALES.values():
+        return _substitute(op, role, scratch, [_copy(op, *_ordered(op, role, scratch))])
+    # The partitions between one quadrant's scales and the next's may hold other scales.
+    moves: Moves = []
+    for first in range(0, ref.tile.partitions, COMMON.partitions_per_quadrant):
+        dst, src = (
+            side.with_tile(Tile(side.tile.start + first, mx.SCALE_ROWS, side.tile.free))
+            for side in _ordered(op, role, scratch)
+        )
+        moves.append(_transfer(op, dst, src, arch))
+    return _substitute(op, role, scratch, moves)
+
+
+def stage_in_hbm(op: penguin.PenguinOp, role: str, arch: Arch) -> Moves:
+    """Put a dense HBM buffer in the place of an operand of a transfer or of a sequencer."""
+    ref = op.ref(role)
+    scratch = new_buffer(op, Buffer(Memory.HBM, ref.dtype, ref.shape), "staged")
+    return _substitute(op, role, scratch, [_transfer(op, *_ordered(op, role, scratch), arch)])
+
+
+def stage_index(op: penguin.PenguinOp, role: str) -> Moves:
+    """Make an indirect operand's index what a descriptor takes: dense words beside the data."""
+    ref = op.ref(role)
+    index = ref.offsets
+    assert index is not None
+    is_word = index.dtype.size == TAG_SIZES[INDEX_TAG]
+    if is_word and index.tile.free.is_dense and index.first_partition == ref.first_partition:
+        return []
+    dtype = index.dtype if is_word else DType.int32
+    scratch = _scratch_tile(op, dtype, ref.first_partition, index.shape)
+    copy = _copy(op, scratch, index)
+    alias = IndirectOp.of(
+        op.location, storage_of(ref.buffer), scratch.buffer, pattern=scratch.pattern
+    )
+    insert_before(op, [copy, alias])
+    op.set_ref(role, Ref(alias.result, ref.pattern))
+    return [copy]
+
+
+def _scratch_tile(before: Operation, dtype: DType, start: int, shape: Shape) -> Ref:
+    partitions, *free = shape
+    whole = new_buffer(before, Buffer(Memory.SBUF, dtype, (start + partitions, *free)), "staged")
+    return whole.with_tile(Tile(start, partitions, View.dense(dtype, free)))
+
+
+def _ordered(op: penguin.PenguinOp, role: str, scratch: Ref) -> tuple[Ref, Ref]:
+    """The destination and the source of the move between an operand and its stand-in."""
+    return (op.ref(role), scratch) if op.roles()[role].writes else (scratch, op.ref(role))
+
+
+def _substitute(op: penguin.PenguinOp, role: str, scratch: Ref, moves: Moves) -> Moves:
+    assert op.next_op is not None
+    insert_before(op.next_op if op.roles()[role].writes else op, moves)
+    op.set_ref(role, scratch)
+    return moves
+
+
+def _copy(user: Operation, dst: Ref, src: Ref) -> penguin.CopyOp:
+    return penguin.CopyOp.of(user.location, dst=dst, src=src, engine=EngineAttr.of(EngineType.DVE))
+
+
+def _transfer(user: Operation, dst: Ref, src: Ref, arch: Arch) -> penguin.DmaOp:
+    transfer = penguin.DmaOp.of(user.location, dst=dst, src=src)
+    place_transfer(transfer, arch)
+    return transfer
