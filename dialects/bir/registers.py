@@ -2,6 +2,7 @@
 
 from typing import ClassVar
 
+from xdsl.dialects.builtin import MemRefType
 from xdsl.irdl import irdl_op_definition, operand_def, prop_def
 
 from neuron_mlir.dialects.bir.base import BirOp
@@ -51,6 +52,7 @@ class AtRegisterOp(AliasOp):
     """
 
     name = "bir.at_register"
+    buffer = operand_def(MemRefType)
     register = operand_def(RegisterType)
 
     def verify_(self) -> None:

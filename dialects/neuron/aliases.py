@@ -23,8 +23,13 @@ from neuron_mlir.dialects.neuron.settings import SettingsOp
 
 
 class AliasOp(SettingsOp, ABC):
-    source = operand_def(MemRefType)
+    """xDSL puts a subclass's operands before its base's, so each alias declares both of its own."""
+
     result = result_def(MemRefType)
+
+    @property
+    def source(self) -> SSAValue:
+        return self.operands[0]
 
     @classmethod
     def of(
@@ -80,6 +85,7 @@ class OffsetOp(AliasOp):
     """
 
     name = "neuron.offset"
+    buffer = operand_def(MemRefType)
     register = operand_def(RegisterType)
     stride = prop_def(IntegerAttr)
 
@@ -98,6 +104,7 @@ class IndirectOp(AliasOp):
     """
 
     name = "neuron.indirect"
+    buffer = operand_def(MemRefType)
     index = operand_def(MemRefType)
     pattern = prop_def(TileAttr)
 
