@@ -167,7 +167,8 @@ def _results(returned: Any, trace: Trace, home: Stack) -> tuple[list[SSAValue], 
         results.append(buffer)
         return len(results) - 1
 
-    return results, structure.describe(returned, index_of)
+    is_nothing = isinstance(returned, tracing.NkiInstruction)  # as in `return nisa.dma_copy(...)`
+    return results, structure.describe(None if is_nothing else returned, index_of)
 
 
 def _as_error(failure: Exception) -> Error | None:

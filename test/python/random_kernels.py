@@ -29,6 +29,7 @@ class _Builder:
         self.source, self.rng = source, rng
         self.generation = nisa.get_nc_version()
         self.outputs, self.tiles, self.accumulators = [], [], []
+        self.lanes = 0
         self.scratch = nl.zeros((128, WIDTH), nl.float32, nl.hbm)
         # A pinned tile crowds the others into a corner, so that their addresses are soon reused.
         size = (nl.tile_size.sbuf_fmax_bytes - FREE_BYTES) // 4
@@ -53,6 +54,9 @@ class _Builder:
         """`elements` of each partition of a band, in one of many orders."""
         rng, tile = self.rng, self.rng.choice(self.tiles) if tile is None else tile
         rows = tile[nl.ds(*band)]
+        if rng.random() < 0.1 and elements < WIDTH:
+            count = self.count(rng.randint(0, WIDTH - elements))
+            return rows.ap([[WIDTH, band[1]], [1, elements]], scalar_offset=count, indirect_dim=1)
         style = rng.randrange(5) if elements == 24 else rng.randrange(2)
         if style == 0:
             return rows[:, nl.ds(rng.randint(0, WIDTH - elements), elements)]
@@ -63,6 +67,10 @@ class _Builder:
         if style == 3 and reads:
             return rows[:, 5:11].expand_dim(1).broadcast(1, 4)
         return rows.reshape_dim(1, (2, 2, 2, 12))[..., :3].permute((0, 4, 2, 3, 1))
+
+    def count(self, value):
+        """A register or a tile that will hold `value`."""
+        return nisa.register_alloc(value) if self.flip() else nl.full((1, 1), value, nl.int32)
 
     def operands(self, count):
         """A destination and `count` sources of one shape."""
@@ -92,7 +100,8 @@ class _Builder:
         tile, other = self.view(band, 24, reads=False), self.view((3, band[1]), 24)
         modes = [nisa.dge_mode.unknown, nisa.dge_mode.none, nisa.dge_mode.swdge]
         pair = rng.choice([(hbm, tile), (tile, hbm), (tile, other)])
-        nisa.dma_copy(*pair, dge_mode=rng.choice(modes))
+        is_dynamic = any(side.is_indirect() for side in pair)
+        nisa.dma_copy(*pair, dge_mode=rng.choice(modes[:: 1 + is_dynamic]))
 
     def step_copy(self):
         engine = self.rng.choice([nisa.unknown_engine, nisa.gpsimd_engine])
@@ -138,6 +147,37 @@ class _Builder:
         self.step_tensor_tensor()
         nisa.activation(*arguments, nl.add, total, nisa.reduce_cmd.reduce)
         self.keep(total)
+
+    def step_fold(self):
+        """One more link of whatever chain the Vector engine's accumulator holds."""
+        band, commands = self.rng.choice(BANDS), nisa.reduce_cmd
+        floats = [tile for tile in self.tiles if tile.dtype != nl.int32]
+        if not floats:
+            return
+        dst, data = (self.view(band, 24, self.rng.choice(floats), reads=r) for r in (False, True))
+        options = [commands.reset_reduce, commands.load_reduce]
+        command = self.rng.choice(options + [commands.reduce] * 4 * (band[1] <= self.lanes))
+        seed = self.scalar(dst) if command is commands.load_reduce else None
+        op0, op1 = self.rng.choice(BINARY), self.rng.choice([nl.add, nl.maximum])
+        self.lanes = band[1]
+        if self.flip():
+            nisa.tensor_scalar_cumulative(dst, data, op0, op1, self.scalar(dst), seed, command)
+            return
+        total, operand = nl.ndarray((band[1], 1), nl.float32), self.scalar(dst)
+        nisa.tensor_scalar_reduce(dst, data, op0, operand, op1, total, False, command, seed)
+        self.keep(total)
+
+    def step_gather(self):
+        if self.generation < 4:
+            return
+        band = self.rng.choice(BANDS[:4])
+        order = self.rng.sample(range(WIDTH), 2)
+        index = nl.ndarray((band[1], 2), self.rng.choice([nl.uint32, nl.int16]))
+        for column, value in enumerate(order):
+            nisa.memset(index[:, column], value)
+        picked = self.rng.choice(self.tiles)[nl.ds(*band)].indirect(index, 24)
+        other = self.view(band, 24, reads=False)
+        nisa.tensor_copy(*((picked, other) if self.flip() else (other, picked)))
 
     def step_shuffle(self):
         tile = self.rng.choice(self.tiles)

@@ -6,7 +6,7 @@ import nki.language as nl
 import numpy as np
 from hypothesis import given
 from hypothesis import strategies as st
-from support import F32, assert_same, lowered, normal, refused, run, stored
+from support import F32, assert_same, lowered, normal, refused, run, small_integers, stored
 
 from neuron_mlir.passes.bir.arena import Arena, Claim, FixedRanges
 
@@ -101,3 +101,35 @@ def test_manual_tiles_at_one_address_share_their_bytes():
     assert_same(nki.simulate(kernel)(x), x.view(np.int32))
     with refused("lowering-mismatch", "tiles placed over each other"):
         run(kernel, x)
+
+
+def test_no_tile_comes_between_manual_ones_that_hand_data_on():
+    x = small_integers((8, 8))
+
+    def kernel(x):
+        nisa.dma_copy(nl.ndarray(x.shape, x.dtype, address=(0, 0)), x)
+        other = stored(nl.zeros(x.shape, x.dtype))
+        return stored(nl.ndarray(x.shape, x.dtype, address=(0, 0))), other
+
+    assert_same(nki.simulate(kernel)(x)[0], x)
+
+
+def test_tiles_that_fit_only_if_the_largest_goes_first():
+    def kernel():
+        third = nl.tile_size.sbuf_fmax_bytes // 24 * 8
+        short, long = (nl.zeros((1, third), nl.uint8) for _ in range(2))
+        nisa.memset(short, 1)
+        large = nl.zeros((1, 2 * third), nl.uint8)
+        return stored(long[:, -1]), stored(large[:, -1])
+
+    assert [result.item() for result in run(kernel)] == [0, 0]
+
+
+def test_a_low_tile_fits_under_a_manual_one():
+    def kernel():
+        shape = 64, nl.tile_size.sbuf_fmax
+        nisa.memset(high := nl.ndarray(shape, nl.float32, address=(64, 0)), 1)
+        low = nl.full(shape, 2, nl.float32)
+        return stored(high[:1, :1]), stored(low[:1, :1])
+
+    assert [result.item() for result in run(kernel)] == [1, 2]

@@ -196,5 +196,5 @@ def test_opt_failures_leave_the_output_file_alone(here, capsys):
 
 @pytest.mark.parametrize("example", sorted((ROOT / "examples").glob("*.py")), ids=lambda p: p.name)
 def test_examples_match_numpy(example):
-    done = neuron_run("--check-lowering", example, cwd=ROOT)
+    done = neuron_run("--check-lowering", "--arch", "trn3", example, cwd=ROOT)
     assert (done.returncode, done.stderr) == (0, "")
