@@ -1,7 +1,7 @@
 """What the passes share: finding their work, saying what must run first, and editing a block."""
 
 from abc import abstractmethod
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from typing import TypeVar, cast
 
@@ -13,13 +13,16 @@ from xdsl.passes import ModulePass
 
 from neuron_mlir.arch import Arch
 from neuron_mlir.diagnostics import Error
-from neuron_mlir.dialects import LEVELS
-from neuron_mlir.dialects.neuron import AllocOp, Buffer, Ref, TileAttr
+from neuron_mlir.dialects import LEVELS, bir
+from neuron_mlir.dialects.neuron import AllocOp, Buffer, LoopOp, NextOp, Ref, TileAttr
 from neuron_mlir.dialects.neuron.errors import InvalidIR
 from neuron_mlir.dialects.neuron.kernels import arch_of, kernels_of
 from neuron_mlir.dialects.neuron.locations import error_at, stack_of
+from neuron_mlir.dialects.neuron.loops import in_order
 
 _Op = TypeVar("_Op", bound=Operation)
+
+Step = bir.BirOp | LoopOp | NextOp
 
 
 @dataclass(frozen=True)
@@ -36,7 +39,7 @@ class KernelPass(ModulePass):
 
     def ops_of(self, kernel: FuncOp, level: str, kind: type[_Op]) -> list[_Op]:
         """The kernel's ops of one level. Ops of a later level have no more need of this pass."""
-        ops = list(kernel.body.block.ops)
+        ops = in_order(kernel.body.block)
         present, earlier = {type(op) for op in ops}, LEVELS[: LEVELS.index(level)]
         if unready := {other for other in present if other.name.partition(".")[0] in earlier}:
             op = next(op for op in ops if type(op) in unready)
@@ -46,6 +49,10 @@ class KernelPass(ModulePass):
             raise self.not_ready(op, f"is not {article} {level} op", conversion)
         wanted = {other for other in present if issubclass(other, kind)}
         return cast(list[_Op], [op for op in ops if type(op) in wanted])
+
+    def steps_of(self, kernel: FuncOp) -> list[Step]:
+        """The `bir` ops, and between them the start and the end of each loop."""
+        return self.ops_of(kernel, "bir", cast(type[Step], Step))
 
     def not_ready(self, op: Operation, problem: str, missing_pass: str) -> Error:
         message = f"{op.name} {problem}; run {missing_pass} before {self.name}"
@@ -66,7 +73,7 @@ def insert_before(anchor: Operation, ops: Iterable[Operation]) -> None:
 
 
 def replace(old: Operation, new: Iterable[Operation]) -> None:
-    """Replace an op that has no results. This is several times faster than a pattern rewriter."""
+    """Replace an op whose results are unused, several times faster than a pattern rewriter."""
     insert_before(old, new)
     old.detach()
     old.erase()
@@ -78,3 +85,15 @@ def new_buffer(before: Operation, buffer: Buffer, name: str) -> Ref:
     alloc.result.name_hint = name
     insert_before(before, [alloc])
     return Ref(alloc.result, TileAttr.from_view(buffer.whole, buffer))
+
+
+def segments(steps: Iterable[Step]) -> Iterator[tuple[list[bir.BirOp], LoopOp | NextOp | None]]:
+    """Each stretch of straight-line code, and the start or end of a loop that follows it."""
+    ops: list[bir.BirOp] = []
+    for step in steps:
+        if type(step) is LoopOp or type(step) is NextOp:
+            yield ops, step
+            ops = []
+        else:
+            ops.append(cast(bir.BirOp, step))
+    yield ops, None

@@ -14,6 +14,7 @@ from neuron_mlir.passes.bir.allocate_memory import AllocateMemoryPass
 from neuron_mlir.passes.bir.allocate_registers import AllocateRegistersPass
 from neuron_mlir.passes.bir.convert_bir_to_isa import ConvertBirToIsaPass
 from neuron_mlir.passes.bir.insert_semaphores import InsertSemaphoresPass
+from neuron_mlir.passes.bir.link_cores import LinkCoresPass
 from neuron_mlir.passes.bir.load_activation_tables import LoadActivationTablesPass
 from neuron_mlir.passes.bir.lower_address_kinds import LowerAddressKindsPass
 from neuron_mlir.passes.bir.mark_accumulation_groups import MarkAccumulationGroupsPass
@@ -27,6 +28,7 @@ from neuron_mlir.passes.isa.validate_isa import ValidateIsaPass
 from neuron_mlir.passes.nki.check_double_row import CheckDoubleRowPass
 from neuron_mlir.passes.nki.check_mx_scales import CheckMxScalesPass
 from neuron_mlir.passes.nki.convert_nki_to_penguin import ConvertNkiToPenguinPass
+from neuron_mlir.passes.nki.match_cores import MatchCoresPass
 from neuron_mlir.passes.nki.shape_split import ShapeSplitPass
 from neuron_mlir.passes.nki.verify_target import VerifyTargetPass
 from neuron_mlir.passes.penguin.convert_penguin_to_bir import ConvertPenguinToBirPass
@@ -35,7 +37,13 @@ from neuron_mlir.passes.penguin.select_engines import SelectEnginesPass
 from neuron_mlir.passes.penguin.transpose_via_identity import TransposeViaIdentityPass
 
 STAGES: dict[str, tuple[type[ModulePass], ...]] = {
-    "nki": (VerifyTargetPass, ShapeSplitPass, CheckDoubleRowPass, CheckMxScalesPass),
+    "nki": (
+        VerifyTargetPass,
+        ShapeSplitPass,
+        CheckDoubleRowPass,
+        CheckMxScalesPass,
+        MatchCoresPass,
+    ),
     "penguin": (
         ConvertNkiToPenguinPass,
         SelectEnginesPass,
@@ -52,6 +60,7 @@ STAGES: dict[str, tuple[type[ModulePass], ...]] = {
         LowerAddressKindsPass,
         AllocateRegistersPass,
         ReuseWeightsPass,
+        LinkCoresPass,
         InsertSemaphoresPass,
         SelectTemplatesPass,
     ),

@@ -7,7 +7,8 @@ from math import isqrt, lcm
 from operator import mul
 from typing import NamedTuple
 
-from neuron_mlir.dialects.neuron import DgeMode, Tile
+from neuron_mlir.arch import Memory
+from neuron_mlir.dialects.neuron import DgeMode, Ref, Tile
 from neuron_mlir.numerics.mx import LANES
 from neuron_mlir.numerics.views import View, fold
 from neuron_mlir.wire.descriptors import MAX_COUNT, MAX_STEP
@@ -94,6 +95,45 @@ def dma_room(tile: Tile, mode: DgeMode) -> Room:
 def fits_a_bundle(tile: Tile) -> bool:
     """Whether this side of a transfer can travel in one direct DMA bundle."""
     return dma_room(tile, DgeMode.hwdge).fits and tile.free.byte_extent()[1] <= U32.high
+
+
+def row_of(ref: Ref) -> View:
+    """What lies within one entry of an operand's first dimension."""
+    free = ref.tile.free
+    return free.with_dims(free.dims[ref.memory is Memory.HBM :])
+
+
+def _runs(row: View, run: int | None = None) -> View | None:
+    """A row as [repeats, a contiguous run], of its longest run or of `run`, if it has that form."""
+    *outer, (longest, _) = dma_runs(Tile(0, 1, row)).dims
+    run = run or longest
+    repeats = fold([*outer, (longest // run, run)]) or [(1, 1)]
+    fits = len(repeats) == 1 and longest % run == 0 and repeats[0][0] <= MAX_COUNT
+    return row.with_dims([*repeats, (run, 1)]) if fits else None
+
+
+def common_runs(dst: View, src: View) -> tuple[View, View] | None:
+    """The rows of an indexed transfer as its bundle takes them, if it does."""
+    if not ((first := _runs(dst)) and (second := _runs(src))):
+        return None
+    run = min(first.shape[1], second.shape[1])
+    first, second = _runs(dst, run), _runs(src, run)
+    return (first, second) if first and second else None
+
+
+def row_runs(dst: Ref, src: Ref) -> tuple[View, View] | None:
+    return common_runs(row_of(dst), row_of(src))
+
+
+def cut_rows(dst: View, src: View) -> Iterator[list[View]]:
+    """Cut the rows of an indexed transfer into pieces that have `common_runs`."""
+
+    def rooms(rows: Sequence[View], repeats: tuple[int, ...]) -> list[Room]:
+        runs = (dma_runs(Tile(0, 1, row)) for row in rows)
+        return [Room(view, (view.shape[-1], *repeats)) for view in runs]
+
+    for piece in cut(rooms([dst, src], (MAX_COUNT,))):
+        yield from [piece] if common_runs(*piece) else cut(rooms(piece, ()))
 
 
 def unflatten(view: View) -> Tile:

@@ -27,6 +27,8 @@ def _dump(file: str, with_bytes: bool) -> None:
     _print_interface(image)
     invalid = 0
     for number, core in enumerate(image.cores):
+        if core.variables:
+            print(f"\ncore {number}, its variables from 1 are: {list(core.variables)}")
         if core.activation_sets:
             print(f"\ncore {number}, activation sets: {list(core.activation_sets)}")
         for engine, stream in core.streams.items():
@@ -36,7 +38,8 @@ def _dump(file: str, with_bytes: bool) -> None:
             print(f"\ncore {number}, queue {name!r} on semaphores {list(queue.semaphores)}:")
             for index, transfer in enumerate(queue.transfers):
                 swap = f", transpose = {list(transfer.transpose)}" if transfer.transpose else ""
-                print(f"{index:7}  src = {transfer.src}, dst = {transfer.dst}{swap}")
+                sides = f"src = {transfer.src}, dst = {transfer.dst}"
+                print(f"{index:7}  {sides}{swap}{', adds' * transfer.adds}")
                 invalid += _print_violations(tuple(transfer_violations(transfer)))
     if invalid:
         message = f"{invalid} {'entry is' if invalid == 1 else 'entries are'} invalid"

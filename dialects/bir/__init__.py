@@ -23,11 +23,13 @@ from neuron_mlir.dialects.bir.compute import (
     TensorTensorOp,
     TensorTensorScanOp,
 )
+from neuron_mlir.dialects.bir.cores import CoreBarrierOp, SendRecvOp
 from neuron_mlir.dialects.bir.matmul import MatmultMxOp, MatmultOp, MatmultSparseOp, MultiplyOp
 from neuron_mlir.dialects.bir.movement import (
     DmaCopyOp,
     DmaTransposeOp,
     DrainOp,
+    FenceOp,
     MemsetOp,
     StreamShuffleOp,
     StreamTransposeOp,
@@ -47,10 +49,12 @@ __all__ = [
     "ActivationOp",
     "AtRegisterOp",
     "BirOp",
+    "CoreBarrierOp",
     "DmaCopyOp",
     "DmaTransposeOp",
     "DrainOp",
     "ExponentialOp",
+    "FenceOp",
     "GroupAttr",
     "LoadActivationTableOp",
     "MatmultMxOp",
@@ -66,6 +70,7 @@ __all__ = [
     "RegisterLoadOp",
     "RegisterMoveOp",
     "RegisterStoreOp",
+    "SendRecvOp",
     "StreamShuffleOp",
     "StreamTransposeOp",
     "TemplatesAttr",

@@ -27,7 +27,7 @@ class DmaCopyOp(TransferOp, forms.Dma):
 
 @irdl_op_definition
 class DmaTransposeOp(TransferOp, forms.DmaTranspose):
-    """`bir.dma_transpose %tile, %a, dge_mode = none, engine = sync`: always a queued transfer."""
+    """`bir.dma_transpose %tile, %a, dge_mode = none, engine = sync`: queued, unless it gathers."""
 
     name = "bir.dma_transpose"
 
@@ -39,6 +39,15 @@ class DrainOp(BirOp):
     name = "bir.drain"
     ENGINES: ClassVar = (EngineType.SP,)
     STATE: ClassVar = (EngineState("the transfers in flight"),)
+
+
+@irdl_op_definition
+class FenceOp(BirOp):
+    """`bir.fence wait = [8 reaches 16]`: every engine finishes, and the semaphores return to 0."""
+
+    name = "bir.fence"
+    ENGINES: ClassVar = DrainOp.ENGINES
+    STATE: ClassVar = DrainOp.STATE
 
 
 @irdl_op_definition

@@ -33,7 +33,7 @@ class RegisterStoreOp(BirOp, forms.RegisterStore):
 
 @irdl_op_definition
 class RegisterAluOp(BirOp, forms.Assignment):
-    """`bir.register_alu(%r, %a), value = 4, op = multiply`: %r = %a op value, in wrapping int32.
+    """`bir.register_alu(%r, %a), value = 4, op = multiply`: %r = %a op value, in wrapping uint32.
 
     A third register takes the place of `value`.
     """

@@ -3,7 +3,7 @@
 from abc import ABC
 from typing import Self
 
-from xdsl.dialects.builtin import DenseArrayBase, MemRefType, StringAttr
+from xdsl.dialects.builtin import DenseArrayBase, MemRefType, StringAttr, UnitAttr
 from xdsl.dialects.func import FuncOp
 from xdsl.ir import Block, Region
 from xdsl.irdl import (
@@ -134,11 +134,13 @@ class QueueOp(_Container):
 class TransferOp(SettingsOp):
     """`isa.transfer src = fp32 var<1, 0x0> run 64 step [] num [], dst = ...`
 
-    With `transpose = [outer, inner]`, those two dimensions of the elements change places.
+    With `transpose = [outer, inner]`, those two dimensions of the elements change places. With
+    `adds`, they are added to the destination.
     """
 
     name = "isa.transfer"
     src = prop_def(SideAttr)
     dst = prop_def(SideAttr)
     transpose = opt_prop_def(DenseArrayBase)
+    adds = opt_prop_def(UnitAttr)
     traits = traits_def(HasParent(QueueOp))

@@ -2,7 +2,7 @@
 
 from xdsl.ir import Dialect
 
-from neuron_mlir.dialects.neuron.aliases import AliasOp, IndirectOp, OffsetOp
+from neuron_mlir.dialects.neuron.aliases import AliasOp, IndirectOp, OffsetOp, RowsOp
 from neuron_mlir.dialects.neuron.attributes import (
     ActivationAttr,
     AluOpAttr,
@@ -15,9 +15,11 @@ from neuron_mlir.dialects.neuron.attributes import (
 )
 from neuron_mlir.dialects.neuron.buffers import Buffer, buffer_of, buffer_type
 from neuron_mlir.dialects.neuron.instruction import Instruction, Ref
+from neuron_mlir.dialects.neuron.loops import LoopOp, NextOp
 from neuron_mlir.dialects.neuron.ops import AllocOp, IdentityOp, ResultOp
 from neuron_mlir.dialects.neuron.patterns import Tile, TileAttr, ViewAttr
 from neuron_mlir.dialects.neuron.registers import RegisterOp, RegisterType
+from neuron_mlir.dialects.neuron.shared import GetSharedOp, SharedOp
 
 __all__ = [
     "DIALECT",
@@ -30,9 +32,12 @@ __all__ = [
     "DgeMode",
     "DgeModeAttr",
     "EngineAttr",
+    "GetSharedOp",
     "IdentityOp",
     "IndirectOp",
     "Instruction",
+    "LoopOp",
+    "NextOp",
     "OffsetOp",
     "PerfMode",
     "PerfModeAttr",
@@ -40,6 +45,8 @@ __all__ = [
     "RegisterOp",
     "RegisterType",
     "ResultOp",
+    "RowsOp",
+    "SharedOp",
     "Tile",
     "TileAttr",
     "ViewAttr",
@@ -49,7 +56,19 @@ __all__ = [
 
 DIALECT = Dialect(
     "neuron",
-    [AllocOp, IdentityOp, ResultOp, RegisterOp, OffsetOp, IndirectOp],
+    [
+        AllocOp,
+        IdentityOp,
+        ResultOp,
+        RegisterOp,
+        OffsetOp,
+        IndirectOp,
+        RowsOp,
+        LoopOp,
+        NextOp,
+        SharedOp,
+        GetSharedOp,
+    ],
     [
         ActivationAttr,
         AluOpAttr,

@@ -59,21 +59,25 @@ class AliasOp(SettingsOp, ABC):
 
     @classmethod
     def parse_rest(cls, parser: Parser, by: SSAValue) -> dict[str, Attribute]:
-        names = cls.parse_setting_names(parser, cls.property_names(), after_operand=True)
+        names = cls.parse_setting_names(parser, cls._settings(), after_operand=True)
         return {name: cls.parse_setting(parser, name) for name in names}
 
     def print(self, printer: Printer) -> None:
         printer.print_string(" ")
         printer.print_operand(self.source)
         printer.print_string(", ")
-        self.print_rest(printer)
-        printer.print_op_attributes(self.attributes)
-
-    def print_rest(self, printer: Printer) -> None:
-        printer.print_operand(self.operands[1])
-        for name in self.properties:
+        self.print_by(printer)
+        for name in self._settings():
             printer.print_string(", ")
             self.print_setting(printer, name)
+        printer.print_op_attributes(self.attributes)
+
+    def print_by(self, printer: Printer) -> None:
+        printer.print_operand(self.operands[1])
+
+    @classmethod
+    def _settings(cls) -> list[str]:
+        return [name for name in cls.property_names() if name != "pattern"]
 
 
 @irdl_op_definition
@@ -81,7 +85,7 @@ class OffsetOp(AliasOp):
     """`%row = neuron.offset %a, %r, stride = 512`
 
     The buffer, `stride` bytes further on for each count that the register holds at this point.
-    On chip it moves within the partitions.
+    The count is unsigned. On chip it moves within the partitions.
     """
 
     name = "neuron.offset"
@@ -94,16 +98,9 @@ class OffsetOp(AliasOp):
         register_of(self.register)
 
 
-@irdl_op_definition
-class IndirectOp(AliasOp):
-    """`%picked = neuron.indirect %t, %index[0:16, 0:4]`
+class IndexedOp(AliasOp, ABC):
+    """An alias by a tile of integers in SBUF, which is read when the instruction runs."""
 
-    A pattern on it has one free dimension of stride 0, and its element i lies `list[i]` elements
-    further on. Each group of G partitions (32 for the Tensor engine, else 16) has its own list,
-    `list[i] = index[i % G, i // G]`, which is read when the instruction runs.
-    """
-
-    name = "neuron.indirect"
     buffer = operand_def(MemRefType)
     index = operand_def(MemRefType)
     pattern = prop_def(TileAttr)
@@ -112,9 +109,8 @@ class IndirectOp(AliasOp):
         super().verify_()
         index = buffer_of(self.index)
         self.pattern.tile_in(index)
-        if buffer_of(self.source).memory is Memory.HBM or index.memory is not Memory.SBUF:
-            message = "an indirect view is of a tile in SBUF or PSUM, with its index in SBUF"
-            raise InvalidIR(message, "wrong-memory")
+        if index.memory is not Memory.SBUF:
+            raise InvalidIR(f"an index is in SBUF, not in {index.memory.name}", "wrong-memory")
         if alias_of(self.index):
             raise InvalidIR("an index cannot itself be dynamic or indirect", "bad-view")
         if not self.pattern.dtype.is_integer:
@@ -122,10 +118,46 @@ class IndirectOp(AliasOp):
 
     @classmethod
     def parse_rest(cls, parser: Parser, by: SSAValue) -> dict[str, Attribute]:
-        return {"pattern": syntax.parse_pattern(parser, by, [TileAttr])}
+        return {"pattern": syntax.parse_pattern(parser, by, [TileAttr])} | super().parse_rest(
+            parser, by
+        )
 
-    def print_rest(self, printer: Printer) -> None:
+    def print_by(self, printer: Printer) -> None:
         syntax.print_pattern(printer, self.index, self.pattern, [TileAttr])
+
+
+@irdl_op_definition
+class IndirectOp(IndexedOp):
+    """`%picked = neuron.indirect %t, %index[0:16, 0:4]`
+
+    A pattern on it has one free dimension of stride 0, and its element i lies `list[i]` elements
+    further on. Each group of G partitions (32 for the Tensor engine, else 16) has its own list,
+    `list[i] = index[i % G, i // G]`.
+    """
+
+    name = "neuron.indirect"
+
+    def verify_(self) -> None:
+        super().verify_()
+        if buffer_of(self.source).memory is Memory.HBM:
+            raise InvalidIR("an indirect view is of a tile in SBUF or PSUM", "wrong-memory")
+
+
+@irdl_op_definition
+class RowsOp(IndexedOp):
+    """`%rows = neuron.rows %table, %index[0:128, 0:1], stride = 512`, for DMA from or to HBM.
+
+    A pattern on it has a first dimension of stride 0, and its entry i lies `list[i] * stride`
+    bytes further on. The list is the index, column by column, read as unsigned.
+    """
+
+    name = "neuron.rows"
+    stride = prop_def(IntegerAttr)
+
+    def verify_(self) -> None:
+        super().verify_()
+        if buffer_of(self.source).memory is not Memory.HBM:
+            raise InvalidIR("a vector_offset picks rows of a tensor in HBM", "wrong-memory")
 
 
 @cache

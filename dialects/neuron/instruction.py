@@ -31,8 +31,9 @@ from xdsl.traits import EffectInstance, MemoryEffect, MemoryEffectKind, Resource
 
 from neuron_mlir.arch import EngineType, Memory
 from neuron_mlir.diagnostics import one_of
+from neuron_mlir.dialects import LEVELS
 from neuron_mlir.dialects.neuron import syntax
-from neuron_mlir.dialects.neuron.aliases import AliasOp, IndirectOp, alias_of, storage_of
+from neuron_mlir.dialects.neuron.aliases import AliasOp, IndirectOp, RowsOp, alias_of, storage_of
 from neuron_mlir.dialects.neuron.attributes import EngineAttr, engine_name
 from neuron_mlir.dialects.neuron.buffers import buffer_of
 from neuron_mlir.dialects.neuron.errors import InvalidIR
@@ -41,6 +42,7 @@ from neuron_mlir.dialects.neuron.patterns import Pattern, PatternAttr, Tile, Til
 from neuron_mlir.dialects.neuron.registers import RegisterType, register_of
 from neuron_mlir.dialects.neuron.settings import SettingsOp
 from neuron_mlir.numerics.dtypes import DType
+from neuron_mlir.numerics.mx import scale_span
 
 ON_CHIP = (Memory.SBUF, Memory.PSUM)
 
@@ -85,6 +87,12 @@ class Ref(NamedTuple):
         """The index of an indirect operand."""
         alias = alias_of(self.buffer)
         return Ref(alias.index, alias.pattern) if type(alias) is IndirectOp else None
+
+    @property
+    def rows(self) -> "Ref | None":
+        """The index of a transfer's side that gathers or scatters rows."""
+        alias = alias_of(self.buffer)
+        return Ref(alias.index, alias.pattern) if type(alias) is RowsOp else None
 
     @property
     def whole(self) -> "Ref":
@@ -243,7 +251,7 @@ class Instruction(SettingsOp, ABC):
                 accesses.append((ref, roles[name].writes))
                 continue
             accesses.append((ref.whole, roles[name].writes))
-            if index := ref.offsets:
+            if index := ref.offsets or ref.rows:
                 accesses.append((index, False))
         return accesses
 
@@ -286,6 +294,15 @@ class Instruction(SettingsOp, ABC):
         for name, ref in refs.items():
             self._verify_shape(name, ref, refs)
         self.verify_operands(refs)
+        if self.SCALES and self.dialect_name() != LEVELS[0]:  # there, check-mx-scales says more
+            self._verify_scales(refs)
+
+    def _verify_scales(self, refs: dict[str, Ref]) -> None:
+        for data, role in self.SCALES.items():
+            scale, pattern = refs[role], refs[data].pattern
+            wanted = scale_span(pattern.partitions), pattern.elements
+            if scale.pattern.partitions < wanted[0] or scale.pattern.elements != wanted[1]:
+                raise self.shape_error(role, scale, wanted, f"to scale {data}")
 
     def verify_operands(self, refs: dict[str, Ref]) -> None:
         """The op's own checks, beyond those that its roles declare."""

@@ -10,7 +10,14 @@ from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
-from xdsl.dialects.builtin import ArrayAttr, DictionaryAttr, ModuleOp, StringAttr, UnitAttr
+from xdsl.dialects.builtin import (
+    ArrayAttr,
+    DictionaryAttr,
+    MemRefType,
+    ModuleOp,
+    StringAttr,
+    UnitAttr,
+)
 from xdsl.dialects.func import FuncOp, ReturnOp
 from xdsl.ir import Block, BlockArgument, Operation, OpResult, Region, SSAValue
 from xdsl.utils.exceptions import VerifyException
@@ -18,17 +25,21 @@ from xdsl.utils.exceptions import VerifyException
 from neuron_mlir.arch import Arch, Memory, default_target, get_target
 from neuron_mlir.diagnostics import Error
 from neuron_mlir.dialects import LEVELS
+from neuron_mlir.dialects.neuron.aliases import alias_of
 from neuron_mlir.dialects.neuron.buffers import buffer_of, memory_of
 from neuron_mlir.dialects.neuron.caching import signature
 from neuron_mlir.dialects.neuron.errors import InvalidIR
 from neuron_mlir.dialects.neuron.instruction import Instruction
 from neuron_mlir.dialects.neuron.locations import error_at, stack_of
+from neuron_mlir.dialects.neuron.loops import LoopOp, in_order
 from neuron_mlir.dialects.neuron.ops import AllocOp, IdentityOp, ResultOp, label_of
+from neuron_mlir.dialects.neuron.shared import GetSharedOp, SharedOp
 from neuron_mlir.numerics.casts import from_float
 from neuron_mlir.wire import structure
 from neuron_mlir.wire.image import Interface, Result, Variable
 
 _ARCH, _KERNEL, _NAME, _RETURNS = "neuron.arch", "neuron.kernel", "neuron.name", "neuron.returns"
+_DEFINITIONS = (AllocOp, IdentityOp, GetSharedOp)
 _OUR_PREFIXES = tuple(f"{dialect}." for dialect in ("neuron", *LEVELS))
 
 
@@ -81,14 +92,6 @@ def kernels_of(module: ModuleOp) -> list[FuncOp]:
     return [op for op in module.ops if isinstance(op, FuncOp) and is_kernel(op)]
 
 
-def only_kernel(module: ModuleOp) -> FuncOp:
-    kernels = kernels_of(module)
-    if len(kernels) != 1:
-        message = f"a program is made of one kernel function, but this module has {len(kernels)}"
-        raise error_at(kernels[1] if kernels else module, message, "invalid-ir")
-    return kernels[0]
-
-
 def verify(module: ModuleOp) -> None:
     """Like `module.verify()`, but the error names the op's source line.
 
@@ -97,7 +100,7 @@ def verify(module: ModuleOp) -> None:
     arch_of(module)
     passed: set[tuple[object, ...]] = set()
     for top in module.ops:
-        if is_ours(top):
+        if is_ours(top) and not isinstance(top, SharedOp):
             raise error_at(top, f"{top.name} must be inside a func.func", "invalid-ir")
         for op in top.walk():
             try:
@@ -105,8 +108,9 @@ def verify(module: ModuleOp) -> None:
             except VerifyException as reason:
                 code = reason.code if isinstance(reason, InvalidIR) else "invalid-ir"
                 raise error_at(op, " ".join(str(reason).split("\n")), code) from None
+    shared = {op.sym_name.data: op.type for op in module.ops if isinstance(op, SharedOp)}
     for kernel in kernels_of(module):
-        _verify_kernel(kernel)
+        _verify_kernel(kernel, dict(shared))
 
 
 def _verify_op(op: Operation, passed: set[tuple[object, ...]]) -> None:
@@ -120,21 +124,31 @@ def _verify_op(op: Operation, passed: set[tuple[object, ...]]) -> None:
         passed.add(key)
 
 
-def _verify_kernel(kernel: FuncOp) -> None:
-    if len(kernel.body.blocks) != 1 or not isinstance(kernel.body.block.last_op, ReturnOp):
-        raise error_at(kernel, "a kernel is one block that ends in func.return", "invalid-ir")
-    block = kernel.body.block
-    defined: set[SSAValue] = set(block.args)
+def _verify_block(block: Block, defined: set[SSAValue], shared: dict[str, MemRefType]) -> None:
     for op in block.ops:
         if not defined.issuperset(op.operands):
             raise error_at(op, f"{op.name} uses a value before its definition", "invalid-ir")
         defined.update(op.results)
-        if op.regions and not is_ours(op) and any(map(is_ours, op.walk())):
+        if type(op) is GetSharedOp and shared.pop(op.symbol.string_value(), None) != op.result.type:
+            message = f"{op.symbol} needs a neuron.shared of this type, and is got once in a kernel"
+            raise error_at(op, message, "invalid-ir")
+        if type(op) is LoopOp:
+            _verify_block(op.body.block, set(defined), shared)
+        elif op.regions and not is_ours(op) and any(map(is_ours, op.walk())):
             raise error_at(op, f"instructions cannot be nested in {op.name}", "unsupported")
+
+
+def _verify_kernel(kernel: FuncOp, shared: dict[str, MemRefType]) -> None:
+    if len(kernel.body.blocks) != 1 or not isinstance(kernel.body.block.last_op, ReturnOp):
+        raise error_at(kernel, "a kernel is one block that ends in func.return", "invalid-ir")
+    block = kernel.body.block
+    _verify_block(block, set(block.args), shared)
     for value in (*block.args, *_returned(kernel)):
         try:
             if (memory := buffer_of(value).memory) is not Memory.HBM:
                 raise InvalidIR(f"a kernel's arguments and results are in HBM, not {memory.name}")
+            if alias_of(value.owner.source if isinstance(value.owner, ResultOp) else value):
+                raise InvalidIR("a kernel cannot return an alias", "bad-result")
         except InvalidIR as reason:
             raise error_at(kernel, str(reason), reason.code) from None
     _structure(kernel)
@@ -159,7 +173,7 @@ def _structure(kernel: FuncOp) -> Any:
 
 def hbm_buffers(kernel: FuncOp) -> list[SSAValue]:
     """The arguments, then the HBM buffers that the kernel makes."""
-    made = (op.results[0] for op in kernel.body.block.ops if type(op) in (AllocOp, IdentityOp))
+    made = (op.results[0] for op in in_order(kernel.body.block) if type(op) in _DEFINITIONS)
     return [*kernel.args, *(value for value in made if buffer_of(value).memory is Memory.HBM)]
 
 

@@ -17,6 +17,7 @@ from neuron_mlir.dialects.nki.compute import (
     TensorTensorOp,
     TensorTensorScanOp,
 )
+from neuron_mlir.dialects.nki.cores import CoreBarrierOp, SendRecvOp
 from neuron_mlir.dialects.nki.matmul import (
     MatmulMxOp,
     MatmulOp,
@@ -36,6 +37,7 @@ from neuron_mlir.dialects.nki.registers import RegisterLoadOp, RegisterMoveOp, R
 __all__ = [
     "DIALECT",
     "ActivationOp",
+    "CoreBarrierOp",
     "DmaCopyOp",
     "DmaTransposeOp",
     "ExponentialOp",
@@ -49,6 +51,7 @@ __all__ = [
     "RegisterLoadOp",
     "RegisterMoveOp",
     "RegisterStoreOp",
+    "SendRecvOp",
     "StreamShuffleOp",
     "TensorCopyOp",
     "TensorReduceOp",

@@ -19,6 +19,7 @@ from neuron_mlir.dialects.penguin.compute import (
     ScalarScanOp,
     ScanOp,
 )
+from neuron_mlir.dialects.penguin.cores import CoreBarrierOp, ExchangeOp
 from neuron_mlir.dialects.penguin.matmul import (
     MatmulMxOp,
     MatmulOp,
@@ -34,8 +35,10 @@ __all__ = [
     "ActivateOp",
     "BinaryOp",
     "CopyOp",
+    "CoreBarrierOp",
     "DmaOp",
     "DmaTransposeOp",
+    "ExchangeOp",
     "ExponentialOp",
     "FillOp",
     "MatmulMxOp",

@@ -194,6 +194,7 @@ class Feature(Enum):
     BFLOAT16_MATMUL_RESULT = "a bfloat16 matmul result", 4
     SCALAR_ENGINE_ALU = "tensor_scalar on the Scalar engine beyond multiply, then add", 4
     DMA_PRIORITY = "DMA priority", 4
+    CORE_PAIRS = "a launch on two cores", 3
     DMA_TRANSPOSE = "dma_transpose", 3
     QUARTER_TILES = "a Tensor engine tile of 32 rows or columns", 3
     FP8_DOUBLE_ROW = "perf_mode double_row_gen3", 3

@@ -3,7 +3,8 @@
 from xdsl.dialects.builtin import ModuleOp
 
 from neuron_mlir.diagnostics import Error, caller
-from neuron_mlir.dialects.neuron.kernels import arch_of, only_kernel, verify
+from neuron_mlir.dialects.neuron.cores import only_program
+from neuron_mlir.dialects.neuron.kernels import arch_of, verify
 from neuron_mlir.dialects.reader import make_context
 from neuron_mlir.driver.dumps import Dump
 from neuron_mlir.driver.options import current_options
@@ -29,10 +30,10 @@ def compile(module: ModuleOp) -> Program:
 
 def compile_in_place(module: ModuleOp) -> Image:
     """Lower a verified module that nobody needs afterwards."""
-    kernel, directory = only_kernel(module), current_options().dump
+    cores, directory = only_program(module), current_options().dump
     dump = Dump(directory, module) if directory else None
     lower(make_context(), module, dump.after_level if dump else None)
-    image = assemble(ValidateIsaPass(), kernel, arch_of(module))
+    image = assemble(ValidateIsaPass(), cores, arch_of(module))
     if dump:
         dump.save_program(image)
     return image

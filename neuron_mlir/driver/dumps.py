@@ -9,7 +9,9 @@ from xdsl.dialects.builtin import ModuleOp
 from xdsl.printer import Printer
 
 from neuron_mlir.dialects import LEVELS
-from neuron_mlir.dialects.neuron.kernels import arch_of, only_kernel, set_arch
+from neuron_mlir.dialects.neuron.cores import only_program
+from neuron_mlir.dialects.neuron.kernels import arch_of, set_arch
+from neuron_mlir.dialects.neuron.loops import in_order
 from neuron_mlir.files import make_directory, write_bytes
 from neuron_mlir.wire.container import write_image
 from neuron_mlir.wire.image import Image
@@ -24,12 +26,12 @@ class Dump:
     """
 
     def __init__(self, directory: Path, module: ModuleOp) -> None:
-        kernel = only_kernel(module)
+        kernel = only_program(module)[0]
         stem = directory / re.sub(r"[^\w-]", "_", kernel.sym_name.data)
         _dumped[stem] += 1
         self._stem = str(stem) if _dumped[stem] == 1 else f"{stem}.{_dumped[stem]}"
         self._module = module
-        dialects = {op.dialect_name() for op in kernel.body.block.ops}
+        dialects = {op.dialect_name() for op in in_order(kernel.body.block)}
         self._first = next((i for i, level in enumerate(LEVELS) if level in dialects), 0)
         make_directory(directory)
         set_arch(module, arch_of(module))

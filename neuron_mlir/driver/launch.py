@@ -6,7 +6,8 @@ import numpy as np
 from xdsl.dialects.builtin import ModuleOp
 
 from neuron_mlir.diagnostics import Error
-from neuron_mlir.dialects.neuron.kernels import arch_of, only_kernel
+from neuron_mlir.dialects.neuron.cores import only_program
+from neuron_mlir.dialects.neuron.kernels import arch_of
 from neuron_mlir.dialects.neuron.locations import stack_of
 from neuron_mlir.dialects.reader import make_context
 from neuron_mlir.driver.compiler import compile_in_place
@@ -21,7 +22,7 @@ from neuron_mlir.reference import Reference
 
 def launch(module: ModuleOp, arrays: Sequence[object], named: Mapping[str, object]) -> Hbm:
     """Run a verified module, which is used up, and return the memory that the run leaves."""
-    options, kernel = current_options(), only_kernel(module)
+    options, cores = current_options(), only_program(module)
     try:
         expected = None
         if options.use_reference and options.dump:
@@ -29,7 +30,7 @@ def launch(module: ModuleOp, arrays: Sequence[object], named: Mapping[str, objec
         if options.use_reference or options.check_lowering:
             for check in STAGES["nki"]:
                 check().apply(make_context(), module)
-            reference = Reference(kernel, arch_of(module))
+            reference = Reference(cores, arch_of(module))
             expected = Hbm(reference.interface, bind(reference.interface, arrays, named))
             reference.run(expected)
             if options.use_reference:
@@ -40,7 +41,7 @@ def launch(module: ModuleOp, arrays: Sequence[object], named: Mapping[str, objec
         if expected is not None:
             _require_same(hbm, expected)
     except Error as error:
-        raise error.at(stack_of(kernel)) from None
+        raise error.at(stack_of(cores[0])) from None
     return hbm
 
 

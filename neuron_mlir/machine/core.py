@@ -45,6 +45,7 @@ class Core:
         self.model, self.generation = image.arch.core, image.arch.generation
         self.program = program
         self.hbm = hbm
+        self.peer: Core | None = None
         self._dtypes = TAG_DTYPES | {Tag.fp8_e4: image.fp8_form}
         # Each memory is as large as its address window, so an address indexes it directly.
         self.memories = {
@@ -61,7 +62,14 @@ class Core:
         self.vector_accumulator = VectorAccumulator()
         self.lane_mask: tuple[int, ...] | None = None
         self.triggered = dict.fromkeys(program.queues, 0)
-        """How many transfers of each queue have been started."""
+        """The transfer that each queue expects next. After its last, it starts over."""
+
+    def variable_id(self, own: int) -> int:
+        """The id that the interface has for one of this core's variables."""
+        ids = self.program.variables
+        if not (0 < own <= len(ids) if ids else own in self.hbm.interface.variables):
+            raise Error(f"the program has no variable {own}", "out-of-bounds")
+        return ids[own - 1] if ids else own
 
     def dtype(self, tag: int) -> DType:
         return self._dtypes[tag]

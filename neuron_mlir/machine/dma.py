@@ -1,21 +1,33 @@
 """The DMA engines. A transfer reads and writes all at once, when it lands."""
 
 from collections.abc import Callable
+from functools import partial
 from typing import NamedTuple
 
 from neuron_mlir.arch import Memory
 from neuron_mlir.diagnostics import Error
 from neuron_mlir.machine.core import Complete, Core, unsupported
-from neuron_mlir.numerics import operations
+from neuron_mlir.machine.register_file import Registers
+from neuron_mlir.numerics import transfers
 from neuron_mlir.numerics.dtypes import DType
 from neuron_mlir.numerics.operand import Bytes, Operand
 from neuron_mlir.numerics.views import View
 from neuron_mlir.wire import opcodes
-from neuron_mlir.wire.addresses import SBUF_VARIABLE, Marker, marker_of
+from neuron_mlir.wire.addresses import PEER_SBUF_VARIABLE, SBUF_VARIABLE, Marker, marker_of
 from neuron_mlir.wire.codec import Instruction
+from neuron_mlir.wire.descriptors import Tensor
+from neuron_mlir.wire.enums import INDEX_TAG, ComputeOp, DgeOp
 from neuron_mlir.wire.opcodes import Opcode
 from neuron_mlir.wire.rules.dma import transfer_violations
-from neuron_mlir.wire.transfers import COMPLETION, Side, Transfer, direct_transfer
+from neuron_mlir.wire.transfers import (
+    COMPLETION,
+    INDEX_CHANNELS,
+    Bound,
+    Indexing,
+    Side,
+    Transfer,
+    direct_transfer,
+)
 
 
 class Flight(NamedTuple):
@@ -26,13 +38,61 @@ class Flight(NamedTuple):
     increment: int
 
 
-def _start_direct(core: Core, i: Instruction) -> Flight:
-    if i.dge_op or {marker_of(i.src_start_addr), marker_of(i.dst_start_addr)} != {Marker.VARIABLE}:
-        raise unsupported("a DMA that is not a plain copy between variables")
-    return Flight(_prepare(core, direct_transfer(i)), i.semaphore, i.sem_increment)
+def _start_direct(core: Core, i: Instruction, registers: Registers, after: Instruction) -> Flight:
+    if {marker_of(i.src_start_addr), marker_of(i.dst_start_addr)} != {Marker.VARIABLE}:
+        raise unsupported("a DMA that is not between variables")
+    if i.dge_op not in (DgeOp.direct, DgeOp.indirect):
+        raise unsupported(f"a DMA whose dge_op is {i.show('dge_op')}")
+    transfer = direct_transfer(i)
+    if i.dge_op == DgeOp.direct and not (i.src_bound_reg or i.dst_bound_reg):
+        return Flight(_prepare(core, transfer), i.semaphore, i.sem_increment)
+    extension = after if i.dge_op == DgeOp.indirect else None
+    if extension and extension.compute_op > ComputeOp.add:
+        raise unsupported(f"a DMA that computes {extension.show('compute_op')}")
+    src, dst = (
+        _bounded(core, i, name, side, registers, extension)
+        for name, side in (("src", transfer.src), ("dst", transfer.dst))
+    )
+    land = partial(transfers.move, dst, src, adds=bool(extension and extension.compute_op))
+    return Flight(land, i.semaphore, i.sem_increment)
 
 
-def _start_queued(core: Core, i: Instruction) -> Flight:
+def _bounded(
+    core: Core,
+    i: Instruction,
+    name: str,
+    side: Side,
+    registers: Registers,
+    extension: Instruction | None,
+) -> Operand:
+    """One side of a transfer that has bounds of its own, or an index."""
+    dtype, writes, bound = core.dtype(side.dtype), name == "dst", i[f"{name}_bound_reg"]
+    if any(number % dtype.size for number in (side.offset, side.run, *side.steps[:1])):
+        raise unsupported("a bounded or indexed DMA that is not aligned to its elements")
+    view = _view(side, dtype, list(zip(side.counts, side.steps, strict=True))[::-1])
+    if extension and name in (indexing := Indexing.of(extension.flags)).sides:
+        limit = extension[f"{name}_bound_hi"] << 32 | extension[f"{name}_bound"]
+        outer, (rows, stride), run = view.dims
+        lists = Tensor(extension[f"{name}_idx_start_addr"], (1,), (-(-rows // INDEX_CHANNELS),))
+        index = core.operand(i, lists, core.dtype(INDEX_TAG), INDEX_CHANNELS)
+        memory = _variable(core, side.variable, writes=writes)[1][:limit]
+        view = view.with_dims([outer, (rows, 0), run])
+        return transfers.picked_rows(memory, view, 1, index, stride, skips=not indexing.faults)
+    if bound:
+        memory = _variable(core, side.variable, writes=writes)[1]
+        memory = memory[: registers[bound & Bound.quiet.value - 1]]
+        low, high = view.byte_extent()
+        if low < 0 or high > len(memory):
+            if bound & Bound.quiet:
+                return transfers.Scattered(memory, view)
+            message = (
+                f"this transfer covers bytes {low} to {high - 1}, but its bound is {len(memory)}"
+            )
+            raise Error(message, "out-of-bounds")
+    return side_operand(core, side, dtype, writes=writes)
+
+
+def _start_queued(core: Core, i: Instruction, registers: Registers, after: Instruction) -> Flight:
     name, number = i.dma_queue_name, i.block_id
     queue = core.program.queues.get(name)
     if queue is None or number >= len(queue.transfers):
@@ -40,7 +100,7 @@ def _start_queued(core: Core, i: Instruction) -> Flight:
     if number != core.triggered[name]:
         message = f"queue {name!r} runs in order and expects transfer {core.triggered[name]}"
         raise Error(f"{message}, not {number}", "dma-queue")
-    core.triggered[name] += 1
+    core.triggered[name] = (number + 1) % len(queue.transfers)
     transfer = queue.transfers[number]
     for violation in transfer_violations(transfer):
         raise Error(f"invalid transfer {number} in queue {name!r}: {violation}", "dma-queue")
@@ -48,25 +108,21 @@ def _start_queued(core: Core, i: Instruction) -> Flight:
     return Flight(_prepare(core, transfer), semaphore, COMPLETION)
 
 
-STARTERS: dict[Opcode, Callable[[Core, Instruction], Flight]] = {
+STARTERS: dict[Opcode, Callable[[Core, Instruction, Registers, Instruction], Flight]] = {
     opcodes.DMA_DIRECT2D: _start_direct,
     opcodes.DMA_TRIGGER: _start_queued,
 }
+"""Each also takes the engine's registers, and the bundle that follows."""
 
 
 def _prepare(core: Core, transfer: Transfer) -> Complete:
-    sides = transfer.src, transfer.dst
-    if transfer.src.dtype == transfer.dst.dtype and not transfer.transpose:
-        unit = _widest_unit(transfer)
-        src, dst = (side_operand(core, side, unit) for side in sides)
-    else:
-        src, dst = (side_operand(core, side, core.dtype(side.dtype)) for side in sides)
-    core.hbm.written.add(transfer.dst.variable)
-    if transfer.transpose:
-        return lambda: dst.store(operations.swap_outer_and_inner(src.bits(), *transfer.transpose))
-    if src.dtype is dst.dtype:
-        return lambda: dst.store(src.cells)
-    return lambda: dst.store(operations.copy(src, dst.dtype))
+    src, dst, transpose, adds = transfer
+    unit = _widest_unit(transfer) if src.dtype == dst.dtype and not (transpose or adds) else None
+    source = side_operand(core, src, unit or core.dtype(src.dtype), writes=False)
+    target = side_operand(core, dst, unit or core.dtype(dst.dtype), writes=True)
+    if unit:
+        return lambda: target.store(source.cells)
+    return partial(transfers.move, target, source, adds=adds, order=transpose)
 
 
 def _widest_unit(transfer: Transfer) -> DType:
@@ -79,28 +135,39 @@ def _widest_unit(transfer: Transfer) -> DType:
     return next(u for u in (DType.uint32, DType.uint16, DType.uint8) if combined % u.size == 0)
 
 
-def side_operand(core: Core, side: Side, unit: DType) -> Operand:
+def side_operand(core: Core, side: Side, unit: DType, *, writes: bool) -> Operand:
     """One side of a transfer, in units of this type, checked against its memory's bounds."""
     repeats = [dim for dim in zip(side.counts, side.steps, strict=True) if dim[0] > 1][::-1]
-    memory = _checked_memory(core, side, repeats)
+    return Operand.over(_checked_memory(core, side, repeats, writes), _view(side, unit, repeats))
+
+
+def _view(side: Side, unit: DType, repeats: list[tuple[int, int]]) -> View:
     dims = [(count, step // unit.size) for count, step in repeats]
-    view = View(unit, side.offset // unit.size, (), ())
-    return Operand.over(memory, view.with_dims([*dims, (side.run // unit.size, 1)]))
+    return View(unit, side.offset // unit.size, (), ()).with_dims(
+        [*dims, (side.run // unit.size, 1)]
+    )
 
 
-def _checked_memory(core: Core, side: Side, repeats: list[tuple[int, int]]) -> Bytes:
+def _variable(core: Core, own: int, *, writes: bool) -> tuple[str, Bytes]:
+    id = core.variable_id(own)
+    if writes:
+        core.hbm.written.add(id)
+    return core.hbm.interface.variables[id].name, core.hbm.variables[id]
+
+
+def _checked_memory(core: Core, side: Side, repeats: list[tuple[int, int]], writes: bool) -> Bytes:
     def check(name: str, unit: str, start: int, dims: list[tuple[int, int]], size: int) -> None:
         low, high = View(DType.uint8, start, (), ()).with_dims(dims).extent()
         if low < 0 or high > size:
             message = f"this transfer covers {unit} {low} to {high - 1} of {name}, which has {size}"
             raise Error(message, "out-of-bounds")
 
-    if side.variable != SBUF_VARIABLE:
-        variable = core.hbm.interface.variables.get(side.variable)
-        if variable is None:
-            raise Error(f"the program has no variable {side.variable}", "out-of-bounds")
-        check(repr(variable.name), "bytes", side.offset, [*repeats, (side.run, 1)], variable.nbytes)
-        return core.hbm.variables[side.variable]
+    if side.variable == PEER_SBUF_VARIABLE and core.peer:
+        core = core.peer
+    elif side.variable != SBUF_VARIABLE:
+        name, memory = _variable(core, side.variable, writes=writes)
+        check(repr(name), "bytes", side.offset, [*repeats, (side.run, 1)], len(memory))
+        return memory
 
     sbuf = core.model.statebuf
     partition, offset = divmod(side.offset, sbuf.partition_step)

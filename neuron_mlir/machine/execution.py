@@ -4,11 +4,12 @@ Three things can happen: an engine issues its next bundle, an engine completes i
 instruction, or a DMA transfer lands. Nothing but semaphores orders them. A schedule picks.
 """
 
-from collections import defaultdict, deque
+import operator
+from collections import Counter, defaultdict, deque
 from dataclasses import dataclass, field
 
 from neuron_mlir.arch import EngineType
-from neuron_mlir.diagnostics import Error
+from neuron_mlir.diagnostics import Error, Stack
 from neuron_mlir.machine import (  # noqa: F401 (some only fill SEMANTICS)
     compute,
     dma,
@@ -16,14 +17,24 @@ from neuron_mlir.machine import (  # noqa: F401 (some only fill SEMANTICS)
     tensor_scalar,
 )
 from neuron_mlir.machine.core import SEMANTICS, Complete, Core, Issue, unsupported
-from neuron_mlir.machine.registers import SEQUENCER, Registers, with_registers
+from neuron_mlir.machine.register_file import Registers
+from neuron_mlir.machine.registers import SEQUENCER, is_taken, with_registers
 from neuron_mlir.machine.streams import Step, Update, Wait, at_bundle
 from neuron_mlir.wire import opcodes, rules
 from neuron_mlir.wire.codec import Instruction, decode
 from neuron_mlir.wire.descriptors import Indirect, MxIndirect
+from neuron_mlir.wire.enums import ClearMode
 
 _SEMAPHORE_MODULUS = 1 << 32
-_EVENTS_ONLY = (opcodes.EVENT_SEMAPHORE, opcodes.NOP, opcodes.SET_ORDERING_MODE)
+_EVENTS_ONLY = (
+    opcodes.EVENT_SEMAPHORE,
+    opcodes.NOP,
+    opcodes.SET_ORDERING_MODE,
+    opcodes.BRANCH_LABEL,
+    opcodes.DMA_EXTENSION,
+)
+_BARRIERS = (opcodes.SYNC_BARRIER, opcodes.CORE_BARRIER)
+_BARRIER_SEMAPHORE = 2  # the runtime's, on which the engines of a core meet
 
 
 @dataclass(eq=False, slots=True)
@@ -44,6 +55,16 @@ class Engine:
     next: int = 0
     in_flight: deque[Work] = field(default_factory=deque)
     registers: Registers = field(default_factory=Registers)
+    labels: dict[int, int] = field(default_factory=dict)
+    arrivals: Counter[int] = field(default_factory=Counter)
+    """How many barriers it has reached, on each semaphore."""
+    barrier: Wait | None = None
+    """What it waits for, half way through a barrier."""
+
+    def __post_init__(self) -> None:
+        for index, step in enumerate(self.steps):
+            if step.instruction.opcode is opcodes.BRANCH_LABEL:
+                self.labels[step.instruction.label_id] = index
 
     @property
     def has_issued_all(self) -> bool:
@@ -57,6 +78,8 @@ class Execution:
             Engine(engine, steps, core.model.reorder_window(engine))
             for engine, steps in streams.items()
         ]
+        self.peer: Execution | None = None
+        self.issued = 0
         self.semaphores = [0] * core.model.num_semaphores
         self.transfers: dict[Work, None] = {}
         """The transfers in flight, oldest first."""
@@ -66,7 +89,7 @@ class Execution:
 
     def unmet_wait(self, engine: Engine) -> Wait | None:
         """What keeps the engine's next bundle from issuing."""
-        for wait in engine.steps[engine.next].waits:
+        for wait in (engine.barrier,) if engine.barrier else engine.steps[engine.next].waits:
             if not wait.holds(self.semaphores[wait.semaphore], wait.value):
                 return wait
         return None
@@ -75,8 +98,12 @@ class Execution:
         if len(engine.in_flight) == engine.window:
             self.complete(engine.in_flight[0])
         index, step = engine.next, engine.steps[engine.next]
-        engine.next += 1
+        self.issued += 1
         try:
+            if step.instruction.opcode in _BARRIERS and engine.barrier is None:
+                engine.barrier = self._arrive(engine, step.instruction)
+                return
+            engine.next, engine.barrier = index + 1, None
             complete = self._start(engine, index, step)
         except Error as error:
             raise self._located(error, engine, index) from None
@@ -95,18 +122,19 @@ class Execution:
             self._finish(oldest)
         self._finish(work)
 
-    def stall(self) -> Error:
-        """The report for a core in which nothing can move."""
-        blocked = [(e, self.unmet_wait(e)) for e in self.engines if not e.has_issued_all]
-        waits = "; ".join(
-            f"{engine.type.internal_name} bundle {engine.next} waits for semaphore "
-            f"{wait.semaphore} {wait.symbol} {wait.value}, "
-            f"which stays at {self.semaphores[wait.semaphore]}"
-            for engine, wait in blocked
+    def stalls(self) -> list[tuple[str, Stack]]:
+        """What each engine waits for, and where, in a core in which nothing can move."""
+        waits = [(e, self.unmet_wait(e)) for e in self.engines if not e.has_issued_all]
+        return [
+            (
+                f"{engine.type.internal_name} bundle {engine.next} waits for semaphore "
+                f"{wait.semaphore} {wait.symbol} {wait.value}, "
+                f"which stays at {self.semaphores[wait.semaphore]}",
+                self.core.program.source(engine.type, engine.next),
+            )
+            for engine, wait in waits
             if wait
-        )
-        stacks = (self.core.program.source(engine.type, engine.next) for engine, _ in blocked)
-        return Error(f"deadlock: {waits}", "deadlock", next(filter(None, stacks), ()))
+        ]
 
     def finish(self) -> None:
         """End the run, once every stream has issued its last bundle."""
@@ -119,7 +147,7 @@ class Execution:
 
     def _start(self, engine: Engine, index: int, step: Step) -> Complete | None:
         opcode = step.instruction.opcode
-        if opcode in _EVENTS_ONLY:
+        if opcode in _EVENTS_ONLY or opcode in _BARRIERS:
             return None
         is_compute = engine.type is EngineType.DVE and opcode.slots
         if is_compute and opcode not in opcodes.KEEP_VECTOR_ACCUMULATOR:
@@ -128,12 +156,20 @@ class Execution:
             return issue()
         i = self._resolved(step.instruction, engine)
         if opcode in dma.STARTERS:
-            land, semaphore, increment = dma.STARTERS[opcode](self.core, i)
+            after = engine.steps[min(engine.next, len(engine.steps) - 1)].instruction
+            land, semaphore, increment = dma.STARTERS[opcode](self.core, i, engine.registers, after)
             work = Work(engine, index, land, (Update(semaphore, increment),))
             self.transfers[self._track(work)] = None
             return None
         if opcode in SEQUENCER:
             SEQUENCER[opcode](self.core, engine.registers, i)
+            return None
+        if opcode is opcodes.COMPARE_BRANCH:
+            self._branch(engine, i)
+            return None
+        if opcode is opcodes.EVENT_SEMAPHORE_RANGE_CLEAR and i.mode == ClearMode.semaphore_range:
+            for semaphore in range(i.range_first, i.range_last + 1):
+                self.semaphores[semaphore] = 0
             return None
         if opcode not in SEMANTICS:
             raise unsupported(f"the opcode {opcode.name}")
@@ -142,6 +178,24 @@ class Execution:
         if i is step.instruction and not is_indirect:
             self._prepared[step.operation] = issue
         return issue()
+
+    def _branch(self, engine: Engine, i: Instruction) -> None:
+        if is_taken(i, engine.registers):
+            if i.br_immediate not in engine.labels:
+                raise Error(f"this stream has no label {i.br_immediate}", "invalid-bundle")
+            engine.next = engine.labels[i.br_immediate]
+
+    def _arrive(self, engine: Engine, i: Instruction) -> Wait:
+        """Tell the others at a barrier, and say what to wait for."""
+        if i.opcode is opcodes.SYNC_BARRIER:
+            if engine.in_flight:
+                self.complete(engine.in_flight[-1])
+            target, semaphore, parties = self, _BARRIER_SEMAPHORE, len(self.engines)
+        else:
+            target, semaphore, parties = self.peer or self, i.semaphore, 1
+        target.semaphores[semaphore] += 1
+        engine.arrivals[semaphore] += parties
+        return Wait(semaphore, engine.arrivals[semaphore], ">=", operator.ge)
 
     def _resolved(self, i: Instruction, engine: Engine) -> Instruction:
         """`i` with the addresses that its registers hold, which the validators have yet to see."""

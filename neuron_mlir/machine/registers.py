@@ -3,14 +3,15 @@
 The sequencer runs ahead of its engine's compute, so all of this happens at issue.
 """
 
+import operator
 from collections.abc import Callable
 
 import numpy as np
 
 from neuron_mlir.arch import Memory
-from neuron_mlir.diagnostics import Error
 from neuron_mlir.machine.core import Core, unsupported
 from neuron_mlir.machine.dma import side_operand
+from neuron_mlir.machine.register_file import MODULUS, Registers
 from neuron_mlir.numerics.alu import AluOp
 from neuron_mlir.numerics.casts import integer_dtype
 from neuron_mlir.numerics.operand import Operand
@@ -28,36 +29,24 @@ from neuron_mlir.wire.addresses import (
 )
 from neuron_mlir.wire.codec import Instruction, encode
 from neuron_mlir.wire.descriptors import Descriptor, Tensor
-from neuron_mlir.wire.enums import TAG_SIZES, WIDE_TAGS, Alu, OperandSource, Tag
+from neuron_mlir.wire.enums import (
+    TAG_SIZES,
+    WIDE_TAGS,
+    Alu,
+    BranchTarget,
+    Comparison,
+    OperandSource,
+    Tag,
+)
 from neuron_mlir.wire.fields import Addr8, Choice
 from neuron_mlir.wire.formats import IMMEDIATE_SOURCES
 from neuron_mlir.wire.opcodes import Opcode
 from neuron_mlir.wire.transfers import Side
 
-_MODULUS = 1 << 32
 _FLOAT_ONLY = (AluOp.power, AluOp.rsqrt)
-
-
-class Registers:
-    """One engine's."""
-
-    def __init__(self) -> None:
-        self._values: dict[int, int] = {}
-
-    def __getitem__(self, number: int) -> int:
-        if number not in self._values:
-            raise Error(f"register {number} is read before it is set", "undefined-register")
-        return self._values[number]
-
-    def __setitem__(self, number: int, value: int) -> None:
-        self._values[number] = value % _MODULUS
-
-    def address(self, number: int) -> int:
-        """Its value as a plain ADDR4. With a top bit set, it would read as another form."""
-        if form_of(value := self[number]) != Form.IMMEDIATE:
-            message = f"register {number} holds {value:#x}, which lies outside SBUF and PSUM"
-            raise Error(message, "out-of-bounds")
-        return value
+_TESTS: dict[str, Callable[[int, int], bool]] = {
+    name: getattr(operator, name) for name in ("lt", "le", "eq", "ne", "ge", "gt")
+}
 
 
 def with_registers(i: Instruction, registers: Registers) -> bytes | None:
@@ -101,7 +90,7 @@ def _alu(core: Core, registers: Registers, i: Instruction) -> None:
     if op is None or op in _FLOAT_ONLY or not suits:
         raise unsupported(f"{i.show('op')} on registers of {i.show('dtype')}")
     is_immediate = i.src1_datasrc == OperandSource.immediate
-    right = i.immediate % _MODULUS if is_immediate or op.is_unary else registers[i.src1_lo]
+    right = i.immediate % MODULUS if is_immediate or op.is_unary else registers[i.src1_lo]
     words = np.array([[registers[i.src0_lo]], [right]], np.uint32)
     operands = words if op.is_bitvec else words.view(integer_dtype(core.dtype(i.dtype)))
     registers[i.dst_lo] = int(op.apply(*operands)[0])
@@ -116,12 +105,13 @@ def _memory(core: Core, i: Instruction, *, writes: bool) -> Operand:
         variable, offset = SBUF_VARIABLE, i.start_addr
     else:
         raise unsupported("a load or store at an address other than one of SBUF or a variable")
-    if writes:
-        core.hbm.written.add(variable)
     size = TAG_SIZES[i.dtype]
     steps = tuple(step * size for step in i.step_elem)
     return side_operand(
-        core, Side(variable, offset, i.dtype, size, steps, i.num_elem), core.dtype(i.dtype)
+        core,
+        Side(variable, offset, i.dtype, size, steps, i.num_elem),
+        core.dtype(i.dtype),
+        writes=writes,
     )
 
 
@@ -139,6 +129,20 @@ def _store(core: Core, registers: Registers, i: Instruction) -> None:
         target.store(np.frombuffer(bytes(i.data), cell, count))
     else:
         target.store(np.array([registers[number] for number in i.data[:count]]).astype(cell))
+
+
+def is_taken(i: Instruction, registers: Registers) -> bool:
+    """Whether a COMPARE_BRANCH goes to its label."""
+    if i.br_target_mode != BranchTarget.relative_immediate:
+        raise unsupported(f"a branch whose target is {i.show('br_target_mode')}, not a label")
+    if i.cmp_op == Comparison.always:
+        return True
+    if i.cmp_dtype not in (Tag.int32, Tag.uint32):
+        raise unsupported(f"a branch on {i.show('cmp_dtype')}")
+    test, _, second = Comparison(i.cmp_op).name.partition("_")
+    words = registers[i.cmp_reg0], registers[i.cmp_reg1] if second else i.cmp_immediate
+    bias = MODULUS // 2 if i.cmp_dtype == Tag.int32 else 0  # puts signed words in order
+    return _TESTS[test](words[0] ^ bias, words[1] ^ bias)
 
 
 SEQUENCER: dict[Opcode, Callable[[Core, Registers, Instruction], None]] = {

@@ -1,5 +1,7 @@
 """Running an image."""
 
+from itertools import permutations
+
 import numpy as np
 
 from neuron_mlir.machine.core import Core
@@ -15,17 +17,23 @@ class Machine:
 
     def __init__(self, image: Image) -> None:
         self._image = image
-        (self._program,) = image.cores
-        self._streams = {
-            engine: decode_stream(self._program, engine, image.arch)
-            for engine in self._program.streams
-        }
+        self._streams = [
+            {engine: decode_stream(program, engine, image.arch) for engine in program.streams}
+            for program in image.cores
+        ]
 
     def run(self, hbm: Hbm, schedule: int | None = None) -> None:
         """Run on `hbm`. A `schedule` seeds a random legal interleaving of engines and DMA."""
-        execution = Execution(Core(self._image, self._program, hbm), self._streams)
+        cores = [
+            Execution(Core(self._image, program, hbm), streams)
+            for program, streams in zip(self._image.cores, self._streams, strict=True)
+        ]
+        for one, other in permutations(cores, 2):
+            one.peer, one.core.peer = other, other.core
         with np.errstate(all="ignore"):  # kernels compute on unwritten data and discard it
             if schedule is None:
-                run_lazily(execution)
+                run_lazily(cores)
             else:
-                run_randomly(execution, schedule)
+                run_randomly(cores, schedule)
+            for core in cores:
+                core.finish()

@@ -1,22 +1,36 @@
-"""The orders in which a core's engines and transfers may advance."""
+"""The orders in which the engines and transfers of the cores may advance."""
 
 import random
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import partial
 
+from neuron_mlir.diagnostics import Error
 from neuron_mlir.machine.execution import Engine, Execution
 
 
-def run_lazily(execution: Execution) -> None:
+def run_lazily(cores: Sequence[Execution]) -> None:
     """Issue as early and complete as late as the waits allow, which shows up a missing one."""
-    while active := [engine for engine in execution.engines if not engine.has_issued_all]:
-        issued = sum(engine.next for engine in active)
-        for engine in active:
-            while not engine.has_issued_all and _meet_waits(execution, engine):
-                execution.issue(engine)
-        if issued == sum(engine.next for engine in active):
-            raise execution.stall()
-    execution.finish()
+    while active := _active(cores):
+        issued = sum(core.issued for core in cores)
+        for core, engine in active:
+            while not engine.has_issued_all and _meet_waits(core, engine):
+                core.issue(engine)
+        if issued == sum(core.issued for core in cores):
+            raise _deadlock(cores)
+
+
+def _active(cores: Sequence[Execution]) -> list[tuple[Execution, Engine]]:
+    return [(core, e) for core in cores for e in core.engines if not e.has_issued_all]
+
+
+def _deadlock(cores: Sequence[Execution]) -> Error:
+    stalls = [
+        (f"on core {number}, {text}" if len(cores) > 1 else text, stack)
+        for number, core in enumerate(cores)
+        for text, stack in core.stalls()
+    ]
+    where = next((stack for _, stack in stalls if stack), ())
+    return Error(f"deadlock: {'; '.join(text for text, _ in stalls)}", "deadlock", where)
 
 
 def _meet_waits(execution: Execution, engine: Engine) -> bool:
@@ -29,7 +43,7 @@ def _meet_waits(execution: Execution, engine: Engine) -> bool:
     return True
 
 
-def run_randomly(execution: Execution, seed: int) -> None:
+def run_randomly(cores: Sequence[Execution], seed: int) -> None:
     """Take a random legal step each time.
 
     Every kind of step has a speed of its own, redrawn now and then, so that one engine can get
@@ -38,20 +52,22 @@ def run_randomly(execution: Execution, seed: int) -> None:
     rng = random.Random(seed)
     speeds: dict[object, float] = {}
 
-    def land_any() -> None:
-        execution.complete(rng.choice(list(execution.transfers)))
+    def land_any(core: Execution) -> None:
+        core.complete(rng.choice(list(core.transfers)))
 
-    while not all(engine.has_issued_all for engine in execution.engines):
-        moves: dict[object, Callable[[], None]] = {"land": land_any} if execution.transfers else {}
-        for engine in execution.engines:
-            if not engine.has_issued_all and not execution.unmet_wait(engine):
-                moves["issue", engine.type] = partial(execution.issue, engine)
-            if engine.in_flight:
-                moves["complete", engine.type] = partial(execution.complete, engine.in_flight[0])
+    while _active(cores):
+        moves: dict[object, Callable[[], None]] = {}
+        for core in cores:
+            if core.transfers:
+                moves[core] = partial(land_any, core)
+            for engine in core.engines:
+                if not engine.has_issued_all and not core.unmet_wait(engine):
+                    moves["issue", engine] = partial(core.issue, engine)
+                if engine.in_flight:
+                    moves["complete", engine] = partial(core.complete, engine.in_flight[0])
         if not moves:
-            raise execution.stall()
+            raise _deadlock(cores)
         if rng.random() < 1 / 64:
             speeds.clear()
         weights = [speeds.get(m) or speeds.setdefault(m, 100 ** rng.random()) for m in moves]
         rng.choices(list(moves.values()), weights)[0]()
-    execution.finish()

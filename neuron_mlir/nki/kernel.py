@@ -6,15 +6,17 @@ import re
 import sys
 import traceback
 from collections.abc import Callable, Mapping, Sequence
+from math import prod
 from typing import Any
 
 from xdsl.dialects.builtin import ModuleOp
 from xdsl.dialects.func import ReturnOp
 from xdsl.ir import SSAValue
 
-from neuron_mlir.arch import Arch, Memory, default_target, get_target
-from neuron_mlir.diagnostics import Error, SourceLine, Stack, caller, is_internal
+from neuron_mlir.arch import Arch, Feature, Memory, default_target, get_target
+from neuron_mlir.diagnostics import Error, SourceLine, Stack, caller, is_internal, one_of
 from neuron_mlir.dialects.neuron import Buffer, ResultOp, buffer_of, buffer_type
+from neuron_mlir.dialects.neuron.cores import set_core
 from neuron_mlir.dialects.neuron.errors import InvalidIR
 from neuron_mlir.dialects.neuron.kernels import make_kernel, set_arch
 from neuron_mlir.dialects.neuron.locations import location_of
@@ -22,10 +24,12 @@ from neuron_mlir.driver.launch import launch
 from neuron_mlir.driver.program import deliver
 from neuron_mlir.nki import isa, language, tracing
 from neuron_mlir.nki.arguments import map_arrays
+from neuron_mlir.nki.loops import require_closed
 from neuron_mlir.nki.memory import MemoryRegion
+from neuron_mlir.nki.sharing import share
 from neuron_mlir.nki.tensor import NkiTensor
 from neuron_mlir.nki.tracing import Trace
-from neuron_mlir.nki.unbuilt import not_built
+from neuron_mlir.nki.views import whole_numbers
 from neuron_mlir.numerics.arrays import Array, dtype_of
 from neuron_mlir.passes.pipeline import paused_gc
 from neuron_mlir.wire import structure
@@ -34,7 +38,7 @@ _BAD_CALL = re.compile(r"(?:NkiTensor\.)?(\w+)\(\) (?:got|missing|takes) ")
 
 
 class Kernel:
-    """A function that runs on the device. `kernel[1]` launches it on a grid of one core."""
+    """A function that runs on the device. `kernel[2]` launches it on two cores."""
 
     def __init__(self, function: Callable[..., Any], grid: tuple[int, ...] = ()) -> None:
         functools.update_wrapper(self, function)
@@ -42,9 +46,10 @@ class Kernel:
         self.grid = grid
 
     def __getitem__(self, grid: Any) -> "Kernel":
-        sizes = grid if isinstance(grid, tuple) else (grid,)
-        if any(size != 1 for size in sizes):
-            raise not_built(f"launching a kernel on {grid} cores").at(caller())
+        try:
+            sizes = whole_numbers(grid, "a launch grid")
+        except Error as error:
+            raise error.at(caller()) from None
         return Kernel(self.func, sizes)
 
     def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
@@ -99,8 +104,35 @@ def _as_kernel(function: Any) -> Kernel:
 def _trace(
     kernel: Kernel, args: Sequence[Any], kwargs: Mapping[str, Any], arch: Arch
 ) -> tuple[ModuleOp, list[Array]]:
-    """The module, and the arrays that its arguments stand for."""
-    function, trace = kernel.func, Trace(arch, kernel.grid, sys._getframe())
+    """The module, and the arrays that its arguments stand for. Each core is traced by itself."""
+    count, name = prod(kernel.grid), getattr(kernel.func, "__name__", "kernel")
+    available = arch.board.device.num_cores if arch.has(Feature.CORE_PAIRS) else 1
+    if min(kernel.grid, default=1) < 1 or count > available:
+        message = f"on {arch} a kernel runs on {one_of(range(1, available + 1))} core"
+        raise Error(
+            f"{message}{'s' * (available > 1)}, not {list(kernel.grid)}", "unsupported-on-target"
+        )
+    traces, functions = [], []
+    for core in range(count):
+        traces.append(trace := Trace(arch, kernel.grid, sys._getframe(), core))
+        arrays, returns = _trace_core(kernel.func, args, kwargs, trace)
+        functions.append(
+            make_kernel(f"{name}.core{core}" if core else name, trace.block, list(arrays), returns)
+        )
+    module = ModuleOp([*(share(traces) if count > 1 else ()), *functions])
+    module.location = location_of(_definition(kernel.func))
+    for core, function in enumerate(functions):
+        function.location = module.location
+        if count > 1:
+            set_core(function, core)
+    set_arch(module, arch)
+    return module, list(arrays.values())
+
+
+def _trace_core(
+    function: Callable[..., Any], args: Sequence[Any], kwargs: Mapping[str, Any], trace: Trace
+) -> tuple[dict[str, Array], Any]:
+    """Fill the trace's block. Returns its arguments by name, and how its results nest."""
     name, home = getattr(function, "__name__", "kernel"), _definition(function)
     arrays: dict[str, Array] = {}
 
@@ -129,18 +161,16 @@ def _trace(
 
     with tracing.tracing(trace), paused_gc():
         try:
-            results, returns = _results(function(*bound.args, **bound.kwargs), trace, home)
+            returned = function(*bound.args, **bound.kwargs)
+            require_closed(trace)
+            results, returns = _results(returned, trace, home)
         except (Error, InvalidIR, TypeError) as failure:
             if (error := _as_error(failure)) is None:
                 raise
             raise error.at(home).with_traceback(failure.__traceback__) from None
 
-    location = location_of(home)
-    trace.add(ReturnOp.create(operands=results, location=location))
-    module = ModuleOp([func := make_kernel(name, trace.block, list(arrays), returns)])
-    module.location = func.location = location
-    set_arch(module, arch)
-    return module, list(arrays.values())
+    trace.add(ReturnOp.create(operands=results, location=location_of(home)))
+    return arrays, returns
 
 
 def _definition(function: Callable[..., Any]) -> Stack:

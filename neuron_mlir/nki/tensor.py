@@ -16,6 +16,7 @@ from neuron_mlir.dialects.neuron import (
     IndirectOp,
     OffsetOp,
     Ref,
+    RowsOp,
     TileAttr,
     ViewAttr,
     buffer_of,
@@ -25,7 +26,6 @@ from neuron_mlir.dialects.neuron.instruction import Registers
 from neuron_mlir.dialects.neuron.patterns import split_view
 from neuron_mlir.nki import tracing, views
 from neuron_mlir.nki.memory import MemoryRegion, region_of
-from neuron_mlir.nki.unbuilt import not_built
 from neuron_mlir.nki.values import RunTimeValue, VirtualRegister, in_this_trace
 from neuron_mlir.nki.views import bad_view, whole_number, whole_numbers
 from neuron_mlir.numerics.arrays import dtype_of
@@ -38,6 +38,20 @@ class _Offset(NamedTuple):
 
     source: "VirtualRegister | NkiTensor"
     stride: int
+
+
+class _Index(NamedTuple):
+    """A tile picks a view's elements or, if they have a `stride` in bytes, its rows."""
+
+    tile: "NkiTensor"
+    stride: int | None = None
+
+
+class DynamicSlice(NamedTuple):
+    """What `nl.ds` gives for a start that exists only at run time."""
+
+    start: RunTimeValue
+    size: int
 
 
 class NkiTensor(RunTimeValue):
@@ -65,7 +79,11 @@ class NkiTensor(RunTimeValue):
             raise Error(f"{message}, unlike {address} in {region}", "bad-address")
         storage = Buffer(region.memory, dtype_of(dtype), sizes)
         alloc = AllocOp.of(storage, trace.location(), str(name or ""), place)
-        trace.add(alloc)
+        if region.memory is Memory.HBM:
+            trace.add_outside_loops(alloc)
+            trace.shared += [alloc] * (region is MemoryRegion.shared_hbm)
+        else:
+            trace.add(alloc)
         self._bind(alloc.results[0], region, str(name or ""))
 
     @classmethod
@@ -79,18 +97,21 @@ class NkiTensor(RunTimeValue):
         self._storage, self._view = storage, buffer_of(storage).whole
         self.buffer, self.name = region, name
         self._offsets: tuple[_Offset, ...] = ()
-        self._index: NkiTensor | None = None
+        self._index: _Index | None = None
         if name:
             storage.name_hint = re.sub(r"\W|^(?=\d)", "_", name, flags=re.ASCII)
 
     def with_view(self, view: View) -> "NkiTensor":
         """Another view of the same storage, under no rule but to stay inside it."""
-        if self._index is not None:
-            raise bad_view("an indirect view takes no further view; call .indirect last")
+        if self._index is not None and (
+            self._index.stride is None or not _keeps_rows(self._view, view)
+        ):
+            what = "further view" if self._index.stride is None else "other first dimension"
+            raise bad_view(f"a view with an index takes no {what}; apply the index last")
         tensor = NkiTensor.__new__(NkiTensor)
         tensor._storage, tensor._view = self._storage, view
         tensor.buffer, tensor.name = self.buffer, self.name
-        tensor._offsets, tensor._index = self._offsets, None
+        tensor._offsets, tensor._index = self._offsets, self._index
         return tensor
 
     def as_static_ref(self) -> Ref:
@@ -106,8 +127,11 @@ class NkiTensor(RunTimeValue):
                 tracing.emit(nki.RegisterLoadOp, registers=Registers([source.as_value()]), src=tile)
             buffer = _alias(OffsetOp, buffer, source.as_value(), stride=integer(stride))
         if self._index is not None:
-            index = self._index.as_ref()
-            buffer = _alias(IndirectOp, buffer, index.buffer, pattern=TileAttr.of(index.tile))
+            index, step = self._index.tile.as_ref(), self._index.stride
+            kind, settings = (
+                (IndirectOp, {}) if step is None else (RowsOp, {"stride": integer(step)})
+            )
+            buffer = _alias(kind, buffer, index.buffer, pattern=TileAttr.of(index.tile), **settings)
         return Ref(buffer, pattern)
 
     @property
@@ -151,10 +175,32 @@ class NkiTensor(RunTimeValue):
         """Whether its place depends on a value that exists only at run time."""
         return bool(self._offsets) or self._index is not None
 
+    @property
+    def has_index(self) -> bool:
+        return self._index is not None
+
+    def is_same_view(self, other: "NkiTensor") -> bool:
+        """Whether the two name the same elements in the same order, whatever the kernel's data."""
+        if (self._storage, self._view.folded()) != (other._storage, other._view.folded()):
+            return False
+        if self._index is None or other._index is None:
+            return (self._index, self._offsets) == (other._index, other._offsets)
+        (tile, stride), (other_tile, other_stride) = self._index, other._index
+        return stride == other_stride and tile.is_same_view(other_tile)
+
     def __getitem__(self, key: Any) -> "NkiTensor":
-        if any(isinstance(entry, RunTimeValue) for entry in (key if type(key) is tuple else [key])):
-            raise not_built("indexing with a tensor or a register, other than by .select or .ap,")
-        return self.with_view(views.index(self._view, key, self._on_chip, _warn_clamped))
+        entries = key if type(key) is tuple else (key,)
+        if not any(isinstance(entry, RunTimeValue | DynamicSlice) for entry in entries):
+            if self._index is not None and entries[0] is not ... and entries[0] != slice(None):
+                raise bad_view("the first dimension of a view with an index cannot be sliced")
+            return self.with_view(views.index(self._view, key, self._on_chip, _warn_clamped))
+        view = self[tuple(map(_from_zero, entries))]
+        for axis, entry in zip(views.indexed_axes(self._view, entries), entries, strict=True):
+            if isinstance(entry, RunTimeValue | DynamicSlice):
+                view = self._moved(
+                    view, entry.start if isinstance(entry, DynamicSlice) else entry, axis
+                )
+        return view
 
     def slice(self, dim: int, start: int, end: int, step: int = 1) -> "NkiTensor":
         """Unlike `t[start:end]`, this refuses a range that leaves the dimension."""
@@ -167,18 +213,17 @@ class NkiTensor(RunTimeValue):
 
     def select(self, dim: int, index: Any) -> "NkiTensor":
         """One entry of a dimension. A register or a (1, 1) tile picks it at run time."""
-        axis = views.axis_of(self._view, dim)
-        if isinstance(index, RunTimeValue):
-            return self._moved(self._along(axis, 0), index, axis)
-        return self._along(axis, index)
+        return self._along(views.axis_of(self._view, dim), index)
 
     def _moved(self, view: "NkiTensor", source: Any, axis: int) -> "NkiTensor":
         """`view`, further along this tensor's `axis` by as many entries as `source` will hold."""
         self._require_free(axis, "given a dynamic offset")
-        is_scalar = isinstance(source, NkiTensor) and source.size == 1
+        is_scalar = isinstance(source, NkiTensor) and source.size == 1 and source.dtype.is_integer
         if not (is_scalar or isinstance(source, VirtualRegister)):
-            message = f"a dynamic offset is a register or a tensor of one element, not {source!r}"
-            raise Error(message, "bad-argument")
+            message = "a dynamic offset is a register, or an integer tensor of one element"
+            raise Error(f"{message}, not {source}", "bad-argument")
+        if view._index is not None:
+            raise bad_view("a view takes a scalar offset or an index, but not both")
         view._offsets += (_Offset(source, self.strides[axis] * self.dtype.size),)
         return view
 
@@ -256,9 +301,8 @@ class NkiTensor(RunTimeValue):
 
         With `dtype`, strides, counts and `offset` are in that type. `scalar_offset`, a register or
         a (1, 1) tile, adds that many steps of this view's dimension `indirect_dim` at run time.
+        `vector_offset` does so for each entry of the first pair, whose own stride is ignored.
         """
-        if vector_offset is not None:
-            raise not_built("an access pattern with a vector_offset")
         is_list = isinstance(pattern, tuple | list)
         pairs = [whole_numbers(pair, "pattern") for pair in pattern] if is_list else []
         if not pairs or any(len(pair) != 2 or pair[1] < 1 for pair in pairs):
@@ -273,13 +317,31 @@ class NkiTensor(RunTimeValue):
                 "ambiguous-offset",
             )
         start += 0 if offset is None else whole_number(offset, "offset")
-        view = self._checked(View(element, start, (), ()).with_dims((n, s) for s, n in pairs))
+        pattern_view = View(element, start, (), ()).with_dims((n, s) for s, n in pairs)
+        if vector_offset is None:
+            view = self._checked(pattern_view)
+        else:
+            view = self._picking(pattern_view, vector_offset, indirect_dim)
         if scalar_offset is None:
             return view
         return self._moved(view, scalar_offset, views.axis_of(self._view, indirect_dim))
 
     def vector_select(self, dim: int, vector_offset: Any) -> "NkiTensor":
-        raise not_built("NkiTensor.vector_select")
+        """The entries of dimension 0 that a (P, 1) tile lists, for a DMA to gather or scatter."""
+        rows = len(vector_offset) if isinstance(vector_offset, NkiTensor) else 1
+        return self._picking(
+            self._view.with_dims([(rows, 0), *self._view.dims[1:]]), vector_offset, dim
+        )
+
+    def _picking(self, view: View, index: Any, dim: int) -> "NkiTensor":
+        if not isinstance(index, NkiTensor):
+            message = f"vector_offset must be a tile, not a {type(index).__name__}"
+            raise Error(message, "bad-argument")
+        if self._on_chip or self.is_indirect():
+            raise bad_view(f"a vector_offset picks rows of a static view in HBM, unlike {self}")
+        rows = self._checked(view.with_dims([(view.shape[0], 0), *view.dims[1:]]))
+        rows._index = _Index(index, self.strides[views.axis_of(self._view, dim)] * self.dtype.size)
+        return rows
 
     def indirect(self, index: Any, num_elem: int | None = None) -> "NkiTensor":
         """The (P, num_elem) elements that lie as far from this view's first as `index` lists.
@@ -293,7 +355,7 @@ class NkiTensor(RunTimeValue):
             message = "an indirect view takes at least one element of a static view in SBUF or PSUM"
             raise bad_view(f"{message}, unlike {count} of {self!r}")
         view = self.with_view(self._view.with_dims([self._view.dims[0], (count, 0)]))
-        view._index = index
+        view._index = _Index(index)
         return view
 
     def _checked(self, view: View) -> "NkiTensor":
@@ -315,6 +377,16 @@ class NkiTensor(RunTimeValue):
     def __setitem__(self, key: Any, value: Any) -> NoReturn:
         message = "a tensor cannot be assigned to; pass the slice as the dst of an nki.isa call"
         raise Error(f"{message}, or to nl.store", "run-time-value")
+
+
+def _keeps_rows(old: View, new: View) -> bool:
+    return new.shape[:1] == old.shape[:1] and (new.shape[0] == 1 or new.strides[0] == 0)
+
+
+def _from_zero(entry: Any) -> Any:
+    if isinstance(entry, DynamicSlice):
+        return slice(0, entry.size)
+    return 0 if isinstance(entry, RunTimeValue) else entry
 
 
 def _alias(

@@ -4,7 +4,9 @@ import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
+from math import prod
 from types import FrameType
+from typing import NamedTuple
 
 from xdsl.dialects.builtin import LocationAttr
 from xdsl.ir import Block, Operation
@@ -12,18 +14,28 @@ from xdsl.ir import Block, Operation
 from neuron_mlir import diagnostics
 from neuron_mlir.arch import Arch, default_target
 from neuron_mlir.diagnostics import Error, SourceLine, Stack, caller, is_internal
-from neuron_mlir.dialects.neuron import Instruction
+from neuron_mlir.dialects.neuron import AllocOp, Instruction, LoopOp
 from neuron_mlir.dialects.neuron.caching import signature
 from neuron_mlir.dialects.neuron.instruction import Part
 from neuron_mlir.dialects.neuron.locations import location_of
 
 
+class OpenLoop(NamedTuple):
+    op: LoopOp
+    key: object = None
+    """For a `while` statement, what tells it from all others."""
+
+
 class Trace:
-    def __init__(self, arch: Arch, grid: tuple[int, ...], entry: FrameType) -> None:
+    def __init__(self, arch: Arch, grid: tuple[int, ...], entry: FrameType, core: int = 0) -> None:
         """`entry` is the frame that calls the kernel; source stacks stop short of it."""
         self.arch = arch
-        self.grid = grid
+        self.grid, self.core, self.cores = grid, core, prod(grid)
         self.block = Block()
+        self.loops: list[OpenLoop] = []
+        """The dynamic loops whose bodies are being traced, outermost first."""
+        self.shared: list[AllocOp] = []
+        """Its allocations in shared HBM."""
         self.verified: set[tuple[object, ...]] = set()
         self._entry = entry
         self._warned: set[tuple[str, Stack]] = set()
@@ -42,7 +54,14 @@ class Trace:
         return location_of(self.stack())
 
     def add(self, op: Operation) -> None:
-        self.block.add_op(op)
+        (self.loops[-1].op.body.block if self.loops else self.block).add_op(op)
+
+    def add_outside_loops(self, op: Operation) -> None:
+        """Add the definition of something that does not change from one pass to the next."""
+        if self.loops:
+            self.block.insert_op_before(op, self.loops[0].op)
+        else:
+            self.block.add_op(op)
 
     def warn(self, message: str, code: str) -> None:
         """Warn once for each line, however often a loop comes back to it."""

@@ -1,9 +1,10 @@
 """Things whose values exist only when the kernel runs."""
 
 import numbers
+import sys
 from typing import Any, NoReturn
 
-from xdsl.ir import SSAValue
+from xdsl.ir import Block, Operation, SSAValue
 
 from neuron_mlir.diagnostics import Error
 from neuron_mlir.dialects.neuron import RegisterOp
@@ -51,6 +52,12 @@ class VirtualRegister(RunTimeValue):
     def __index__(self) -> NoReturn:
         self._has_no_value()
 
+    def __bool__(self) -> bool:  # type: ignore[override]
+        """`while register:` is true once, to trace the body of a dynamic loop."""
+        from neuron_mlir.nki.loops import test_of_while  # it is made of registers
+
+        return test_of_while(self, sys._getframe(1))
+
     def __repr__(self) -> str:
         return "VirtualRegister()"
 
@@ -63,7 +70,11 @@ def register(value: Any, role: str) -> SSAValue:
 
 
 def in_this_trace(value: SSAValue, what: str) -> SSAValue:
-    owner = value.owner
-    if tracing.active().block not in (owner, owner.parent):
-        raise Error(f"this {what} belongs to another call of a kernel", "outside-kernel")
-    return value
+    owner, trace = value.owner, tracing.active()
+    home = owner if isinstance(owner, Block) else owner.parent
+    if home is trace.block or any(home is loop.op.body.block for loop in trace.loops):
+        return value
+    if isinstance(owner, Operation) and trace.block.is_ancestor(owner):
+        message = f"this {what} was made in a dynamic loop, and exists only within one pass"
+        raise Error(f"{message}; allocate it before the loop", "run-time-value")
+    raise Error(f"this {what} belongs to another call of a kernel", "outside-kernel")

@@ -2,6 +2,7 @@
 
 import operator
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from itertools import accumulate
 from math import prod
 from typing import Any
 
@@ -71,6 +72,13 @@ def index(view: View, key: Any, on_chip: bool, on_clamp: Callable[[str], None]) 
             shift += position % size * stride
         axis += 1
     return view.with_dims(dims + [(1, 1)] * (1 + on_chip - len(dims)), shift)
+
+
+def indexed_axes(view: View, entries: Sequence[Any]) -> list[int]:
+    """The dimension at which each entry of a valid key applies."""
+    spare = len(view.shape) - sum(e is not None and e is not Ellipsis for e in entries)
+    widths = (spare if e is Ellipsis else int(e is not None) for e in entries)
+    return list(accumulate(widths, initial=0))[:-1]
 
 
 def _span(entry: slice, size: int, axis: int, on_clamp: Callable[[str], None]) -> range:

@@ -53,9 +53,15 @@ def compress(dense: NDArray[Any], compress_ratio: int) -> tuple[NDArray[Any], ND
     K is 32, 64 or 128. Of the rows that are equal modulo 32, each column may have at most K / 32
     nonzero: nothing is pruned. The matching `moving` is `x.reshape(ratio, K, N).swapaxes(0, 1)`.
     """
-    ratio, shapes = compress_ratio, [compress_ratio * n * _GROUPS for n in (1, 2, 4)]
-    if ratio not in RATIOS or dense.ndim != 2 or len(dense) not in shapes:
-        need = f"a ratio of {one_of(RATIOS)}, and a matrix of that times 32, 64 or 128 rows"
+    dense, ratio = np.asarray(dense), compress_ratio
+    is_ratio = isinstance(ratio, int | np.integer) and ratio in RATIOS
+    if (
+        not is_ratio
+        or dense.ndim != 2
+        or len(dense) / ratio / _GROUPS not in (1, 2, 4)
+        or dense.shape[1] % 2
+    ):
+        need = f"a ratio of {one_of(RATIOS)}, that times 32, 64 or 128 rows, and even columns"
         message = f"compressing needs {need}, not {ratio} and the shape {dense.shape}"
         raise Error(message, "bad-argument", caller())
     kept, columns = len(dense) // ratio // _GROUPS, dense.shape[1]

@@ -1,51 +1,105 @@
-"""Running a kernel of `nki` ops."""
+"""Running a program of `nki` ops."""
+
+from collections.abc import Iterable, Iterator
 
 import numpy as np
 from xdsl.dialects.func import FuncOp, ReturnOp
+from xdsl.ir import Operation, SSAValue
 
-from neuron_mlir.arch import Arch
+from neuron_mlir.arch import Arch, Memory
 from neuron_mlir.diagnostics import Error
 from neuron_mlir.dialects import nki
-from neuron_mlir.dialects.neuron import OffsetOp, placement
-from neuron_mlir.dialects.neuron.kernels import hbm_buffers, interface_of
+from neuron_mlir.dialects.neuron import AllocOp, LoopOp, OffsetOp, forms, placement
+from neuron_mlir.dialects.neuron.cores import Cores, joint_interface
+from neuron_mlir.dialects.neuron.kernels import hbm_buffers
 from neuron_mlir.dialects.neuron.locations import error_at, stack_of
+from neuron_mlir.dialects.neuron.loops import carrying_loop, in_order
 from neuron_mlir.machine import Hbm
 from neuron_mlir.reference.semantics import MEANINGS
 from neuron_mlir.reference.state import State
 
 
 class Reference:
-    """A kernel that has passed the checks of the `nki` level, ready to run."""
+    """A program that has passed the checks of the `nki` level, ready to run."""
 
-    def __init__(self, kernel: FuncOp, arch: Arch) -> None:
-        self._arch = arch
-        self._ops: list[nki.NkiOp | OffsetOp] = []
-        for op in kernel.body.block.ops:
-            if isinstance(op, nki.NkiOp | OffsetOp):
-                self._ops.append(op)
-            elif op.dialect_name() != "neuron" and not isinstance(op, ReturnOp):
+    def __init__(self, cores: Cores, arch: Arch) -> None:
+        for op in (op for kernel in cores for op in in_order(kernel.body.block)):
+            if op.dialect_name() not in ("nki", "neuron") and not isinstance(op, ReturnOp):
                 message = f"the reference executor runs nki ops, and this is {op.name}"
                 raise error_at(op, message, "wrong-level")
-        buffers = hbm_buffers(kernel)
-        self._ids = {buffer: id for id, buffer in enumerate(buffers, 1)}
-        self.interface = interface_of(kernel, buffers)
+        self._arch, self._cores = arch, cores
+        buffers = [hbm_buffers(kernel) for kernel in cores]
+        self.interface, ids = joint_interface(cores, buffers)
+        self._ids = [dict(zip(*pair, strict=True)) for pair in zip(buffers, ids, strict=True)]
 
     def run(self, hbm: Hbm) -> None:
-        state = State(self._arch, {buffer: hbm.variables[id] for buffer, id in self._ids.items()})
-        accesses = {op: op.accesses() for op in self._ops if isinstance(op, nki.NkiOp)}
-        last_use = {ref.buffer: op for op, touched in accesses.items() for ref, _ in touched}
+        """The cores take turns, each up to its next meeting."""
+        states = [
+            State(self._arch, {buffer: hbm.variables[id] for buffer, id in ids.items()})
+            for ids in self._ids
+        ]
+        runs = [
+            run_ops(kernel.body.block.ops, state, _last_uses(kernel))
+            for kernel, state in zip(self._cores, states, strict=True)
+        ]
         with np.errstate(all="ignore"):  # kernels compute on unwritten data and discard it
-            for op in self._ops:
-                try:
-                    if isinstance(op, OffsetOp):
-                        state.take_offset(op)
-                        continue
-                    state.index_group = placement.index_group(op, self._arch)
-                    MEANINGS[type(op)](op, dict(op.refs()), state)
-                except Error as error:
-                    raise error.at(stack_of(op)) from None
-                for ref, writes in accesses[op]:
-                    if writes and ref.buffer in self._ids:
-                        hbm.written.add(self._ids[ref.buffer])
-                    if last_use[ref.buffer] is op:
-                        state.release(ref.buffer)
+            while any(meeting := [next(run, None) for run in runs]):
+                _meet(meeting, states)
+        for ids, state in zip(self._ids, states, strict=True):
+            hbm.written.update(id for buffer, id in ids.items() if buffer in state.written)
+
+
+def run_ops(
+    ops: Iterable[Operation], state: State, last_uses: dict[Operation, list[SSAValue]]
+) -> Iterator[forms.Meeting]:
+    """Run ops in order, and pause at each meeting with the other core."""
+    for op in ops:
+        try:
+            if isinstance(op, forms.Meeting):
+                yield op
+            elif isinstance(op, nki.NkiOp):
+                state.index_group = placement.index_group(op, state.arch)
+                MEANINGS[type(op)](op, dict(op.refs()), state)
+                state.written.update(ref.buffer for ref, writes in op.accesses() if writes)
+            elif isinstance(op, OffsetOp):
+                state.take_offset(op)
+            elif isinstance(op, LoopOp):
+                for _ in _passes(op, state):
+                    yield from run_ops(op.body.block.ops, state, last_uses)
+        except Error as error:
+            raise error.at(stack_of(op)) from None
+        for buffer in last_uses.get(op, ()):
+            state.release(buffer)
+
+
+def _passes(loop: LoopOp, state: State) -> Iterator[None]:
+    first, *limit = loop.tests[0]
+    while state.register(first) < state.register(*limit) if limit else state.register(first):
+        yield
+        if loop.step is not None:
+            state.set_register(first, state.register(first) + loop.step.value.data)
+
+
+def _last_uses(kernel: FuncOp) -> dict[Operation, list[SSAValue]]:
+    """The tiles that end with each op. One that a loop allocates thus starts each pass afresh."""
+    ends: dict[SSAValue, Operation] = {}
+    for op in in_order(kernel.body.block):
+        for ref, _ in op.accesses() if isinstance(op, nki.NkiOp) else ():
+            if isinstance(alloc := ref.buffer.owner, AllocOp) and ref.memory is not Memory.HBM:
+                ends[ref.buffer] = carrying_loop(alloc, op) or op
+    tiles: dict[Operation, list[SSAValue]] = {}
+    for buffer, op in ends.items():
+        tiles.setdefault(op, []).append(buffer)
+    return tiles
+
+
+def _meet(ops: list[forms.Meeting | None], states: list[State]) -> None:
+    present = [op for op in ops if op is not None]
+    if len(present) < 2 or type(present[0]) is not type(present[1]):
+        message = "the other core never comes to this meeting; their loops must run equally often"
+        raise error_at(present[0], message, "unmatched-cores")
+    if isinstance(present[0], forms.Exchange):
+        sides = list(zip(present, states, strict=True))
+        sent = [state.operand(op.ref("src")).bits() for op, state in sides]
+        for (op, state), bits in zip(sides, reversed(sent), strict=True):
+            state.operand(op.ref("dst")).store(bits)

@@ -10,7 +10,7 @@ from neuron_mlir.arch import EngineType, Feature
 from neuron_mlir.dialects import nki
 from neuron_mlir.dialects.neuron import Ref, forms, placement
 from neuron_mlir.dialects.neuron.attributes import integers_of
-from neuron_mlir.numerics import matmul, mx, operations, sparse
+from neuron_mlir.numerics import matmul, mx, operations, sparse, transfers
 from neuron_mlir.numerics.accumulator import Accumulator, VectorAccumulator
 from neuron_mlir.numerics.alu import AluOp
 from neuron_mlir.numerics.casts import Floats, from_float, integer_dtype
@@ -39,16 +39,18 @@ def _operands(refs: Refs, state: State, *roles: str) -> list[Operand]:
     return [state.operand(refs[role]) for role in roles]
 
 
-@_means(nki.DmaCopyOp, nki.TensorCopyOp)
+@_means(nki.TensorCopyOp)
 def _copy(op: nki.NkiOp, refs: Refs, state: State) -> None:
     dst, src = _operands(refs, state, "dst", "src")
     dst.store(operations.copy(src, dst.dtype))
 
 
-@_means(nki.DmaTransposeOp)
-def _dma_transpose(op: nki.DmaTransposeOp, refs: Refs, state: State) -> None:
-    dst, src = _operands(refs, state, "dst", "src")
-    dst.store(src.cells.transpose(op.permutation(src.cells.ndim)).copy())
+@_means(nki.DmaCopyOp, nki.DmaTransposeOp)
+def _transfer(op: forms.Transfer, refs: Refs, state: State) -> None:
+    dst, src = (state.side(ref, skips=op.skips is not None) for ref in refs.values())
+    shape = refs["src"].shape
+    order = (shape[0], shape[-1]) if isinstance(op, forms.DmaTranspose) else ()
+    transfers.move(dst, src, adds="adds" in op.properties, order=order)
 
 
 @_means(nki.RegisterMoveOp)

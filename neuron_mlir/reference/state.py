@@ -5,7 +5,7 @@ from xdsl.ir import Attribute, SSAValue
 
 from neuron_mlir.arch import Arch, Memory
 from neuron_mlir.diagnostics import Error
-from neuron_mlir.dialects.neuron import OffsetOp, Ref, buffer_of
+from neuron_mlir.dialects.neuron import OffsetOp, Ref, RowsOp, buffer_of
 from neuron_mlir.dialects.neuron.aliases import storage_of
 from neuron_mlir.dialects.neuron.attributes import immediate_value
 from neuron_mlir.dialects.neuron.errors import InvalidIR
@@ -13,6 +13,7 @@ from neuron_mlir.numerics.accumulator import ScalarAccumulator, VectorAccumulato
 from neuron_mlir.numerics.casts import integer_dtype, scalar_bits
 from neuron_mlir.numerics.dtypes import DType
 from neuron_mlir.numerics.operand import Bytes, Operand, fresh_memory, index_offsets
+from neuron_mlir.numerics.transfers import Scattered, picked_rows
 from neuron_mlir.numerics.views import View
 
 
@@ -23,6 +24,7 @@ class State:
         self.vector_accumulator = VectorAccumulator()
         self._memories = dict(hbm)
         self._marks: dict[SSAValue, Bytes] = {}
+        self.written: set[SSAValue] = set()
         self._registers: dict[SSAValue, int] = {}
         self._shifts: dict[SSAValue, int] = {}
         self.index_group = arch.core.indirect_partition_group_size
@@ -37,13 +39,27 @@ class State:
         self._registers[register] = np.int64(value).astype(np.int32).item()
 
     def take_offset(self, alias: OffsetOp) -> None:
-        distance = self.register(alias.register) * alias.stride.value.data
+        distance = self.register(alias.register) % (1 << 32) * alias.stride.value.data
         self._shifts[alias.result] = self._shifts.get(alias.source, 0) + distance
 
     def operand(self, ref: Ref) -> Operand:
         if (storage := storage_of(ref.buffer)) not in self._memories:
             self._memories[storage] = fresh_memory(buffer_of(storage).partitions * _pitch(ref))
         return self._in(self._memories[storage], ref)
+
+    def side(self, ref: Ref, *, skips: bool) -> Operand:
+        """An operand of a transfer, which may pick rows of HBM, or skip what lies outside it."""
+        alias, free = ref.alias, ref.tile.free
+        if alias is None or ref.memory is not Memory.HBM:
+            return self.operand(ref)
+        memory = self._memories[storage_of(ref.buffer)]
+        if isinstance(alias, RowsOp) and (index := ref.rows):
+            stride = alias.stride.value.data // ref.dtype.size
+            return picked_rows(memory, free, 0, _as_words(self.operand(index)), stride, skips=skips)
+        shift = self._shifts[ref.buffer] // ref.dtype.size
+        low, high = free.with_dims(free.dims, shift).byte_extent()
+        is_outside = low < 0 or high > len(memory)
+        return Scattered(memory, free, shift) if skips and is_outside else self.operand(ref)
 
     def _in(self, memory: Bytes, ref: Ref) -> Operand:
         if ref.alias is None:

@@ -12,6 +12,8 @@ _VARIABLE_SHIFT = 32
 
 SBUF_VARIABLE = 0
 """The variable id under which DMA addresses SBUF."""
+PEER_SBUF_VARIABLE = 0xFFFF
+"""The same for the SBUF of the other core."""
 
 
 class Form(IntEnum):

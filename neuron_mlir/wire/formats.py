@@ -328,6 +328,13 @@ CTRL_BR = _format(
     Field("target_reg_hi", 35),
     Field("br_immediate", 48, Integer(64, signed=True)),
 )
+PSEUDO_BRANCH_LABEL = _format(
+    "PSEUDO_BRANCH_LABEL", Field("label_id", 12, U32), Field("cache_align", 16)
+)
+PSEUDO_SYNC_BARRIER = _format("PSEUDO_SYNC_BARRIER")
+PSEUDO_CORE_BARRIER = _format(
+    "PSEUDO_CORE_BARRIER", Field("barrier_id", 12, U32), Field("semaphore", 16, U32)
+)
 
 
 def _memory_access(name: str, *address: Field) -> Format:

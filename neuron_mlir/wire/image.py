@@ -63,6 +63,8 @@ class CoreImage:
     """Catalogue numbers, in the order that ACTIVATION_TABLE_LOAD indexes."""
     sources: dict[EngineType, list[Stack]] = field(default_factory=dict)
     """The source of each bundle. It serves reports and never affects results."""
+    variables: tuple[int, ...] = ()
+    """The interface's id for each of this core's variables, from 1. Empty if they are the same."""
 
     def source(self, engine: EngineType, index: int) -> Stack:
         stacks = self.sources.get(engine, ())

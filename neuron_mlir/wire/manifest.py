@@ -41,6 +41,7 @@ def write_manifest(image: Image) -> Json:
             {
                 "activation_sets": core.activation_sets,
                 "queues": {name: _write_queue(queue) for name, queue in core.queues.items()},
+                "variables": core.variables,
             }
             for core in image.cores
         ],
@@ -53,8 +54,9 @@ def _write_queue(queue: Queue) -> Json:
         return {name: value for name, value in fields.items() if value is not None}
 
     transfers = [
-        {"src": side(src), "dst": side(dst)} | ({"transpose": transpose} if transpose else {})
-        for src, dst, transpose in queue.transfers
+        {name: value for name, value in transfer._asdict().items() if value}
+        | {"src": side(transfer.src), "dst": side(transfer.dst)}
+        for transfer in queue.transfers
     ]
     return {"semaphores": queue.semaphores, "transfers": transfers}
 
@@ -68,10 +70,13 @@ def read_manifest(
     fp8_form = DType(manifest["fp8_form"])
     _require(fp8_form in FP8_FORMS, f"{fp8_form} is not an FP8 form")
     cores = tuple(map(_read_core, manifest["cores"], streams, sources))
-    _require(len(cores) == 1, f"it holds {len(cores)} cores, not one")
-    return Image(
-        get_target(manifest["chip"]), _read_interface(manifest, constants), fp8_form, cores
-    )
+    arch, interface = get_target(manifest["chip"]), _read_interface(manifest, constants)
+    _require(0 < len(cores) <= arch.board.device.num_cores, f"it holds {len(cores)} cores")
+    for core in cores:
+        _require(
+            interface.variables.keys() >= set(core.variables), "a core names a missing variable"
+        )
+    return Image(arch, interface, fp8_form, cores)
 
 
 def _read_interface(manifest: Json, constants: dict[int, Bits]) -> Interface:
@@ -103,7 +108,7 @@ def _read_core(core: Json, streams: dict[EngineType, bytes], sources: Sources) -
     sets = _ints(core["activation_sets"])
     _require(ALL_SETS.issuperset(sets), "it names an unknown activation set")
     queues = {name: _read_queue(queue) for name, queue in _of(dict, core["queues"]).items()}
-    return CoreImage(streams, queues, sets, sources)
+    return CoreImage(streams, queues, sets, sources, _ints(core["variables"]))
 
 
 def _read_queue(queue: Json) -> Queue:
@@ -115,7 +120,8 @@ def _read_queue(queue: Json) -> Queue:
 
 def _read_transfer(transfer: Json) -> Transfer:
     transpose = _sizes(_of(dict, transfer).get("transpose", []))
-    return Transfer(_read_side(transfer["src"]), _read_side(transfer["dst"]), transpose)
+    sides = _read_side(transfer["src"]), _read_side(transfer["dst"])
+    return Transfer(*sides, transpose, _of(bool, transfer.get("adds", False)))
 
 
 def _read_side(side: Json) -> Side:

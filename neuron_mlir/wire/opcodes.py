@@ -176,6 +176,9 @@ DMA_TRIGGER = Opcode(
 TRIGGER_COLLECTIVE = Opcode(
     0xC8, "trigger_collective", f.PSEUDO_TRIGGER_COLLECTIVE, _ANY,
     "Start a collective on two variables.")
+BRANCH_LABEL = Opcode(
+    0xCC, "branch_label", f.PSEUDO_BRANCH_LABEL, _ANY,
+    "The place to which a compare_branch with this label_id as its target goes.")
 PSEUDO_TENSOR_STORE = Opcode(
     0xCD, "pseudo_tensor_store", f.PSEUDO_MEM_2D, _ANY,
     "tensor_store into a variable.")
@@ -185,6 +188,13 @@ PSEUDO_TENSOR_LOAD = Opcode(
 DMA_DIRECT2D = Opcode(
     0xD4, "dma_direct2d", f.PSEUDO_DMA_DIRECT2D, _SP + _ACT + _POOL,
     "Start a transfer of two dimensions of runs; on landing it adds sem_increment to semaphore.")
+SYNC_BARRIER = Opcode(
+    0xD5, "sync_barrier", f.PSEUDO_SYNC_BARRIER, _ANY,
+    "Finish this engine's instructions, then wait until all five engines are here.")
+CORE_BARRIER = Opcode(
+    0xD8, "core_barrier", f.PSEUDO_CORE_BARRIER, _POOL,
+    "Add 1 to the other core's semaphore, then wait until it has done as much for ours.",
+    generation=3)
 DMA_EXTENSION = Opcode(
     0xDA, "dma_extension", f.PSEUDO_DMA_EXTENSION, _SP + _ACT + _POOL,
     "The rest of the dma_direct2d before it, when that is indirect or transposes.")

@@ -1,7 +1,8 @@
 """DMA transfers, whether a bundle carries them or a queue of the manifest does."""
 
+from enum import IntFlag
 from math import prod
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Self
 
 from neuron_mlir.arch import COMMON
 from neuron_mlir.wire.addresses import (
@@ -53,6 +54,41 @@ class Transfer(NamedTuple):
     dst: Side
     transpose: tuple[int, ...] = ()
     """For a queued transfer that swaps its outermost and innermost dimensions, their sizes."""
+    adds: bool = False
+    """For a queued transfer, whether it adds to `dst`."""
+
+
+class Bound(IntFlag):
+    """The upper bits of a bound register field. The lower ones name the register."""
+
+    quiet = 0x40
+    enabled = 0x80
+
+
+class Indexing(NamedTuple):
+    """The parts of an extension's `flags`."""
+
+    sides: tuple[str, ...]
+    """Those that go by an index; none if the mode is undefined."""
+    faults: bool = True
+    """Whether an index that leaves the bounds is an error, rather than skipped."""
+    dimensions: tuple[int, int] = (0, 0)
+    """The indexed dimension of the source and of the destination."""
+
+    @classmethod
+    def of(cls, flags: int) -> Self:
+        return cls((*_MODES, ())[flags & 3], bool(flags & 4), (flags >> 4 & 3, flags >> 6))
+
+    @property
+    def flags(self) -> int:
+        src, dst = self.dimensions
+        return _MODES.index(self.sides) | self.faults << 2 | src << 4 | dst << 6
+
+
+_MODES = (("src",), ("dst",), ("src", "dst"))
+
+INDEX_CHANNELS, MAX_INDICES = COMMON.statebuf.num_partitions, 4096
+"""A transfer's indices run down all the partitions, column by column."""
 
 
 _SIDES = (("src", "in_dtype"), ("dst", "out_dtype"))

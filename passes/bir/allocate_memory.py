@@ -7,16 +7,20 @@ their views keep the start partitions that `verify-target` checked.
 Addresses rotate through the memory: the longer freed bytes rest, the further a DMA into them can
 run ahead of the compute that last read them. Rotation fragments, so if it runs out of room the
 tiles are packed from the bottom instead, and if that fails too, the largest are placed first.
+
+Failing that, tiles are spilled, with a smaller budget each time until the rest can be placed.
 """
 
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cache
+from itertools import accumulate
 
 from xdsl.dialects.func import FuncOp
 
 from neuron_mlir.arch import COMMON, Arch, Memory
-from neuron_mlir.diagnostics import Error
+from neuron_mlir.diagnostics import Error, Stack, warn
 from neuron_mlir.dialects import bir
 from neuron_mlir.dialects.neuron import buffer_of
 from neuron_mlir.dialects.neuron.attributes import integers, integers_of
@@ -25,8 +29,11 @@ from neuron_mlir.dialects.neuron.ops import label_of
 from neuron_mlir.passes.base import KernelPass
 from neuron_mlir.passes.bir.arena import Arena, Claim, FixedRanges, pack_largest_first
 from neuron_mlir.passes.bir.liveness import Lifetime, lifetimes
+from neuron_mlir.passes.bir.protect_accumulators import ProtectAccumulatorsPass
+from neuron_mlir.passes.bir.spilling import spill
 
 _SBUF_ALIGNMENT = 8  # as in the vendor's allocator; it suits every dtype
+_BUDGETS = (1, 0.875, 0.75, 0.5, 0.25, 0)  # shares of the memory; the rest absorbs fragmentation
 
 
 @dataclass(frozen=True)
@@ -44,10 +51,21 @@ class AllocateMemoryPass(KernelPass):
             (Memory.PSUM, range(0, psum.partition_size, psum.bank_size)),
             (Memory.SBUF, range(sbuf.first_usable, usable_end, _SBUF_ALIGNMENT)),
         ):
-            _allocate([tile for tile in tiles if tile.memory is memory], space, ops)
+            shares, warning = iter(_BUDGETS), None
+            while stranded := _allocate(own := [t for t in tiles if t.memory is memory], space):
+                if (share := next(shares, None)) is None:
+                    raise _out_of_memory(stranded, own, space).at(stack_of(ops[stranded.first]))
+                warning = warning or _pressure(own, space, ops)
+                spill(own, ops, int(share * (space.stop - space.start)), space.step, arch)
+                ProtectAccumulatorsPass().run(kernel, arch)  # the Vector engine empties PSUM
+                ops = self.ops_of(kernel, "bir", bir.BirOp)
+                tiles = lifetimes(ops)
+            if warning:
+                warn(*warning)
 
 
-def _allocate(tiles: list[Lifetime], space: range, ops: Sequence[bir.BirOp]) -> None:
+def _allocate(tiles: list[Lifetime], space: range) -> Lifetime | None:
+    """Place every tile, or else none, and return the first that found no room."""
     claims = _with_inheritance({tile: _pin(tile, space) for tile in tiles if tile.is_fixed})
     movable = [tile for tile in tiles if tile not in claims]
     for tile in movable:
@@ -60,9 +78,10 @@ def _allocate(tiles: list[Lifetime], space: range, ops: Sequence[bir.BirOp]) -> 
         stranded = movable[len(starts)]
         starts = _pack(movable, claims, space)
         if len(starts) < len(movable):
-            raise _out_of_memory(stranded, tiles, space).at(stack_of(ops[stranded.first]))
+            return stranded
     for tile, start in zip(movable, starts, strict=True):
         tile.alloc.base = integers((0, start - tile.low))
+    return None
 
 
 def _with_inheritance(claims: dict[Lifetime, Claim]) -> dict[Lifetime, Claim]:
@@ -121,17 +140,40 @@ def _pin(tile: Lifetime, space: range) -> Claim:
     return Claim(tile.first, tile.last, base + tile.low, base + tile.high)
 
 
-def _out_of_memory(stranded: Lifetime, tiles: list[Lifetime], space: range) -> Error:
-    def size(tile: Lifetime) -> int:
-        return tile.high - tile.low + (tile.low - tile.high) % space.step
+def _size(tile: Lifetime, space: range) -> int:
+    return tile.high - tile.low + (tile.low - tile.high) % space.step
 
-    live = sorted((t for t in tiles if t.first <= stranded.first <= t.last), key=size, reverse=True)
-    largest = ", ".join(f"{_describe(tile)} ({size(tile)})" for tile in live[:3])
+
+def _live_at(time: int, tiles: list[Lifetime], space: range) -> str:
+    live = [(_size(tile, space), tile) for tile in tiles if tile.first <= time <= tile.last]
+    live.sort(key=lambda entry: -entry[0])
+    largest = ", ".join(f"{_describe(tile)} ({size})" for size, tile in live[:3])
+    return (
+        f"the {len(live)} tiles live here take {sum(size for size, _ in live)} of "
+        f"{space.stop - space.start} bytes per partition, the largest being {largest}"
+    )
+
+
+def _pressure(
+    tiles: list[Lifetime], space: range, ops: Sequence[bir.BirOp]
+) -> tuple[str, str, Stack]:
+    """The warning that describes the fullest moment."""
+    changes: Counter[int] = Counter()
+    for tile in tiles:
+        changes[tile.first] += _size(tile, space)
+        changes[tile.last + 1] -= _size(tile, space)
+    times = sorted(changes)
+    peak = max(zip(accumulate(map(changes.__getitem__, times)), times, strict=True))[1]
+    message = f"{tiles[0].memory.name} overflows, so tiles are spilled, which is slow"
+    return f"{message}: {_live_at(peak, tiles, space)}", "spill", stack_of(ops[peak])
+
+
+def _out_of_memory(stranded: Lifetime, tiles: list[Lifetime], space: range) -> Error:
     return Error(
         f"{stranded.memory.name} has no room for {_describe(stranded)}, which needs "
-        f"{size(stranded)} bytes per partition in one piece: the {len(live)} tiles live here take "
-        f"{sum(map(size, live))} of {space.stop - space.start}, the largest being {largest}; "
-        "tiles are not spilled to HBM, so keep fewer or smaller ones live",
+        f"{_size(stranded, space)} bytes per partition in one piece: "
+        f"{_live_at(stranded.first, tiles, space)}; spilling cannot help, since this instruction "
+        "needs them at once or they have addresses",
         "out-of-memory",
     )
 

@@ -10,6 +10,10 @@ An instruction needs the latest conflicting event on each timeline. A wait is le
 engine has already waited for that event, or if another of its waits implies it. Vector clocks
 (Fidge; Mattern) tell both. An engine overlaps its own instructions, so it waits for itself too;
 only matmuls need not wait for each other, since they reach PSUM in order.
+
+Counts would differ from one pass of a loop to the next, so as in the vendor's programs a fence
+stands at each start and end of a loop, and every stretch between two fences counts from zero. A
+meeting of the cores is ordered against every access to a shared buffer that either core writes.
 """
 
 from collections import defaultdict
@@ -18,14 +22,18 @@ from dataclasses import dataclass
 from itertools import accumulate, cycle
 
 from xdsl.dialects.func import FuncOp
+from xdsl.ir import SSAValue
 
 from neuron_mlir.arch import DATAPATH_ENGINES, Arch, EngineType, Memory
 from neuron_mlir.dialects import bir, isa
-from neuron_mlir.dialects.neuron import Ref, Tile, buffer_of, forms
+from neuron_mlir.dialects.neuron import Instruction, Ref, Tile, buffer_of, forms
 from neuron_mlir.dialects.neuron.attributes import integer
-from neuron_mlir.passes.base import KernelPass, insert_before
+from neuron_mlir.dialects.neuron.cores import cores_beside, shared_name
+from neuron_mlir.dialects.neuron.kernels import hbm_buffers
+from neuron_mlir.dialects.neuron.loops import in_order
+from neuron_mlir.passes.base import KernelPass, insert_before, segments
 from neuron_mlir.passes.bir.addresses import physical_tile, require_physical
-from neuron_mlir.passes.bir.hazards import History, Needs, box_of
+from neuron_mlir.passes.bir.hazards import Box, History, Needs, box_of
 from neuron_mlir.wire.transfers import COMPLETION
 
 # The vendor compiler's numbering.
@@ -37,6 +45,8 @@ _ENGINE_SEMAPHORES = {
 }
 _FIRST_QUEUE_SEMAPHORE = 8
 SEMAPHORES_PER_QUEUE = 16
+
+_ALL = Box(0, 1, 1)
 
 _Clock = Sequence[int]
 
@@ -51,27 +61,36 @@ class InsertSemaphoresPass(KernelPass):
     name = "insert-semaphores"
 
     def run(self, kernel: FuncOp, arch: Arch) -> None:
-        ops = self.ops_of(kernel, "bir", bir.BirOp)
-        block = kernel.body.block
+        steps, block = self.steps_of(kernel), kernel.body.block
         if any(isinstance(op, bir.DrainOp | isa.ProgramOp) for op in reversed(block.ops)):
             return
-        ops = [op for op in ops if not isinstance(op, forms.Assignment)]  # they touch no memory
+        assert block.last_op is not None
+        shared = _written_by_any_core(kernel)
+        for segment, edge in segments(steps):
+            ops = [op for op in segment if not isinstance(op, forms.Assignment)]  # no memory
+            if ops or edge is None:
+                anchor = edge or block.last_op
+                end = (bir.FenceOp if edge else bir.DrainOp).of(anchor.location)
+                insert_before(anchor, [end])
+                self._order(ops, end, shared)
+
+    def _order(self, ops: Sequence[bir.BirOp], end: bir.BirOp, shared: set[SSAValue]) -> None:
         timelines, queued = _assign_timelines(ops)
         clocks = _Clocks(max((_FIRST_QUEUE_SEMAPHORE, *timelines)) + 1)
-        all_needs = self._needs(ops, timelines, queued)
         waits = []
+        all_needs = self._needs(ops, timelines, queued, shared)
         for op, timeline, needs in zip(ops, timelines, all_needs, strict=True):
             waits.append(clocks.wait(op.runs_on, needs))
             clocks.issue(op.runs_on, timeline)
-
-        assert block.last_op is not None
-        drain = bir.DrainOp.of(block.last_op.location)
-        insert_before(block.last_op, [drain])
-        waits.append(clocks.wait(drain.runs_on, clocks.latest(queued)))
-        _annotate([*ops, drain], timelines, waits, queued)
+        waits.append(clocks.wait(end.runs_on, clocks.latest(queued)))
+        _annotate([*ops, end], timelines, waits, queued)
 
     def _needs(
-        self, ops: Sequence[bir.BirOp], timelines: Sequence[int], queued: set[int]
+        self,
+        ops: Sequence[bir.BirOp],
+        timelines: Sequence[int],
+        queued: set[int],
+        shared: set[SSAValue],
     ) -> list[Needs]:
         """The events that each op must follow. An event is its number on its timeline, from 1."""
         operands = [op.accesses() for op in ops]
@@ -86,6 +105,10 @@ class InsertSemaphoresPass(KernelPass):
                 if buffer.memory is not Memory.HBM or ref.buffer in written:
                     space = ref.buffer if buffer.memory is Memory.HBM else buffer.memory
                     accesses.append((histories[space], box_of(tile, buffer), writes))
+            if shared and (
+                forms.SHARED_HBM in op.STATE or any(r.buffer in shared for r, _ in refs)
+            ):
+                accesses.append((histories[forms.SHARED_HBM], _ALL, forms.SHARED_HBM in op.STATE))
             needs: Needs = {}
             for history, box, writes in accesses:
                 history.collect(box, writes, needs)
@@ -108,13 +131,22 @@ class InsertSemaphoresPass(KernelPass):
         return physical_tile(self, op, ref)
 
 
+def _written_by_any_core(kernel: FuncOp) -> set[SSAValue]:
+    """This core's shared buffers that some core writes."""
+    if len(cores := cores_beside(kernel)) == 1:
+        return set()
+    ops = (op for core in cores for op in in_order(core.body.block) if isinstance(op, Instruction))
+    names = {shared_name(ref.buffer) for op in ops for ref, writes in op.accesses() if writes}
+    return {buffer for buffer in hbm_buffers(kernel) if shared_name(buffer) in names - {None}}
+
+
 def _assign_timelines(ops: Sequence[bir.BirOp]) -> tuple[list[int], set[int]]:
     """The semaphore on which each op's completion counts, and those that belong to queues."""
     rotations: dict[object, Iterator[int]] = {}
     timelines, queued, unused = [], set(), _FIRST_QUEUE_SEMAPHORE
     for op in ops:
         mode = op.properties.get("dge_mode")
-        if mode is None and not op.takes_registers:
+        if mode is None and not op.takes_registers and forms.SHARED_HBM not in op.STATE:
             timelines.append(_ENGINE_SEMAPHORES[op.runs_on])
             continue
         if (key := (op.runs_on, mode)) not in rotations:

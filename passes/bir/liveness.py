@@ -3,12 +3,13 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from xdsl.ir import SSAValue
+from xdsl.ir import Operation, SSAValue
 
 from neuron_mlir.arch import Memory
 from neuron_mlir.dialects import bir
-from neuron_mlir.dialects.neuron import AllocOp, Ref, buffer_of
+from neuron_mlir.dialects.neuron import AllocOp, LoopOp, Ref, buffer_of
 from neuron_mlir.dialects.neuron.locations import error_at
+from neuron_mlir.dialects.neuron.loops import carrying_loop, loops_around
 from neuron_mlir.dialects.neuron.ops import allocation_of
 
 
@@ -34,8 +35,29 @@ class Lifetime:
         return self.is_physical or self.alloc.address is not None or self.alloc.base is not None
 
 
+class Periods:
+    """The indices of ops over which a value must be kept, which takes in loops that share it."""
+
+    def __init__(self, ops: Sequence[Operation]) -> None:
+        self._ops = ops
+        self._spans: dict[LoopOp, list[int]] = {}
+        for index, op in enumerate(ops):
+            for loop in loops_around(op):
+                self._spans.setdefault(loop, [index, index])[1] = index
+
+    def widened(self, definition: Operation | None, first: int, last: int) -> tuple[int, int]:
+        """For a value used from `first` to `last`. Without a definition, all loops share it."""
+
+        def span(index: int) -> Sequence[int]:
+            op = self._ops[index]
+            loop = carrying_loop(definition, op) if definition else [None, *loops_around(op)][-1]
+            return self._spans[loop] if loop else (index, index)
+
+        return (span(first)[0], span(last)[1]) if self._spans else (first, last)
+
+
 def lifetimes(ops: Sequence[bir.BirOp]) -> list[Lifetime]:
-    """Those of the tiles that `ops` access, in order of first use."""
+    """Those of the tiles that `ops` access, in the order in which they begin."""
     found: dict[tuple[SSAValue, bool], Lifetime] = {}
     fixed: set[Lifetime] = set()
     for index, op in enumerate(ops):
@@ -56,7 +78,11 @@ def lifetimes(ops: Sequence[bir.BirOp]) -> list[Lifetime]:
                 raise error_at(op, "a tile must come from neuron.alloc", "invalid-ir")
             if lifetime in fixed:
                 _follow_contents(lifetime, op, ref, writes)
-    return list(found.values())
+    periods = Periods(ops)
+    for tile in found.values():
+        definition = None if tile.inherits else tile.alloc
+        tile.first, tile.last = periods.widened(definition, tile.first, tile.last)
+    return sorted(found.values(), key=lambda tile: tile.first)
 
 
 def _follow_contents(lifetime: Lifetime, op: bir.BirOp, ref: Ref, writes: bool) -> None:

@@ -10,6 +10,7 @@ from xdsl.dialects.func import FuncOp
 
 from neuron_mlir.arch import Arch
 from neuron_mlir.dialects import bir
+from neuron_mlir.dialects.neuron import LoopOp, NextOp
 from neuron_mlir.dialects.neuron.attributes import integer
 from neuron_mlir.passes.base import KernelPass, insert_before
 from neuron_mlir.wire.activation_tables import SETS
@@ -25,8 +26,10 @@ class LoadActivationTablesPass(KernelPass):
         # The sets that the latest load could still be. One that was already there has no choice.
         candidates: frozenset[int] = frozenset()
         load: bir.LoadActivationTableOp | None = None
-        for op in self.ops_of(kernel, "bir", bir.BirOp):
-            if isinstance(op, bir.LoadActivationTableOp):
+        for op in self.steps_of(kernel):
+            if type(op) in (LoopOp, NextOp):  # two paths meet here
+                load = None
+            elif isinstance(op, bir.LoadActivationTableOp):
                 load, candidates = op, frozenset({op.set.value.data})
             elif isinstance(op, bir.ActivationOp):
                 candidates &= SETS[op.op.data]

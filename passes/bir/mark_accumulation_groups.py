@@ -9,26 +9,30 @@ no other group still needs marks in those banks. If it cannot, and cells that it
 are marked, they are zeroed first: adding to zero is overwriting.
 
 A destination with a dynamic offset or an index counts as a write that may land anywhere in its
-tile. The marks then do at run time what the pass cannot know.
+tile. The marks then do at run time what the pass cannot know. So too for a matmul that the passes
+of a loop share: its cells may be marked already when the loop starts.
 """
 
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import reduce
+from operator import or_
 
 from xdsl.dialects.func import FuncOp
-from xdsl.ir import SSAValue
+from xdsl.ir import Operation, SSAValue
 
 from neuron_mlir.arch import Arch, EngineType, Feature, Memory
 from neuron_mlir.diagnostics import Stack, warn
 from neuron_mlir.dialects import bir
-from neuron_mlir.dialects.neuron import EngineAttr, Ref, Tile
+from neuron_mlir.dialects.neuron import EngineAttr, LoopOp, NextOp, Ref, Tile
 from neuron_mlir.dialects.neuron.aliases import storage_of
 from neuron_mlir.dialects.neuron.attributes import immediate, immediate_value, integer
 from neuron_mlir.dialects.neuron.locations import error_at, stack_of
+from neuron_mlir.dialects.neuron.loops import carrying_loop, loops_around
 from neuron_mlir.numerics.dtypes import DType
 from neuron_mlir.numerics.views import View, fold
-from neuron_mlir.passes.base import KernelPass, insert_before
+from neuron_mlir.passes.base import KernelPass, insert_before, segments
 from neuron_mlir.passes.bir.addresses import physical_tile
 from neuron_mlir.passes.bir.psum_cells import Cells
 from neuron_mlir.passes.shapes import descriptor_dims
@@ -46,6 +50,8 @@ class _Write:
     cells: int = 0
     own: int = 0
     """The cells that earlier matmuls may have written in this tile."""
+    unset: int = 0
+    """The cells that it is the first to write, in the first pass of a loop."""
     adds: int = 0
     """The cells that must be added to; the rest must be overwritten."""
     is_first: bool = False
@@ -59,6 +65,10 @@ class _Write:
         return storage_of(self.dst.buffer)
 
 
+_Event = _Write | LoopOp | NextOp
+_LoopWrites = defaultdict[Operation | None, list[_Write]]
+
+
 @dataclass(frozen=True)
 class MarkAccumulationGroupsPass(KernelPass):
     """Replace each matmul's `accumulate` by its place in a group, given the PSUM addresses."""
@@ -66,34 +76,63 @@ class MarkAccumulationGroupsPass(KernelPass):
     name = "mark-accumulation-groups"
 
     def run(self, kernel: FuncOp, arch: Arch) -> None:
-        ops = self.ops_of(kernel, "bir", bir.BirOp)
-        matmuls = [op for op in ops if isinstance(op, bir.MultiplyOp)]
+        steps = self.steps_of(kernel)
+        matmuls = [op for op in steps if isinstance(op, bir.MultiplyOp)]
         if not (ungrouped := [op for op in matmuls if op.group is None]):
             return
         if len(ungrouped) < len(matmuls):
             message = "this matmul has no group, but others have; give one to all or to none"
             raise error_at(ungrouped[0], message, "invalid-ir")
-        writes = [
-            _Write(op, ref, physical_tile(self, op, ref.whole if ref.alias else ref))
-            for op in ops
-            for role, ref in op.refs()[:1]
-            if ref.memory is Memory.PSUM and op.roles()[role].writes
-        ]
+        events: list[_Event] = []
+        writes: list[_Write] = []
+        for segment, edge in segments(steps):
+            found = [
+                _Write(op, ref, physical_tile(self, op, _reach(ref)))
+                for op in segment
+                for role, ref in op.refs()[:1]
+                if ref.memory is Memory.PSUM and op.roles()[role].writes
+            ]
+            writes += found
+            events += [*found, edge] if edge else found
         cells = Cells((write.tile for write in writes), arch.core.psumbuf)
-        _find_intent(writes, cells, arch)
-        _find_live_marks(writes, cells, arch)
-        _choose_flags(writes, cells, arch)
+        in_loop: _LoopWrites = defaultdict(list)
+        for write in writes:
+            write.cells = cells.of(write.tile)
+            for loop in loops_around(write.op) if isinstance(write.op, bir.MultiplyOp) else ():
+                in_loop[loop].append(write)
+        _find_intent(events, in_loop, cells, arch)
+        _find_live_marks(events, in_loop, cells, arch)
+        _choose_flags(events, in_loop, cells, arch)
 
 
-def _find_intent(writes: Sequence[_Write], cells: Cells, arch: Arch) -> None:
+def _reach(dst: Ref) -> Ref:
+    """What a destination may cover. An alias moves only within its partitions."""
+    return dst.whole.with_tile(dst.tile.with_free(dst.whole.tile.free)) if dst.alias else dst
+
+
+def _shared(loop: LoopOp, in_loop: _LoopWrites) -> list[_Write]:
+    """The loop's matmuls into tiles from outside it."""
+    return [write for write in in_loop[loop] if not loop.is_ancestor(write.buffer.owner)]
+
+
+def _find_intent(events: Sequence[_Event], in_loop: _LoopWrites, cells: Cells, arch: Arch) -> None:
     """Decide, tile by tile, which cells each matmul adds to."""
     by_matmul: defaultdict[SSAValue, int] = defaultdict(int)
     by_others: defaultdict[SSAValue, int] = defaultdict(int)
-    uncertain: set[SSAValue] = set()  # tiles in which a matmul has written at a dynamic place
+    uncertain: set[SSAValue] = set()  # tiles of which some cells may or may not be marked
     warned: set[Stack] = set()
-    for write in writes:
+    infers = {
+        e.buffer for e in events if isinstance(e, _Write) and getattr(e.op, "adds", 0) is None
+    }
+    for write in events:
+        if not isinstance(write, _Write):
+            for shared in _shared(write, in_loop) if isinstance(write, LoopOp) else ():
+                if shared.buffer in infers:
+                    shared.unset |= shared.cells & ~by_matmul[shared.buffer]
+                by_matmul[shared.buffer] |= shared.cells
+                uncertain.add(shared.buffer)
+            continue
         op, buffer = write.op, write.buffer
-        write.cells = cells.of(write.tile)
         if not isinstance(op, bir.MultiplyOp):
             by_others[buffer] |= write.cells
             continue
@@ -119,11 +158,20 @@ def _find_intent(writes: Sequence[_Write], cells: Cells, arch: Arch) -> None:
             uncertain.add(buffer)
 
 
-def _find_live_marks(writes: Sequence[_Write], cells: Cells, arch: Arch) -> None:
+def _find_live_marks(
+    events: Sequence[_Event], in_loop: _LoopWrites, cells: Cells, arch: Arch
+) -> None:
     """Going backwards, find the marks that later matmuls rely on."""
-    needed = 0
-    for write in reversed(writes):
-        if isinstance(write.op, bir.MultiplyOp):
+    needed, after_loops = 0, []
+    for write in reversed(events):
+        if isinstance(write, NextOp):
+            after_loops.append(needed)
+            loop = write.parent_op()
+            assert isinstance(loop, LoopOp)
+            needed = reduce(or_, (shared.adds for shared in _shared(loop, in_loop)), needed)
+        elif isinstance(write, LoopOp):
+            needed |= after_loops.pop()
+        elif isinstance(write.op, bir.MultiplyOp):
             write.is_last = not needed & write.cells
             needed &= ~write.cells | (write.own if write.dst.alias else 0)
             order, region = cells.zero_region(write.tile)
@@ -132,9 +180,22 @@ def _find_live_marks(writes: Sequence[_Write], cells: Cells, arch: Arch) -> None
             needed |= write.adds
 
 
-def _choose_flags(writes: Sequence[_Write], cells: Cells, arch: Arch) -> None:
+def _choose_flags(events: Sequence[_Event], in_loop: _LoopWrites, cells: Cells, arch: Arch) -> None:
     marks = zeros = 0
-    for index, write in enumerate(writes):
+    before_loops: list[int] = []
+    writes: list[_Write] = []
+    for write in events:
+        if isinstance(write, NextOp):
+            marks, zeros = marks | before_loops.pop(), 0
+            continue
+        if isinstance(write, LoopOp):
+            marks = reduce(or_, (inner.cells for inner in in_loop[write]), marks)
+            before_loops.append(marks)
+            for shared in _shared(write, in_loop):
+                _zero_ahead_of(write, shared, writes, zeros)
+            zeros = 0
+            continue
+        writes.append(write)
         op = write.op
         if isinstance(op, bir.MultiplyOp):
             flags = AccumulateFlag.stop if write.is_last else AccumulateFlag(0)
@@ -149,12 +210,14 @@ def _choose_flags(writes: Sequence[_Write], cells: Cells, arch: Arch) -> None:
                 op.zero_region = integer(order) if order else None
             elif write.dst.alias:
                 if foreign := stale & ~write.own & ~zeros:
-                    _zero_before(_earliest(writes, index, foreign), write, write.dst.whole)
+                    _zero_before(
+                        _earliest(write, writes[:-1], foreign) or op, write, _reach(write.dst)
+                    )
                 if stale & write.own and not overwrites:
-                    _zero_before(write, write, write.dst)
+                    _zero_before(op, write, write.dst)
             elif stale & ~zeros and not overwrites:
-                anchor = _earliest(writes, index, stale) if write.adds else write
-                _zero_before(anchor, write, write.dst)
+                anchor = _earliest(write, writes[:-1], stale) if write.adds else None
+                _zero_before(anchor or op, write, write.dst)
             marks |= write.cells
             op.group, op.accumulate = bir.GroupAttr.of(flags), None
         is_zeroing = isinstance(op, bir.MemsetOp) and immediate_value(op.value) == 0
@@ -162,14 +225,26 @@ def _choose_flags(writes: Sequence[_Write], cells: Cells, arch: Arch) -> None:
         zeros = zeros | write.cells if is_zeroing else zeros and zeros & ~write.cells
 
 
-def _earliest(writes: Sequence[_Write], index: int, stale: int) -> _Write:
+def _zero_ahead_of(loop: LoopOp, write: _Write, earlier: Sequence[_Write], zeros: int) -> None:
+    """No pass of a loop can START for a tile that the next adds to, so the first adds to zero."""
+    unset, write.unset = write.unset & ~zeros, 0
+    if not unset:
+        return
+    target = _reach(write.dst)
+    holds_sums = any(o.buffer is write.buffer and o.cells & write.cells & ~unset for o in earlier)
+    anchor = _earliest(write, earlier, unset) if holds_sums else None
+    _zero_before(anchor or loop, write, target)
+
+
+def _earliest(write: _Write, earlier: Sequence[_Write], stale: int) -> Operation | None:
     """Where to zero for a matmul that adds to some partitions and meets stale marks in others.
 
-    A memset there would wipe what it adds to, so it goes before the tile's first write.
+    A memset there would wipe what it adds to, so it goes before the tile's first write, if any.
     """
-    write = writes[index]
-    start = next(i for i, other in enumerate(writes) if other.buffer is write.buffer)
-    for other in writes[start:index]:
+    own = (index for index, other in enumerate(earlier) if other.buffer is write.buffer)
+    if (start := next(own, None)) is None:
+        return None
+    for other in earlier[start:]:
         if other.cells & (stale if other.buffer is write.buffer else write.cells):
             raise error_at(
                 write.op,
@@ -177,10 +252,12 @@ def _earliest(writes: Sequence[_Write], index: int, stale: int) -> _Write:
                 "unrelated data; pass accumulate=False or True, one matmul for each part",
                 "bad-accumulate",
             )
-    return writes[start]
+    definition, first = write.buffer.owner, earlier[start].op
+    assert isinstance(definition, Operation)
+    return carrying_loop(definition, first) or first
 
 
-def _zero_before(anchor: _Write, write: _Write, target: Ref) -> None:
+def _zero_before(anchor: Operation, write: _Write, target: Ref) -> None:
     tile = target.tile
     words = tile.free if tile.free.dtype.size == DType.float32.size else _as_words(tile.free)
     if words is None or target.offsets:
@@ -195,7 +272,7 @@ def _zero_before(anchor: _Write, write: _Write, target: Ref) -> None:
     dst = Ref(target.buffer, target.pattern.of(tile.with_free(words)))
     engine = EngineAttr.of(EngineType.DVE)
     zero = bir.MemsetOp.of(write.op.location, dst=dst, value=immediate(0.0), engine=engine)
-    insert_before(anchor.op, [zero])
+    insert_before(anchor, [zero])
 
 
 def _as_words(halves: View) -> View | None:

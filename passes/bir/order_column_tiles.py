@@ -10,7 +10,7 @@ from xdsl.dialects.func import FuncOp
 
 from neuron_mlir.arch import Arch
 from neuron_mlir.dialects import bir
-from neuron_mlir.passes.base import KernelPass, insert_before
+from neuron_mlir.passes.base import KernelPass, Step, insert_before
 
 
 @dataclass(frozen=True)
@@ -22,7 +22,7 @@ class OrderColumnTilesPass(KernelPass):
     def run(self, kernel: FuncOp, arch: Arch) -> None:
         run: list[bir.MatmultOp] = []
         taken: set[int] = set()
-        for op in self.ops_of(kernel, "bir", bir.BirOp):
+        for op in self.steps_of(kernel):
             columns = _columns(op)
             if run and not (columns and taken.isdisjoint(columns)):
                 _sort(run)
@@ -34,7 +34,7 @@ class OrderColumnTilesPass(KernelPass):
         _sort(run)
 
 
-def _columns(op: bir.BirOp) -> range:
+def _columns(op: Step) -> range:
     """The column tile of a matmul whose place in the stream is still open; else nothing."""
     if type(op) is not bir.MatmultOp or not op.is_column_tiled or op.group:
         return range(0)

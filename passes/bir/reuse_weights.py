@@ -10,7 +10,7 @@ from xdsl.dialects.func import FuncOp
 from neuron_mlir.arch import Arch, EngineType, Memory
 from neuron_mlir.dialects import bir
 from neuron_mlir.numerics.matmul import stationary_passes
-from neuron_mlir.passes.base import KernelPass
+from neuron_mlir.passes.base import KernelPass, segments
 from neuron_mlir.passes.bir.addresses import physical_tile, require_physical
 
 _SHAPE_THE_LOAD = ("stationary", "tile_size", "perf_mode", "is_transpose")
@@ -23,7 +23,10 @@ class ReuseWeightsPass(KernelPass):
     name = "reuse-weights"
 
     def run(self, kernel: FuncOp, arch: Arch) -> None:
-        ops = self.ops_of(kernel, "bir", bir.BirOp)
+        for ops, _ in segments(self.steps_of(kernel)):
+            self._mark(ops)
+
+    def _mark(self, ops: Sequence[bir.BirOp]) -> None:
         matmuls = [
             index
             for index, op in enumerate(ops)

@@ -8,6 +8,7 @@ from xdsl.dialects.func import FuncOp
 from neuron_mlir.arch import Arch
 from neuron_mlir.dialects import bir
 from neuron_mlir.passes.base import KernelPass
+from neuron_mlir.passes.bir.bundles.transfers import is_indexed
 from neuron_mlir.passes.shapes import Room, compute_caps, dma_room, mx_room
 
 
@@ -20,7 +21,7 @@ class SelectTemplatesPass(KernelPass):
     def run(self, kernel: FuncOp, arch: Arch) -> None:
         for op in self.ops_of(kernel, "bir", bir.BirOp):
             for role, ref in op.refs():
-                if isinstance(op, bir.TransferOp):
+                if isinstance(op, bir.TransferOp) and not is_indexed(op):
                     room, template = dma_room(ref.tile, op.dge_mode.data), "transfer"
                 elif slot := op.SLOTS.get(_data_role(op, role)):
                     free, template = ref.tile.free, slot.template(arch.generation).name

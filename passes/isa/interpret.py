@@ -9,6 +9,7 @@ from xdsl.dialects.func import FuncOp
 
 from neuron_mlir.arch import Arch
 from neuron_mlir.diagnostics import Error
+from neuron_mlir.dialects.neuron.cores import cores_beside
 from neuron_mlir.dialects.neuron.locations import stack_of
 from neuron_mlir.machine import Hbm, Machine
 from neuron_mlir.machine.arguments import bind, read_arguments
@@ -40,7 +41,9 @@ class InterpretPass(KernelPass):
             raise Error(f"the seed of {self.name} must be 0 or more, not {self.seed}", "usage")
 
     def run(self, kernel: FuncOp, arch: Arch) -> None:
-        image = assemble(self, kernel, arch)
+        if kernel is not (cores := cores_beside(kernel))[0]:
+            return
+        image = assemble(self, cores, arch)
         try:
             hbm = Hbm(image.interface, self._arguments(image.interface))
             Machine(image).run(hbm, self.schedule)

@@ -1,6 +1,7 @@
 """Reaching the bundles of an `isa.program`, and assembling them into an image."""
 
 from collections.abc import Iterator
+from functools import partial
 
 from xdsl.dialects.func import FuncOp
 
@@ -9,7 +10,7 @@ from neuron_mlir.diagnostics import Stack
 from neuron_mlir.dialects import isa
 from neuron_mlir.dialects.isa.bundles import StreamEntry
 from neuron_mlir.dialects.neuron.attributes import integers_of
-from neuron_mlir.dialects.neuron.kernels import interface_of
+from neuron_mlir.dialects.neuron.cores import Cores, joint_interface
 from neuron_mlir.dialects.neuron.locations import error_at, stack_of
 from neuron_mlir.numerics.dtypes import FP8_FORMS, DType
 from neuron_mlir.passes.base import KernelPass
@@ -43,13 +44,27 @@ def transfers_of(queue: isa.QueueOp) -> Iterator[tuple[isa.TransferOp, Transfer]
         assert isinstance(op, isa.TransferOp)
         yield (
             op,
-            Transfer(op.src.data, op.dst.data, integers_of(op.transpose) if op.transpose else ()),
+            Transfer(
+                op.src.data,
+                op.dst.data,
+                integers_of(op.transpose) if op.transpose else (),
+                op.adds is not None,
+            ),
         )
 
 
-def assemble(user: KernelPass, kernel: FuncOp, arch: Arch) -> Image:
-    """The image of an emitted kernel. Its streams are the ops' bytes, not their fields."""
-    program = program_of(user, kernel)
+def assemble(user: KernelPass, cores: Cores, arch: Arch) -> Image:
+    """The image of an emitted program. Its streams are the ops' bytes, not their fields."""
+    programs = [program_of(user, kernel) for kernel in cores]
+    interface, ids = joint_interface(cores, [program.variables for program in programs])
+    forms = [DType(program.fp8_form.data) for program in programs if program.fp8_form]
+    if len(set(forms)) > 1:
+        raise error_at(cores[1], f"the cores use both {' and '.join(FP8_FORMS)}", "mixed-fp8")
+    images = tuple(map(partial(_core_image, user), programs, [(), *ids[1:]]))
+    return Image(arch, interface, (forms or FP8_FORMS)[0], images)
+
+
+def _core_image(user: KernelPass, program: isa.ProgramOp, ids: tuple[int, ...]) -> CoreImage:
     streams: dict[EngineType, list[bytes]] = {engine: [] for engine in DATAPATH_ENGINES}
     sources: dict[EngineType, list[Stack]] = {engine: [] for engine in DATAPATH_ENGINES}
     for engine, op, bundle in emitted_bundles(user, program):
@@ -62,6 +77,4 @@ def assemble(user: KernelPass, kernel: FuncOp, arch: Arch) -> Image:
         for queue in program.queues
     }
     joined = {engine: b"".join(bundles) for engine, bundles in streams.items()}
-    core = CoreImage(joined, queues, program.sets, sources)
-    fp8_form = DType(program.fp8_form.data) if program.fp8_form else FP8_FORMS[0]
-    return Image(arch, interface_of(kernel, program.variables), fp8_form, (core,))
+    return CoreImage(joined, queues, program.sets, sources, ids)

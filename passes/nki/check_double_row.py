@@ -27,14 +27,15 @@ class CheckDoubleRowPass(KernelPass):
     def run(self, kernel: FuncOp, arch: Arch) -> None:
         for op in self.ops_of(kernel, "nki", nki.MatmulOp):
             try:
-                if op.perf_mode:
-                    _check(op, op.perf_mode.data, arch)
+                check_double_row(op, arch)
             except (Error, InvalidIR) as error:
                 raise located(error, op) from None
 
 
-def _check(op: nki.MatmulOp, mode: PerfMode, arch: Arch) -> None:
-    if mode is PerfMode.double_row_gen3:
+def check_double_row(op: nki.MatmulOp, arch: Arch) -> None:
+    if op.perf_mode is None:
+        return
+    if op.perf_mode.data is PerfMode.double_row_gen3:
         require(arch, Feature.FP8_DOUBLE_ROW)
     if op.is_transpose:
         raise Error("a double-row matmul cannot be in transpose mode", "bad-argument")

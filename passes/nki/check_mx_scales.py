@@ -30,13 +30,14 @@ class CheckMxScalesPass(KernelPass):
         for op in self.ops_of(kernel, "nki", nki.NkiOp):
             try:
                 if op.SCALES:
-                    _check(op, dict(op.refs()), arch)
+                    check_mx_scales(op, arch)
             except (Error, InvalidIR) as error:
                 raise located(error, op) from None
 
 
-def _check(op: nki.NkiOp, refs: Refs, arch: Arch) -> None:
+def check_mx_scales(op: nki.NkiOp, arch: Arch) -> None:
     require(arch, Feature.MX)
+    refs = dict(op.refs())
     if isinstance(op, nki.MatmulMxOp):
         for role in op.SCALES:
             require_dtype(refs, role, tuple(MX_DTYPES.values()))

@@ -7,13 +7,18 @@ from typing import Any
 from xdsl.dialects.func import FuncOp
 
 from neuron_mlir.arch import Arch
+from neuron_mlir.diagnostics import Error
 from neuron_mlir.dialects import nki, penguin
-from neuron_mlir.dialects.neuron import DgeMode, DgeModeAttr, EngineAttr, Ref, TileAttr, placement
+from neuron_mlir.dialects.neuron import EngineAttr, Ref, TileAttr, placement
 from neuron_mlir.dialects.neuron.attributes import flag
+from neuron_mlir.dialects.neuron.errors import InvalidIR
 from neuron_mlir.dialects.neuron.instruction import Parts
 from neuron_mlir.passes.base import KernelPass, replace
+from neuron_mlir.passes.nki.check_double_row import CheckDoubleRowPass, check_double_row
+from neuron_mlir.passes.nki.check_mx_scales import CheckMxScalesPass, check_mx_scales
 
 Lowered = list[penguin.PenguinOp]
+Check = Callable[[Any, Arch], None]
 Rewrite = Callable[[Any, Parts, Arch], Lowered]
 
 
@@ -28,10 +33,18 @@ class ConvertNkiToPenguinPass(KernelPass):
             parts = op.parts()
             if any(isinstance(p, Ref) and type(p.pattern) is not TileAttr for p in parts.values()):
                 raise self.not_ready(op, "has an operand that is still a view", "shape-split")
+            if check := _UNCHECKED.get(type(op)):
+                self._require_checked(op, *check, arch)
             if direct := _DIRECT.get(type(op)):
                 replace(op, [direct.of(op.location, **parts)])
             else:
                 replace(op, _REWRITES[type(op)](op, parts, arch))
+
+    def _require_checked(self, op: nki.NkiOp, check: Check, name: str, arch: Arch) -> None:
+        try:
+            check(op, arch)
+        except (Error, InvalidIR):
+            raise self.not_ready(op, "has operands that do not fit each other", name) from None
 
 
 def _as_dst_dtype(parts: Parts) -> Parts:
@@ -92,9 +105,9 @@ def _aligned(kind: type[penguin.PenguinOp]) -> Rewrite:
 
 
 def _dma_transpose(op: nki.DmaTransposeOp, parts: Parts, arch: Arch) -> Lowered:
-    """It always goes through a queue, which takes any shape."""
-    mode = DgeMode.none
-    parts |= {"dge_mode": DgeModeAttr.of(mode), "engine": EngineAttr.of(mode.engines[0])}
+    """It drops the author's mode, since a queue takes any shape."""
+    parts.pop("dge_mode", None)
+    parts.pop("engine", None)
     return [penguin.DmaTransposeOp.of(op.location, **parts)]
 
 
@@ -107,6 +120,8 @@ _DIRECT: dict[type[nki.NkiOp], type[penguin.PenguinOp]] = {
     nki.ReciprocalOp: penguin.ReciprocalOp,
     nki.TensorTensorScanOp: penguin.ScanOp,
     nki.TensorScalarCumulativeOp: penguin.ScalarScanOp,
+    nki.CoreBarrierOp: penguin.CoreBarrierOp,
+    nki.SendRecvOp: penguin.ExchangeOp,
     nki.RegisterMoveOp: penguin.RegisterMoveOp,
     nki.RegisterLoadOp: penguin.RegisterLoadOp,
     nki.RegisterStoreOp: penguin.RegisterStoreOp,
@@ -125,3 +140,10 @@ _REWRITES: dict[type[nki.NkiOp], Rewrite] = {
     nki.MatmulSparseOp: _aligned(penguin.MatmulSparseOp),
     nki.QuantizeMxOp: _aligned(penguin.QuantizeMxOp),
 }
+
+_UNCHECKED: dict[type[nki.NkiOp], tuple[Check, str]] = {
+    nki.MatmulOp: (check_double_row, CheckDoubleRowPass.name),
+    nki.MatmulMxOp: (check_mx_scales, CheckMxScalesPass.name),
+    nki.QuantizeMxOp: (check_mx_scales, CheckMxScalesPass.name),
+}
+"""The geometry that these ops' verifiers leave to a pass, and that their lowering relies on."""

@@ -13,6 +13,7 @@ from neuron_mlir.diagnostics import Error, one_of
 from neuron_mlir.dialects import nki
 from neuron_mlir.dialects.neuron import AllocOp, Ref, buffer_of, forms
 from neuron_mlir.dialects.neuron.errors import InvalidIR
+from neuron_mlir.dialects.neuron.loops import in_order
 from neuron_mlir.dialects.neuron.ops import manual_address
 from neuron_mlir.numerics.dtypes import FP8_FORMS, DType, Kind
 from neuron_mlir.numerics.views import fold
@@ -25,8 +26,15 @@ from neuron_mlir.wire import opcodes
 _MAX_FREE_DIMENSIONS = max(
     slot.rank for opcode in opcodes.OPCODES.values() for slot in opcode.slots.values()
 )
-_MOVES_BITS = (forms.Transfer, forms.Copy, forms.Fill, forms.Shuffle, forms.Transpose)
-_NOT_COMPUTE = (forms.Transfer, forms.Sequenced)
+_MOVES_BITS = (
+    forms.Transfer,
+    forms.Exchange,
+    forms.Copy,
+    forms.Fill,
+    forms.Shuffle,
+    forms.Transpose,
+)
+_NOT_COMPUTE = (forms.Transfer, forms.Exchange, forms.Sequenced)
 
 
 @dataclass(frozen=True)
@@ -37,7 +45,7 @@ class VerifyTargetPass(KernelPass):
 
     def run(self, kernel: FuncOp, arch: Arch) -> None:
         fp8_forms: set[DType] = set()
-        for op in kernel.body.block.ops:
+        for op in in_order(kernel.body.block):
             try:
                 if isinstance(op, AllocOp):
                     _check_allocation(op, arch)

@@ -10,6 +10,7 @@ from neuron_mlir.dialects import bir, penguin
 from neuron_mlir.dialects.neuron import Buffer, EngineAttr, Ref, forms
 from neuron_mlir.dialects.neuron.attributes import immediate, immediate_value
 from neuron_mlir.dialects.neuron.locations import error_at
+from neuron_mlir.dialects.neuron.loops import outside_loops
 from neuron_mlir.numerics.dtypes import DType
 from neuron_mlir.passes.base import KernelPass, insert_before, new_buffer, replace
 
@@ -34,6 +35,8 @@ BIR_OPS: dict[type[penguin.PenguinOp], type[bir.BirOp]] = {
     penguin.ScalarScanOp: bir.TensorScalarCumulativeOp,
     penguin.ScalarReduceOp: bir.TensorScalarReduceOp,
     penguin.ExponentialOp: bir.ExponentialOp,
+    penguin.CoreBarrierOp: bir.CoreBarrierOp,
+    penguin.ExchangeOp: bir.SendRecvOp,
     penguin.RegisterMoveOp: bir.RegisterMoveOp,
     penguin.RegisterLoadOp: bir.RegisterLoadOp,
     penguin.RegisterStoreOp: bir.RegisterStoreOp,
@@ -55,7 +58,7 @@ class ConvertPenguinToBirPass(KernelPass):
                 if "bias" in parts and immediate_value(op.properties["bias"]) != 0:
                     message = f"{arch} lacks {Feature.INLINE_BIAS.description}"
                     raise error_at(op, message, "unsupported-on-target")
-                zeros = zeros or _zero_column(op, arch)
+                zeros = zeros or _zero_column(outside_loops(op), arch)
                 partitions = op.ref("dst").pattern.partitions
                 parts["bias"] = zeros.with_tile(zeros.tile._replace(partitions=partitions))
             replace(op, [BIR_OPS[type(op)].of(op.location, **parts)])

@@ -14,7 +14,6 @@ from xdsl.dialects.func import FuncOp
 from neuron_mlir.arch import Arch, Memory
 from neuron_mlir.dialects import penguin
 from neuron_mlir.dialects.neuron import (
-    DgeMode,
     Instruction,
     Ref,
     Tile,
@@ -29,6 +28,7 @@ from neuron_mlir.passes import shapes
 from neuron_mlir.passes.base import KernelPass, replace
 from neuron_mlir.passes.penguin import staging
 from neuron_mlir.passes.penguin.convert_penguin_to_bir import BIR_OPS, placed_ops
+from neuron_mlir.passes.penguin.transfer_shapes import TRANSFERS
 from neuron_mlir.passes.shapes import Room
 
 _WHOLE = (forms.Reduce, forms.Scan, forms.Transpose, forms.QuantizeMx, forms.MatmulMx)
@@ -46,60 +46,11 @@ class LegalizeShapesPass(KernelPass):
 
 def _legalize(ops: Iterable[penguin.PenguinOp], arch: Arch) -> None:
     for op in ops:
-        if isinstance(op, penguin.DmaOp):
-            _legalize_dma(op, arch)
-        elif isinstance(op, penguin.DmaTransposeOp):
-            _legalize_dma_transpose(op, arch)
-        elif op.takes_registers:  # a sequencer addresses memory directly
-            for role, ref in op.refs():
-                if ref.alias:
-                    _legalize(staging.stage_in_hbm(op, role, arch), arch)
+        if legalize := TRANSFERS.get(type(op)):
+            _legalize(legalize(op, arch), arch)
         else:
             for part in _split_by_mask(op) if isinstance(op, penguin.ShuffleOp) else [op]:
                 _legalize_compute(part, arch)
-
-
-def _legalize_dma(op: penguin.DmaOp, arch: Arch) -> None:
-    assert op.dge_mode is not None
-    (_, dst), (_, src) = op.refs()
-    rooms = [shapes.dma_room(ref.tile, op.dge_mode.data) for ref in (dst, src)]
-    if all(room.fits for room in rooms):
-        return
-    if _overwrites(dst, src):
-        _legalize([*staging.stage_in_hbm(op, "src", arch), op], arch)
-        return
-    parts, tiles = op.parts(), (map(shapes.unflatten, views) for views in shapes.cut(rooms))
-    pieces = [parts | {"dst": dst.with_tile(d), "src": src.with_tile(s)} for d, s in tiles]
-    transfers = [op.of(op.location, **piece) for piece in pieces]
-    replace(op, transfers)
-    _legalize(transfers, arch)
-
-
-def _legalize_dma_transpose(op: penguin.DmaTransposeOp, arch: Arch) -> None:
-    """Unroll its shortest dimension until a queue can describe both sides."""
-    (_, dst), (_, src) = op.refs()
-    fits = all(shapes.dma_room(ref.tile, DgeMode.none).fits for ref in (dst, src))
-    if src.alias or (not fits and staging.interferes(dst, src)):
-        _legalize([*staging.stage_in_hbm(op, "src", arch), op], arch)
-    elif not fits:
-        count, axis = min((n, axis) for axis, n in enumerate(src.shape) if n > 1)
-        axes = {"src": axis, "dst": op.permutation(len(src.shape))[axis]}
-        pieces = [
-            op.of(op.location, **op.parts() | {r: _entry(op.ref(r), axes[r], i) for r in axes})
-            for i in range(count)
-        ]
-        replace(op, pieces)
-        _legalize(pieces, arch)
-
-
-def _entry(ref: Ref, axis: int, index: int) -> Ref:
-    """One entry along an axis of `ref.shape`, which stays as a dimension of size 1."""
-    tile, axis = ref.tile, axis - (ref.memory is not Memory.HBM)
-    if axis < 0:
-        return ref.with_tile(Tile(tile.start + index * tile.step, 1, tile.free))
-    dims = tile.free.dims
-    dims[axis] = 1, tile.free.strides[axis]
-    return ref.with_tile(tile.with_free(tile.free.with_dims(dims, index * dims[axis][1])))
 
 
 def _legalize_compute(op: penguin.PenguinOp, arch: Arch) -> None:
@@ -125,7 +76,7 @@ def _stage_what_cannot_be_cut(
     must_cut = any(not rooms[role].fits for role in paired)
     for role, ref in refs.items():
         is_awkward = role in rooms and role not in paired and not rooms[role].fits
-        is_overwritten = must_cut and role != "dst" and _overwrites(refs["dst"], ref)
+        is_overwritten = must_cut and role != "dst" and staging.overwrites(refs["dst"], ref)
         if ref.offsets and role not in op.SCALES.values():
             _legalize(staging.stage_index(op, role), arch)
         elif is_awkward or is_overwritten:
@@ -148,11 +99,6 @@ def _require_stageable(op: penguin.PenguinOp, role: str, ref: Ref) -> None:
         )
 
 
-def _overwrites(dst: Ref, src: Ref) -> bool:
-    """Like `interferes`, for an op whose pieces may each work in place."""
-    return staging.interferes(dst, src) and (dst != src or 0 in dst.tile.free.strides)
-
-
 def _rooms(op: penguin.PenguinOp, refs: dict[str, Ref]) -> dict[str, Room]:
     """The room of each operand that a descriptor walks."""
     walked = (*BIR_OPS[type(op)].SLOTS, *op.SCALES.values())
@@ -164,6 +110,8 @@ def _room(op: penguin.PenguinOp, role: str, ref: Ref) -> Room:
     if op.SCALES and (role in op.SCALES or role in op.SCALES.values()):
         return shapes.mx_room(free, is_indirect=ref.offsets is not None)
     rank = BIR_OPS[type(op)].SLOTS[role].rank
+    if type(op) is penguin.QuantizeMxOp and free.offset % 2:
+        return Room(free, ())  # it reads its 16-bit source in aligned pairs
     if role == "data" and isinstance(op, penguin.ReduceOp):
         kept, folded = _folded_reduction(free, op.axes.value.data)
         view = free.with_dims(kept + folded)

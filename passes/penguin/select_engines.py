@@ -26,7 +26,7 @@ class SelectEnginesPass(KernelPass):
                 place_transfer(op, arch)
             elif not op.takes_registers:  # those run wherever their results are needed
                 op.engine = engine = op.engine or EngineAttr.of(_engine(op, arch, load))
-                load[engine.data] += op.ref("dst").pattern.elements
+                load[engine.data] += sum(ref.pattern.elements for _, ref in op.refs()[:1])
 
 
 def place_transfer(op: forms.Transfer, arch: Arch) -> None:
@@ -40,11 +40,13 @@ def _dge_mode(op: forms.Transfer, arch: Arch) -> DgeMode:
 
     A queue is written before the kernel runs, so a dynamic offset falls back to GpSimd instead.
     """
-    if isinstance(op, penguin.DmaTransposeOp):
+    (_, dst), (_, src) = op.refs()
+    if dst.rows or src.rows:
+        return DgeMode.swdge
+    if isinstance(op, forms.DmaTranspose) or "adds" in op.properties:
         return DgeMode.none
     if op.engine and op.engine.data is not EngineType.SP:
         return next(mode for mode in DgeMode if op.engine.data in mode.engines)
-    (_, dst), (_, src) = op.refs()
     suits_hardware = dst.dtype is src.dtype and arch.has(Feature.HARDWARE_DGE)
     if dst.alias or src.alias:
         return DgeMode.hwdge if suits_hardware else DgeMode.swdge

@@ -1,16 +1,18 @@
 """Scratch tensors that stand in for operands which an instruction cannot take as they are."""
 
+from math import prod
+
 from xdsl.ir import Operation
 
 from neuron_mlir.arch import COMMON, Arch, EngineType, Memory
 from neuron_mlir.dialects import penguin
-from neuron_mlir.dialects.neuron import Buffer, EngineAttr, IndirectOp, Ref, Tile
+from neuron_mlir.dialects.neuron import AliasOp, Buffer, EngineAttr, IndirectOp, Ref, RowsOp, Tile
 from neuron_mlir.dialects.neuron.aliases import storage_of
 from neuron_mlir.dialects.neuron.ops import manual_address
 from neuron_mlir.numerics import mx
 from neuron_mlir.numerics.dtypes import DType
 from neuron_mlir.numerics.views import Shape, View
-from neuron_mlir.passes.base import insert_before, new_buffer
+from neuron_mlir.passes.base import insert_before, new_buffer, replace
 from neuron_mlir.passes.penguin.select_engines import place_transfer
 from neuron_mlir.wire.enums import INDEX_TAG, TAG_SIZES
 
@@ -29,6 +31,11 @@ def interferes(dst: Ref, src: Ref) -> bool:
     return dst_low < high and low < dst_high
 
 
+def overwrites(dst: Ref, src: Ref) -> bool:
+    """Like `interferes`, for an op whose pieces may each work in place."""
+    return interferes(dst, src) and (dst != src or 0 in dst.tile.free.strides)
+
+
 def stage_in_tile(op: penguin.PenguinOp, role: str, arch: Arch) -> Moves:
     """Put a dense SBUF tile in the place of a compute operand."""
     ref = op.ref(role)
@@ -36,7 +43,9 @@ def stage_in_tile(op: penguin.PenguinOp, role: str, arch: Arch) -> Moves:
     sources = (other for _, other in op.refs()[1:] if other.memory is Memory.SBUF)
     anchor = ref if ref.memory is Memory.SBUF else next(sources, ref)
     start = anchor.first_partition if anchor.tile.partitions == ref.tile.partitions else 0
-    scratch = _scratch_tile(op, ref.dtype, start, ref.shape)
+    # A dense row of narrow elements would be summed in pairs, and its length may be odd.
+    widens = isinstance(op, penguin.ExponentialOp) and role == "data"
+    scratch = _scratch_tile(op, DType.float32 if widens else ref.dtype, start, ref.shape)
     if role not in op.SCALES.values():
         return _substitute(op, role, scratch, [_copy(op, *_ordered(op, role, scratch))])
     # The partitions between one quadrant's scales and the next's may hold other scales.
@@ -50,11 +59,45 @@ def stage_in_tile(op: penguin.PenguinOp, role: str, arch: Arch) -> Moves:
     return _substitute(op, role, scratch, moves)
 
 
-def stage_in_hbm(op: penguin.PenguinOp, role: str, arch: Arch) -> Moves:
+def stage_in_hbm(op: penguin.PenguinOp, role: str, arch: Arch, rows: int = 0) -> Moves:
     """Put a dense HBM buffer in the place of an operand of a transfer or of a sequencer."""
     ref = op.ref(role)
-    scratch = new_buffer(op, Buffer(Memory.HBM, ref.dtype, ref.shape), "staged")
+    shape = (rows, prod(ref.shape) // rows) if rows else ref.shape
+    scratch = new_buffer(op, Buffer(Memory.HBM, ref.dtype, shape), "staged")
+    keeps = role == "dst" and ("skips" in op.properties or "adds" in op.properties)
+    insert_before(op, old := [_transfer(op, scratch, ref, arch)] if keeps else [])
+    move = _transfer(op, *_ordered(op, role, scratch), arch)
+    return [*old, *_substitute(op, role, scratch, [move])]
+
+
+def stage_by_dma(op: penguin.PenguinOp, role: str, arch: Arch) -> Moves:
+    """Put a dense SBUF tile in the place of an operand that no compute engine need reach."""
+    ref = op.ref(role)
+    scratch = _scratch_tile(op, ref.dtype, 0, ref.shape)
     return _substitute(op, role, scratch, [_transfer(op, *_ordered(op, role, scratch), arch)])
+
+
+def stage_row_index(op: penguin.PenguinOp, role: str, arch: Arch) -> Moves:
+    """Make a transfer's index what a bundle takes: dense words from partition 0."""
+    ref = op.ref(role)
+    index, rows = ref.rows, ref.alias
+    assert index is not None and isinstance(rows, RowsOp)
+    if _holds_words(index) and index.first_partition == 0 and index.tile.step == 1:
+        return []
+    scratch = _scratch_tile(op, _word_type(index), 0, index.shape)
+    move = _transfer(op, scratch, index, arch)
+    alias = RowsOp.of(
+        op.location, rows.source, scratch.buffer, pattern=scratch.pattern, stride=rows.stride
+    )
+    return _realias(op, role, alias, move)
+
+
+def _word_type(index: Ref) -> DType:
+    return index.dtype if index.dtype.size == TAG_SIZES[INDEX_TAG] else DType.int32
+
+
+def _holds_words(index: Ref) -> bool:
+    return _word_type(index) is index.dtype and index.tile.free.is_dense
 
 
 def stage_index(op: penguin.PenguinOp, role: str) -> Moves:
@@ -62,18 +105,23 @@ def stage_index(op: penguin.PenguinOp, role: str) -> Moves:
     ref = op.ref(role)
     index = ref.offsets
     assert index is not None
-    is_word = index.dtype.size == TAG_SIZES[INDEX_TAG]
-    if is_word and index.tile.free.is_dense and index.first_partition == ref.first_partition:
+    if _holds_words(index) and index.first_partition == ref.first_partition:
         return []
-    dtype = index.dtype if is_word else DType.int32
-    scratch = _scratch_tile(op, dtype, ref.first_partition, index.shape)
+    scratch = _scratch_tile(op, _word_type(index), ref.first_partition, index.shape)
     copy = _copy(op, scratch, index)
     alias = IndirectOp.of(
         op.location, storage_of(ref.buffer), scratch.buffer, pattern=scratch.pattern
     )
-    insert_before(op, [copy, alias])
-    op.set_ref(role, Ref(alias.result, ref.pattern))
-    return [copy]
+    return _realias(op, role, alias, copy)
+
+
+def _realias(op: penguin.PenguinOp, role: str, alias: AliasOp, move: penguin.PenguinOp) -> Moves:
+    old = op.ref(role)
+    insert_before(op, [move, alias])
+    op.set_ref(role, Ref(alias.result, old.pattern))
+    if old.alias and not old.buffer.uses:
+        replace(old.alias, [])
+    return [move]
 
 
 def _scratch_tile(before: Operation, dtype: DType, start: int, shape: Shape) -> Ref:
@@ -99,6 +147,6 @@ def _copy(user: Operation, dst: Ref, src: Ref) -> penguin.CopyOp:
 
 
 def _transfer(user: Operation, dst: Ref, src: Ref, arch: Arch) -> penguin.DmaOp:
-    transfer = penguin.DmaOp.of(user.location, dst=dst, src=src)
+    transfer = penguin.DmaOp.of(user.location, dst=dst, src=src, skips=user.properties.get("skips"))
     place_transfer(transfer, arch)
     return transfer

@@ -19,6 +19,7 @@ from neuron_mlir.dialects.neuron import (
     buffer_type,
 )
 from neuron_mlir.dialects.neuron.attributes import flag
+from neuron_mlir.dialects.neuron.loops import outside_loops
 from neuron_mlir.numerics.dtypes import DType
 from neuron_mlir.numerics.views import View
 from neuron_mlir.passes.base import KernelPass, insert_before, new_buffer, replace
@@ -28,8 +29,8 @@ from neuron_mlir.passes.base import KernelPass, insert_before, new_buffer, repla
 class TransposeViaIdentityPass(KernelPass):
     """Turn Tensor engine transposes into matmuls against one identity per dtype.
 
-    The data is the stationary operand. An identity is loaded just before its first use, so it
-    takes up SBUF only from there to its last.
+    The data is the stationary operand. An identity is loaded just before its first use, or the
+    loops around that, so it takes up SBUF only from there to its last.
     """
 
     name = "transpose-via-identity"
@@ -43,7 +44,7 @@ class TransposeViaIdentityPass(KernelPass):
                 continue
             data = op.ref("data")
             if data.dtype not in identities:
-                identities[data.dtype] = _load_identity(op, data.dtype, arch)
+                identities[data.dtype] = _load_identity(outside_loops(op), data.dtype, arch)
             # Both operands must lie on the same partitions, so take that block of the diagonal.
             first, rows = data.first_partition, data.pattern.partitions
             block = Tile(first, rows, View(data.dtype, first, (rows,), (1,)))

@@ -68,8 +68,8 @@ def halve_lifetimes(monkeypatch):
 def ignore_neighbouring_groups(monkeypatch):
     """Accumulation: a group starts even though another in its bank is still adding."""
 
-    def always_start(writes, cells, arch):
-        for write in writes:
+    def always_start(events, *others):
+        for write in filter(lambda event: hasattr(event, "adds"), events):
             write.may_start = not write.adds
 
     monkeypatch.setattr(mark_accumulation_groups, "_find_live_marks", always_start)

@@ -20,6 +20,7 @@ from neuron_mlir.dialects.neuron.forms.compute import (
     TensorScalar,
     TensorTensor,
 )
+from neuron_mlir.dialects.neuron.forms.cores import SHARED_HBM, Exchange, Meeting
 from neuron_mlir.dialects.neuron.forms.matmul import (
     Matmul,
     MatmulMx,
@@ -46,6 +47,7 @@ from neuron_mlir.dialects.neuron.forms.registers import (
 
 __all__ = [
     "ACTIVATION_TABLE",
+    "SHARED_HBM",
     "VECTOR_ACCUMULATOR",
     "Activate",
     "Assignment",
@@ -53,12 +55,14 @@ __all__ = [
     "Copy",
     "Dma",
     "DmaTranspose",
+    "Exchange",
     "Exponential",
     "Fill",
     "Folding",
     "Matmul",
     "MatmulMx",
     "MatmulSparse",
+    "Meeting",
     "Multiply",
     "QuantizeMx",
     "ReadAccumulator",

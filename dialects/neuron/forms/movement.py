@@ -3,7 +3,7 @@
 from abc import ABC
 from typing import ClassVar
 
-from xdsl.dialects.builtin import DenseArrayBase, FloatAttr, IntegerAttr
+from xdsl.dialects.builtin import DenseArrayBase, FloatAttr, IntegerAttr, UnitAttr
 from xdsl.irdl import base, opt_prop_def, prop_def
 
 from neuron_mlir.arch import COMMON, EngineType, Memory
@@ -29,13 +29,17 @@ _DMA_MEMORIES = (Memory.SBUF, Memory.HBM)
 
 
 class Transfer(Instruction, ABC):
-    """Work for the DMA engines, which the instruction's own engine only starts."""
+    """Work for the DMA engines, which the instruction's own engine only starts.
+
+    With `skips`, elements that a dynamic offset or an index puts outside HBM stay where they are.
+    """
 
     ENGINES: ClassVar = opcodes.DMA_DIRECT2D.engines
     dst = destination(Shape.OWN, _DMA_MEMORIES)
     src = source(Shape.OWN, _DMA_MEMORIES)
     dge_mode = opt_prop_def(DgeModeAttr)
     priority = opt_prop_def(IntegerAttr)
+    skips = opt_prop_def(UnitAttr)
 
     def verify_operands(self, refs: dict[str, Ref]) -> None:
         if self.dge_mode and self.engine and self.engine.data not in self.dge_mode.data.engines:
@@ -45,7 +49,12 @@ class Transfer(Instruction, ABC):
 
 
 class Dma(Transfer, ABC):
-    """dst = src, element by element in order. Unequal dtypes cast through float32."""
+    """dst = src, element by element in order. Unequal dtypes cast through float32.
+
+    With `adds`, dst += src in float32.
+    """
+
+    adds = opt_prop_def(UnitAttr)
 
     def verify_operands(self, refs: dict[str, Ref]) -> None:
         dst, src = (ref.pattern.partitions * ref.pattern.elements for ref in refs.values())

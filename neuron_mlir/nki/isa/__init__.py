@@ -20,6 +20,7 @@ from neuron_mlir.nki.isa.constants import (
     oob_mode,
     reduce_cmd,
 )
+from neuron_mlir.nki.isa.cores import core_barrier, sendrecv
 from neuron_mlir.nki.isa.folds import exponential, tensor_scalar_cumulative, tensor_scalar_reduce
 from neuron_mlir.nki.isa.matmul import (
     nc_matmul,
@@ -29,6 +30,7 @@ from neuron_mlir.nki.isa.matmul import (
     quantize_mx,
 )
 from neuron_mlir.nki.isa.movement import (
+    dma_compute,
     dma_copy,
     dma_transpose,
     memset,
@@ -53,7 +55,9 @@ __all__ = [
     "activation",
     "activation_reduce",
     "compress_sparse",
+    "core_barrier",
     "dge_mode",
+    "dma_compute",
     "dma_copy",
     "dma_engine",
     "dma_transpose",
@@ -79,6 +83,7 @@ __all__ = [
     "register_move",
     "register_store",
     "scalar_engine",
+    "sendrecv",
     "tensor_copy",
     "tensor_engine",
     "tensor_reduce",
@@ -109,9 +114,9 @@ def get_nc_sub_version() -> int:
 
 __getattr__ = fallback(
     "nki.isa",
-    """activate2 affine_select bn_aggr bn_stats core_barrier dma_compute dropout iota local_gather
+    """activate2 affine_select bn_aggr bn_stats dropout iota local_gather
     max8 nc_find_index8 nc_match_replace8 nc_n_gather nonzero_with_count rand2 rand_get_state
-    rand_set_state range_select rng scalar_tensor_tensor select_reduce sendrecv sequence_bounds
+    rand_set_state range_select rng scalar_tensor_tensor select_reduce sequence_bounds
     set_rng_seed tensor_copy_predicated tensor_partition_reduce topk""",
     known=__all__,
 )

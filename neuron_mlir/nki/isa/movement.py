@@ -1,19 +1,23 @@
 """Instructions that move data."""
 
+from collections.abc import Sequence
 from typing import Any
 
 from neuron_mlir.diagnostics import Error
 from neuron_mlir.dialects import nki
 from neuron_mlir.dialects.neuron import DgeMode, DgeModeAttr
-from neuron_mlir.dialects.neuron.attributes import immediate, integer, integers
+from neuron_mlir.dialects.neuron.attributes import flag, immediate, integer, integers
 from neuron_mlir.dialects.neuron.instruction import Part
+from neuron_mlir.nki import tracing
 from neuron_mlir.nki.isa import constants
 from neuron_mlir.nki.isa.constants import engine_attr, member
-from neuron_mlir.nki.operands import number, ref, tensor
+from neuron_mlir.nki.memory import MemoryRegion
+from neuron_mlir.nki.operands import number, operator_name, ref, tensor
 from neuron_mlir.nki.tensor import NkiTensor
 from neuron_mlir.nki.tracing import NkiInstruction, emit
-from neuron_mlir.nki.unbuilt import not_built
 from neuron_mlir.nki.views import whole_number, whole_numbers
+from neuron_mlir.numerics.alu import AluOp
+from neuron_mlir.numerics.dtypes import DType
 
 
 def dma_copy(
@@ -54,17 +58,62 @@ def dma_transpose(
 def _transfer(
     dst: Any, src: Any, priority: Any, oob_mode: Any, dge_mode: Any
 ) -> dict[str, Part | None]:
-    target, source = ref(dst, "dst"), ref(src, "src")
     skips = member(constants.oob_mode, oob_mode, "oob_mode") is constants.oob_mode.skip
-    if skips and (target.alias or source.alias):
-        raise not_built("oob_mode.skip")
     mode = member(constants.dge_mode, dge_mode, "dge_mode")
+    target, source = ref(dst, "dst"), ref(src, "src")
     return {
         "dst": target,
         "src": source,
         "dge_mode": DgeModeAttr.of(DgeMode[mode.name]) if mode else None,
         "priority": None if priority is None else integer(whole_number(priority, "priority")),
+        "skips": flag(skips and (target.alias or source.alias)),
     }
+
+
+def dma_compute(
+    dst: NkiTensor,
+    srcs: Sequence[NkiTensor],
+    reduce_op: Any = None,
+    scales: Any = None,
+    unique_indices: bool = True,
+    oob_mode: Any = None,
+    name: str | None = None,
+) -> NkiInstruction:
+    """dst = the sum of `srcs`, in float32. With an index, dst is one of two sources."""
+    if isinstance(reduce_op, list | tuple):  # NKI 0.2 took these the other way round
+        reduce_op, scales = scales, reduce_op
+    limit = tracing.target().core.max_cce_dma_sources
+    if not isinstance(srcs, list | tuple) or not 0 < len(srcs) <= limit:
+        raise Error(f"srcs is a list of 1 to {limit} tensors", "bad-argument")
+    if operator_name(reduce_op, "reduce_op") != AluOp.add:
+        raise Error(f"DMA reduces with nl.add only, not {reduce_op}", "bad-operator")
+    if scales is not None and [number(scale, "a scale") for scale in scales] != [1] * len(srcs):
+        raise Error(f"scales has 1.0 for each source, unlike {scales}", "bad-argument")
+    tensors = [tensor(dst, "dst"), *(tensor(src, "each of srcs") for src in srcs)]
+    is_indexed = any(each.has_index for each in tensors)
+    others = [src for src in srcs if not src.is_same_view(dst)]
+    if (
+        len(srcs) == 2
+        and len(others) == 1
+        and (is_indexed or not any(t.is_indirect() for t in tensors))
+    ):
+        if is_indexed and not unique_indices:
+            raise Error("a DMA that adds through an index needs unique_indices", "bad-argument")
+        return _add_into(dst, others[0], oob_mode)
+    if is_indexed:
+        raise Error("with a vector_offset, srcs is dst and one other tensor", "bad-argument")
+    total = NkiTensor(dst.shape, DType.float32, MemoryRegion.private_hbm)
+    dma_copy(total, srcs[0])
+    for src in srcs[1:]:
+        if src.is_indirect():  # only a queue adds, and a queue has static addresses
+            dma_copy(fixed := NkiTensor(src.shape, src.dtype, MemoryRegion.private_hbm), src)
+            src = fixed
+        _add_into(total, src, None)
+    return dma_copy(dst, total)
+
+
+def _add_into(dst: NkiTensor, src: NkiTensor, oob_mode: Any) -> NkiInstruction:
+    return emit(nki.DmaCopyOp, **_transfer(dst, src, None, oob_mode, None), adds=flag(True))
 
 
 def tensor_copy(

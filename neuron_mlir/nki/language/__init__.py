@@ -79,6 +79,7 @@ from neuron_mlir.nki.language.tiles import (
     zeros,
     zeros_like,
 )
+from neuron_mlir.nki.loops import dynamic_range, fori_loop, while_loop
 from neuron_mlir.nki.memory import MemoryRegion, is_hbm, is_on_chip, is_psum, is_sbuf
 from neuron_mlir.nki.tensor import NkiTensor
 from neuron_mlir.nki.unbuilt import fallback
@@ -106,6 +107,7 @@ __all__ = [
     "copy",
     "divide",
     "ds",
+    "dynamic_range",
     "empty_like",
     "equal",
     "erf",
@@ -121,6 +123,7 @@ __all__ = [
     "float8_e8m0fnu",
     "float16",
     "float32",
+    "fori_loop",
     "full",
     "gelu",
     "gelu_apprx_sigmoid",
@@ -191,6 +194,7 @@ __all__ = [
     "uint8",
     "uint16",
     "uint32",
+    "while_loop",
     "zeros",
     "zeros_like",
 ]

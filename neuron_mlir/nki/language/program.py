@@ -1,10 +1,13 @@
 """Loops, slices, and what a kernel can ask about its launch and its chip."""
 
+from math import prod
 from typing import Any
 
 from neuron_mlir.arch import Core
 from neuron_mlir.diagnostics import Error
 from neuron_mlir.nki import tracing
+from neuron_mlir.nki.tensor import DynamicSlice
+from neuron_mlir.nki.values import RunTimeValue
 from neuron_mlir.nki.views import whole_number, whole_numbers
 from neuron_mlir.numerics.dtypes import DType
 
@@ -21,8 +24,10 @@ def static_range(start: int, stop: int | None = None, step: int = 1) -> range:
 affine_range = sequential_range = static_range
 
 
-def ds(start: int, size: int) -> slice:
-    """The slice of `size` entries from `start`."""
+def ds(start: Any, size: int) -> slice | DynamicSlice:
+    """The slice of `size` entries from `start`, which may be a register or a (1, 1) tile."""
+    if isinstance(start, RunTimeValue):
+        return DynamicSlice(start, whole_number(size, "the size of nl.ds"))
     start = whole_number(start, "the start of nl.ds")
     end = start + whole_number(size, "the size of nl.ds")
     if end < start:
@@ -34,12 +39,15 @@ def ds(start: int, size: int) -> slice:
 
 
 def program_id(axis: int = 0) -> int:
-    """This core's place in the launch grid, which has one core."""
-    return 0
+    """This core's place along an axis of the launch grid."""
+    return tracing.active().core if num_programs(axis) > 1 else 0
 
 
 def num_programs(axes: Any = 0) -> int:
-    return 1
+    """How many cores the launch grid has along these axes; with None, along all."""
+    grid = tracing.active().grid
+    chosen = range(len(grid)) if axes is None else whole_numbers(axes, "axes")
+    return prod(size for axis, size in enumerate(grid) if axis in chosen)
 
 
 def program_ndim() -> int:

@@ -91,6 +91,8 @@ def stretched(x: NkiTensor, shape: Shape) -> NkiTensor:
 def _broadcast_view(x: NkiTensor, shape: Shape) -> NkiTensor:
     if x.ndim != len(shape) or any(n not in (1, m) for n, m in zip(x.shape, shape, strict=True)):
         raise bad_view(f"a tensor of shape {x.shape} does not broadcast to {shape}")
+    if x.shape == shape:
+        return x
     view = x.as_static_ref().pattern.data
     for axis, size in enumerate(shape):
         view = view if x.shape[axis] == size else views.broadcast(view, axis, size)

@@ -46,6 +46,12 @@ def _branch(i: Instruction, b: Bundle) -> Violations:
         yield from b.among("R2", field, _READABLE, _REGISTER)
 
 
+@rule_for(opcodes.CORE_BARRIER)
+def _core_barrier(i: Instruction, b: Bundle) -> Violations:
+    count = COMMON.num_semaphores
+    yield from b.among("H3", "semaphore", range(count), f"below {count}")
+
+
 @rule_for(*_LOADS, *_STORES)
 def _memory_access(i: Instruction, b: Bundle) -> Violations:
     yield from b.among("R3", "dtype", INTEGER_TAGS | {Tag.fp32, Tag.uint64})

@@ -2,9 +2,8 @@
 
 from collections.abc import Callable, Sequence
 from math import prod
-from typing import NamedTuple, Self
 
-from neuron_mlir.arch import COMMON, EngineType, Memory
+from neuron_mlir.arch import EngineType, Memory
 from neuron_mlir.diagnostics import one_of
 from neuron_mlir.wire import opcodes
 from neuron_mlir.wire.addresses import SHAPED_MARKER, marker_of, place_of, show_variable
@@ -13,29 +12,35 @@ from neuron_mlir.wire.enums import TAG_DTYPES, TAG_SIZES, DgeOp, Tag
 from neuron_mlir.wire.formats import DTYPE
 from neuron_mlir.wire.rules.base import Bundle, Violation, Violations, rule_for
 from neuron_mlir.wire.rules.descriptors import addr8_violations
-from neuron_mlir.wire.transfers import MAX_RUN, Side, Transfer, direct_transfer
+from neuron_mlir.wire.transfers import (
+    INDEX_CHANNELS,
+    MAX_INDICES,
+    MAX_RUN,
+    Bound,
+    Indexing,
+    Side,
+    Transfer,
+    direct_transfer,
+)
 
 PAIR = (opcodes.DMA_DIRECT2D.code, opcodes.DMA_EXTENSION.code)
 
-_BOUND_ENABLED = 0x80
 _DGE_OP = opcodes.DMA_DIRECT2D.format.fields["dge_op"].offset
 _PRIORITY_MASK, _MAX_PRIORITY = 7, 4
-_INDEXED_SIDES = {0: ("src",), 1: ("dst",), 2: ("src", "dst")}
-_MAX_INDICES, _INDEX_CHANNELS = 4096, COMMON.statebuf.num_partitions
 _TILE_ROWS, _TILE_ROW_BYTES, _TRANSPOSE_ALIGN = 16, 256, 32
 
 
 def transfer_violations(transfer: Transfer) -> Violations:
     """The rules that direct and queued transfers share."""
-    src, dst, transpose = transfer
+    src, dst, transpose, adds = transfer
     if src.dtype not in TAG_DTYPES or src.dtype == Tag.fp32r:
         yield Violation("D2", "in_dtype", DTYPE.show(src.dtype), "cannot be read by DMA")
     elif dst.dtype not in TAG_DTYPES:
         yield Violation("D2", "out_dtype", DTYPE.show(dst.dtype), "cannot be written by DMA")
     else:
         casts = src.dtype != dst.dtype
-        yield from _side_violations("src", src, casts or bool(transpose))
-        yield from _side_violations("dst", dst, casts or bool(transpose))
+        yield from _side_violations("src", src, casts or adds or bool(transpose))
+        yield from _side_violations("dst", dst, casts or adds or bool(transpose))
         elements = src.total_bytes // TAG_SIZES[src.dtype]
         wanted = src.total_bytes * TAG_SIZES[dst.dtype] // TAG_SIZES[src.dtype]
         if dst.total_bytes != wanted:
@@ -69,7 +74,7 @@ def _direct(i: Instruction, b: Bundle) -> Violations:
     for side in ("src", "dst"):
         yield from addr8_violations(b, f"{side}_start_addr")
         bound = f"{side}_bound_reg"
-        clean = not i[bound] or bool(i[bound] & _BOUND_ENABLED)
+        clean = not i[bound] or bool(i[bound] & Bound.enabled)
         yield from b.require("D3", bound, clean, "must be zero unless it is enabled")
     is_shaped = marker_of(i.src_start_addr | i.dst_start_addr) & SHAPED_MARKER
     for violation in transfer_violations(direct_transfer(i)):
@@ -79,7 +84,7 @@ def _direct(i: Instruction, b: Bundle) -> Violations:
 
 @rule_for(opcodes.DMA_EXTENSION)
 def _extension(i: Instruction, b: Bundle) -> Violations:
-    has_mode = _Indexing.of(i.flags).mode in _INDEXED_SIDES
+    has_mode = bool(Indexing.of(i.flags).sides)
     yield from b.require("H3", "flags", has_mode, "must gather, scatter or do both")
     for field in ("src_idx_start_addr", "dst_idx_start_addr"):
         place = place_of(i[field])
@@ -87,25 +92,15 @@ def _extension(i: Instruction, b: Bundle) -> Violations:
         yield from b.require("D5", field, is_legal, "must be a word of SBUF's partition 0")
 
 
-class _Indexing(NamedTuple):
-    """The parts of an extension's `flags`."""
-
-    mode: int
-    dimensions: dict[str, int]
-
-    @classmethod
-    def of(cls, flags: int) -> Self:
-        return cls(flags & 3, {"src": flags >> 4 & 3, "dst": flags >> 6})
-
-
 def _indirect(dma: Bundle, extension: Bundle) -> Violations:
-    yield from extension.among("D5", "idx_num_active_channels", [_INDEX_CHANNELS])
-    mode, dimensions = _Indexing.of(extension.instruction.flags)
-    for side in _INDEXED_SIDES.get(mode, ()):
-        yield from extension.require("D5", "flags", dimensions[side] == 0, "must index dimension X")
+    yield from extension.among("D5", "idx_num_active_channels", [INDEX_CHANNELS])
+    sides, _, dimensions = Indexing.of(extension.instruction.flags)
+    for side in sides:
+        is_innermost = dimensions[side == "dst"] == 0
+        yield from extension.require("D5", "flags", is_innermost, "must index dimension X")
         counts = f"{side}_num_elem"
-        fits = dma.instruction[counts][0] <= _MAX_INDICES
-        yield from dma.require("D5", counts, fits, f"takes at most {_MAX_INDICES} indices")
+        fits = dma.instruction[counts][0] <= MAX_INDICES
+        yield from dma.require("D5", counts, fits, f"takes at most {MAX_INDICES} indices")
 
 
 def _transpose(dma: Bundle, extension: Bundle) -> Violations:
@@ -123,8 +118,8 @@ def _gather_transpose(dma: Bundle, extension: Bundle) -> Violations:
     is_tiled = dma.instruction.dst_num_elem[0] == rows and rows % _TILE_ROWS == 0
     reason = f"must start with the source's outer count, a multiple of {_TILE_ROWS}"
     yield from dma.require("D7", "dst_num_elem", is_tiled, reason)
-    yield from extension.among("D7", "idx_num_active_channels", [_INDEX_CHANNELS])
-    gathers_rows = _Indexing.of(extension.instruction.flags).dimensions["src"] == 1
+    yield from extension.among("D7", "idx_num_active_channels", [INDEX_CHANNELS])
+    gathers_rows = Indexing.of(extension.instruction.flags).dimensions[0] == 1
     yield from extension.require("D7", "flags", gathers_rows, "must gather dimension Y")
 
 

@@ -64,7 +64,7 @@ def _address(op: bir.BirOp, role: str, ref: Ref) -> int:
     return start_address(op, role, ref) if register is None else with_form(Form.REGISTER, register)
 
 
-def _index_address(index: Ref) -> int:
+def index_address(index: Ref) -> int:
     tile = placed_tile(index)
     if tile is None or index.dtype.size != TAG_SIZES[INDEX_TAG] or not tile.free.is_dense:
         message = "a descriptor takes an index of dense 32-bit words, in a tile that has an address"
@@ -84,7 +84,7 @@ def descriptor(op: bir.BirOp, refs: Refs, role: str, free: View | None = None) -
     if ref.alias is None:
         return tensor
     if index := ref.offsets:
-        return Indirect(tensor.address, _index_address(index), tensor.size)
+        return Indirect(tensor.address, index_address(index), tensor.size)
     return tensor._replace(address=_address(op, role, ref))
 
 
@@ -99,7 +99,7 @@ def _mx_descriptor(op: bir.BirOp, refs: Refs, role: str) -> Descriptor:
     addresses = _address(op, role, data), _address(op, op.SCALES[role], scale)
     offset, size = scale.tile.start % COMMON.partitions_per_quadrant, data.pattern.elements * LANES
     if index := data.offsets:
-        return MxIndirect(*addresses, offset, _index_address(index), size)
+        return MxIndirect(*addresses, offset, index_address(index), size)
     (step,) = op.traversal(role, data.tile.free).folded().strides or (1,)
     return MxTensor(*addresses, offset, step, size)
 

@@ -17,25 +17,31 @@ def _first(value: int, length: int) -> tuple[int, ...]:
     return (value, *[0] * (length - 1))
 
 
+def _move_to(dst: int, **source: object) -> tuple[Opcode, Fields]:
+    fields = {"num_mov": 1, "dtype": Tag.int32, "dst_registers": _first(dst, MOVES)}
+    return opcodes.MOVE, fields | source
+
+
+def move_immediate(dst: int, value: int) -> tuple[Opcode, Fields]:
+    immediate = _first(scalar_bits(value, DType.uint32), MOVES)
+    return _move_to(dst, move_source=OperandSource.immediate, immediate=immediate)
+
+
 @encodes(bir.RegisterMoveOp)
 def _move(op: bir.RegisterMoveOp, refs: Refs, arch: Arch) -> Bundles:
     dst, *sources = (register_id(op, register) for register in op.registers)
-    fields = {"num_mov": 1, "dtype": Tag.int32, "dst_registers": _first(dst, MOVES)}
     if op.value is not None:
-        fields["move_source"] = OperandSource.immediate
-        fields["immediate"] = _first(scalar_bits(op.value.value.data, DType.uint32), MOVES)
-    elif sources == [dst]:  # the hardware refuses a move onto itself
+        return [move_immediate(dst, op.value.value.data)]
+    if sources == [dst]:  # the hardware refuses a move onto itself
         return [(opcodes.NOP, {})]
-    else:
-        fields["src_registers"] = _first(sources[0], MOVES)
-    return [(opcodes.MOVE, fields)]
+    return [_move_to(dst, src_registers=_first(sources[0], MOVES))]
 
 
 @encodes(bir.RegisterAluOp)
 def _alu(op: bir.RegisterAluOp, refs: Refs, arch: Arch) -> Bundles:
     numbers = (register_id(op, register) for register in op.registers)
     fields: Fields = dict(zip(("dst_lo", "src0_lo", "src1_lo"), numbers, strict=False))
-    fields |= {"op": Alu[op.op.data], "dtype": Tag.int32, "dst_dtype": Tag.int32}
+    fields |= {"op": Alu[op.op.data], "dtype": Tag.uint32, "dst_dtype": Tag.uint32}
     if op.value is not None:
         fields["src1_datasrc"] = OperandSource.immediate
         fields["immediate"] = scalar_bits(op.value.value.data, DType.uint32)

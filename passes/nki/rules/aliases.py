@@ -3,24 +3,47 @@
 from neuron_mlir.arch import Arch, EngineType, Feature
 from neuron_mlir.diagnostics import Error, one_of
 from neuron_mlir.dialects import nki
-from neuron_mlir.dialects.neuron import OffsetOp, Ref, forms, placement
+from neuron_mlir.dialects.neuron import OffsetOp, Ref, RowsOp, forms, placement
 from neuron_mlir.dialects.neuron.aliases import alias_of
 from neuron_mlir.dialects.neuron.attributes import integers_of
 from neuron_mlir.passes.nki.rules.base import require
 from neuron_mlir.wire.descriptors import MAX_COUNT
+from neuron_mlir.wire.fields import I32
+from neuron_mlir.wire.transfers import INDEX_CHANNELS, MAX_INDICES
 
 
 def check_alias(op: nki.NkiOp, role: str, ref: Ref, arch: Arch) -> None:
     alias = ref.alias
-    while isinstance(alias, OffsetOp):
-        if (stride := alias.stride.value.data) % ref.dtype.size:
-            message = f"the dynamic offset of {ref.describe(role)} moves it by {stride} bytes"
-            raise Error(f"{message}, which is not a whole number of {ref.dtype}", "bad-view")
+    while isinstance(alias, OffsetOp | RowsOp):
+        if (stride := alias.stride.value.data) % ref.dtype.size or abs(stride) > I32.high:
+            message = f"each step of the dynamic offset of {ref.describe(role)} is {stride} bytes"
+            raise Error(f"{message}, but must be whole {ref.dtype} within 2 GiB", "bad-view")
         alias = alias_of(alias.source)
+    if index := ref.rows:
+        _check_rows(op, role, ref, index)
     if index := ref.offsets:
         require(arch, Feature.INDIRECT_OPERANDS)
         _check_role(op, role, ref)
         _check_index(op, role, ref, index, arch)
+
+
+def _check_rows(op: nki.NkiOp, role: str, ref: Ref, index: Ref) -> None:
+    name, (rows, *_), (partitions, *_) = ref.describe(role), ref.shape or (1,), index.shape
+    if (
+        not isinstance(op, forms.Transfer)
+        or not ref.shape
+        or (rows > 1 and ref.tile.free.strides[0])
+    ):
+        message = f"{name} picks rows, which only DMA can, with a first stride of 0"
+        raise Error(message, "bad-view")
+    columns = index.pattern.elements if partitions == INDEX_CHANNELS else 1
+    if rows > min(partitions * columns, MAX_INDICES) or columns != index.pattern.elements:
+        raise Error(
+            f"{name} has {rows} rows and its index the shape {index.shape}, but an index has an "
+            f"entry for each of at most {MAX_INDICES} rows, in one column or in columns of "
+            f"{INDEX_CHANNELS}",
+            "shape-mismatch",
+        )
 
 
 def _check_role(op: nki.NkiOp, role: str, ref: Ref) -> None:

@@ -35,6 +35,11 @@ def _dma(op: nki.DmaCopyOp, refs: Refs, arch: Arch) -> None:
     if casts and _names_hwdge(op):
         message = f"hardware descriptors cannot cast {src.dtype} to {dst.dtype}"
         raise Error(f"{message}; use swdge, or leave the mode to the compiler", "bad-dtype")
+    if dst.rows or src.rows:
+        _require_software(op)
+    elif op.adds and (dst.alias or src.alias or op.engine or op.dge_mode):
+        message = "a transfer that adds is either static, with no mode or engine, or has an index"
+        raise Error(message, "bad-argument")
     if dst.alias is None and src.alias is None:
         return
     if op.dge_mode and op.dge_mode.data is DgeMode.none:
@@ -44,13 +49,22 @@ def _dma(op: nki.DmaCopyOp, refs: Refs, arch: Arch) -> None:
         require_engine(op, "this transfer with a dynamic offset", *DgeMode.swdge.engines)
 
 
+def _require_software(op: forms.Transfer) -> None:
+    if op.dge_mode and op.dge_mode.data is not DgeMode.swdge:
+        message = f"a transfer with an index needs dge_mode swdge, not {op.dge_mode.data}"
+        raise Error(message, "bad-argument")
+    require_engine(op, "a transfer with an index", *DgeMode.swdge.engines)
+
+
 @rule(nki.DmaTransposeOp)
 def _dma_transpose(op: nki.DmaTransposeOp, refs: Refs, arch: Arch) -> None:
     require(arch, Feature.DMA_TRANSPOSE, "use nisa.nc_transpose")
     dst, src = refs.values()
     if dst.alias:
         raise Error(f"{dst.describe('dst')} of {op.name} cannot have a dynamic offset", "bad-view")
-    if op.dge_mode and op.dge_mode.data is DgeMode.swdge:
+    if src.rows:
+        _require_software(op)
+    elif op.dge_mode and op.dge_mode.data is DgeMode.swdge:
         message = "dge_mode swdge is for a transpose that gathers"
         raise Error(f"{message}; use hwdge, or leave the mode to the compiler", "bad-argument")
     if not _names_hwdge(op):
@@ -59,9 +73,9 @@ def _dma_transpose(op: nki.DmaTransposeOp, refs: Refs, arch: Arch) -> None:
     fills_block = _XBAR_ROWS % rows == 0 and rows * (middle or [1])[-1] % _XBAR_ROWS == 0
     if not fills_block or columns > _XBAR_COLUMNS or src.dtype.size != 2:
         raise Error(
-            f"with dge_mode hwdge, {op.name} takes 2-byte elements in blocks of {_XBAR_ROWS} rows "
-            f"and at most {_XBAR_COLUMNS} columns, not {src.dtype} of shape {src.shape}; leave "
-            "the mode to the compiler",
+            f"with dge_mode hwdge, {op.name} takes 2-byte elements in one block of {_XBAR_ROWS} "
+            f"rows and at most {_XBAR_COLUMNS} columns, not {src.dtype} of shape {src.shape}; "
+            "leave the mode to the compiler",
             "shape-mismatch",
         )
 

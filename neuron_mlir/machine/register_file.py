@@ -1,0 +1,26 @@
+"""The registers of one engine's sequencer."""
+
+from neuron_mlir.diagnostics import Error
+from neuron_mlir.wire.addresses import Form, form_of
+
+MODULUS = 1 << 32
+
+
+class Registers:
+    def __init__(self) -> None:
+        self._values: dict[int, int] = {}
+
+    def __getitem__(self, number: int) -> int:
+        if number not in self._values:
+            raise Error(f"register {number} is read before it is set", "undefined-register")
+        return self._values[number]
+
+    def __setitem__(self, number: int, value: int) -> None:
+        self._values[number] = value % MODULUS
+
+    def address(self, number: int) -> int:
+        """Its value as a plain ADDR4. With a top bit set, it would read as another form."""
+        if form_of(value := self[number]) != Form.IMMEDIATE:
+            message = f"register {number} holds {value:#x}, which lies outside SBUF and PSUM"
+            raise Error(message, "out-of-bounds")
+        return value

@@ -1,0 +1,57 @@
+"""Instructions at which two cores meet."""
+
+from typing import Any
+
+from neuron_mlir.diagnostics import Error
+from neuron_mlir.dialects import nki
+from neuron_mlir.dialects.neuron.attributes import integer
+from neuron_mlir.nki import tracing
+from neuron_mlir.nki.isa import constants
+from neuron_mlir.nki.isa.constants import member
+from neuron_mlir.nki.isa.movement import dma_copy
+from neuron_mlir.nki.operands import ref, tensor
+from neuron_mlir.nki.tensor import NkiTensor
+from neuron_mlir.nki.tracing import NkiInstruction, emit
+from neuron_mlir.nki.views import whole_number, whole_numbers
+
+_GPSIMD_DMA_ELEMENTS = 256  # in each partition
+
+
+def core_barrier(
+    data: NkiTensor, cores: Any = (0, 1), engine: Any = None, name: str | None = None
+) -> NkiInstruction:
+    """Wait for the other core, and for what it has written to shared HBM, `data` included."""
+    tensor(data, "data")
+    member(constants.engine, engine, "engine")
+    numbers = sorted(whole_numbers(cores, "cores"))
+    if numbers not in ([0], [1], [0, 1]):
+        raise Error(f"cores is (0, 1), not {cores}", "bad-argument")
+    is_alone = len(numbers) == 1 or tracing.active().cores == 1
+    return NkiInstruction() if is_alone else emit(nki.CoreBarrierOp)
+
+
+def sendrecv(
+    src: NkiTensor,
+    dst: NkiTensor,
+    send_to_rank: int,
+    recv_from_rank: int,
+    pipe_id: int,
+    dma_engine: Any = None,
+    name: str | None = None,
+    use_gpsimd_dma: bool = False,
+) -> NkiInstruction:
+    """Send src to a core, and receive that core's src into dst. Both are tiles in SBUF."""
+    trace, ranks = tracing.active(), whole_numbers((send_to_rank, recv_from_rank), "the ranks")
+    if ranks[0] != ranks[1] or ranks[0] not in range(trace.cores):
+        launch = f"a launch on {trace.cores} core{'s' * (trace.cores > 1)}"
+        message = f"in {launch}, a core cannot send to {ranks[0]} and receive from {ranks[1]}"
+        raise Error(f"{message}; on two, launched as kernel[2](...), they swap", "unmatched-cores")
+    mode = member(constants.dma_engine, dma_engine, "dma_engine")
+    count = tensor(src, "src").size // len(src)
+    if (use_gpsimd_dma or mode is constants.dma_engine.gpsimd_dma) and count > _GPSIMD_DMA_ELEMENTS:
+        message = f"GpSimd's own DMA moves at most {_GPSIMD_DMA_ELEMENTS} elements per partition"
+        raise Error(f"{message}, not {count}; use nisa.dma_engine.dma", "tile-too-large")
+    if ranks[0] == trace.core:
+        return dma_copy(dst, src)
+    pipe = integer(whole_number(pipe_id, "pipe_id"))
+    return emit(nki.SendRecvOp, dst=ref(dst, "dst"), src=ref(src, "src"), pipe=pipe)

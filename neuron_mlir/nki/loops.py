@@ -1,0 +1,147 @@
+"""Loops that run on the device. The Python of a body runs once, to trace it."""
+
+import ast
+import linecache
+import sys
+from collections.abc import Callable, Iterator
+from functools import lru_cache
+from types import FrameType
+from typing import Any
+
+from neuron_mlir.diagnostics import Error, SourceLine, warn
+from neuron_mlir.dialects.neuron import LoopOp, NextOp
+from neuron_mlir.dialects.neuron.locations import stack_of
+from neuron_mlir.nki import tracing
+from neuron_mlir.nki.isa.registers import register_alloc, register_load, register_move
+from neuron_mlir.nki.tensor import NkiTensor
+from neuron_mlir.nki.tracing import OpenLoop, Trace
+from neuron_mlir.nki.values import VirtualRegister
+from neuron_mlir.nki.views import whole_number
+
+Bound = int | VirtualRegister
+
+
+def dynamic_range(
+    start: Bound, stop: Bound | None = None, step: int = 1
+) -> Iterator[VirtualRegister]:
+    """A loop over `range(start, stop, step)` whose bounds may be registers, and whose index is."""
+    _warn_of_python_state(sys._getframe(1))
+    return _counting(*((0, start) if stop is None else (start, stop)), step)
+
+
+def fori_loop(
+    lower: Bound, upper: Bound, body_fun: Callable[[VirtualRegister], object], step: int = 1
+) -> None:
+    """Run `body_fun(i)` for each i of `dynamic_range(lower, upper, step)`."""
+    for index in _counting(lower, upper, step):
+        body_fun(index)
+
+
+def while_loop(init: Bound, body_fun: Callable[[VirtualRegister], Bound]) -> None:
+    """While a value is not zero, starting from `init`, replace it by what `body_fun` returns."""
+    loop = _open([condition := _holding(init)])
+    if (following := body_fun(register_alloc(condition))) is None:
+        raise Error("the body of a while_loop must return its next condition", "bad-argument")
+    register_move(condition, following)
+    _close(loop)
+
+
+def test_of_while(register: VirtualRegister, frame: FrameType) -> bool:
+    """Open a loop at a `while` statement's first test, and close it at its second."""
+    statement, trace = _loop_statement(frame), tracing.active()
+    if not isinstance(statement, ast.While) or isinstance(statement.test, ast.BoolOp | ast.UnaryOp):
+        raise Error(
+            "a register's value exists only when the kernel runs, so Python cannot branch on it; "
+            "loop with `while register:` in a source file, nl.while_loop or nl.fori_loop",
+            "run-time-value",
+        )
+    for loop in trace.loops:
+        if isinstance(loop.key, tuple) and loop.key[:2] == (frame, statement):
+            _require_innermost(trace, loop)
+            register_move(loop.key[2], register)
+            _close(loop)
+            return False
+    _warn_of_python_state(frame)
+    condition = register_alloc(register)
+    _open([condition], key=(frame, statement, condition))
+    return True
+
+
+def require_closed(trace: Trace) -> None:
+    _require_innermost(trace, None)
+
+
+def _counting(start: Any, stop: Any, step: Any) -> Iterator[VirtualRegister]:
+    counter = _holding(start)
+    loop = _open([counter, _holding(stop)], whole_number(step, "the step of a dynamic loop"))
+    yield register_alloc(counter)  # a copy, so that the body cannot steer the loop
+    _close(loop)
+
+
+def _holding(value: Any) -> VirtualRegister:
+    register = VirtualRegister()
+    (register_load if isinstance(value, NkiTensor) else register_move)(register, value)
+    return register
+
+
+def _open(
+    registers: list[VirtualRegister], step: int | None = None, key: object = None
+) -> OpenLoop:
+    trace = tracing.active()
+    if step is not None and not 0 < step < 1 << 31:
+        raise Error(f"the step of a dynamic loop must be positive, not {step}", "bad-argument")
+    trace.add(
+        op := LoopOp.of(trace.location(), [register.as_value() for register in registers], step)
+    )
+    trace.loops.append(loop := OpenLoop(op, key))
+    return loop
+
+
+def _close(loop: OpenLoop) -> None:
+    trace = tracing.active()
+    _require_innermost(trace, loop)
+    trace.add(NextOp.create(location=loop.op.location))
+    trace.loops.pop()
+
+
+def _require_innermost(trace: Trace, loop: OpenLoop | None) -> None:
+    if trace.loops and trace.loops[-1] is not loop:
+        message = (
+            "this dynamic loop is left by break or return, which Python does once, while tracing"
+        )
+        fix = "make its condition zero instead"
+        raise Error(f"{message}; {fix}", "run-time-value", stack_of(trace.loops[-1].op))
+
+
+def _loop_statement(frame: FrameType) -> ast.For | ast.While | None:
+    """The statement whose header `frame` is running."""
+    source = "".join(linecache.getlines(frame.f_code.co_filename, frame.f_globals))
+    return _loop_headers(source).get(frame.f_lineno)
+
+
+@lru_cache(64)
+def _loop_headers(source: str) -> dict[int, ast.For | ast.While]:
+    headers = {}
+    for node in ast.walk(ast.parse(source)):
+        if isinstance(node, ast.For | ast.While):
+            end = (node.iter if isinstance(node, ast.For) else node.test).end_lineno or node.lineno
+            headers.update(dict.fromkeys(range(node.lineno, end + 1), node))
+    return headers
+
+
+def _warn_of_python_state(frame: FrameType) -> None:
+    """`counter += 1` in the body, of a number from before the loop, happens only once."""
+    if (statement := _loop_statement(frame)) is None:
+        return
+    nodes = list(ast.walk(statement))
+    updates = {node.target: node for node in nodes if isinstance(node, ast.AugAssign)}
+    stores = [n for n in nodes if isinstance(n, ast.Name) and isinstance(n.ctx, ast.Store)]
+    reset = {name.id for name in stores if name not in updates}
+    for name in stores:
+        if name.id not in reset and isinstance(frame.f_locals.get(name.id), int | float):
+            warn(
+                f"the body of a dynamic loop is traced once, so {name.id} changes once rather than "
+                "in each pass; keep it in a tile or a register",
+                "python-state",
+                (SourceLine(frame.f_code.co_filename, name.lineno),),
+            )

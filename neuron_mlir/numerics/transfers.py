@@ -1,0 +1,78 @@
+"""What a DMA transfer does. Both executors call these."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from neuron_mlir.diagnostics import Error
+from neuron_mlir.numerics import operations
+from neuron_mlir.numerics.casts import Bits, bits_dtype, from_float
+from neuron_mlir.numerics.operand import Bytes, Operand
+from neuron_mlir.numerics.views import View
+
+
+class Scattered(Operand):
+    """Elements at addresses known only at run time, some of which may lie outside the memory."""
+
+    __slots__ = ("_addresses", "inside")
+
+    def __init__(self, memory: Bytes, view: View, shifts: NDArray[Any] | int = 0) -> None:
+        """`shifts` count elements, and broadcast against the shape of `view`."""
+        size = view.dtype.size
+        super().__init__(
+            memory[: len(memory) // size * size].view(bits_dtype(view.dtype)), view.dtype
+        )
+        steps = np.ix_(*(np.arange(count) * stride for count, stride in view.dims))
+        self._addresses = np.atleast_1d(sum(steps, np.int64(view.offset) + shifts))
+        self.inside = (self._addresses >= 0) & (self._addresses < len(self._cells))
+
+    @property
+    def partitions(self) -> int:
+        return 1
+
+    @property
+    def cells(self) -> Bits:
+        return self._cells.take(self._addresses, mode="clip")
+
+    def store_where(self, bits: Bits, moved: NDArray[np.bool_]) -> None:
+        self._cells[self._addresses.reshape(-1)[moved]] = bits[moved]
+
+
+def picked_rows(
+    memory: Bytes, view: View, axis: int, index: Operand, stride: int, *, skips: bool
+) -> Scattered:
+    """`view` with each entry along `axis` moved `stride` elements for each count of its index."""
+    indices = index.bits().T.reshape(-1)[: view.shape[axis]].astype(np.int64)
+    others = [other for other in range(len(view.shape)) if other != axis]
+    rows = Scattered(memory, view, np.expand_dims(indices * stride, others))
+    if not skips and not rows.inside.all():
+        position = int(np.argmin(rows.inside.all(axis=tuple(others))))
+        last = (len(memory) // view.dtype.size - view.extent()[1]) // stride
+        found = int(indices[position].astype(np.int32))
+        is_scaled = found > 0 and stride > 1 and found % stride == 0 and found // stride <= last
+        hint = f"; it counts rows of {stride} elements, not elements" * is_scaled
+        message = f"index {position} is {found}, but the tensor has room for 0 to {last}{hint}"
+        raise Error(message, "out-of-bounds")
+    return rows
+
+
+def move(dst: Operand, src: Operand, *, adds: bool = False, order: tuple[int, ...] = ()) -> None:
+    """Copy or add element by element, but for those outside the memory of either side.
+
+    `order` holds the sizes of an outermost and an innermost dimension that change places.
+    """
+
+    def flat(array: NDArray[Any]) -> NDArray[Any]:
+        return (operations.swap_outer_and_inner(array, *order) if order else array).reshape(-1)
+
+    if adds:
+        bits = from_float(dst.floats().reshape(-1) + flat(src.floats()), dst.dtype)
+    else:
+        bits = flat(operations.copy(src, dst.dtype))
+    moved = flat(src.inside) if isinstance(src, Scattered) else None
+    if isinstance(dst, Scattered):
+        inside = dst.inside.reshape(-1)
+        dst.store_where(bits, inside if moved is None else inside & moved)
+    else:
+        dst.store(bits if moved is None else np.where(moved, bits, dst.cells.reshape(-1)))

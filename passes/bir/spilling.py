@@ -1,0 +1,196 @@
+"""Splitting a tile into stays, between which it lives in a home: SBUF's in HBM, PSUM's in SBUF.
+
+Each stay is a tile of its own that covers straight-line code, so the allocator needs no more.
+"""
+
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from typing import NamedTuple
+
+from xdsl.ir import Operation, SSAValue
+from xdsl.rewriter import Rewriter
+
+from neuron_mlir.arch import Arch, EngineType, Memory
+from neuron_mlir.dialects import bir
+from neuron_mlir.dialects.neuron import (
+    AliasOp,
+    AllocOp,
+    Buffer,
+    EngineAttr,
+    Ref,
+    Tile,
+    TileAttr,
+    buffer_of,
+)
+from neuron_mlir.dialects.neuron.aliases import alias_of
+from neuron_mlir.dialects.neuron.attributes import immediate
+from neuron_mlir.dialects.neuron.loops import carrying_loop
+from neuron_mlir.dialects.neuron.ops import label_of
+from neuron_mlir.numerics.dtypes import DType
+from neuron_mlir.numerics.views import View
+from neuron_mlir.passes.base import insert_before, new_buffer, replace
+from neuron_mlir.passes.bir.liveness import Lifetime
+from neuron_mlir.passes.bir.spill_points import evictions
+from neuron_mlir.passes.penguin.select_engines import place_transfer
+
+_VECTOR = EngineAttr.of(EngineType.DVE)
+_WORD = DType.uint32
+
+
+class _Use(NamedTuple):
+    time: int
+    op: bir.BirOp
+    low: int
+    high: int
+    writes: bool
+
+
+def spill(
+    tiles: Sequence[Lifetime], ops: Sequence[bir.BirOp], budget: int, alignment: int, arch: Arch
+) -> None:
+    """Bring the bytes that `tiles` take at any one time down to `budget`, as far as that can be."""
+    uses = _uses_of_movable(tiles, ops)
+    sizes = {t: t.high - t.low + (t.low - t.high) % alignment for t in tiles}
+    indices = {tile: sorted({use.time for use in used}) for tile, used in uses.items()}
+    stretches = list(_stretch_numbers(ops))
+    for tile, returns in evictions(tiles, indices, sizes, budget).items():
+        stays: list[list[_Use]] = []
+        for use in uses[tile]:
+            last = stays[-1][-1].time if stays else None
+            moved_on = last is None or stretches[last] != stretches[use.time]
+            if moved_on or (use.time in returns and use.time != last):
+                stays.append([])
+            stays[-1].append(use)
+        if len(stays) > 1 or carrying_loop(tile.alloc, stays[0][0].op):
+            _split(tile, stays, arch)
+
+
+def _stretch_numbers(ops: Sequence[bir.BirOp]) -> Iterator[int]:
+    number, block = 0, None
+    for op in ops:
+        number, block = number + (op.parent is not block), op.parent
+        yield number
+
+
+def _uses_of_movable(
+    tiles: Sequence[Lifetime], ops: Sequence[bir.BirOp]
+) -> dict[Lifetime, list[_Use]]:
+    movable: dict[SSAValue, Lifetime] = {
+        tile.alloc.results[0]: tile for tile in tiles if not tile.is_fixed
+    }
+    uses: defaultdict[Lifetime, list[_Use]] = defaultdict(list)
+    stuck: set[SSAValue] = set()
+    for index, op in enumerate(ops):
+        for ref, writes in op.accesses():
+            if tile := movable.get(ref.buffer):
+                uses[tile].append(_Use(index, op, *ref.tile.free.byte_extent(), writes))
+        for alias in _aliases_of(op):
+            # Which cells such a matmul marked is unknown, so they could not be marked again.
+            adds_anywhere = (
+                isinstance(op, bir.MultiplyOp) and buffer_of(alias.source).memory is Memory.PSUM
+            )
+            if adds_anywhere or alias.parent is not op.parent or _is_shared(alias, op):
+                stuck.update(alias.operands)
+    return {tile: used for tile, used in uses.items() if tile.alloc.result not in stuck}
+
+
+def _aliases_of(op: Operation) -> Iterator[AliasOp]:
+    for value in op.operands:
+        if alias := alias_of(value):
+            yield alias
+            yield from _aliases_of(alias)
+
+
+def _is_shared(alias: AliasOp, op: Operation) -> bool:
+    return any(
+        u.operation is not op and not isinstance(u.operation, AliasOp) for u in alias.result.uses
+    )
+
+
+def _split(tile: Lifetime, stays: list[list[_Use]], arch: Arch) -> None:
+    old, in_psum = tile.alloc.result, tile.memory is Memory.PSUM
+    partitions, words = buffer_of(old).partitions, -(-buffer_of(old).partition_bytes // _WORD.size)
+    storage = Buffer(tile.memory, _WORD, (partitions, words))
+    home = new_buffer(
+        tile.alloc, storage._replace(memory=Memory.SBUF if in_psum else Memory.HBM), "spilled"
+    )
+    is_carried = any(carrying_loop(tile.alloc, stay[0].op) for stay in stays)
+    results = [
+        (use, use.op.ref("dst").tile)
+        for stay in stays
+        for use in stay
+        if in_psum
+        and isinstance(use.op, bir.MultiplyOp)
+        and "is_transpose" not in use.op.properties
+    ]
+    if is_carried and results:  # the first pass finds these cells marked too, so it adds to zero
+        zeros = _words(home.buffer, tile.low, tile.high)
+        insert_before(
+            tile.alloc,
+            [bir.MemsetOp.of(tile.alloc.location, dst=zeros, value=immediate(0), engine=_VECTOR)],
+        )
+    for number, stay in enumerate(stays):
+        first, last = stay[0].op, stay[-1].op
+        assert (
+            first.parent is not None
+            and first.parent.first_op is not None
+            and last.next_op is not None
+        )
+        alloc = AllocOp.of(storage, tile.alloc.location, label_of(old))
+        insert_before(first.parent.first_op, [alloc])  # ahead of any alias
+        low, high = min(use.low for use in stay), max(use.high for use in stay)
+        if number or is_carried:
+            if any(getattr(use.op, "adds", False) is not False for use in stay) and in_psum:
+                marked = (view for use, view in results if is_carried or use.time < stay[0].time)
+                _mark_again(alloc.result, dict.fromkeys(marked), first)
+                low, high = tile.low, tile.high
+            insert_before(first, [_move(alloc.result, home.buffer, low, high, first, arch)])
+        if any(use.writes for use in stay) and (is_carried or stay is not stays[-1]):
+            insert_before(last.next_op, [_move(home.buffer, alloc.result, low, high, last, arch)])
+        for user in [each for use in stay for each in reversed((use.op, *_aliases_of(use.op)))]:
+            _retarget(user, old, alloc.result)
+    if not old.uses:
+        replace(tile.alloc, [])
+
+
+def _retarget(user: Operation, old: SSAValue, new: SSAValue) -> None:
+    user.operands = [new if value is old else value for value in user.operands]
+    if isinstance(user, AliasOp) and user.result.type != user.source.type:
+        Rewriter.replace_value_with_new_type(user.result, user.source.type)
+
+
+def _words(buffer: SSAValue, low: int, high: int) -> Ref:
+    """Those that hold bytes [low, high) of each partition of a tile, or of each row of its home."""
+    memory, _, (rows, pitch) = buffer_of(buffer)
+    first, end = low // _WORD.size, -(-high // _WORD.size)
+    if memory is Memory.HBM:
+        return Ref(
+            buffer, TileAttr.of(Tile(0, 1, View(_WORD, first, (rows, end - first), (pitch, 1))))
+        )
+    return Ref(buffer, TileAttr.of(Tile(0, rows, View(_WORD, first, (end - first,), (1,)))))
+
+
+def _move(
+    to: SSAValue, source: SSAValue, low: int, high: int, user: Operation, arch: Arch
+) -> bir.BirOp:
+    dst, src = _words(to, low, high), _words(source, low, high)
+    if Memory.PSUM in (dst.memory, src.memory):
+        return bir.TensorCopyOp.of(user.location, dst=dst, src=src, engine=_VECTOR)
+    transfer = bir.DmaCopyOp.of(user.location, dst=dst, src=src)
+    place_transfer(transfer, arch)
+    return transfer
+
+
+def _mark_again(buffer: SSAValue, results: Iterable[Tile], before: Operation) -> None:
+    """Only a matmul marks cells as written. These yield nothing of use, and the copy follows."""
+    anything = new_buffer(before, Buffer(Memory.SBUF, DType.bfloat16, (1, 1)), "anything")
+    for result in results:
+        stationary, moving = (
+            anything.with_tile(Tile(0, 1, View(DType.bfloat16, 0, (count,), (0,))))
+            for count in (result.partitions, result.free.size)
+        )
+        dst = Ref(buffer, TileAttr.of(result))
+        insert_before(
+            before,
+            [bir.MatmultOp.of(before.location, dst=dst, stationary=stationary, moving=moving)],
+        )

@@ -1,0 +1,186 @@
+"""Building the five streams of a core, and the queues beside them."""
+
+from itertools import count
+
+from xdsl.dialects.builtin import LocationAttr, StringAttr, UnitAttr
+from xdsl.dialects.func import FuncOp
+from xdsl.ir import Attribute, Block, Operation, Region, SSAValue
+
+from neuron_mlir.arch import COMMON, DATAPATH_ENGINES, Arch, EngineType
+from neuron_mlir.diagnostics import Error
+from neuron_mlir.dialects import bir, isa
+from neuron_mlir.dialects.neuron import DgeMode, EngineAttr, LoopOp, NextOp, forms
+from neuron_mlir.dialects.neuron.aliases import storage_of
+from neuron_mlir.dialects.neuron.attributes import integers
+from neuron_mlir.dialects.neuron.kernels import hbm_buffers
+from neuron_mlir.dialects.neuron.locations import error_at
+from neuron_mlir.dialects.neuron.registers import register_of
+from neuron_mlir.numerics.dtypes import FP8_FORMS, DType
+from neuron_mlir.passes.bir.bundles import ENCODERS, transfers
+from neuron_mlir.passes.bir.bundles.operands import Bundles, Fields, Refs
+from neuron_mlir.passes.bir.bundles.registers import memory_access
+from neuron_mlir.wire import opcodes
+from neuron_mlir.wire.addresses import SBUF_VARIABLE
+from neuron_mlir.wire.enums import BranchTarget, ClearMode, Comparison, Tag, UpdateMode, WaitMode
+from neuron_mlir.wire.opcodes import Opcode
+
+_Queue = list[tuple[isa.TransferOp, int]]
+"""Each transfer and its semaphore."""
+
+
+class StreamBuilder:
+    def __init__(self, kernel: FuncOp, arch: Arch) -> None:
+        self.arch = arch
+        self.resident_set: int | None = None
+        self._location = kernel.location
+        self._variables = {value: id for id, value in enumerate(hbm_buffers(kernel), 1)}
+        self._streams = {engine: Block() for engine in DATAPATH_ENGINES}
+        self._activation_sets: dict[int, int] = {}
+        self._queues: list[_Queue] = [[]]
+        self._dtypes: set[DType] = set()
+        self._labels, self._barriers = count(step=2), count()
+        self._open_loops: list[int] = []
+        self._emit_everywhere(opcodes.SET_ORDERING_MODE, {}, kernel.location)
+
+    def add(self, op: bir.BirOp, refs: Refs) -> None:
+        self._dtypes.update(ref.dtype for ref in refs.values())
+        bundles = self._bundles(op, refs)
+        if any(ref.alias for ref in refs.values()):
+            for opcode, fields in bundles:
+                for name, slot in opcode.slots.items():
+                    slot.template(self.arch.generation).arm(fields[name])
+        engine, waits = op.runs_on, list(op.wait.data if op.wait else ())
+        # A bundle holds one wait. The others go ahead of it, two to an EVENT_SEMAPHORE.
+        own = waits.pop() if waits and bundles and type(op) is not bir.DrainOp else None
+        for index in range(0, len(waits), 2):
+            self._emit(engine, opcodes.EVENT_SEMAPHORE, _two_waits(waits[index:]), op.location)
+        if own:
+            bundles[0][1].update(_wait(*own))
+        if op.signal is not None and bundles and not isinstance(op, bir.TransferOp):
+            bundles[-1][1].update(update_mode=UpdateMode.increment, update_idx=op.signal.value.data)
+        for opcode, fields in bundles:
+            self._emit(engine, opcode, fields, op.location)
+        if type(op) is bir.FenceOp:
+            self._reset_semaphores(op)
+
+    def _reset_semaphores(self, fence: bir.BirOp) -> None:
+        clear = {
+            "mode": ClearMode.semaphore_range,
+            "range_first": COMMON.runtime_reserved_semaphores,
+            "range_last": transfers.MEETING_SEMAPHORE - 1,
+        }
+        self._emit_everywhere(opcodes.SYNC_BARRIER, {}, fence.location)
+        self._emit(fence.runs_on, opcodes.EVENT_SEMAPHORE_RANGE_CLEAR, clear, fence.location)
+        self._emit_everywhere(opcodes.SYNC_BARRIER, {}, fence.location)
+
+    def add_edge(self, op: LoopOp | NextOp) -> None:
+        """A loop has a label at its test, and the next one after its end."""
+        if isinstance(op, LoopOp):
+            self._open_loops.append(label := next(self._labels))
+            self._emit_everywhere(opcodes.BRANCH_LABEL, {"label_id": label}, op.location)
+            for engine, test in zip(DATAPATH_ENGINES, op.tests, strict=True):
+                self._emit(engine, opcodes.COMPARE_BRANCH, _exit(test, label + 1), op.location)
+        else:
+            label = self._open_loops.pop()
+            self._emit_everywhere(opcodes.COMPARE_BRANCH, _branch(label), op.location)
+            self._emit_everywhere(opcodes.BRANCH_LABEL, {"label_id": label + 1}, op.location)
+        self.resident_set = None
+        if self._queues[-1]:  # a queue runs in order, so it cannot serve both sides of a branch
+            self._queues.append([])
+
+    def finish(self) -> isa.ProgramOp:
+        body = [
+            self._container(isa.StreamOp, block, engine=EngineAttr.of(engine))
+            for engine, block in self._streams.items()
+        ]
+        body += (self._queue(number, queue) for number, queue in enumerate(self._queues) if queue)
+        properties: dict[str, Attribute] = {}
+        if self._activation_sets:
+            properties["activation_sets"] = integers(tuple(self._activation_sets))
+        for form in self._dtypes.intersection(FP8_FORMS):
+            properties["fp8_form"] = StringAttr(form.value)
+        program = self._container(isa.ProgramOp, Block(body), **properties)
+        program.operands = list(self._variables)
+        assert isinstance(program, isa.ProgramOp)
+        return program
+
+    def _queue(self, number: int, queue: _Queue) -> Operation:
+        rotation = tuple(dict.fromkeys(semaphore for _, semaphore in queue))
+        for index, (transfer, semaphore) in enumerate(queue):
+            if semaphore != rotation[index % len(rotation)]:
+                message = "queued transfers must take their semaphores in rotation"
+                raise error_at(transfer, message, "invalid-ir")
+        settings = {"name": StringAttr(f"q{number}"), "semaphores": integers(rotation)}
+        return self._container(isa.QueueOp, Block(transfer for transfer, _ in queue), **settings)
+
+    def _container(self, kind: type[Operation], body: Block, **properties: Attribute) -> Operation:
+        return kind.create(properties=properties, regions=[Region(body)], location=self._location)
+
+    def _emit(self, engine: EngineType, opcode: Opcode, fields: Fields, at: LocationAttr) -> None:
+        if opcode.generation > self.arch.generation:
+            raise Error(f"{self.arch} has no {opcode.name}", "unsupported-on-target")
+        self._streams[engine].add_op(isa.BUNDLE_OPS[opcode].of(fields, at))
+
+    def _emit_everywhere(self, opcode: Opcode, fields: Fields, at: LocationAttr) -> None:
+        for engine in DATAPATH_ENGINES:
+            self._emit(engine, opcode, fields, at)
+
+    def _bundles(self, op: bir.BirOp, refs: Refs) -> Bundles:
+        if encoder := ENCODERS.get(type(op)):
+            return encoder(op, refs, self.arch)
+        if isinstance(op, bir.TransferOp):
+            is_queued = op.dge_mode.data is DgeMode.none
+            return (
+                [self._trigger(op)] if is_queued else transfers.direct_bundles(op, self._variable)
+            )
+        if isinstance(op, forms.Meeting):
+            return transfers.meeting_bundles(op, self._variable, self._barriers)
+        if isinstance(op, bir.RegisterLoadOp | bir.RegisterStoreOp):
+            return [memory_access(op, refs, self._variable(op.operands[0]))]
+        if isinstance(op, bir.LoadActivationTableOp):
+            self.resident_set = op.set.value.data
+            sets = self._activation_sets
+            index = sets.setdefault(self.resident_set, len(sets))
+            return [(opcodes.ACTIVATION_TABLE_LOAD, {"act_tbl_sel": index})]
+        assert isinstance(op, bir.DrainOp | bir.FenceOp)
+        return [(opcodes.NOP, {})] if isinstance(op, bir.DrainOp) else []
+
+    def _trigger(self, op: bir.TransferOp) -> tuple[Opcode, Fields]:
+        assert op.signal is not None
+        if any(ref.alias for _, ref in op.refs()):
+            raise Error("a queued transfer has static addresses; use dge_mode swdge", "invalid-ir")
+        src, dst, transpose, adds = transfers.transfer_of(op, self._variable)
+        entry: dict[str, Attribute] = {"src": isa.SideAttr(src), "dst": isa.SideAttr(dst)}
+        if transpose:
+            entry["transpose"] = integers(transpose)
+        if adds:
+            entry["adds"] = UnitAttr()
+        queue, name = self._queues[-1], f"q{len(self._queues) - 1}"
+        transfer = isa.TransferOp.create(properties=entry, location=op.location)
+        queue.append((transfer, op.signal.value.data))
+        return opcodes.DMA_TRIGGER, {"dma_queue_name": name, "block_id": len(queue) - 1}
+
+    def _variable(self, buffer: SSAValue) -> int:
+        return self._variables.get(storage_of(buffer), SBUF_VARIABLE)
+
+
+def _branch(label: int) -> Fields:
+    return {"br_target_mode": BranchTarget.relative_immediate, "br_immediate": label}
+
+
+def _exit(test: tuple[SSAValue, ...], label: int) -> Fields:
+    numbers = (id.value.data for value in test if (id := register_of(value).id) is not None)
+    condition = Comparison.eq if len(test) == 1 else Comparison.ge_register
+    registers = dict(zip(("cmp_reg0", "cmp_reg1"), numbers, strict=False))
+    return _branch(label) | registers | {"cmp_op": condition, "cmp_dtype": Tag.int32}
+
+
+def _wait(semaphore: int, count: int) -> Fields:
+    return {"wait_mode": WaitMode.ge, "wait_idx": semaphore, "semaphore_value": count}
+
+
+def _two_waits(waits: list[tuple[int, int]]) -> Fields:
+    fields = _wait(*waits[0])
+    for semaphore, value in waits[1:2]:
+        fields.update(ext_wait_mode=WaitMode.ge, ext_wait_idx=semaphore, ext_wait_value=value)
+    return fields
