@@ -39,3 +39,67 @@ func.func @k(%a: memref<8x16xf32, "hbm">) {
   bir.drain wait = [8 reaches 16]
   return
 }
+
+// CHECK-LABEL: @matmuls
+func.func @matmuls() {
+  %w = neuron.alloc : memref<32x8xbf16, "sbuf">
+  %pairs = neuron.alloc : memref<32x2x8xf8E5M2, "sbuf">
+  %wide = neuron.alloc : memref<32x2x8xbf16, "sbuf">
+  %tags = neuron.alloc : memref<32x2xui16, "sbuf">
+  %values = neuron.alloc : memref<32x32xbf16, "sbuf">
+  %mx = neuron.alloc : memref<32x8xvector<4xf8E5M2>, "sbuf">
+  %scale = neuron.alloc : memref<4x8xui8, "sbuf">
+  %p = neuron.alloc : memref<8x8xf32, "psum">
+  // CHECK: bir.matmult %p, %w, %w, tile_position = [0, 0], tile_size = [32, 64]{{$}}
+  bir.matmult %p, %w, %w, tile_position = [0, 0], tile_size = [32, 64]
+  // CHECK: bir.matmult %p, %pairs, %pairs, perf_mode = double_row, group = last, reuses_weights{{$}}
+  bir.matmult %p, %pairs, %pairs, perf_mode = double_row, group = last, reuses_weights
+  // CHECK: bir.matmult_sparse %p, %w, %wide, %tags, compress_ratio = 2{{$}}
+  bir.matmult_sparse %p, %w, %wide, %tags, compress_ratio = 2
+  // CHECK: bir.quantize_mx %mx, %values, %scale{{$}}
+  bir.quantize_mx %mx, %values, %scale
+  // CHECK: bir.matmult_mx %p, %mx, %mx, %scale, %scale, group = single{{$}}
+  bir.matmult_mx %p, %mx, %mx, %scale, %scale, group = single
+  return
+}
+
+// CHECK-LABEL: @folds
+func.func @folds() {
+  %x = neuron.alloc : memref<8x16xf32, "sbuf">
+  %c = neuron.alloc : memref<8x1xf32, "sbuf">
+  // CHECK: bir.tensor_scalar_cumulative %x, %x, reduce_cmd = load_reduce, initial = %c, op0 = multiply, operand0 = 2.0, op1 = add{{$}}
+  bir.tensor_scalar_cumulative %x, %x, reduce_cmd = load_reduce, initial = %c, op0 = multiply, operand0 = 2.0, op1 = add
+  // CHECK: bir.tensor_scalar_reduce %x, %x, reduce_cmd = reduce, op0 = abs, op1 = maximum{{$}}
+  bir.tensor_scalar_reduce %x, %x, reduce_cmd = reduce, op0 = abs, op1 = maximum
+  // CHECK: bir.exponential %x, %x, reduce_cmd = reset_reduce, max_value = %c{{$}}
+  bir.exponential %x, %x, reduce_cmd = reset_reduce, max_value = %c
+  return
+}
+
+// CHECK-LABEL: @movement
+func.func @movement() {
+  %a = neuron.alloc : memref<16x8xf32, "hbm">
+  %x = neuron.alloc : memref<8x16xf32, "sbuf">
+  %n = neuron.alloc : memref<1x1xi32, "sbuf">
+  %r = neuron.register
+  %s = neuron.register
+  // CHECK: bir.dma_transpose %x, %a, dge_mode = none, engine = sync{{$}}
+  bir.dma_transpose %x, %a, dge_mode = none, engine = sync
+  // CHECK: bir.register_move(%r), value = 3{{$}}
+  bir.register_move(%r), value = 3
+  // CHECK: bir.register_move(%s, %r), engine = vector{{$}}
+  bir.register_move(%s, %r), engine = vector
+  // CHECK: bir.register_load(%r), %n physical<0 + 1, i32, 0x4000, [1], [1]>, engine = sync, signal = 8{{$}}
+  bir.register_load(%r), %n physical<0 + 1, i32, 0x4000, [1], [1]>, engine = sync, signal = 8
+  // CHECK: bir.register_store(%s), %n{{$}}
+  bir.register_store(%s), %n
+  // CHECK: bir.register_alu(%r, %s), value = 4, op = multiply{{$}}
+  bir.register_alu(%r, %s), value = 4, op = multiply
+  // CHECK: bir.register_alu(%r, %r, %s), op = add{{$}}
+  bir.register_alu(%r, %r, %s), op = add
+  // CHECK: %here = bir.at_register %x, %r{{$}}
+  %here = bir.at_register %x, %r
+  // CHECK: bir.reciprocal %x, %here{{$}}
+  bir.reciprocal %x, %here
+  return
+}

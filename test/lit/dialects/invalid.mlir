@@ -288,3 +288,518 @@ func.func @k() {
   }
   return
 }
+
+// -----
+
+func.func @k() {
+  // CHECK: :[[# @LINE + 1]]: error: a register's id goes with an engine, and is 0 to 61
+  %r = neuron.register id = 3
+  return
+}
+
+// -----
+
+func.func @k() {
+  // CHECK: :[[# @LINE + 1]]: error: a register's id goes with an engine, and is 0 to 61
+  %r = neuron.register engine = sync, id = 62
+  return
+}
+
+// -----
+
+func.func @k(%r: !neuron.register) {
+  // CHECK: :[[# @LINE + 1]]: error: expected the result of a neuron.register
+  nki.register_move(%r), value = 1
+  return
+}
+
+// -----
+
+func.func @k() {
+  %r = neuron.register
+  %n = neuron.alloc : memref<1x1xi32, "sbuf">
+  // CHECK: :[[# @LINE + 1]]: error: nki.register_load takes 1 register
+  nki.register_load(%r, %r), %n
+  return
+}
+
+// -----
+
+func.func @k() {
+  %r = neuron.register
+  // CHECK: :[[# @LINE + 1]]: error: the last input of nki.register_move is either a register or a value
+  nki.register_move(%r)
+  return
+}
+
+// -----
+
+func.func @k() {
+  %r = neuron.register
+  // CHECK: :[[# @LINE + 1]]: error: the last input of bir.register_alu is either a register or a value
+  bir.register_alu(%r, %r, %r), value = 1, op = add
+  return
+}
+
+// -----
+
+func.func @k() {
+  %r = neuron.register
+  // CHECK: :[[# @LINE + 1]]: error: 4294967296 does not fit a register
+  nki.register_move(%r), value = 4294967296
+  return
+}
+
+// -----
+
+func.func @k() {
+  %r = neuron.register
+  // CHECK: :[[# @LINE + 1]]: error: -2147483649 does not fit a register
+  nki.register_move(%r), value = -2147483649
+  return
+}
+
+// -----
+
+func.func @k() {
+  %r = neuron.register
+  %n = neuron.alloc : memref<1x2xi32, "sbuf">
+  // CHECK: :[[# @LINE + 1]]: error: src 'n' of nki.register_load has the shape (1, 2), but a register holds one element
+  nki.register_load(%r), %n
+  return
+}
+
+// -----
+
+func.func @k() {
+  %r = neuron.register
+  %n = neuron.alloc : memref<1x1xf32, "sbuf">
+  // CHECK: :[[# @LINE + 1]]: error: dst 'n' is float32, but a register holds an integer
+  nki.register_store(%r), %n
+  return
+}
+
+// -----
+
+func.func @k() {
+  %r = neuron.register
+  %n = neuron.alloc : memref<1x1xi32, "psum">
+  // CHECK: :[[# @LINE + 1]]: error: src 'n' of nki.register_load is in PSUM, but must be in SBUF or HBM
+  nki.register_load(%r), %n
+  return
+}
+
+// -----
+
+func.func @k() {
+  %r = neuron.register
+  %x = neuron.alloc : memref<8x16xf32, "sbuf">
+  // CHECK: :[[# @LINE + 1]]: error: neuron.offset has the type of its source
+  %y = "neuron.offset"(%x, %r) <{stride = 4 : i64}> : (memref<8x16xf32, "sbuf">, !neuron.register) -> memref<8x8xf32, "sbuf">
+  return
+}
+
+// -----
+
+func.func @k() {
+  %r = neuron.register
+  %t = neuron.alloc : memref<16x16xf32, "sbuf">
+  %i = neuron.alloc : memref<16x1xi32, "sbuf">
+  %picked = neuron.indirect %t, %i
+  // CHECK: :[[# @LINE + 1]]: error: neuron.offset cannot apply to the result of neuron.indirect
+  %moved = neuron.offset %picked, %r, stride = 4
+  return
+}
+
+// -----
+
+func.func @k() {
+  %r = neuron.register
+  %t = neuron.alloc : memref<16x16xf32, "sbuf">
+  %i = neuron.alloc : memref<16x1xi32, "sbuf">
+  %moved = neuron.offset %t, %r, stride = 4
+  // CHECK: :[[# @LINE + 1]]: error: neuron.indirect cannot apply to the result of neuron.offset
+  %picked = neuron.indirect %moved, %i
+  return
+}
+
+// -----
+
+func.func @k() {
+  %r = neuron.register
+  %x = neuron.alloc : memref<8x16xf32, "sbuf">
+  %here = bir.at_register %x, %r
+  // CHECK: :[[# @LINE + 1]]: error: bir.at_register cannot apply to the result of bir.at_register
+  %again = bir.at_register %here, %r
+  return
+}
+
+// -----
+
+func.func @k() {
+  %t = neuron.alloc : memref<16x16xf32, "hbm">
+  %i = neuron.alloc : memref<16x1xi32, "sbuf">
+  // CHECK: :[[# @LINE + 1]]: error: an indirect view is of a tile in SBUF or PSUM, with its index in SBUF
+  %picked = neuron.indirect %t, %i
+  return
+}
+
+// -----
+
+func.func @k() {
+  %t = neuron.alloc : memref<16x16xf32, "sbuf">
+  %i = neuron.alloc : memref<16x1xi32, "psum">
+  // CHECK: :[[# @LINE + 1]]: error: an indirect view is of a tile in SBUF or PSUM, with its index in SBUF
+  %picked = neuron.indirect %t, %i
+  return
+}
+
+// -----
+
+func.func @k() {
+  %r = neuron.register
+  %t = neuron.alloc : memref<16x16xf32, "sbuf">
+  %i = neuron.alloc : memref<16x1xi32, "sbuf">
+  %moved = neuron.offset %i, %r, stride = 4
+  // CHECK: :[[# @LINE + 1]]: error: an index cannot itself be dynamic or indirect
+  %picked = neuron.indirect %t, %moved
+  return
+}
+
+// -----
+
+func.func @k() {
+  %t = neuron.alloc : memref<16x16xf32, "sbuf">
+  // CHECK: :[[# @LINE + 1]]: error: an index holds integers, not float32
+  %picked = neuron.indirect %t, %t
+  return
+}
+
+// -----
+
+func.func @k() {
+  %t = neuron.alloc : memref<16x16xf32, "sbuf">
+  %i = neuron.alloc : memref<16x1xi32, "sbuf">
+  // CHECK: :[[# @LINE + 1]]: error: the pattern reaches element 1, but the tensor has 1 element
+  %picked = neuron.indirect %t, %i<0 + 16, i32, 0, [2], [1]>
+  return
+}
+
+// -----
+
+func.func @k() {
+  %x = neuron.alloc : memref<8x16xf32, "sbuf">
+  // CHECK: :[[# @LINE + 1]]: error: nki.tensor_scalar_cumulative takes the reduce_cmd reset_reduce, reduce or load_reduce, not idle
+  nki.tensor_scalar_cumulative %x, %x, op0 = abs, op1 = add
+  return
+}
+
+// -----
+
+func.func @k() {
+  %x = neuron.alloc : memref<8x16xf32, "sbuf">
+  // CHECK: :[[# @LINE + 1]]: error: nki.exponential takes the reduce_cmd idle, reset_reduce, reduce or load_reduce, not reset
+  nki.exponential %x, %x, reduce_cmd = reset
+  return
+}
+
+// -----
+
+func.func @k() {
+  %x = neuron.alloc : memref<8x16xf32, "sbuf">
+  // CHECK: :[[# @LINE + 1]]: error: an initial value for the accumulator goes with reduce_cmd load_reduce
+  nki.exponential %x, %x, reduce_cmd = load_reduce
+  return
+}
+
+// -----
+
+func.func @k() {
+  %x = neuron.alloc : memref<8x16xf32, "sbuf">
+  // CHECK: :[[# @LINE + 1]]: error: an initial value for the accumulator goes with reduce_cmd load_reduce
+  nki.exponential %x, %x, reduce_cmd = reduce, initial = 1.0
+  return
+}
+
+// -----
+
+func.func @k() {
+  %x = neuron.alloc : memref<8x16xf32, "sbuf">
+  // CHECK: :[[# @LINE + 1]]: error: penguin.scalar_scan takes arithmetic, not bitwise_or
+  penguin.scalar_scan %x, %x, reduce_cmd = reduce, op0 = bitwise_or, operand0 = 1, op1 = add
+  return
+}
+
+// -----
+
+func.func @k() {
+  %x = neuron.alloc : memref<8x16xf32, "sbuf">
+  // CHECK: :[[# @LINE + 1]]: error: op0 = add needs operand0
+  penguin.scalar_scan %x, %x, reduce_cmd = reduce, op0 = add, op1 = add
+  return
+}
+
+// -----
+
+func.func @k() {
+  %x = neuron.alloc : memref<8x16xf32, "sbuf">
+  // CHECK: :[[# @LINE + 1]]: error: op0 = abs takes no operand0
+  penguin.scalar_reduce %x, %x, reduce_cmd = reduce, op0 = abs, operand0 = 1.0, op1 = add
+  return
+}
+
+// -----
+
+func.func @k() {
+  %x = neuron.alloc : memref<8x16xf32, "sbuf">
+  // CHECK: :[[# @LINE + 1]]: error: penguin.scalar_scan folds with add, subtract, multiply, maximum or minimum, not equal
+  penguin.scalar_scan %x, %x, reduce_cmd = reduce, op0 = abs, op1 = equal
+  return
+}
+
+// -----
+
+func.func @k() {
+  %w = neuron.alloc : memref<32x8xbf16, "sbuf">
+  %p = neuron.alloc : memref<8x8xf32, "psum">
+  // CHECK: :[[# @LINE + 1]]: error: tile_position and tile_size go together, and tile_position must be a 2-D tuple
+  nki.nc_matmul %p, %w, %w, tile_size = [32, 32]
+  return
+}
+
+// -----
+
+func.func @k() {
+  %w = neuron.alloc : memref<32x8xbf16, "sbuf">
+  %p = neuron.alloc : memref<8x8xf32, "psum">
+  // CHECK: :[[# @LINE + 1]]: error: {{.*}} tile_size must be a 2-D tuple, not (32,)
+  nki.nc_matmul %p, %w, %w, tile_position = [0, 0], tile_size = [32]
+  return
+}
+
+// -----
+
+func.func @k() {
+  %w = neuron.alloc : memref<32x8xbf16, "sbuf">
+  %p = neuron.alloc : memref<8x8xf32, "psum">
+  // CHECK: :[[# @LINE + 1]]: error: a tile has 32, 64 or 128 rows, not 48
+  nki.nc_matmul %p, %w, %w, tile_position = [0, 0], tile_size = [48, 32]
+  return
+}
+
+// -----
+
+func.func @k() {
+  %w = neuron.alloc : memref<32x8xbf16, "sbuf">
+  %p = neuron.alloc : memref<8x8xf32, "psum">
+  // CHECK: :[[# @LINE + 1]]: error: a tile of 64 columns lies at 0 or 64, not 32
+  nki.nc_matmul %p, %w, %w, tile_position = [0, 32], tile_size = [32, 64]
+  return
+}
+
+// -----
+
+func.func @k() {
+  %w = neuron.alloc : memref<40x8xbf16, "sbuf">
+  %p = neuron.alloc : memref<8x8xf32, "psum">
+  // CHECK: :[[# @LINE + 1]]: error: stationary takes 40 rows of the array, but its tile has 32
+  nki.nc_matmul %p, %w, %w, tile_position = [0, 0], tile_size = [32, 32]
+  return
+}
+
+// -----
+
+func.func @k() {
+  %w = neuron.alloc : memref<32x8xbf16, "sbuf">
+  %p = neuron.alloc : memref<8x8xf32, "psum">
+  // CHECK: :[[# @LINE + 1]]: error: a matmul in transpose mode cannot accumulate
+  nki.nc_matmul %p, %w, %w, accumulate = true, is_transpose
+  return
+}
+
+// -----
+
+func.func @k() {
+  %w = neuron.alloc : memref<32x8xbf16, "sbuf">
+  %p = neuron.alloc : memref<8x8xf32, "psum">
+  // CHECK: :[[# @LINE + 1]]: error: stationary 'w' of penguin.matmul has the shape (32, 8), but must be [K, 2, ...]
+  penguin.matmul %p, %w, %w, perf_mode = double_row
+  return
+}
+
+// -----
+
+func.func @k() {
+  %mx = neuron.alloc : memref<32x8xvector<4xf8E5M2>, "sbuf">
+  %s = neuron.alloc : memref<4x8xui8, "sbuf">
+  %p = neuron.alloc : memref<8x8xf32, "psum">
+  // CHECK: :[[# @LINE + 1]]: error: moving 'mx' of nki.nc_matmul_mx has 16 partitions of 8 elements, but needs 32 of 8
+  nki.nc_matmul_mx %p, %mx, %mx[0:16, 0:8], %s, %s
+  return
+}
+
+// -----
+
+func.func @k() {
+  %mx = neuron.alloc : memref<32x8xvector<4xf8E5M2>, "sbuf">
+  %s = neuron.alloc : memref<4x8xui8, "sbuf">
+  %p = neuron.alloc : memref<8x32xf32, "psum">
+  // CHECK: :[[# @LINE + 1]]: error: dst 'p' of nki.nc_matmul_mx has 8 partitions of 32 elements, but needs 8 of 8
+  nki.nc_matmul_mx %p, %mx, %mx, %s, %s
+  return
+}
+
+// -----
+
+func.func @k() {
+  %mx = neuron.alloc : memref<32x8xvector<4xf8E5M2>, "sbuf">
+  %s = neuron.alloc : memref<4x8xui8, "sbuf">
+  %x = neuron.alloc : memref<32x8xbf16, "sbuf">
+  // CHECK: :[[# @LINE + 1]]: error: src 'x' of nki.quantize_mx has 32 partitions of 8 elements, but needs 32 of 32 to fill the containers of dst
+  nki.quantize_mx %mx, %x, %s
+  return
+}
+
+// -----
+
+func.func @k() {
+  %w = neuron.alloc : memref<32x8xbf16, "sbuf">
+  %m = neuron.alloc : memref<32x2x8xbf16, "sbuf">
+  %tags = neuron.alloc : memref<32x2xui16, "sbuf">
+  %p = neuron.alloc : memref<8x8xf32, "psum">
+  // CHECK: :[[# @LINE + 1]]: error: compress_ratio is 2, 3 or 4, not 5
+  nki.nc_matmul_sparse %p, %w, %m, %tags, compress_ratio = 5
+  return
+}
+
+// -----
+
+func.func @k() {
+  %w = neuron.alloc : memref<32x8xbf16, "sbuf">
+  %m = neuron.alloc : memref<32x2x8xbf16, "sbuf">
+  %tags = neuron.alloc : memref<32x2xui16, "sbuf">
+  %p = neuron.alloc : memref<8x8xf32, "psum">
+  // CHECK: :[[# @LINE + 1]]: error: moving 'm' of nki.nc_matmul_sparse has the shape (32, 2, 8), but must be [K, 4, ...]
+  nki.nc_matmul_sparse %p, %w, %m, %tags, compress_ratio = 4
+  return
+}
+
+// -----
+
+func.func @k() {
+  %w = neuron.alloc : memref<32x8xbf16, "sbuf">
+  %m = neuron.alloc : memref<32x2x8xbf16, "sbuf">
+  %tags = neuron.alloc : memref<32x2xui16, "sbuf">
+  %p = neuron.alloc : memref<8x8xf32, "psum">
+  // CHECK: :[[# @LINE + 1]]: error: a sparse matmul cannot work with column tiling; give it a tile of 128 columns
+  nki.nc_matmul_sparse %p, %w, %m, %tags, tile_position = [0, 0], tile_size = [32, 64], compress_ratio = 2
+  return
+}
+
+// -----
+
+func.func @k() {
+  %w = neuron.alloc : memref<16x8xbf16, "sbuf">
+  %m = neuron.alloc : memref<16x2x8xbf16, "sbuf">
+  %tags = neuron.alloc : memref<16x2xui16, "sbuf">
+  %p = neuron.alloc : memref<8x8xf32, "psum">
+  // CHECK: :[[# @LINE + 1]]: error: stationary 'w' of nki.nc_matmul_sparse is 16 x 8, but needs 32, 64 or 128 partitions
+  nki.nc_matmul_sparse %p, %w, %m, %tags, compress_ratio = 2
+  return
+}
+
+// -----
+
+func.func @k() {
+  %w = neuron.alloc : memref<32x7xbf16, "sbuf">
+  %m = neuron.alloc : memref<32x2x8xbf16, "sbuf">
+  %tags = neuron.alloc : memref<32x2xui16, "sbuf">
+  %p = neuron.alloc : memref<7x8xf32, "psum">
+  // CHECK: :[[# @LINE + 1]]: error: stationary 'w' of nki.nc_matmul_sparse is 32 x 7, but needs {{.*}} an even number of columns
+  nki.nc_matmul_sparse %p, %w, %m, %tags, compress_ratio = 2
+  return
+}
+
+// -----
+
+func.func @k() {
+  %w = neuron.alloc : memref<32x8xbf16, "sbuf">
+  %m = neuron.alloc : memref<32x2x8xbf16, "sbuf">
+  %tags = neuron.alloc : memref<32x1xui16, "sbuf">
+  %p = neuron.alloc : memref<8x8xf32, "psum">
+  // CHECK: :[[# @LINE + 1]]: error: tags 'tags' of nki.nc_matmul_sparse has 32 partitions of 1 element{{s?}}, but needs 32 of 2 to hold four bits for each weight
+  nki.nc_matmul_sparse %p, %w, %m, %tags, compress_ratio = 2
+  return
+}
+
+// -----
+
+func.func @k() {
+  %w = neuron.alloc : memref<32x8xbf16, "sbuf">
+  %m = neuron.alloc : memref<32x2x8xbf16, "sbuf">
+  %tags = neuron.alloc : memref<32x2xbf16, "sbuf">
+  %p = neuron.alloc : memref<8x8xf32, "psum">
+  // CHECK: :[[# @LINE + 1]]: error: tags are uint16 or int16, not bfloat16
+  nki.nc_matmul_sparse %p, %w, %m, %tags, compress_ratio = 2
+  return
+}
+
+// -----
+
+func.func @k() {
+  %a = neuron.alloc : memref<8x8xf32, "hbm">
+  %x = neuron.alloc : memref<8x8xf32, "sbuf">
+  // CHECK: :[[# @LINE + 1]]: error: dst 'a' of nki.dma_transpose must be in SBUF
+  nki.dma_transpose %a, %x
+  return
+}
+
+// -----
+
+func.func @k() {
+  %a = neuron.alloc : memref<8x8xf32, "hbm">
+  %x = neuron.alloc : memref<8x8xbf16, "sbuf">
+  // CHECK: :[[# @LINE + 1]]: error: nki.dma_transpose moves one dtype of 2 or 4 bytes, not float32 to bfloat16
+  nki.dma_transpose %x, %a
+  return
+}
+
+// -----
+
+func.func @k() {
+  %a = neuron.alloc : memref<8x8xi8, "hbm">
+  %x = neuron.alloc : memref<8x8xi8, "sbuf">
+  // CHECK: :[[# @LINE + 1]]: error: nki.dma_transpose moves one dtype of 2 or 4 bytes, not int8
+  nki.dma_transpose %x, %a
+  return
+}
+
+// -----
+
+func.func @k() {
+  %a = neuron.alloc : memref<8xf32, "hbm">
+  %x = neuron.alloc : memref<8x1xf32, "sbuf">
+  // CHECK: :[[# @LINE + 1]]: error: nki.dma_transpose takes 2, 3 or 4 dimensions, not the shape (8,)
+  nki.dma_transpose %x, %a
+  return
+}
+
+// -----
+
+func.func @k() {
+  %a = neuron.alloc : memref<2x3x4xf32, "hbm">
+  %x = neuron.alloc : memref<4x2x3xf32, "sbuf">
+  // CHECK: :[[# @LINE + 1]]: error: dst 'x' of nki.dma_transpose has the shape (4, 2, 3), but src transposed has (4, 3, 2)
+  nki.dma_transpose %x, %a
+  return
+}
+
+// -----
+
+func.func @k() {
+  %a = neuron.alloc : memref<8x8xf32, "hbm">
+  %x = neuron.alloc : memref<8x8xf32, "sbuf">
+  // CHECK: :[[# @LINE + 1]]: error: a DMA with dge_mode hwdge starts on the sync or scalar engine, not gpsimd
+  nki.dma_transpose %x, %a, dge_mode = hwdge, engine = gpsimd
+  return
+}

@@ -14,3 +14,24 @@ func.func @k() -> memref<6x4xbf16, "hbm"> {
   %r = neuron.result %eye<bf16, 24, [6, 4], [4, 1]>
   return %r : memref<6x4xbf16, "hbm">
 }
+
+// CHECK-LABEL: @aliases
+func.func @aliases() {
+  %t = neuron.alloc : memref<32x64xf32, "sbuf">
+  %index = neuron.alloc : memref<32x4xui32, "sbuf">
+  // CHECK: %virtual = neuron.register{{$}}
+  %virtual = neuron.register
+  // CHECK: %placed = neuron.register id = 61, engine = vector {note}{{$}}
+  %placed = neuron.register id = 61, engine = vector {note}
+  // CHECK: %moved = neuron.offset %t, %virtual, stride = 64{{$}}
+  %moved = neuron.offset %t, %virtual, stride = 64
+  // CHECK: %again = neuron.offset %moved, %placed, stride = -4 {note}{{$}}
+  %again = neuron.offset %moved, %placed, stride = -4 {note}
+  // CHECK: %picked = neuron.indirect %t, %index{{$}}
+  %picked = neuron.indirect %t, %index
+  // CHECK: %some = neuron.indirect %t, %index[0:16, 1:3]{{$}}
+  %some = neuron.indirect %t, %index[0:16, 1:3]
+  // CHECK: %strided = neuron.indirect %t, %index<0 + 32, ui32, 0, [2], [2]>{{$}}
+  %strided = neuron.indirect %t, %index<0 + 32, ui32, 0, [2], [2]>
+  return
+}
