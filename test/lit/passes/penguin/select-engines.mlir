@@ -32,3 +32,26 @@ func.func @k(%a: memref<64x64xf32, "hbm">) {
   penguin.transpose %p[0:32, 0:32], %x[0:32, 0:32]
   return
 }
+
+// CHECK-LABEL: @dynamic
+func.func @dynamic() {
+  %a = neuron.alloc : memref<8x8xf32, "hbm">
+  %x = neuron.alloc : memref<8x8xf32, "sbuf">
+  %half = neuron.alloc : memref<8x8xbf16, "sbuf">
+  %r = neuron.register
+  // A register op runs wherever its result turns out to be needed.
+  // CHECK: penguin.register_move(%r), value = 1{{$}}
+  penguin.register_move(%r), value = 1
+  %moved = neuron.offset %a, %r, stride = 32
+  // A queue cannot read a register, so GpSimd takes what the hardware descriptors cannot.
+  // TRN2: penguin.dma %x, %moved, dge_mode = hwdge, engine = sync
+  // TRN1: penguin.dma %x, %moved, dge_mode = swdge, engine = gpsimd
+  penguin.dma %x, %moved
+  // CHECK-NEXT: penguin.dma %moved, %half, dge_mode = swdge, engine = gpsimd
+  penguin.dma %moved, %half
+  // CHECK-NEXT: penguin.dma %x, %moved, dge_mode = swdge, engine = gpsimd
+  penguin.dma %x, %moved, engine = gpsimd
+  // CHECK-NEXT: penguin.dma_transpose %x, %a, dge_mode = none, engine = sync
+  penguin.dma_transpose %x, %a
+  return
+}

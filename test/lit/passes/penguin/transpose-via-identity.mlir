@@ -22,3 +22,22 @@ func.func @k() {
   penguin.transpose %x[0:8, 0:8], %x[0:8, 8:16]
   return
 }
+
+// Each kernel loads its own identities, and one dtype does not evict another.
+// CHECK-LABEL: @alternating
+func.func @alternating() {
+  %x = neuron.alloc : memref<64x64xf32, "sbuf">
+  %h = neuron.alloc : memref<64x64xbf16, "sbuf">
+  %p = neuron.alloc : memref<64x64xf32, "psum">
+  // CHECK:      neuron.identity : memref<128x128xf32, "hbm">
+  // CHECK:      penguin.matmul %p, %x, %identity[0:64, 0:64]
+  // CHECK-NEXT: neuron.identity : memref<128x128xbf16, "hbm">
+  // CHECK:      penguin.matmul %p, %h, %identity_1[0:64, 0:64]
+  // CHECK-NEXT: penguin.matmul %p, %x, %identity[0:64, 0:64]
+  // CHECK-NEXT: penguin.matmul %p, %h, %identity_1[0:64, 0:64]
+  penguin.transpose %p, %x
+  penguin.transpose %p, %h
+  penguin.transpose %p, %x
+  penguin.transpose %p, %h
+  return
+}
