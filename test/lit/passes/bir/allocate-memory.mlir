@@ -56,3 +56,67 @@ func.func @packing() {
   bir.tensor_scalar %c, %c, op0 = add, operand0 = %b[0:1, 0:1], engine = vector
   return
 }
+
+// CHECK-LABEL: @around_physical_patterns
+func.func @around_physical_patterns() {
+  // CHECK-NEXT: %free = neuron.alloc base = [0, 16448]
+  %free = neuron.alloc : memref<8x16xf32, "sbuf">
+  // CHECK-NEXT: %placed = neuron.alloc :
+  %placed = neuron.alloc : memref<8x16xf32, "sbuf">
+  bir.reciprocal %free, %placed physical<0 + 8, f32, 0x4000, [16], [1]>
+  return
+}
+
+// %taker reads what %giver left, so those bytes are taken while neither is live.
+// CHECK-LABEL: @handed_over
+func.func @handed_over() {
+  %giver = neuron.alloc address = [0, 0] : memref<8x16xf32, "sbuf">
+  %taker = neuron.alloc address = [0, 0] : memref<8x16xf32, "sbuf">
+  // CHECK: %between = neuron.alloc base = [0, 16448]
+  %between = neuron.alloc : memref<8x16xf32, "sbuf">
+  bir.memset %giver, value = 0.0, engine = vector
+  bir.memset %between, value = 0.0, engine = vector
+  bir.reciprocal %taker, %taker
+  return
+}
+
+// CHECK-LABEL: @not_handed_over
+func.func @not_handed_over() {
+  %first = neuron.alloc address = [0, 0] : memref<8x16xf32, "sbuf">
+  %second = neuron.alloc address = [0, 0] : memref<8x16xf32, "sbuf">
+  // CHECK: %between = neuron.alloc base = [0, 16384]
+  %between = neuron.alloc : memref<8x16xf32, "sbuf">
+  bir.memset %first, value = 0.0, engine = vector
+  bir.memset %between, value = 0.0, engine = vector
+  bir.memset %second, value = 0.0, engine = vector
+  bir.reciprocal %second, %second
+  return
+}
+
+// In order of use, %b lands above %a and leaves no gap for %c even when packed.
+// CHECK-LABEL: @largest_first
+func.func @largest_first() {
+  // CHECK-NEXT: %a = neuron.alloc base = [0, 16384]
+  %a = neuron.alloc : memref<1x25000xf32, "sbuf">
+  // CHECK-NEXT: %b = neuron.alloc base = [0, 176384]
+  %b = neuron.alloc : memref<1x2xf32, "sbuf">
+  // CHECK-NEXT: %c = neuron.alloc base = [0, 16384]
+  %c = neuron.alloc : memref<1x40000xf32, "sbuf">
+  bir.memset %a, value = 0.0, engine = vector
+  bir.reciprocal %b, %a[0:1, 0:2]
+  bir.tensor_scalar %c, %c, op0 = add, operand0 = %b[0:1, 0:1], engine = vector
+  return
+}
+
+// A dynamic offset may reach bytes that no pattern names.
+// CHECK-LABEL: @whole_tile_for_an_alias
+func.func @whole_tile_for_an_alias() {
+  %r = neuron.register
+  // CHECK: %table = neuron.alloc base = [0, 16384]
+  %table = neuron.alloc : memref<8x64xf32, "sbuf">
+  // CHECK-NEXT: %next = neuron.alloc base = [0, 16640]
+  %next = neuron.alloc : memref<8x4xf32, "sbuf">
+  %moved = neuron.offset %table, %r, stride = 16
+  bir.reciprocal %moved[0:8, 0:4], %next
+  return
+}

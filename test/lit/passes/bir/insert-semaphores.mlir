@@ -88,3 +88,38 @@ func.func @written_by_hand() {
   bir.drain
   return
 }
+
+// A sequencer runs ahead of its own engine, so its loads and stores count on another semaphore.
+// CHECK-LABEL: @sequencers
+func.func @sequencers(%out: memref<1x1xi32, "hbm">) {
+  %n = neuron.alloc : memref<1x1xi32, "sbuf">
+  %r = neuron.register engine = vector
+  // CHECK:      bir.memset {{.*}} engine = vector, signal = 6
+  bir.memset %n, value = 1, engine = vector
+  // CHECK-NEXT: bir.register_load{{.*}} engine = vector, wait = [6 reaches 1], signal = 8
+  bir.register_load(%r), %n, engine = vector
+  // CHECK-NEXT: bir.register_alu{{.*}} engine = vector{{$}}
+  bir.register_alu(%r, %r), value = 1, op = add, engine = vector
+  // CHECK-NEXT: bir.register_store{{.*}} engine = vector, wait = [8 reaches 1], signal = 8
+  bir.register_store(%r), %n, engine = vector
+  // CHECK-NEXT: bir.dma_copy {{.*}} wait = [8 reaches 2], signal = 9
+  bir.dma_copy %out, %n, dge_mode = hwdge, engine = sync
+  // CHECK-NEXT: bir.drain wait = [9 reaches 16]
+  return
+}
+
+// An indirect operand reads its index, and any part of its tile.
+// CHECK-LABEL: @aliases
+func.func @aliases(%a: memref<16x1xui32, "hbm">) {
+  %x = neuron.alloc : memref<16x16xf32, "sbuf">
+  %y = neuron.alloc : memref<16x4xf32, "sbuf">
+  %i = neuron.alloc : memref<16x1xui32, "sbuf">
+  // CHECK:      bir.memset {{.*}} engine = gpsimd, signal = 3
+  bir.memset %x[0:16, 15:16], value = 0.0, engine = gpsimd
+  // CHECK-NEXT: bir.dma_copy {{.*}} signal = 8
+  bir.dma_copy %i, %a, dge_mode = hwdge, engine = sync
+  %picked = neuron.indirect %x, %i
+  // CHECK:      bir.tensor_copy {{.*}} wait = [3 reaches 1, 8 reaches 16]
+  bir.tensor_copy %y, %picked<0 + 16, f32, 0, [4], [0]>, engine = vector
+  return
+}

@@ -15,3 +15,36 @@ func.func @k() {
   bir.reciprocal %x, %x
   return
 }
+
+// -----
+
+func.func @k() {
+  %n = neuron.alloc base = [0, 20480] : memref<1x1xi32, "sbuf">
+  %r = neuron.register
+  // CHECK: :[[# @LINE + 1]]: error: this reads a register before it is set
+  bir.register_store(%r), %n
+  bir.register_move(%r), value = 1
+  return
+}
+
+// -----
+
+func.func @k() {
+  %x = neuron.alloc base = [0, 16384] : memref<8x64xf32, "sbuf">
+  %r = neuron.register
+  // CHECK: :[[# @LINE + 1]]: error: this reads a register before it is set
+  %moved = neuron.offset %x, %r, stride = 4
+  bir.reciprocal %x, %moved
+  return
+}
+
+// -----
+
+func.func @k() {
+  %n = neuron.alloc base = [0, 20480] : memref<1x1xi32, "sbuf">
+  %r = neuron.register
+  %moved = neuron.offset %n, %r, stride = 4
+  // CHECK: :[[# @LINE + 1]]: error: bir.register_load cannot take a dynamic offset; run legalize-shapes
+  bir.register_load(%r), %moved
+  return
+}

@@ -62,3 +62,47 @@ func.func @preset() {
   bir.matmult %p, %x, %x, accumulate = true
   return
 }
+
+// CHECK-LABEL: @dynamic_destination
+func.func @dynamic_destination() {
+  %x = neuron.alloc : memref<8x8xbf16, "sbuf">
+  %p = neuron.alloc : memref<8x16xf32, "psum">
+  %r = neuron.register
+  %moved = neuron.offset %p, %r, stride = 32
+  // CHECK:      bir.matmult %moved[0:8, 0:8], %x, %x, group = first
+  bir.matmult %moved[0:8, 0:8], %x, %x
+  // Whether these meet is for the marks to tell at run time, so none may clear them.
+  // CHECK-NEXT: bir.matmult %p[0:8, 8:16], %x, %x, group = middle
+  bir.matmult %p[0:8, 8:16], %x, %x
+  // CHECK-NEXT: bir.matmult %moved[0:8, 0:8], %x, %x, group = last
+  bir.matmult %moved[0:8, 0:8], %x, %x
+  return
+}
+
+// CHECK-LABEL: @dynamic_overwrite
+func.func @dynamic_overwrite() {
+  %x = neuron.alloc : memref<8x8xbf16, "sbuf">
+  %p = neuron.alloc : memref<8x16xf32, "psum">
+  %r = neuron.register
+  %moved = neuron.offset %p, %r, stride = 32
+  // CHECK:      bir.matmult %p[0:8, 0:8], %x, %x, group = first
+  bir.matmult %p[0:8, 0:8], %x, %x
+  // It may land beside the live group, so it zeroes its own cells and starts nothing.
+  // CHECK-NEXT: bir.memset %moved[0:8, 0:8], value = 0.0
+  // CHECK-NEXT: bir.matmult %moved[0:8, 0:8], %x, %x, group = middle
+  bir.matmult %moved[0:8, 0:8], %x, %x, accumulate = false
+  // CHECK-NEXT: bir.matmult %p[0:8, 0:8], %x, %x, group = last
+  bir.matmult %p[0:8, 0:8], %x, %x
+  return
+}
+
+// CHECK-LABEL: @grouped_by_hand
+func.func @grouped_by_hand() {
+  %x = neuron.alloc : memref<8x8xbf16, "sbuf">
+  %p = neuron.alloc : memref<8x8xf32, "psum">
+  // CHECK:      group = single
+  // CHECK-NEXT: group = middle
+  bir.matmult %p, %x, %x, group = single
+  bir.matmult %p, %x, %x, group = middle
+  return
+}
