@@ -67,7 +67,8 @@ def _bounded(
 ) -> Operand:
     """One side of a transfer that has bounds of its own, or an index."""
     dtype, writes, bound = core.dtype(side.dtype), name == "dst", i[f"{name}_bound_reg"]
-    if any(number % dtype.size for number in (side.offset, side.run, *side.steps[:1])):
+    steps = (step for step, count in zip(side.steps, side.counts, strict=True) if count > 1)
+    if any(number % dtype.size for number in (side.offset, side.run, *steps)):
         raise unsupported("a bounded or indexed DMA that is not aligned to its elements")
     view = _view(side, dtype, list(zip(side.counts, side.steps, strict=True))[::-1])
     if extension and name in (indexing := Indexing.of(extension.flags)).sides:

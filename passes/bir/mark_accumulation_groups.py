@@ -64,6 +64,11 @@ class _Write:
     def buffer(self) -> SSAValue:
         return storage_of(self.dst.buffer)
 
+    @property
+    def is_zeroing(self) -> bool:
+        is_memset = isinstance(self.op, bir.MemsetOp) and not self.dst.alias
+        return is_memset and immediate_value(self.op.properties["value"]) == 0
+
 
 _Event = _Write | LoopOp | NextOp
 _LoopWrites = defaultdict[Operation | None, list[_Write]]
@@ -195,7 +200,6 @@ def _choose_flags(events: Sequence[_Event], in_loop: _LoopWrites, cells: Cells, 
                 _zero_ahead_of(write, shared, writes, zeros)
             zeros = 0
             continue
-        writes.append(write)
         op = write.op
         if isinstance(op, bir.MultiplyOp):
             flags = AccumulateFlag.stop if write.is_last else AccumulateFlag(0)
@@ -210,19 +214,16 @@ def _choose_flags(events: Sequence[_Event], in_loop: _LoopWrites, cells: Cells, 
                 op.zero_region = integer(order) if order else None
             elif write.dst.alias:
                 if foreign := stale & ~write.own & ~zeros:
-                    _zero_before(
-                        _earliest(write, writes[:-1], foreign) or op, write, _reach(write.dst)
-                    )
+                    _zero_before(_earliest(write, writes, foreign) or op, write, _reach(write.dst))
                 if stale & write.own and not overwrites:
                     _zero_before(op, write, write.dst)
             elif stale & ~zeros and not overwrites:
-                anchor = _earliest(write, writes[:-1], stale) if write.adds else None
+                anchor = _earliest(write, writes, stale) if write.adds else None
                 _zero_before(anchor or op, write, write.dst)
             marks |= write.cells
             op.group, op.accumulate = bir.GroupAttr.of(flags), None
-        is_zeroing = isinstance(op, bir.MemsetOp) and immediate_value(op.value) == 0
-        is_zeroing = is_zeroing and not write.dst.alias
-        zeros = zeros | write.cells if is_zeroing else zeros and zeros & ~write.cells
+        writes.append(write)
+        zeros = zeros | write.cells if write.is_zeroing else zeros and zeros & ~write.cells
 
 
 def _zero_ahead_of(loop: LoopOp, write: _Write, earlier: Sequence[_Write], zeros: int) -> None:
@@ -245,7 +246,9 @@ def _earliest(write: _Write, earlier: Sequence[_Write], stale: int) -> Operation
     if (start := next(own, None)) is None:
         return None
     for other in earlier[start:]:
-        if other.cells & (stale if other.buffer is write.buffer else write.cells):
+        if not other.is_zeroing and other.cells & (
+            stale if other.buffer is write.buffer else write.cells
+        ):
             raise error_at(
                 write.op,
                 "this matmul must add to some partitions of dst and overwrite others that hold "

@@ -16,6 +16,7 @@ from neuron_mlir.dialects.neuron import (
     AliasOp,
     AllocOp,
     Buffer,
+    DgeModeAttr,
     EngineAttr,
     Ref,
     Tile,
@@ -23,7 +24,7 @@ from neuron_mlir.dialects.neuron import (
     buffer_of,
 )
 from neuron_mlir.dialects.neuron.aliases import alias_of
-from neuron_mlir.dialects.neuron.attributes import immediate
+from neuron_mlir.dialects.neuron.attributes import immediate, immediate_value
 from neuron_mlir.dialects.neuron.loops import carrying_loop
 from neuron_mlir.dialects.neuron.ops import label_of
 from neuron_mlir.numerics.dtypes import DType
@@ -31,7 +32,7 @@ from neuron_mlir.numerics.views import View
 from neuron_mlir.passes.base import insert_before, new_buffer, replace
 from neuron_mlir.passes.bir.liveness import Lifetime
 from neuron_mlir.passes.bir.spill_points import evictions
-from neuron_mlir.passes.penguin.select_engines import place_transfer
+from neuron_mlir.passes.penguin.select_engines import default_dge_mode
 
 _VECTOR = EngineAttr.of(EngineType.DVE)
 _WORD = DType.uint32
@@ -91,7 +92,32 @@ def _uses_of_movable(
             )
             if adds_anywhere or alias.parent is not op.parent or _is_shared(alias, op):
                 stuck.update(alias.operands)
-    return {tile: used for tile, used in uses.items() if tile.alloc.result not in stuck}
+    return {
+        tile: used
+        for tile, used in uses.items()
+        if tile.alloc.result not in stuck and not _has_unknown_marks(tile, used)
+    }
+
+
+def _accumulates(use: _Use) -> bool:
+    return (
+        use.writes
+        and isinstance(use.op, bir.MultiplyOp)
+        and "is_transpose" not in use.op.properties
+    )
+
+
+def _presets(use: _Use) -> bool:
+    """Whether it leaves something other than zero that a matmul did not add up."""
+    is_zeroing = isinstance(use.op, bir.MemsetOp) and immediate_value(use.op.value) == 0
+    return use.writes and not (is_zeroing or _accumulates(use))
+
+
+def _has_unknown_marks(tile: Lifetime, uses: Sequence[_Use]) -> bool:
+    """Whether a matmul in a loop overwrites something in one pass, and adds in the next."""
+    infers = any(_accumulates(use) and "accumulate" not in use.op.properties for use in uses)
+    is_carried = any(carrying_loop(tile.alloc, use.op) for use in uses)
+    return infers and is_carried and any(map(_presets, uses))
 
 
 def _aliases_of(op: Operation) -> Iterator[AliasOp]:
@@ -115,15 +141,11 @@ def _split(tile: Lifetime, stays: list[list[_Use]], arch: Arch) -> None:
         tile.alloc, storage._replace(memory=Memory.SBUF if in_psum else Memory.HBM), "spilled"
     )
     is_carried = any(carrying_loop(tile.alloc, stay[0].op) for stay in stays)
-    results = [
-        (use, use.op.ref("dst").tile)
-        for stay in stays
-        for use in stay
-        if in_psum
-        and isinstance(use.op, bir.MultiplyOp)
-        and "is_transpose" not in use.op.properties
-    ]
-    if is_carried and results:  # the first pass finds these cells marked too, so it adds to zero
+    uses = [use for stay in stays for use in stay]
+    results = [(use, use.op.ref("dst").tile) for use in uses if _accumulates(use)]
+    # Adding to zero is overwriting, so if the home starts as zero, every stay may mark every cell.
+    if results and not any(map(_presets, uses)):
+        is_carried = True
         zeros = _words(home.buffer, tile.low, tile.high)
         insert_before(
             tile.alloc,
@@ -140,7 +162,7 @@ def _split(tile: Lifetime, stays: list[list[_Use]], arch: Arch) -> None:
         insert_before(first.parent.first_op, [alloc])  # ahead of any alias
         low, high = min(use.low for use in stay), max(use.high for use in stay)
         if number or is_carried:
-            if any(getattr(use.op, "adds", False) is not False for use in stay) and in_psum:
+            if any(map(_accumulates, stay)):
                 marked = (view for use, view in results if is_carried or use.time < stay[0].time)
                 _mark_again(alloc.result, dict.fromkeys(marked), first)
                 low, high = tile.low, tile.high
@@ -176,9 +198,9 @@ def _move(
     dst, src = _words(to, low, high), _words(source, low, high)
     if Memory.PSUM in (dst.memory, src.memory):
         return bir.TensorCopyOp.of(user.location, dst=dst, src=src, engine=_VECTOR)
-    transfer = bir.DmaCopyOp.of(user.location, dst=dst, src=src)
-    place_transfer(transfer, arch)
-    return transfer
+    mode = default_dge_mode(dst, src, arch)
+    settings = {"dge_mode": DgeModeAttr.of(mode), "engine": EngineAttr.of(mode.engines[0])}
+    return bir.DmaCopyOp.of(user.location, dst=dst, src=src, **settings)
 
 
 def _mark_again(buffer: SSAValue, results: Iterable[Tile], before: Operation) -> None:

@@ -7,7 +7,7 @@ from xdsl.dialects.func import FuncOp
 
 from neuron_mlir.arch import Arch, EngineType, Feature
 from neuron_mlir.dialects import penguin
-from neuron_mlir.dialects.neuron import DgeMode, DgeModeAttr, EngineAttr, forms, placement
+from neuron_mlir.dialects.neuron import DgeMode, DgeModeAttr, EngineAttr, Ref, forms, placement
 from neuron_mlir.passes.base import KernelPass
 from neuron_mlir.passes.shapes import fits_a_bundle
 from neuron_mlir.wire.enums import GPSIMD_ONLY_OPS, Alu
@@ -36,10 +36,6 @@ def place_transfer(op: forms.Transfer, arch: Arch) -> None:
 
 
 def _dge_mode(op: forms.Transfer, arch: Arch) -> DgeMode:
-    """Hardware descriptors where one bundle holds the transfer; the runtime's queue otherwise.
-
-    A queue is written before the kernel runs, so a dynamic offset falls back to GpSimd instead.
-    """
     (_, dst), (_, src) = op.refs()
     if dst.rows or src.rows:
         return DgeMode.swdge
@@ -47,6 +43,14 @@ def _dge_mode(op: forms.Transfer, arch: Arch) -> DgeMode:
         return DgeMode.none
     if op.engine and op.engine.data is not EngineType.SP:
         return next(mode for mode in DgeMode if op.engine.data in mode.engines)
+    return default_dge_mode(dst, src, arch)
+
+
+def default_dge_mode(dst: Ref, src: Ref, arch: Arch) -> DgeMode:
+    """Hardware descriptors where one bundle holds the copy; the runtime's queue otherwise.
+
+    A queue is written before the kernel runs, so a dynamic offset falls back to GpSimd instead.
+    """
     suits_hardware = dst.dtype is src.dtype and arch.has(Feature.HARDWARE_DGE)
     if dst.alias or src.alias:
         return DgeMode.hwdge if suits_hardware else DgeMode.swdge

@@ -12,15 +12,13 @@ BINARY = (nl.add, nl.subtract, nl.multiply, nl.maximum, nl.minimum, nl.greater, 
 FUNCTIONS = (nl.copy, nl.relu, nl.tanh, nl.sigmoid, nl.gelu, nl.silu, nl.exp, nl.sin)
 BANDS = ((0, 128), (0, 64), (64, 64), (32, 32), (0, 20), (64, 7), (0, 100))
 LIVE_TILES = 5
-FREE_BYTES = 24 * WIDTH * 4
+FREE_BYTES = [tiles * WIDTH * 4 for tiles in (24, 24, 8)]  # the last is tight enough to spill
 
 
 def random_kernel(source, rng):
     """`source` is a float32 [128, WIDTH] tensor."""
     builder = _Builder(source, rng)
-    steps = [getattr(builder, name) for name in dir(builder) if name.startswith("step_")]
-    for _ in range(rng.randint(15, 45)):
-        rng.choice([*steps, *[builder.step_matmul] * 5, *[builder.step_new_tile] * 3])()
+    builder.take_steps(rng.randint(15, 45))
     return builder.finish()
 
 
@@ -29,15 +27,55 @@ class _Builder:
         self.source, self.rng = source, rng
         self.generation = nisa.get_nc_version()
         self.outputs, self.tiles, self.accumulators = [], [], []
-        self.lanes = 0
+        self.lanes = self.depth = 0
+        self.banks = rng.choice([2, 2, 10])
         self.scratch = nl.zeros((128, WIDTH), nl.float32, nl.hbm)
         # A pinned tile crowds the others into a corner, so that their addresses are soon reused.
-        size = (nl.tile_size.sbuf_fmax_bytes - FREE_BYTES) // 4
+        size = (nl.tile_size.sbuf_fmax_bytes - rng.choice(FREE_BYTES)) // 4
         ballast = nl.ndarray((1, size), nl.float32, address=(0, 8 * rng.randint(0, 40)))
         self.ballast = ballast[:, :: size - 1]
         nisa.dma_copy(self.ballast, source[0, :2])
         for _ in range(3):
             self.step_new_tile()
+        for _ in range(self.banks - 2):
+            self.step_matmul()
+
+    def take_steps(self, count):
+        steps = [getattr(self, name) for name in dir(self) if name.startswith("step_")]
+        for _ in range(count):
+            self.rng.choice([*steps, *[self.step_matmul] * 5, *[self.step_new_tile] * 3])()
+
+    def step_loop(self):
+        """What the body makes stays in it, and what it writes counts only if it runs."""
+        if self.depth == 2:
+            return
+        passes, tiles, lanes = self.rng.choice([0, 1, 2, 3]), list(self.tiles), self.lanes
+        accumulators, kept = list(self.accumulators), len(self.outputs)
+        written = [cells.copy() for _, cells, _ in accumulators]
+        self.depth += 1
+        for _ in nl.dynamic_range(self.count(passes)):
+            self.lanes = 0  # the last fold of a pass may have fewer than the one before the loop
+            self.take_steps(self.rng.randint(1, 8))
+        self.depth -= 1
+        self.tiles, self.accumulators = tiles, accumulators
+        self.lanes = min(lanes, self.lanes or lanes) if passes else lanes
+        if not passes:
+            del self.outputs[kept:]
+            for (_, cells, _), before in zip(accumulators, written, strict=True):
+                cells[...] = before
+
+    def step_gather_rows(self):
+        rng, count = self.rng, self.rng.randint(1, 5)
+        index = nl.ndarray((count, 1), nl.int32)
+        for row, value in enumerate(rng.sample([-1, 128, *range(0, 128, 9)], count)):
+            nisa.dma_copy(index[row], nl.full((1, 1), value, nl.int32))
+        rows = self.scratch.vector_select(0, index)[:, nl.ds(rng.randint(0, 72), 24)]
+        tile = self.view((rng.randint(0, 100), count), 24, reads=False)
+        dst, src = (rows, tile) if self.flip() else (tile, rows)
+        if self.flip() and not tile.is_indirect():
+            nisa.dma_compute(dst, [dst, src], nl.add, oob_mode=nisa.oob_mode.skip)
+        else:
+            nisa.dma_copy(dst, src, oob_mode=nisa.oob_mode.skip)
 
     def finish(self):
         for tile in (*self.tiles, self.ballast):
@@ -202,11 +240,11 @@ class _Builder:
     def step_matmul(self):
         """One more product into some region of a one-bank tile, so that groups interleave."""
         rng = self.rng
-        if not self.accumulators or rng.random() < 0.2:
-            if len(self.accumulators) == 2:
+        if not self.accumulators or rng.random() < 0.1 * self.banks:
+            if len(self.accumulators) == self.banks:
                 self.drain()
-            address = rng.choice([None, None, (0, 2048 * len(self.accumulators))])
-            if any(placed == address for *_, placed in self.accumulators):
+            address = rng.choice([None, None, (0, 2048 * rng.randrange(2))])
+            if self.depth or any(placed == address for *_, placed in self.accumulators):
                 address = None
             psum = nl.ndarray((128, 64), nl.float32, nl.psum, address=address)
             self.accumulators.append((psum, np.zeros((128, 64), bool), address))

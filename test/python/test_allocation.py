@@ -4,10 +4,12 @@ import nki
 import nki.isa as nisa
 import nki.language as nl
 import numpy as np
+import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from support import F32, assert_same, lowered, normal, refused, run, small_integers, stored
+from support import assert_same, lowered, normal, refused, run, small_integers, stored
 
+from neuron_mlir import KernelWarning
 from neuron_mlir.passes.bir.arena import Arena, Claim, FixedRanges
 
 SPANS = st.tuples(st.integers(0, 30), st.integers(0, 12), st.integers(0, 90), st.integers(1, 30))
@@ -50,13 +52,8 @@ def test_every_usable_byte_can_be_used_and_no_more(chip):
         return [stored(tile) for tile in tiles]
 
     assert all((half == 3).all() for half in run(kernel, 0))
-    with refused("out-of-memory", "SBUF has no room .* the 2 tiles live here"):
+    with pytest.warns(KernelWarning, match="SBUF overflows.* the 2 tiles live here"):
         run(kernel, 1)
-
-
-def test_a_ninth_live_psum_bank_is_refused():
-    with refused("out-of-memory", "PSUM has no room"):
-        run(lambda: [stored(t) for t in [nl.zeros((1, 1), F32, nl.psum) for _ in range(9)]])
 
 
 def test_a_tile_needs_only_the_part_that_is_accessed():

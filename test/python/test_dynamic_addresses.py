@@ -73,11 +73,11 @@ def test_a_transfer_that_is_cut_keeps_its_offset(chip):
     assert_same(run(kernel, x, number(2)), x[2, :3, :3, :3, :3, :3])
 
 
-def test_offsets_add_up_and_may_be_negative():
+def test_offsets_add_up():
     def kernel(x, i, j):
         return stored(nl.load(x[20:].select(0, register_of(i)).select(0, register_of(j))))
 
-    assert_same(run(kernel, X, number(-3), number(4)), X[17, 4].reshape(8, 1))
+    assert_same(run(kernel, X, number(3), number(4)), X[23, 4].reshape(8, 1))
 
 
 def test_an_offset_is_read_when_its_instruction_runs(chip):
@@ -159,7 +159,7 @@ def test_register_numbers_are_reused_until_they_run_out():
         run(kernel, number(0), 63)
 
 
-@pytest.mark.parametrize("index", [64, -1])
+@pytest.mark.parametrize("index", [64, -1, -(2**31), 2**27 + 5])
 def test_an_offset_that_leaves_hbm_is_reported(index):
     def kernel(x, i):
         return stored(nl.load(x.select(0, register_of(i))))
@@ -187,7 +187,7 @@ def dynamic(x):
         (lambda x: nisa.register_alloc(1) + 1, "run-time-value", "only when the kernel runs"),
         (lambda x: x == 0, "run-time-value", "only when the kernel runs"),
         (lambda x: x % 2, "run-time-value", "only when the kernel runs"),
-        (lambda x: x.select(0, x), "bad-argument", "tensor of one element"),
+        (lambda x: x.select(0, x), "bad-argument", "integer tensor of one element"),
         (lambda x: tile(8, 8).select(0, nisa.register_alloc(0)), "bad-view", "partition axis"),
         (dynamic, "bad-result", "dynamic offset"),
         (
@@ -311,7 +311,7 @@ def gather(*args, **kwargs):
         (lambda: gather(32, (16, 1)), "shape-mismatch", "the same multiple of 16"),
         (lambda: gather(count=None), "shape-mismatch", "list 16; pass num_elem"),
         (lambda: gather(dtype="float32"), "bad-dtype", "an index holds integers"),
-        (lambda: nl.copy(indirect()[:, :2]), "bad-view", "call .indirect last"),
+        (lambda: nl.copy(indirect()[:, :2]), "bad-view", "apply the index last"),
         (lambda: nisa.memset(indirect(), 0), "bad-view", "none of its operands can"),
         (lambda: nisa.dma_copy(tile(32, 8), indirect()), "bad-view", "none of its operands can"),
         (
@@ -328,3 +328,23 @@ def test_indirect_refusals(kernel, code, text):
 def test_indirect_views_need_trn3():
     with refused("unsupported-on-target", r"\.indirect\(\) operand needs trn3"):
         run(gather, arch="trn2")
+
+
+def test_a_dynamic_result_in_some_partitions_leaves_no_stale_marks_in_the_others(chip):
+    a = small_integers((16, 32), BF16)
+
+    def body(a):
+        for _ in range(9):
+            sums, zero = tile(64, 1, 32, buffer=nl.psum), nisa.register_alloc(0)
+            for start in (0, 32):
+                nisa.nc_matmul(sums[nl.ds(start, 32), zero], a, a)
+        return sums[:, 0]
+
+    assert_same(on_tiles(body, a), np.tile(a.astype(F32).T @ a.astype(F32), (2, 1)))
+
+
+def test_slices_and_indices_may_be_dynamic():
+    def kernel(x, i, j):
+        return stored(nl.load(x[nl.ds(register_of(i), 7), ..., nl.load(j)]))
+
+    assert_same(run(kernel, X, number(50), number(6)), X[50:57, :, 6])

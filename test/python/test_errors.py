@@ -195,7 +195,7 @@ def test_the_kernels_own_exceptions_pass_through():
         ),
         ("bad-argument", "missing a required argument", lambda: nki.jit(lambda a: a)()),
         ("bad-argument", "takes a module", lambda: neuron_mlir.compile(sb)),
-        ("not-implemented", "on 2 cores", lambda: nki.jit(sb)[2]),
+        ("bad-argument", "launch grid", lambda: nki.jit(sb)["two"]),
         ("outside-kernel", "only inside a kernel", sb),
     ],
 )

@@ -194,7 +194,7 @@ def test_double_row_refusals(arch, dtype, shape, options, code, text):
 
 def test_double_row_operands_agree_on_the_contraction():
     with refused("shape-mismatch", "sums over partitions"):
-        run(lambda: double_row(*(sbuf(k, 2, 4, dtype=nl.float8_e5m2) for k in (8, 16))))
+        run(lambda: stored(double_row(*(sbuf(k, 2, 4, dtype=nl.float8_e5m2) for k in (8, 16)))))
 
 
 # Sparse
@@ -435,7 +435,7 @@ def test_dma_transpose_in_place():
         ((4, 4, 4), {"axes": (1, 0, 2)}, "bad-axis", r"only the axes \(2, 1, 0\)"),
         ((4, 4, 4, 4), {"axes": (3, 2, 1, 0)}, "bad-axis", r"only the axes \(3, 1, 2, 0\)"),
         ((2,) * 5, {}, "shape-mismatch", "2, 3 or 4 dimensions"),
-        ((8, 4), {"dge_mode": nisa.dge_mode.hwdge}, "shape-mismatch", "blocks of 16 rows"),
+        ((8, 4), {"dge_mode": nisa.dge_mode.hwdge}, "shape-mismatch", "one block of 16 rows"),
         ((16, 4), {"dge_mode": nisa.dge_mode.swdge}, "bad-argument", "gathers"),
     ],
 )

@@ -10,6 +10,8 @@ from support import refused, run, small_integers
 
 from neuron_mlir.passes.bir import allocate_memory, hazards, mark_accumulation_groups
 
+pytestmark = pytest.mark.filterwarnings(r"ignore:.*\[spill\]")
+
 SOURCE = small_integers((128, WIDTH))
 
 kernels = given(

@@ -156,7 +156,7 @@ def test_a_slice_past_the_end_is_clamped_with_one_warning():
         ("bad-view", "positive counts", lambda t: t.ap([[8, 4], [1, 0]])),
         ("bad-argument", "integer", lambda t: t[:, 0.5]),
         ("bad-argument", "integers known while tracing", lambda t: t[:, : 8 / 2]),
-        ("not-implemented", "vector_offset", lambda t: t.ap([[8, 4], [1, 2]], vector_offset=t)),
+        ("bad-view", "vector_offset", lambda t: t.ap([[8, 4], [1, 2]], vector_offset=t)),
     ],
 )
 def test_refusals(code, text, view):
