@@ -27,9 +27,14 @@ _NKI_MODULES = ("", ".collectives", ".isa", ".isa.constants", ".language", ".typ
 
 
 def install_nki() -> None:
-    """Make `import nki` yield `neuron_mlir.nki` in this process."""
+    """Make `import nki` yield `neuron_mlir.nki` in this process.
+
+    It also supplies `neuronxcc.nki.typing`, unless an installed package does.
+    """
     for name in _NKI_MODULES:
         sys.modules[f"nki{name}"] = import_module(f"{__name__}.nki{name}")
+    sys.modules["nki.dtype"] = sys.modules["nki"].dtype  # a type in annotations, yet also imported
+    import_module(f"{__name__}.nki.legacy").install()
 
 
 def __getattr__(name: str) -> Any:

@@ -86,6 +86,8 @@ def _run_program(args: argparse.Namespace) -> int:
     from neuron_mlir.numerics.arrays import save_arrays, show_array
 
     hbm = run_file(args.file, args.input, args.arch)
+    for line in hbm.printed():
+        print(line)
     if args.output:
         save_arrays(args.output, hbm.outputs())
     if args.expect:

@@ -15,7 +15,7 @@ from neuron_mlir.dialects.neuron.attributes import (
 )
 from neuron_mlir.dialects.neuron.buffers import Buffer, buffer_of, buffer_type
 from neuron_mlir.dialects.neuron.instruction import Instruction, Ref
-from neuron_mlir.dialects.neuron.ops import AllocOp, IdentityOp, ResultOp
+from neuron_mlir.dialects.neuron.ops import AllocOp, ConstantOp, IdentityOp, ResultOp
 from neuron_mlir.dialects.neuron.patterns import Tile, TileAttr, ViewAttr
 from neuron_mlir.dialects.neuron.registers import RegisterOp, RegisterType
 
@@ -27,6 +27,7 @@ __all__ = [
     "AluOpAttr",
     "Buffer",
     "CommandAttr",
+    "ConstantOp",
     "DgeMode",
     "DgeModeAttr",
     "EngineAttr",
@@ -49,7 +50,7 @@ __all__ = [
 
 DIALECT = Dialect(
     "neuron",
-    [AllocOp, IdentityOp, ResultOp, RegisterOp, OffsetOp, IndirectOp],
+    [AllocOp, ConstantOp, IdentityOp, ResultOp, RegisterOp, OffsetOp, IndirectOp],
     [
         ActivationAttr,
         AluOpAttr,

@@ -9,10 +9,9 @@ import json
 from collections.abc import Sequence
 from typing import Any
 
-import numpy as np
 from xdsl.dialects.builtin import ArrayAttr, DictionaryAttr, ModuleOp, StringAttr, UnitAttr
 from xdsl.dialects.func import FuncOp, ReturnOp
-from xdsl.ir import Block, BlockArgument, Operation, OpResult, Region, SSAValue
+from xdsl.ir import Block, BlockArgument, Operation, Region, SSAValue
 from xdsl.utils.exceptions import VerifyException
 
 from neuron_mlir.arch import Arch, Memory, default_target, get_target
@@ -23,12 +22,19 @@ from neuron_mlir.dialects.neuron.caching import signature
 from neuron_mlir.dialects.neuron.errors import InvalidIR
 from neuron_mlir.dialects.neuron.instruction import Instruction
 from neuron_mlir.dialects.neuron.locations import error_at, stack_of
-from neuron_mlir.dialects.neuron.ops import AllocOp, IdentityOp, ResultOp, label_of
-from neuron_mlir.numerics.casts import from_float
+from neuron_mlir.dialects.neuron.ops import (
+    AllocOp,
+    ConstantOp,
+    IdentityOp,
+    ResultOp,
+    initial_bits,
+    label_of,
+)
 from neuron_mlir.wire import structure
 from neuron_mlir.wire.image import Interface, Result, Variable
 
 _ARCH, _KERNEL, _NAME, _RETURNS = "neuron.arch", "neuron.kernel", "neuron.name", "neuron.returns"
+_MAKE_BUFFERS = (AllocOp, ConstantOp, IdentityOp)
 _OUR_PREFIXES = tuple(f"{dialect}." for dialect in ("neuron", *LEVELS))
 
 
@@ -159,7 +165,7 @@ def _structure(kernel: FuncOp) -> Any:
 
 def hbm_buffers(kernel: FuncOp) -> list[SSAValue]:
     """The arguments, then the HBM buffers that the kernel makes."""
-    made = (op.results[0] for op in kernel.body.block.ops if type(op) in (AllocOp, IdentityOp))
+    made = (op.results[0] for op in kernel.body.block.ops if type(op) in _MAKE_BUFFERS)
     return [*kernel.args, *(value for value in made if buffer_of(value).memory is Memory.HBM)]
 
 
@@ -181,10 +187,11 @@ def interface_of(kernel: FuncOp, variables: Sequence[SSAValue]) -> Interface:
         id: Variable(_name_of(kernel, value) or f"var{id}", *buffer_of(value)[1:])
         for value, id in ids.items()
     }
-    constants = {
-        id: from_float(np.eye(described[id].shape[0], dtype=np.float32), described[id].dtype)
+    constants = {id: bits for value, id in ids.items() if (bits := initial_bits(value)) is not None}
+    prints = {
+        id: value.owner.prefix.data
         for value, id in ids.items()
-        if isinstance(value, OpResult) and isinstance(value.op, IdentityOp)
+        if isinstance(value.owner, AllocOp) and value.owner.prefix is not None
     }
     return Interface(
         name=kernel.sym_name.data,
@@ -193,6 +200,7 @@ def interface_of(kernel: FuncOp, variables: Sequence[SSAValue]) -> Interface:
         results=tuple(map(result, _returned(kernel))),
         structure=_structure(kernel),
         constants=constants,
+        prints=prints,
     )
 
 

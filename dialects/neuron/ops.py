@@ -2,6 +2,7 @@
 
 from typing import Self
 
+import numpy as np
 from xdsl.dialects.builtin import DenseArrayBase, LocationAttr, MemRefType, StringAttr
 from xdsl.dialects.func import ReturnOp
 from xdsl.ir import Attribute, SSAValue
@@ -26,6 +27,7 @@ from neuron_mlir.dialects.neuron.buffers import Buffer, buffer_of, buffer_type
 from neuron_mlir.dialects.neuron.errors import InvalidIR
 from neuron_mlir.dialects.neuron.patterns import ViewAttr
 from neuron_mlir.dialects.neuron.settings import SettingsOp
+from neuron_mlir.numerics.casts import Bits, bits_dtype, from_float
 from neuron_mlir.numerics.views import View
 
 
@@ -38,6 +40,7 @@ class AllocOp(SettingsOp):
     `address` is the author's (partition, byte), counting from the first usable byte.
     `base` is the physical (partition, byte) of element 0, which `allocate-memory` decides. Only
     the part of a tile that is accessed takes up room, so its base may lie outside the memory.
+    `prefix` marks an HBM buffer that the host prints after the run, under that heading.
     """
 
     name = "neuron.alloc"
@@ -45,6 +48,7 @@ class AllocOp(SettingsOp):
     label = opt_prop_def(StringAttr, prop_name="name")
     address = opt_prop_def(DenseArrayBase)
     base = opt_prop_def(DenseArrayBase)
+    prefix = opt_prop_def(StringAttr)
     traits = traits_def(MemoryAllocEffect())
 
     @classmethod
@@ -67,6 +71,8 @@ class AllocOp(SettingsOp):
             if pair is not None and (len(pair) != 2 or buffer.memory is Memory.HBM):
                 message = "an address is a (partition, byte) pair in SBUF or PSUM"
                 raise InvalidIR(message, "bad-address")
+        if self.prefix is not None and buffer.memory is not Memory.HBM:
+            raise InvalidIR("the host prints only buffers in HBM", "wrong-memory")
 
     @classmethod
     def parse(cls, parser: Parser) -> Self:
@@ -117,6 +123,50 @@ class IdentityOp(IRDLOperation):
         memory, _, shape = buffer_of(self.result)
         if memory is not Memory.HBM or len(shape) != 2 or shape[0] != shape[1]:
             raise InvalidIR(f"an identity is a square matrix in HBM, not {self.result.type}")
+
+
+@irdl_op_definition
+class ConstantOp(IRDLOperation):
+    """A buffer in HBM that starts with these bytes: row-major, little-endian, in hexadecimal.
+
+    %c = neuron.constant "0000803f00000040" : memref<2xf32, "hbm">
+    """
+
+    name = "neuron.constant"
+    value = prop_def(StringAttr)
+    result = result_def(MemRefType)
+    traits = traits_def(MemoryAllocEffect())
+    assembly_format = "$value attr-dict `:` type($result)"
+
+    @classmethod
+    def of(cls, buffer: Buffer, contents: bytes, location: LocationAttr | None = None) -> Self:
+        properties, types = {"value": StringAttr(contents.hex())}, [buffer_type(buffer)]
+        return cls.create(result_types=types, properties=properties, location=location)
+
+    @property
+    def contents(self) -> bytes:
+        try:
+            return bytes.fromhex(self.value.data)
+        except ValueError:
+            raise InvalidIR("a constant is written as pairs of hexadecimal digits") from None
+
+    def verify_(self) -> None:
+        buffer = buffer_of(self.result)
+        if buffer.memory is not Memory.HBM:
+            raise InvalidIR(f"a constant is in HBM, not {buffer.memory.name}", "wrong-memory")
+        if (given := len(self.contents)) != buffer.partition_bytes:
+            raise InvalidIR(f"{self.result.type} holds {buffer.partition_bytes} bytes, not {given}")
+
+
+def initial_bits(buffer: SSAValue) -> Bits | None:
+    """What a buffer holds before the kernel runs, if the program brings that with it."""
+    if isinstance(buffer.owner, ConstantOp):
+        _, dtype, shape = buffer_of(buffer)
+        return np.frombuffer(buffer.owner.contents, bits_dtype(dtype)).reshape(shape)
+    if isinstance(buffer.owner, IdentityOp):
+        _, dtype, shape = buffer_of(buffer)
+        return from_float(np.eye(shape[0], dtype=np.float32), dtype)
+    return None
 
 
 @irdl_op_definition

@@ -73,6 +73,8 @@ def load(path: str | PathLike[str]) -> Program:
 
 def deliver(hbm: Hbm, arguments: Sequence[Any], where: Stack) -> Any:
     """Finish a run: update the caller's arrays, and nest the results as the kernel did."""
+    for line in hbm.printed():
+        print(line)
     updated = hbm.updated_arguments()
     try:
         require_unshared(hbm.interface, arguments, updated)

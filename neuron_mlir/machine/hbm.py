@@ -1,10 +1,10 @@
 """Device memory: the bytes of each variable, and the host's way in and out."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from neuron_mlir.numerics.arrays import Array, to_host
+from neuron_mlir.numerics.arrays import Array, show_array, to_host
 from neuron_mlir.numerics.operand import Bytes, Operand, fresh_memory
 from neuron_mlir.numerics.views import View
 from neuron_mlir.wire.image import Interface, Result
@@ -41,6 +41,14 @@ class Hbm:
             name = self.interface.variables[self.interface.arguments[position]].name
             outputs[f"{name}.updated" if name in outputs else name] = array
         return outputs
+
+    def printed(self) -> Iterator[str]:
+        """The lines of each `device_print` that ran, abridged as NumPy's options say."""
+        for id, prefix in self.interface.prints.items():
+            if id in self.written:
+                _, dtype, shape = self.interface.variables[id]
+                values = self._read(Result(id, View.dense(dtype, shape)))
+                yield from show_array(prefix, values, np.get_printoptions()["threshold"])
 
     def _read(self, result: Result) -> Array:
         cells = Operand.over(self.variables[result.variable], result.view).cells

@@ -2,8 +2,10 @@
 
 import copy
 import dataclasses
+import functools
+import inspect
 from collections.abc import Callable
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 
@@ -14,7 +16,15 @@ class NKIObject:
     """A base for the configuration objects that kernels take and pass around.
 
     Without `@dataclass`, a subclass still takes its annotated fields, by position or name.
+    With it, a subclass also takes undeclared keywords, and a field that is left out is None.
     """
+
+    def __new__(cls, *args: Any, **kwargs: Any) -> Self:
+        # `@dataclass` adds its `__init__` after `__init_subclass__` has run, so it is found here.
+        code = getattr(cls.__init__, "__code__", None)
+        if dataclasses.is_dataclass(cls) and code and code.co_filename == "<string>":
+            cls.__init__ = _lenient(cls.__init__)
+        return super().__new__(cls)
 
     def __init__(self, *args: Any, **kwargs: Any) -> None:
         bases = reversed(type(self).__mro__)
@@ -24,6 +34,19 @@ class NKIObject:
         vars(self).update(zip(fields, args, strict=False), **kwargs)
         if finish := getattr(self, "__post_init__", None):
             finish()
+
+
+def _lenient(generated: Callable[..., None]) -> Callable[..., None]:
+    _, *parameters = inspect.signature(generated).parameters.values()
+    declared = {parameter.name for parameter in parameters}
+
+    @functools.wraps(generated)
+    def initialise(self: NKIObject, /, *args: Any, **kwargs: Any) -> None:
+        vars(self).update({name: kwargs.pop(name) for name in list(kwargs) if name not in declared})
+        required = (p.name for p in parameters[len(args) :] if p.default is p.empty)
+        generated(self, *args, **dict.fromkeys(required) | kwargs)
+
+    return initialise
 
 
 def map_arrays(value: Any, name: str, convert: Callable[[np.ndarray[Any, Any], str], Any]) -> Any:

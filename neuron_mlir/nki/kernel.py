@@ -20,7 +20,7 @@ from neuron_mlir.dialects.neuron.kernels import make_kernel, set_arch
 from neuron_mlir.dialects.neuron.locations import location_of
 from neuron_mlir.driver.launch import launch
 from neuron_mlir.driver.program import deliver
-from neuron_mlir.nki import isa, language, tracing
+from neuron_mlir.nki import isa, language, legacy, tracing
 from neuron_mlir.nki.arguments import map_arrays
 from neuron_mlir.nki.memory import MemoryRegion
 from neuron_mlir.nki.tensor import NkiTensor
@@ -90,6 +90,7 @@ def trace(
 
 
 def _as_kernel(function: Any) -> Kernel:
+    legacy.require_current(function)
     if not callable(function):
         message = f"a kernel is a function, not a {type(function).__name__}"
         raise Error(message, "bad-argument", caller())

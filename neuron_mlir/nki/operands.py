@@ -21,6 +21,9 @@ class Operator:
     def __init__(self, name: str, function: Callable[..., NkiTensor] | None = None) -> None:
         self.__name__ = self.name = name
         self._function = function
+        if function is not None:
+            self.__doc__, self.__wrapped__ = function.__doc__, function
+            function.__qualname__ = function.__qualname__.lstrip("_")  # a bad call reports it
 
     def __call__(self, *args: Any, **kwargs: Any) -> NkiTensor:
         if self._function is None:
@@ -29,6 +32,10 @@ class Operator:
 
     def __repr__(self) -> str:
         return f"nl.{self.name}"
+
+
+def as_operator(function: Callable[..., NkiTensor]) -> Operator:
+    return Operator(function.__name__, function)
 
 
 def tensor(value: Any, role: str) -> NkiTensor:

@@ -5,6 +5,7 @@ from difflib import get_close_matches
 from typing import NoReturn
 
 from neuron_mlir.diagnostics import Error, caller
+from neuron_mlir.nki import legacy
 
 
 class UnknownName(Error, AttributeError):
@@ -23,6 +24,8 @@ def fallback(module: str, unbuilt: str, known: Iterable[str]) -> Callable[[str],
     def lookup(name: str) -> type:
         if name in stand_ins:
             return stand_ins[name]
+        if name in legacy.NAMES:
+            legacy.refuse(f"{module}.{name}")
         close = get_close_matches(name, [*known, *stand_ins], n=1)
         hint = f"; did you mean {close[0]}?" if close else ""
         raise UnknownName(f"{module} has no {name!r}{hint}", "unknown-name", caller())

@@ -43,6 +43,8 @@ class Interface:
     structure: Any
     """How the results nest in the kernel's return value; see `structure.py`."""
     constants: dict[int, Bits]
+    prints: dict[int, str] = field(default_factory=dict)
+    """The variables that the host prints after a run, in order, with the heading of each."""
 
 
 @dataclass(frozen=True)

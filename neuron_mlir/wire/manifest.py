@@ -34,6 +34,7 @@ def write_manifest(image: Image) -> Json:
         "variables": [{"id": id, **v._asdict()} for id, v in interface.variables.items()],
         "arguments": interface.arguments,
         "constants": list(interface.constants),
+        "prints": list(interface.prints.items()),
         "results": [{"variable": r.variable, **r.view._asdict()} for r in interface.results],
         "structure": interface.structure,
         "fp8_form": image.fp8_form,
@@ -82,13 +83,15 @@ def _read_interface(manifest: Json, constants: dict[int, Bits]) -> Interface:
         for entry in manifest["variables"]
     }
     arguments = _ints(manifest["arguments"])
-    _require(variables.keys() >= {*arguments, *constants}, "it names a variable that it lacks")
+    prints = {_of(int, id): _of(str, prefix) for id, prefix in manifest.get("prints", ())}
+    named = {*arguments, *constants, *prints}
+    _require(variables.keys() >= named, "it names a variable that it lacks")
     for id, constant in constants.items():
         _require(constant.nbytes == variables[id].nbytes, f"constant {id} has the wrong size")
     results = tuple(_read_result(entry, variables) for entry in manifest["results"])
     structure.build(manifest["structure"], results)
     name = _of(str, manifest["name"])
-    return Interface(name, variables, arguments, results, manifest["structure"], constants)
+    return Interface(name, variables, arguments, results, manifest["structure"], constants, prints)
 
 
 def _read_result(entry: Json, variables: dict[int, Variable]) -> Result:

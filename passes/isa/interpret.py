@@ -46,6 +46,8 @@ class InterpretPass(KernelPass):
             Machine(image).run(hbm, self.schedule)
         except Error as error:
             raise error.at(stack_of(kernel)) from None
+        for line in hbm.printed():
+            print(f"// {line}")
         if self.output is not None:
             save_arrays(self.output, hbm.outputs())
             return

@@ -50,16 +50,19 @@ from neuron_mlir.nki.language.arithmetic import (
     sign,
     silu,
     silu_dx,
-    sin,
     softplus,
     sqrt,
     square,
     subtract,
     tanh,
 )
+from neuron_mlir.nki.language.elementary import ceil, cos, floor, fmod, mod, sin, tan, trunc
+from neuron_mlir.nki.language.host import device_print, shared_constant, shared_identity_matrix
+from neuron_mlir.nki.language.matrices import load_transpose2d, matmul, transpose
 from neuron_mlir.nki.language.program import (
     affine_range,
     ds,
+    no_reorder,
     num_programs,
     program_id,
     program_ndim,
@@ -67,7 +70,17 @@ from neuron_mlir.nki.language.program import (
     static_range,
     tile_size,
 )
-from neuron_mlir.nki.language.reductions import max, mean, min, prod, sum
+from neuron_mlir.nki.language.reductions import (
+    all,
+    max,
+    mean,
+    min,
+    prod,
+    rms_norm,
+    softmax,
+    sum,
+    var,
+)
 from neuron_mlir.nki.language.tiles import (
     broadcast_to,
     empty_like,
@@ -94,6 +107,7 @@ __all__ = [
     "abs_min",
     "add",
     "affine_range",
+    "all",
     "arctan",
     "average",
     "bfloat16",
@@ -103,7 +117,10 @@ __all__ = [
     "bool_",
     "broadcast_to",
     "bypass",
+    "ceil",
     "copy",
+    "cos",
+    "device_print",
     "divide",
     "ds",
     "empty_like",
@@ -121,6 +138,8 @@ __all__ = [
     "float8_e8m0fnu",
     "float16",
     "float32",
+    "floor",
+    "fmod",
     "full",
     "gelu",
     "gelu_apprx_sigmoid",
@@ -142,20 +161,24 @@ __all__ = [
     "less",
     "less_equal",
     "load",
+    "load_transpose2d",
     "log",
     "logical_and",
     "logical_not",
     "logical_or",
     "logical_xor",
+    "matmul",
     "max",
     "maximum",
     "mean",
     "min",
     "minimum",
     "mish",
+    "mod",
     "multiply",
     "ndarray",
     "negative",
+    "no_reorder",
     "not_equal",
     "num_programs",
     "ones",
@@ -169,15 +192,19 @@ __all__ = [
     "reciprocal",
     "relu",
     "right_shift",
+    "rms_norm",
     "rsqrt",
     "sbuf",
     "sequential_range",
+    "shared_constant",
     "shared_hbm",
+    "shared_identity_matrix",
     "sigmoid",
     "sign",
     "silu",
     "silu_dx",
     "sin",
+    "softmax",
     "softplus",
     "sqrt",
     "square",
@@ -185,12 +212,16 @@ __all__ = [
     "store",
     "subtract",
     "sum",
+    "tan",
     "tanh",
     "tfloat32",
     "tile_size",
+    "transpose",
+    "trunc",
     "uint8",
     "uint16",
     "uint32",
+    "var",
     "zeros",
     "zeros_like",
 ]
@@ -222,10 +253,12 @@ float4_e2m1fn_x4 = DType.float4_e2m1fn_x4
 float8_e4m3fn_x4 = DType.float8_e4m3fn_x4
 float8_e5m2_x4 = DType.float8_e5m2_x4
 
+# Production kernels use these two, but `import *` must not hide the builtins.
+bool = bool_
+range = static_range
+
 __getattr__ = fallback(
     "nki.language",
-    """all ceil cos device_print dropout dynamic_range floor fmod fori_loop gather_flattened
-    load_transpose2d matmul mod no_reorder rand random_seed rms_norm shared_constant
-    shared_identity_matrix softmax tan transpose trunc var where while_loop""",
+    "dropout dynamic_range fori_loop gather_flattened rand random_seed where while_loop",
     known=__all__,
 )

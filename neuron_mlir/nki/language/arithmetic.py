@@ -1,6 +1,5 @@
 """Operators that return a new tile."""
 
-import math
 from typing import Any
 
 import numpy as np
@@ -79,13 +78,13 @@ def _combine(operator: Operator, x: NkiTensor, y: NkiTensor, dtype: Any) -> NkiT
 def _result_dtype(operator: Operator, left: DType, right: DType) -> DType:
     if operator.name in _SHIFTS:
         return left
-    common = _promote(left, right)
+    common = promote(left, right)
     if operator.name in _BITWISE and common not in (left, right):
         return left.bits  # these cannot widen
     return DType.float32 if operator.name == "divide" and common.is_integer else common
 
 
-def _promote(left: DType, right: DType) -> DType:
+def promote(left: DType, right: DType) -> DType:
     """A type that holds the values of both, or failing that int32 or float32."""
     wider = (DType.int16, DType.int32) if left.is_integer and right.is_integer else (DType.float32,)
     fitting = (t for t in (left, right, *wider) if _holds(t, left) and _holds(t, right))
@@ -113,14 +112,6 @@ def _activation(name: str) -> Operator:
 
 def _reciprocal(x: NkiTensor, dtype: Any = None) -> NkiTensor:
     isa.reciprocal(result := tile_like(x, dtype), x)
-    return result
-
-
-def _sin(x: NkiTensor, dtype: Any = None) -> NkiTensor:
-    """The Scalar engine's sine holds from -pi to pi, so whole turns are taken off first."""
-    turns = multiply(x, 1 / math.tau, DType.int32)  # the cast rounds to the nearest
-    angle = subtract(x, multiply(turns, math.tau, DType.float32), DType.float32)
-    isa.activation(result := tile_like(x, dtype), sin, angle)
     return result
 
 
@@ -189,7 +180,6 @@ invert = Operator("invert", _invert)
 logical_not = Operator("logical_not", _logical_not)
 negative = Operator("negative", _negative)
 reciprocal = Operator("reciprocal", _reciprocal)
-sin = Operator("sin", _sin)
 
 average = Operator("average")
 bypass = Operator("bypass")

@@ -1,5 +1,6 @@
 """Loops, slices, and what a kernel can ask about its launch and its chip."""
 
+from contextlib import AbstractContextManager, nullcontext
 from typing import Any
 
 from neuron_mlir.arch import Core
@@ -31,6 +32,11 @@ def ds(start: int, size: int) -> slice:
         message = f"nl.ds({start}, {size}) starts {-start} from the end, and so runs past it"
         raise Error(message, "out-of-bounds")
     return slice(start, None if start < 0 and end == 0 else end)
+
+
+def no_reorder() -> AbstractContextManager[None]:
+    """A block that runs in program order. Every result here is that of program order anyway."""
+    return nullcontext()
 
 
 def program_id(axis: int = 0) -> int:

@@ -8,6 +8,7 @@ from neuron_mlir.nki.memory import MemoryRegion, is_hbm, is_psum
 from neuron_mlir.nki.operands import tensor
 from neuron_mlir.nki.tensor import NkiTensor
 from neuron_mlir.nki.views import bad_view, whole_numbers
+from neuron_mlir.numerics.arrays import dtype_of
 from neuron_mlir.numerics.views import Shape
 
 _FILL_ROW = 512  # elements: long enough for DMA to be efficient, short enough to find room
@@ -38,7 +39,8 @@ def empty_like(x: NkiTensor, dtype: Any = None, buffer: Any = None, name: str = 
 
 
 def zeros_like(x: NkiTensor, dtype: Any = None, buffer: Any = None, name: str = "") -> NkiTensor:
-    return zeros(tensor(x, "x").shape, dtype_or(dtype, x), buffer or x.buffer, name)
+    """In SBUF by default, unlike `empty_like`, which follows `x`."""
+    return zeros(tensor(x, "x").shape, dtype_or(dtype, x), buffer, name)
 
 
 def dtype_or(dtype: Any, x: NkiTensor) -> Any:
@@ -73,7 +75,7 @@ def expand_dims(x: NkiTensor, axis: int) -> NkiTensor:
 def broadcast_to(x: NkiTensor, shape: Any, dtype: Any = None) -> NkiTensor:
     """`x` with its dimensions of size 1 repeated, in a new tile unless nothing changes."""
     sizes = whole_numbers(shape, "shape")
-    if tensor(x, "x").shape == sizes and dtype is None:
+    if tensor(x, "x").shape == sizes and dtype_of(dtype_or(dtype, x)) is x.dtype:
         return x
     result = NkiTensor(sizes, dtype_or(dtype, x))
     if x.shape[:1] == sizes[:1] and not is_hbm(x.buffer):

@@ -1,0 +1,77 @@
+"""`neuronxcc.nki`, the API before NKI 0.2. Only its annotations are still in use."""
+
+import sys
+import traceback
+from collections.abc import Sequence
+from importlib.machinery import ModuleSpec
+from types import ModuleType
+from typing import NoReturn
+
+from neuron_mlir.diagnostics import Error, SourceLine, is_internal
+from neuron_mlir.nki import typing
+
+_ROOT, _PACKAGE, _TYPING = "neuronxcc", "neuronxcc.nki", "neuronxcc.nki.typing"
+
+NAMES = frozenset(
+    {"arange", "mgrid", "par_dim", "loop_reduce", "baremetal", "benchmark", "simulate_kernel"}
+)
+"""What a half-migrated kernel most often looks for in the current modules."""
+
+
+class LegacyName(Error, AttributeError):
+    """Also an AttributeError, so that `hasattr` works."""
+
+
+class LegacyModule(Error, ImportError):
+    """Also an ImportError, so that code which tries both generations falls back."""
+
+
+def refuse(name: str, kind: type[Error] = LegacyName) -> NoReturn:
+    frame, line = next(
+        (frame, line)
+        for frame, line in traceback.walk_stack(sys._getframe())
+        if not is_internal(frame.f_globals) and "importlib" not in frame.f_code.co_filename
+    )
+    raise kind(
+        f"{name} belongs to the legacy API of NKI 0.1 (neuronxcc.nki), and neuron-mlir runs "
+        "kernels written for NKI 0.2 to 0.6 (`import nki`, instructions with dst first); port the "
+        "kernel with the vendor's NKI migration guide",
+        "legacy-api",
+        (SourceLine(frame.f_code.co_filename, line),),
+    )
+
+
+class _Importer:
+    """Last on `sys.meta_path`, so it supplies only what no installed package does."""
+
+    def find_spec(
+        self, name: str, path: Sequence[str] | None, target: ModuleType | None = None
+    ) -> ModuleSpec | None:
+        if name not in (_ROOT, _PACKAGE) and not name.startswith(f"{_PACKAGE}."):
+            return None
+        return ModuleSpec(name, self, is_package=name != _TYPING)  # type: ignore[arg-type]
+
+    def create_module(self, spec: ModuleSpec) -> None:
+        """The default kind of module will do."""
+
+    def exec_module(self, module: ModuleType) -> None:
+        if module.__name__ == _TYPING:
+            vars(module).update({name: getattr(typing, name) for name in typing.__all__})
+        elif module.__name__ == _PACKAGE:
+            vars(module)["__getattr__"] = lambda name: refuse(f"{_PACKAGE}.{name}")
+        elif module.__name__ != _ROOT:
+            refuse(module.__name__, LegacyModule)
+
+
+_IMPORTER = _Importer()
+
+
+def install() -> None:
+    if _IMPORTER not in sys.meta_path:
+        sys.meta_path.append(_IMPORTER)
+
+
+def require_current(kernel: object) -> None:
+    """Refuse what the decorators of an installed `neuronxcc` have made."""
+    if type(kernel).__module__.startswith(f"{_ROOT}."):
+        refuse("this kernel", Error)
