@@ -107,7 +107,8 @@ def test_trn3_operators():
         chained = into(nisa.tensor_scalar, x, nl.relu, None, op1=nl.square, like=x)
         return nl.abs_max(x, y), nl.abs_min(x, y), chained
 
-    wanted = np.maximum(abs(a), abs(b)), np.minimum(abs(a), abs(b)), np.maximum(a, 0) ** 2
+    smaller, larger = np.take_along_axis(np.stack([a, b]), np.argsort(np.abs([a, b]), 0), 0)
+    wanted = larger, smaller, np.maximum(a, 0) ** 2
     np.testing.assert_array_equal(on_tiles(body, a, b, arch="trn3"), wanted)
 
 
@@ -168,7 +169,7 @@ def test_mixed_signs_that_cannot_widen_ignore_the_order(name, left, right, commo
 def test_a_fractional_constant_makes_integers_float():
     x = np.array([[-3, 0, 1]], np.int32)
     high, low = on_tiles(lambda t: (nl.abs_max(t, 1.5), nl.abs_min(t, 1.5)), x, arch="trn3")
-    assert_same(high, np.array([[3, 1.5, 1.5]], F32))
+    assert_same(high, np.array([[-3, 1.5, 1.5]], F32))
     assert_same(low, np.array([[1.5, 0, 1]], F32))
 
 
