@@ -1,6 +1,7 @@
 """Running a module once, in the way that the current options ask for."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 
 import numpy as np
 from xdsl.dialects.builtin import ModuleOp
@@ -17,11 +18,20 @@ from neuron_mlir.machine.arguments import bind
 from neuron_mlir.numerics.comparison import first_difference
 from neuron_mlir.passes.pipeline import STAGES
 from neuron_mlir.reference import Reference
+from neuron_mlir.reference.unrounded import UnroundedHbm
 
 
-def launch(module: ModuleOp, arrays: Sequence[object], named: Mapping[str, object]) -> Hbm:
+def launch(
+    module: ModuleOp,
+    arrays: Sequence[object],
+    named: Mapping[str, object],
+    *,
+    is_unrounded: bool = False,
+) -> Hbm:
     """Run a verified module, which is used up, and return the memory that the run leaves."""
     options, kernel = current_options(), only_kernel(module)
+    if is_unrounded:  # no bundle can ask for that
+        options = replace(options, use_reference=True)
     try:
         expected = None
         if options.use_reference and options.dump:
@@ -30,7 +40,8 @@ def launch(module: ModuleOp, arrays: Sequence[object], named: Mapping[str, objec
             for check in STAGES["nki"]:
                 check().apply(make_context(), module)
             reference = Reference(kernel, arch_of(module))
-            expected = Hbm(reference.interface, bind(reference.interface, arrays, named))
+            memory = UnroundedHbm if is_unrounded else Hbm
+            expected = memory(reference.interface, bind(reference.interface, arrays, named))
             reference.run(expected)
             if options.use_reference:
                 return expected

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from neuron_mlir.diagnostics import Error, Stack, caller, warn
+from neuron_mlir.driver.frameworks import as_array, like_arguments
 from neuron_mlir.driver.options import current_options
 from neuron_mlir.machine import Hbm, Machine
 from neuron_mlir.machine.arguments import bind, in_order, require_unshared
@@ -43,11 +44,12 @@ class Program:
         Arrays that the kernel writes are updated in place. `schedule=SEED` picks a random legal
         interleaving of engines and DMA, which must not change the results.
         """
-        schedule = current_options().schedule
-        if not isinstance(named.get("schedule"), np.ndarray):  # else the kernel has such an array
-            schedule = named.pop("schedule", schedule)
-        interface = self._image.interface
+        schedule, interface = current_options().schedule, self._image.interface
         try:
+            arrays = tuple(as_array(array, f"#{i + 1}") for i, array in enumerate(arrays))
+            named = {name: as_array(array, name) for name, array in named.items()}
+            if not isinstance(named.get("schedule"), np.ndarray):  # else it is the kernel's array
+                schedule = named.pop("schedule", schedule)
             hbm = Hbm(interface, bind(interface, arrays, named))
             self._machine.run(hbm, schedule)
         except Error as error:
@@ -87,4 +89,4 @@ def deliver(hbm: Hbm, arguments: Sequence[Any], where: Stack) -> Any:
         else:
             name = hbm.interface.variables[hbm.interface.arguments[position]].name
             warn(f"the kernel writes {name!r}, but that array is read-only", "read-only", where)
-    return structure.build(hbm.interface.structure, hbm.results())
+    return structure.build(hbm.interface.structure, like_arguments(hbm.results(), arguments))

@@ -17,7 +17,7 @@ class Hbm:
         self.interface = interface
         given = interface.constants | dict(zip(interface.arguments, arguments, strict=True))
         self.variables: dict[int, Bytes] = {
-            id: _bytes_of(given[id]) if id in given else fresh_memory(variable.nbytes)
+            id: bytes_of(given[id]) if id in given else fresh_memory(variable.nbytes)
             for id, variable in interface.variables.items()
         }
         self.written: set[int] = set()
@@ -55,5 +55,5 @@ class Hbm:
         return to_host(cells.copy(), result.view.dtype)
 
 
-def _bytes_of(array: Array) -> Bytes:
+def bytes_of(array: Array) -> Bytes:
     return np.array(array, order="C").reshape(-1).view(np.uint8)

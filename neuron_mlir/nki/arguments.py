@@ -9,6 +9,7 @@ from typing import Any, Self
 
 import numpy as np
 
+from neuron_mlir.driver.frameworks import as_array
 from neuron_mlir.nki.unbuilt import not_built
 
 
@@ -51,10 +52,10 @@ def _lenient(generated: Callable[..., None]) -> Callable[..., None]:
 
 def map_arrays(value: Any, name: str, convert: Callable[[np.ndarray[Any, Any], str], Any]) -> Any:
     """`value` with each array converted. Containers that hold none are passed on as they are."""
-    if isinstance(value, np.ndarray):
-        return convert(value, name)
-    if type(value).__module__.partition(".")[0] in ("torch", "jaxlib") and hasattr(value, "shape"):
-        raise not_built(f"passing a framework's tensor as {name!r}, rather than a NumPy array,")
+    if isinstance(array := as_array(value, name), np.ndarray):
+        return convert(array, name)
+    if type(value).__module__.partition(".")[0] == "jaxlib" and hasattr(value, "shape"):
+        raise not_built(f"passing a JAX array as {name!r}, rather than one of NumPy or torch,")
     if isinstance(value, tuple | list):
         items = [map_arrays(item, f"{name}[{i}]", convert) for i, item in enumerate(value)]
         if all(new is old for new, old in zip(items, value, strict=True)):

@@ -20,7 +20,7 @@ from neuron_mlir.dialects.neuron.kernels import make_kernel, set_arch
 from neuron_mlir.dialects.neuron.locations import location_of
 from neuron_mlir.driver.launch import launch
 from neuron_mlir.driver.program import deliver
-from neuron_mlir.nki import isa, language, legacy, tracing
+from neuron_mlir.nki import isa, language, legacy, printing, tracing
 from neuron_mlir.nki.arguments import map_arrays
 from neuron_mlir.nki.memory import MemoryRegion
 from neuron_mlir.nki.tensor import NkiTensor
@@ -28,6 +28,7 @@ from neuron_mlir.nki.tracing import Trace
 from neuron_mlir.nki.unbuilt import not_built
 from neuron_mlir.numerics.arrays import Array, dtype_of
 from neuron_mlir.passes.pipeline import paused_gc
+from neuron_mlir.reference import unrounded
 from neuron_mlir.wire import structure
 
 _BAD_CALL = re.compile(r"(?:NkiTensor\.)?(\w+)\(\) (?:got|missing|takes) ")
@@ -52,10 +53,11 @@ class Kernel:
             return self.func(*args, **kwargs)  # a kernel called from a kernel is inlined
         where = caller()
         try:
-            module, arrays = _trace(self, args, kwargs, default_target())
+            module, arrays = _trace(self, args, kwargs, default_target(), has_values=True)
         except Error as error:
             raise error.at(where) from None
-        return deliver(launch(module, arrays, {}), arrays, where)
+        hbm = launch(module, arrays, {}, is_unrounded=unrounded.is_requested())
+        return deliver(hbm, arrays, where)
 
 
 def jit(fn: Callable[..., Any] | None = None, **options: Any) -> Any:
@@ -98,7 +100,12 @@ def _as_kernel(function: Any) -> Kernel:
 
 
 def _trace(
-    kernel: Kernel, args: Sequence[Any], kwargs: Mapping[str, Any], arch: Arch
+    kernel: Kernel,
+    args: Sequence[Any],
+    kwargs: Mapping[str, Any],
+    arch: Arch,
+    *,
+    has_values: bool = False,
 ) -> tuple[ModuleOp, list[Array]]:
     """The module, and the arrays that its arguments stand for."""
     function, trace = kernel.func, Trace(arch, kernel.grid, sys._getframe())
@@ -128,7 +135,8 @@ def _trace(
             else map_arrays(value, parameter, as_argument)
         )
 
-    with tracing.tracing(trace), paused_gc():
+    values = list(arrays.values()) if has_values else None
+    with tracing.tracing(trace), printing.showing(trace, values), paused_gc():
         try:
             results, returns = _results(function(*bound.args, **bound.kwargs), trace, home)
         except (Error, InvalidIR, TypeError) as failure:

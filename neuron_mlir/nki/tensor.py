@@ -308,7 +308,10 @@ class NkiTensor(RunTimeValue):
     def __len__(self) -> int:
         return self.shape[0]
 
-    def __repr__(self) -> str:
+    def _place(self) -> Ref | None:
+        return None if self.is_indirect() else self.as_static_ref()
+
+    def _describe(self) -> str:
         name = f"{self.name!r}, " if self.name else ""
         return f"NkiTensor({name}shape={self.shape}, dtype={self.dtype}, buffer={self.buffer})"
 

@@ -8,9 +8,10 @@ from xdsl.ir import SSAValue
 from neuron_mlir.diagnostics import Error
 from neuron_mlir.dialects.neuron import RegisterOp
 from neuron_mlir.nki import tracing
+from neuron_mlir.nki.printing import Printable
 
 
-class RunTimeValue:
+class RunTimeValue(Printable):
     """Python cannot compute or branch on it, and says so rather than guess."""
 
     __slots__ = ()
@@ -51,7 +52,10 @@ class VirtualRegister(RunTimeValue):
     def __index__(self) -> NoReturn:
         self._has_no_value()
 
-    def __repr__(self) -> str:
+    def _place(self) -> SSAValue:
+        return self.as_value()
+
+    def _describe(self) -> str:
         return "VirtualRegister()"
 
 

@@ -28,7 +28,7 @@ def dtype_of(spec: Any) -> DType:
     try:
         name = spec if isinstance(spec, str) else np.dtype(spec).name
     except (TypeError, ValueError):
-        name = repr(spec)
+        name = repr(spec).removeprefix("torch.")
     try:
         return DType(name)
     except ValueError:

@@ -12,6 +12,7 @@ from neuron_mlir.dialects.neuron.locations import error_at, stack_of
 from neuron_mlir.machine import Hbm
 from neuron_mlir.reference.semantics import MEANINGS
 from neuron_mlir.reference.state import State
+from neuron_mlir.reference.unrounded import UnroundedHbm, UnroundedState
 
 
 class Reference:
@@ -31,21 +32,28 @@ class Reference:
         self.interface = interface_of(kernel, buffers)
 
     def run(self, hbm: Hbm) -> None:
-        state = State(self._arch, {buffer: hbm.variables[id] for buffer, id in self._ids.items()})
+        memories = {buffer: hbm.variables[id] for buffer, id in self._ids.items()}
+        state = State(self._arch, memories)
+        if isinstance(hbm, UnroundedHbm):
+            state = UnroundedState(self._arch, memories, hbm.planes)
         accesses = {op: op.accesses() for op in self._ops if isinstance(op, nki.NkiOp)}
         last_use = {ref.buffer: op for op, touched in accesses.items() for ref, _ in touched}
         with np.errstate(all="ignore"):  # kernels compute on unwritten data and discard it
             for op in self._ops:
                 try:
-                    if isinstance(op, OffsetOp):
-                        state.take_offset(op)
-                        continue
-                    state.index_group = placement.index_group(op, self._arch)
-                    MEANINGS[type(op)](op, dict(op.refs()), state)
+                    execute(op, state)
                 except Error as error:
                     raise error.at(stack_of(op)) from None
-                for ref, writes in accesses[op]:
+                for ref, writes in accesses[op] if isinstance(op, nki.NkiOp) else ():
                     if writes and ref.buffer in self._ids:
                         hbm.written.add(self._ids[ref.buffer])
                     if last_use[ref.buffer] is op:
                         state.release(ref.buffer)
+
+
+def execute(op: nki.NkiOp | OffsetOp, state: State) -> None:
+    if isinstance(op, OffsetOp):
+        state.take_offset(op)
+    else:
+        state.index_group = placement.index_group(op, state.arch)
+        MEANINGS[type(op)](op, dict(op.refs()), state)

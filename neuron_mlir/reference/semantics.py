@@ -232,9 +232,7 @@ def _multiply(
     adds: bool | None,
     transposes: bool,
 ) -> None:
-    cells = placement.result_cells(result.tile.free)
-    assert cells is not None
-    result = result.with_tile(result.tile.with_free(cells))
+    result = state.result_cells(result)
     if transposes and state.arch.has(Feature.TRANSPOSE_MODE):
         dst = state.operand(result)
         dst.store(matmul.transpose(stationary, moving, dst.dtype))

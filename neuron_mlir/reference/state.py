@@ -5,7 +5,7 @@ from xdsl.ir import Attribute, SSAValue
 
 from neuron_mlir.arch import Arch, Memory
 from neuron_mlir.diagnostics import Error
-from neuron_mlir.dialects.neuron import OffsetOp, Ref, buffer_of
+from neuron_mlir.dialects.neuron import OffsetOp, Ref, buffer_of, placement
 from neuron_mlir.dialects.neuron.aliases import storage_of
 from neuron_mlir.dialects.neuron.attributes import immediate_value
 from neuron_mlir.dialects.neuron.errors import InvalidIR
@@ -76,6 +76,15 @@ class State:
         if (storage := storage_of(ref.buffer)) not in self._marks:
             self._marks[storage] = np.zeros_like(self._memories[storage])
         return self._in(self._marks[storage], ref)
+
+    def result_cells(self, result: Ref) -> Ref:
+        """What the Tensor engine writes for this result."""
+        cells = placement.result_cells(result.tile.free)
+        assert cells is not None
+        return result.with_tile(result.tile.with_free(cells))
+
+    def preset(self, buffer: SSAValue, contents: Bytes) -> None:
+        self._memories[buffer] = contents
 
     def release(self, buffer: SSAValue) -> None:
         self._memories.pop(buffer, None)

@@ -1,0 +1,97 @@
+"""The arrays and tensors that a kernel is called with."""
+
+import subprocess
+import sys
+
+import nki.language as nl
+import numpy as np
+import pytest
+from support import assert_same, normal, refused, run, stored
+
+import neuron_mlir
+
+
+@pytest.fixture
+def torch():
+    return pytest.importorskip("torch")
+
+
+def doubled(a):
+    return stored(nl.multiply(nl.load(a), 2))
+
+
+def double_in_place(a):
+    nl.store(a, nl.multiply(nl.load(a), 2))
+
+
+@pytest.mark.parametrize(
+    "layout", [np.transpose, lambda a: a[::-1, 1::3], lambda a: a.astype(">f4")]
+)
+def test_any_layout_is_read_and_updated_in_place(chip, layout):
+    array = layout(normal((8, 12)))
+    before = array.astype(np.float32)
+    assert_same(run(doubled, array), before * 2)
+    run(double_in_place, array)
+    np.testing.assert_array_equal(array, before * 2)
+
+
+def test_a_read_only_array_is_read_but_not_written():
+    array = np.broadcast_to(row := normal((1, 4)), (3, 4))
+    assert_same(run(doubled, array), array * 2)
+    with pytest.warns(neuron_mlir.KernelWarning, match="read-only"):
+        run(double_in_place, array)
+    assert_same(row, normal((1, 4)))
+
+
+@pytest.mark.parametrize(
+    "name", ["float32", "float16", "bfloat16", "float8_e4m3fn", "float8_e5m2", "int32", "uint8"]
+)
+def test_tensors_come_back_as_tensors_and_are_updated_in_place(chip, torch, name):
+    values, dtype = torch.arange(24.0).reshape(4, 6) % 7, getattr(torch, name)
+    whole = values.to(dtype, copy=True)
+    result = run(doubled, whole.T)
+    assert (type(result), result.dtype) == (torch.Tensor, dtype)
+    assert torch.equal(result.float(), values.T * 2)
+    run(double_in_place, whole[1:, ::2])
+    values[1:, ::2] *= 2
+    assert torch.equal(whole.float(), values)
+
+
+def test_nested_and_mixed_arguments_and_torch_dtypes(torch):
+    def kernel(a, more, dtype):
+        total = nl.add(nl.load(a), nl.load(more["weight"]), dtype)
+        narrow = nl.copy(total, nl.float8_e4m3)
+        return {"total": stored(total), "rest": [stored(narrow), stored(nl.less(total, 3, bool))]}
+
+    weight = torch.nn.Parameter(torch.tensor([[1.0, 239.0]]))
+    result = run(kernel, np.ones((1, 2), np.float32), {"weight": weight}, torch.bfloat16)
+    assert torch.equal(result["total"], torch.tensor([[2, 240]], dtype=torch.bfloat16))
+    narrow, mask = result["rest"]
+    assert (narrow.dtype, narrow.float().tolist()) == (torch.float8_e4m3fn, [[2, 240]])
+    assert torch.equal(mask, torch.tensor([[True, False]]))
+
+
+def test_a_program_takes_tensors(torch):
+    a = torch.ones(2, 3, dtype=torch.bfloat16)
+    program = neuron_mlir.compile(neuron_mlir.trace(doubled, (a,)))
+    assert torch.equal(program.run(a), a * 2)
+    assert torch.equal(program.run(a=a, schedule=2), a * 2)
+
+
+def test_tensors_that_cannot_be_taken_or_written(torch):
+    with refused("bad-dtype", "argument 'a': int64.*convert it to int32") as caught:
+        run(doubled, torch.arange(4))
+    assert caught.value.stack
+    with refused("bad-argument", "on meta"):
+        run(doubled, torch.ones(2, 2, device="meta"))
+    with pytest.warns(neuron_mlir.KernelWarning, match="read-only"):
+        run(double_in_place, torch.ones(1, 2).expand(2, 2))
+
+
+def test_torch_is_never_imported_for_numpy_arguments():
+    code = (
+        "import sys, numpy, neuron_mlir.nki as nki\n"
+        "nki.simulate(lambda a: a)(numpy.ones(2, 'f4'))\n"
+        "assert 'torch' not in sys.modules"
+    )
+    subprocess.run([sys.executable, "-c", code], check=True)

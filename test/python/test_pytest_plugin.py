@@ -1,0 +1,55 @@
+"""`pytest --neuron`, on a suite that knows nothing of us."""
+
+import subprocess
+import sys
+
+SUITE = """
+import os
+import nki
+import nki.language as nl
+import numpy as np
+import pytest
+from neuronxcc.nki.typing import tensor
+
+@nki.jit
+def negate(a: tensor):
+    nl.store(a, nl.negative(nl.load(a)))
+    return a
+
+def test_right():
+    assert os.environ["NKI_SIMULATOR"] == "1"
+    assert nki.simulate(negate)(np.ones((2, 2), np.float32)).sum() == -4
+
+def test_too_tall():
+    negate(np.ones((200, 2), np.float32))
+"""
+
+
+def pytest_in(folder, *flags):
+    command = [sys.executable, "-m", "pytest", "-p", "no:hypothesispytest", *flags]
+    return subprocess.run(command, cwd=folder, capture_output=True, text=True)
+
+
+def test_an_existing_suite_runs(tmp_path):
+    (tmp_path / "conftest.py").write_text("import nki.isa\n")
+    (tmp_path / "test_kernels.py").write_text(SUITE)
+    report = pytest_in(tmp_path, "--neuron").stdout
+    assert "a simulated trn2" in report
+    assert "1 failed, 1 passed" in report
+    assert "test_kernels.py:11: error: a tile of shape (200, 2)" in report
+
+
+def test_without_the_flag_nothing_is_imported(tmp_path):
+    (tmp_path / "test_other.py").write_text(
+        "import sys\n"
+        "def test_modules():\n"
+        "    assert 'neuron_mlir.tools.pytest_plugin' in sys.modules\n"
+        "    assert not {'nki', 'xdsl', 'numpy'} & sys.modules.keys()\n"
+    )
+    assert "1 passed" in pytest_in(tmp_path).stdout
+
+
+def test_an_unknown_chip_is_a_usage_error(tmp_path, monkeypatch):
+    monkeypatch.setenv("NEURON_PLATFORM_TARGET_OVERRIDE", "trn9")
+    done = pytest_in(tmp_path, "--neuron")
+    assert done.stderr.startswith("ERROR: chip 'trn9' is unknown")
