@@ -7,6 +7,9 @@ from typing import NoReturn
 from neuron_mlir.diagnostics import Error, caller
 from neuron_mlir.nki import legacy
 
+UNBUILT: dict[str, list[str]] = {}
+"""For each module, the documented names that only stand in. The reference page lists them."""
+
 
 class UnknownName(Error, AttributeError):
     """Also an AttributeError, so that `hasattr` and `getattr` with a default work."""
@@ -20,6 +23,7 @@ def fallback(module: str, unbuilt: str, known: Iterable[str]) -> Callable[[str],
     """A module `__getattr__`. The names in `unbuilt` can be imported, and fail when called."""
     # Classes rather than functions, since some of them appear in annotations.
     stand_ins = {name: _stand_in(module, name) for name in unbuilt.split()}
+    UNBUILT[module] = list(stand_ins)
 
     def lookup(name: str) -> type:
         if name in stand_ins:

@@ -129,6 +129,7 @@ def sin(x: NkiTensor, dtype: Any = None) -> NkiTensor:
 
 @as_operator
 def cos(x: NkiTensor, dtype: Any = None) -> NkiTensor:
+    """A sine, a quarter turn on."""
     return _sine(x, 0.5, dtype)
 
 
