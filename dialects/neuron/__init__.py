@@ -16,7 +16,7 @@ from neuron_mlir.dialects.neuron.attributes import (
 from neuron_mlir.dialects.neuron.buffers import Buffer, buffer_of, buffer_type
 from neuron_mlir.dialects.neuron.instruction import Instruction, Ref
 from neuron_mlir.dialects.neuron.loops import LoopOp, NextOp
-from neuron_mlir.dialects.neuron.ops import AllocOp, IdentityOp, ResultOp
+from neuron_mlir.dialects.neuron.ops import AllocOp, ConstantOp, IdentityOp, ResultOp
 from neuron_mlir.dialects.neuron.patterns import Tile, TileAttr, ViewAttr
 from neuron_mlir.dialects.neuron.registers import RegisterOp, RegisterType
 from neuron_mlir.dialects.neuron.shared import GetSharedOp, SharedOp
@@ -29,6 +29,7 @@ __all__ = [
     "AluOpAttr",
     "Buffer",
     "CommandAttr",
+    "ConstantOp",
     "DgeMode",
     "DgeModeAttr",
     "EngineAttr",
@@ -58,6 +59,7 @@ DIALECT = Dialect(
     "neuron",
     [
         AllocOp,
+        ConstantOp,
         IdentityOp,
         ResultOp,
         RegisterOp,

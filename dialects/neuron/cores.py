@@ -87,4 +87,6 @@ def joint_interface(
     pairs = list(zip(parts, ids, strict=True))
     described = {to[id - 1]: v for part, to in reversed(pairs) for id, v in part.variables.items()}
     constants = {to[id - 1]: bits for part, to in pairs for id, bits in part.constants.items()}
-    return replace(parts[0], variables=dict(sorted(described.items())), constants=constants), ids
+    prints = {to[id - 1]: heading for part, to in pairs for id, heading in part.prints.items()}
+    described = dict(sorted(described.items()))
+    return replace(parts[0], variables=described, constants=constants, prints=prints), ids

@@ -2,11 +2,14 @@
 
 import copy
 import dataclasses
+import functools
+import inspect
 from collections.abc import Callable
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 
+from neuron_mlir.driver.frameworks import as_array
 from neuron_mlir.nki.unbuilt import not_built
 
 
@@ -14,7 +17,15 @@ class NKIObject:
     """A base for the configuration objects that kernels take and pass around.
 
     Without `@dataclass`, a subclass still takes its annotated fields, by position or name.
+    With it, a subclass also takes undeclared keywords, and a field that is left out is None.
     """
+
+    def __new__(cls, *args: Any, **kwargs: Any) -> Self:
+        # `@dataclass` adds its `__init__` after `__init_subclass__` has run, so it is found here.
+        code = getattr(cls.__init__, "__code__", None)
+        if dataclasses.is_dataclass(cls) and code and code.co_filename == "<string>":
+            cls.__init__ = _lenient(cls.__init__)
+        return super().__new__(cls)
 
     def __init__(self, *args: Any, **kwargs: Any) -> None:
         bases = reversed(type(self).__mro__)
@@ -26,12 +37,25 @@ class NKIObject:
             finish()
 
 
+def _lenient(generated: Callable[..., None]) -> Callable[..., None]:
+    _, *parameters = inspect.signature(generated).parameters.values()
+    declared = {parameter.name for parameter in parameters}
+
+    @functools.wraps(generated)
+    def initialise(self: NKIObject, /, *args: Any, **kwargs: Any) -> None:
+        vars(self).update({name: kwargs.pop(name) for name in list(kwargs) if name not in declared})
+        required = (p.name for p in parameters[len(args) :] if p.default is p.empty)
+        generated(self, *args, **dict.fromkeys(required) | kwargs)
+
+    return initialise
+
+
 def map_arrays(value: Any, name: str, convert: Callable[[np.ndarray[Any, Any], str], Any]) -> Any:
     """`value` with each array converted. Containers that hold none are passed on as they are."""
-    if isinstance(value, np.ndarray):
-        return convert(value, name)
-    if type(value).__module__.partition(".")[0] in ("torch", "jaxlib") and hasattr(value, "shape"):
-        raise not_built(f"passing a framework's tensor as {name!r}, rather than a NumPy array,")
+    if isinstance(array := as_array(value, name), np.ndarray):
+        return convert(array, name)
+    if type(value).__module__.partition(".")[0] == "jaxlib" and hasattr(value, "shape"):
+        raise not_built(f"passing a JAX array as {name!r}, rather than one of NumPy or torch,")
     if isinstance(value, tuple | list):
         items = [map_arrays(item, f"{name}[{i}]", convert) for i, item in enumerate(value)]
         if all(new is old for new, old in zip(items, value, strict=True)):

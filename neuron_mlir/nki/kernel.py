@@ -22,7 +22,7 @@ from neuron_mlir.dialects.neuron.kernels import make_kernel, set_arch
 from neuron_mlir.dialects.neuron.locations import location_of
 from neuron_mlir.driver.launch import launch
 from neuron_mlir.driver.program import deliver
-from neuron_mlir.nki import isa, language, tracing
+from neuron_mlir.nki import isa, language, legacy, printing, tracing
 from neuron_mlir.nki.arguments import map_arrays
 from neuron_mlir.nki.loops import require_closed
 from neuron_mlir.nki.memory import MemoryRegion
@@ -32,6 +32,7 @@ from neuron_mlir.nki.tracing import Trace
 from neuron_mlir.nki.views import whole_numbers
 from neuron_mlir.numerics.arrays import Array, dtype_of
 from neuron_mlir.passes.pipeline import paused_gc
+from neuron_mlir.reference import unrounded
 from neuron_mlir.wire import structure
 
 _BAD_CALL = re.compile(r"(?:NkiTensor\.)?(\w+)\(\) (?:got|missing|takes) ")
@@ -57,10 +58,11 @@ class Kernel:
             return self.func(*args, **kwargs)  # a kernel called from a kernel is inlined
         where = caller()
         try:
-            module, arrays = _trace(self, args, kwargs, default_target())
+            module, arrays = _trace(self, args, kwargs, default_target(), has_values=True)
         except Error as error:
             raise error.at(where) from None
-        return deliver(launch(module, arrays, {}), arrays, where)
+        hbm = launch(module, arrays, {}, is_unrounded=unrounded.is_requested())
+        return deliver(hbm, arrays, where)
 
 
 def jit(fn: Callable[..., Any] | None = None, **options: Any) -> Any:
@@ -95,6 +97,7 @@ def trace(
 
 
 def _as_kernel(function: Any) -> Kernel:
+    legacy.require_current(function)
     if not callable(function):
         message = f"a kernel is a function, not a {type(function).__name__}"
         raise Error(message, "bad-argument", caller())
@@ -102,7 +105,12 @@ def _as_kernel(function: Any) -> Kernel:
 
 
 def _trace(
-    kernel: Kernel, args: Sequence[Any], kwargs: Mapping[str, Any], arch: Arch
+    kernel: Kernel,
+    args: Sequence[Any],
+    kwargs: Mapping[str, Any],
+    arch: Arch,
+    *,
+    has_values: bool = False,
 ) -> tuple[ModuleOp, list[Array]]:
     """The module, and the arrays that its arguments stand for. Each core is traced by itself."""
     count, name = prod(kernel.grid), getattr(kernel.func, "__name__", "kernel")
@@ -115,7 +123,7 @@ def _trace(
     traces, functions = [], []
     for core in range(count):
         traces.append(trace := Trace(arch, kernel.grid, sys._getframe(), core))
-        arrays, returns = _trace_core(kernel.func, args, kwargs, trace)
+        arrays, returns = _trace_core(kernel.func, args, kwargs, trace, has_values)
         functions.append(
             make_kernel(f"{name}.core{core}" if core else name, trace.block, list(arrays), returns)
         )
@@ -130,7 +138,11 @@ def _trace(
 
 
 def _trace_core(
-    function: Callable[..., Any], args: Sequence[Any], kwargs: Mapping[str, Any], trace: Trace
+    function: Callable[..., Any],
+    args: Sequence[Any],
+    kwargs: Mapping[str, Any],
+    trace: Trace,
+    has_values: bool,
 ) -> tuple[dict[str, Array], Any]:
     """Fill the trace's block. Returns its arguments by name, and how its results nest."""
     name, home = getattr(function, "__name__", "kernel"), _definition(function)
@@ -159,7 +171,8 @@ def _trace_core(
             else map_arrays(value, parameter, as_argument)
         )
 
-    with tracing.tracing(trace), paused_gc():
+    values = list(arrays.values()) if has_values else None
+    with tracing.tracing(trace), printing.showing(trace, values), paused_gc():
         try:
             returned = function(*bound.args, **bound.kwargs)
             require_closed(trace)

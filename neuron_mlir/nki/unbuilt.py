@@ -5,6 +5,10 @@ from difflib import get_close_matches
 from typing import NoReturn
 
 from neuron_mlir.diagnostics import Error, caller
+from neuron_mlir.nki import legacy
+
+UNBUILT: dict[str, list[str]] = {}
+"""For each module, the documented names that only stand in. The reference page lists them."""
 
 
 class UnknownName(Error, AttributeError):
@@ -19,10 +23,13 @@ def fallback(module: str, unbuilt: str, known: Iterable[str]) -> Callable[[str],
     """A module `__getattr__`. The names in `unbuilt` can be imported, and fail when called."""
     # Classes rather than functions, since some of them appear in annotations.
     stand_ins = {name: _stand_in(module, name) for name in unbuilt.split()}
+    UNBUILT[module] = list(stand_ins)
 
     def lookup(name: str) -> type:
         if name in stand_ins:
             return stand_ins[name]
+        if name in legacy.NAMES:
+            legacy.refuse(f"{module}.{name}")
         close = get_close_matches(name, [*known, *stand_ins], n=1)
         hint = f"; did you mean {close[0]}?" if close else ""
         raise UnknownName(f"{module} has no {name!r}{hint}", "unknown-name", caller())

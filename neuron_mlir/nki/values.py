@@ -9,9 +9,10 @@ from xdsl.ir import Block, Operation, SSAValue
 from neuron_mlir.diagnostics import Error
 from neuron_mlir.dialects.neuron import RegisterOp
 from neuron_mlir.nki import tracing
+from neuron_mlir.nki.printing import Printable
 
 
-class RunTimeValue:
+class RunTimeValue(Printable):
     """Python cannot compute or branch on it, and says so rather than guess."""
 
     __slots__ = ()
@@ -58,7 +59,10 @@ class VirtualRegister(RunTimeValue):
 
         return test_of_while(self, sys._getframe(1))
 
-    def __repr__(self) -> str:
+    def _place(self) -> SSAValue:
+        return self.as_value()
+
+    def _describe(self) -> str:
         return "VirtualRegister()"
 
 

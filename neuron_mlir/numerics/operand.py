@@ -60,6 +60,15 @@ class Operand:
         else:
             self._cells[where] = bits.reshape(len(where), *self._cells.shape[1:])
 
+    @property
+    def inside(self) -> NDArray[np.bool_] | None:
+        """Which elements lie in the memory, if some may not."""
+        return None
+
+    def store_where(self, bits: Bits, chosen: NDArray[np.bool_]) -> None:
+        """Write only some elements. Both arrays are flat."""
+        self.store(np.where(chosen, bits, self.cells.reshape(-1)))
+
     def fill(self, bits: int) -> None:
         self._cells.fill(bits)
 

@@ -15,7 +15,7 @@ from neuron_mlir.numerics.views import View
 class Scattered(Operand):
     """Elements at addresses known only at run time, some of which may lie outside the memory."""
 
-    __slots__ = ("_addresses", "inside")
+    __slots__ = ("_addresses", "_inside")
 
     def __init__(self, memory: Bytes, view: View, shifts: NDArray[Any] | int = 0) -> None:
         """`shifts` count elements, and broadcast against the shape of `view`."""
@@ -25,7 +25,13 @@ class Scattered(Operand):
         )
         steps = np.ix_(*(np.arange(count) * stride for count, stride in view.dims))
         self._addresses = np.atleast_1d(sum(steps, np.int64(view.offset) + shifts))
-        self.inside = (self._addresses >= 0) & (self._addresses < len(self._cells))
+        self._inside: NDArray[np.bool_] = (self._addresses >= 0) & (
+            self._addresses < len(self._cells)
+        )
+
+    @property
+    def inside(self) -> NDArray[np.bool_]:
+        return self._inside
 
     @property
     def partitions(self) -> int:
@@ -35,8 +41,8 @@ class Scattered(Operand):
     def cells(self) -> Bits:
         return self._cells.take(self._addresses, mode="clip")
 
-    def store_where(self, bits: Bits, moved: NDArray[np.bool_]) -> None:
-        self._cells[self._addresses.reshape(-1)[moved]] = bits[moved]
+    def store_where(self, bits: Bits, chosen: NDArray[np.bool_]) -> None:
+        self._cells[self._addresses.reshape(-1)[chosen]] = bits[chosen]
 
 
 def picked_rows(
@@ -70,9 +76,9 @@ def move(dst: Operand, src: Operand, *, adds: bool = False, order: tuple[int, ..
         bits = from_float(dst.floats().reshape(-1) + flat(src.floats()), dst.dtype)
     else:
         bits = flat(operations.copy(src, dst.dtype))
-    moved = flat(src.inside) if isinstance(src, Scattered) else None
-    if isinstance(dst, Scattered):
-        inside = dst.inside.reshape(-1)
-        dst.store_where(bits, inside if moved is None else inside & moved)
+    masks = [flat(src.inside)] if src.inside is not None else []
+    masks += [dst.inside.reshape(-1)] if dst.inside is not None else []
+    if masks:
+        dst.store_where(bits, np.logical_and.reduce(masks))
     else:
-        dst.store(bits if moved is None else np.where(moved, bits, dst.cells.reshape(-1)))
+        dst.store(bits)

@@ -3,8 +3,8 @@
 from collections.abc import Iterable, Iterator
 
 import numpy as np
-from xdsl.dialects.func import FuncOp, ReturnOp
-from xdsl.ir import Operation, SSAValue
+from xdsl.dialects.func import ReturnOp
+from xdsl.ir import Block, Operation, SSAValue
 
 from neuron_mlir.arch import Arch, Memory
 from neuron_mlir.diagnostics import Error
@@ -17,6 +17,7 @@ from neuron_mlir.dialects.neuron.loops import carrying_loop, in_order
 from neuron_mlir.machine import Hbm
 from neuron_mlir.reference.semantics import MEANINGS
 from neuron_mlir.reference.state import State
+from neuron_mlir.reference.unrounded import UnroundedHbm, UnroundedState
 
 
 class Reference:
@@ -34,12 +35,15 @@ class Reference:
 
     def run(self, hbm: Hbm) -> None:
         """The cores take turns, each up to its next meeting."""
+        memories = [{buffer: hbm.variables[id] for buffer, id in ids.items()} for ids in self._ids]
         states = [
-            State(self._arch, {buffer: hbm.variables[id] for buffer, id in ids.items()})
-            for ids in self._ids
+            UnroundedState(self._arch, own, hbm.planes)
+            if isinstance(hbm, UnroundedHbm)
+            else State(self._arch, own)
+            for own in memories
         ]
         runs = [
-            run_ops(kernel.body.block.ops, state, _last_uses(kernel))
+            run_ops(kernel.body.block.ops, state, tile_ends(kernel.body.block))
             for kernel, state in zip(self._cores, states, strict=True)
         ]
         with np.errstate(all="ignore"):  # kernels compute on unwritten data and discard it
@@ -80,12 +84,16 @@ def _passes(loop: LoopOp, state: State) -> Iterator[None]:
             state.set_register(first, state.register(first) + loop.step.value.data)
 
 
-def _last_uses(kernel: FuncOp) -> dict[Operation, list[SSAValue]]:
-    """The tiles that end with each op. One that a loop allocates thus starts each pass afresh."""
+def tile_ends(block: Block) -> dict[Operation, list[SSAValue]]:
+    """The block's tiles that end with each op. One of a loop thus starts each pass afresh."""
     ends: dict[SSAValue, Operation] = {}
-    for op in in_order(kernel.body.block):
+    for op in in_order(block):
         for ref, _ in op.accesses() if isinstance(op, nki.NkiOp) else ():
-            if isinstance(alloc := ref.buffer.owner, AllocOp) and ref.memory is not Memory.HBM:
+            if (
+                ref.memory is not Memory.HBM
+                and isinstance(alloc := ref.buffer.owner, AllocOp)
+                and block.is_ancestor(alloc)
+            ):
                 ends[ref.buffer] = carrying_loop(alloc, op) or op
     tiles: dict[Operation, list[SSAValue]] = {}
     for buffer, op in ends.items():

@@ -1,11 +1,13 @@
 """The buffers and engine state of a reference run."""
 
+from collections.abc import Callable
+
 import numpy as np
 from xdsl.ir import Attribute, SSAValue
 
 from neuron_mlir.arch import Arch, Memory
 from neuron_mlir.diagnostics import Error
-from neuron_mlir.dialects.neuron import OffsetOp, Ref, RowsOp, buffer_of
+from neuron_mlir.dialects.neuron import OffsetOp, Ref, RowsOp, buffer_of, placement
 from neuron_mlir.dialects.neuron.aliases import storage_of
 from neuron_mlir.dialects.neuron.attributes import immediate_value
 from neuron_mlir.dialects.neuron.errors import InvalidIR
@@ -43,23 +45,28 @@ class State:
         self._shifts[alias.result] = self._shifts.get(alias.source, 0) + distance
 
     def operand(self, ref: Ref) -> Operand:
+        return self._locate(ref, lambda memory: self._in(memory, ref))
+
+    def _locate(self, ref: Ref, within: Callable[[Bytes], Operand]) -> Operand:
         if (storage := storage_of(ref.buffer)) not in self._memories:
             self._memories[storage] = fresh_memory(buffer_of(storage).partitions * _pitch(ref))
-        return self._in(self._memories[storage], ref)
+        return within(self._memories[storage])
 
     def side(self, ref: Ref, *, skips: bool) -> Operand:
         """An operand of a transfer, which may pick rows of HBM, or skip what lies outside it."""
-        alias, free = ref.alias, ref.tile.free
-        if alias is None or ref.memory is not Memory.HBM:
+        if ref.alias is None or ref.memory is not Memory.HBM:
             return self.operand(ref)
-        memory = self._memories[storage_of(ref.buffer)]
+        return self._locate(ref, lambda memory: self._side_in(memory, ref, skips))
+
+    def _side_in(self, memory: Bytes, ref: Ref, skips: bool) -> Operand:
+        alias, free = ref.alias, ref.tile.free
         if isinstance(alias, RowsOp) and (index := ref.rows):
             stride = alias.stride.value.data // ref.dtype.size
             return picked_rows(memory, free, 0, _as_words(self.operand(index)), stride, skips=skips)
         shift = self._shifts[ref.buffer] // ref.dtype.size
         low, high = free.with_dims(free.dims, shift).byte_extent()
         is_outside = low < 0 or high > len(memory)
-        return Scattered(memory, free, shift) if skips and is_outside else self.operand(ref)
+        return Scattered(memory, free, shift) if skips and is_outside else self._in(memory, ref)
 
     def _in(self, memory: Bytes, ref: Ref) -> Operand:
         if ref.alias is None:
@@ -92,6 +99,15 @@ class State:
         if (storage := storage_of(ref.buffer)) not in self._marks:
             self._marks[storage] = np.zeros_like(self._memories[storage])
         return self._in(self._marks[storage], ref)
+
+    def result_cells(self, result: Ref) -> Ref:
+        """What the Tensor engine writes for this result."""
+        cells = placement.result_cells(result.tile.free)
+        assert cells is not None
+        return result.with_tile(result.tile.with_free(cells))
+
+    def preset(self, buffer: SSAValue, contents: Bytes) -> None:
+        self._memories[buffer] = contents
 
     def release(self, buffer: SSAValue) -> None:
         self._memories.pop(buffer, None)

@@ -199,8 +199,10 @@ def _move(
     if Memory.PSUM in (dst.memory, src.memory):
         return bir.TensorCopyOp.of(user.location, dst=dst, src=src, engine=_VECTOR)
     mode = default_dge_mode(dst, src, arch)
-    settings = {"dge_mode": DgeModeAttr.of(mode), "engine": EngineAttr.of(mode.engines[0])}
-    return bir.DmaCopyOp.of(user.location, dst=dst, src=src, **settings)
+    engine = EngineAttr.of(mode.engines[0])
+    return bir.DmaCopyOp.of(
+        user.location, dst=dst, src=src, dge_mode=DgeModeAttr.of(mode), engine=engine
+    )
 
 
 def _mark_again(buffer: SSAValue, results: Iterable[Tile], before: Operation) -> None:
