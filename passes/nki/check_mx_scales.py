@@ -30,13 +30,13 @@ class CheckMxScalesPass(KernelPass):
         for op in self.ops_of(kernel, "nki", nki.NkiOp):
             try:
                 if op.SCALES:
+                    require(arch, Feature.MX)
                     check_mx_scales(op, arch)
             except (Error, InvalidIR) as error:
                 raise located(error, op) from None
 
 
 def check_mx_scales(op: nki.NkiOp, arch: Arch) -> None:
-    require(arch, Feature.MX)
     refs = dict(op.refs())
     if isinstance(op, nki.MatmulMxOp):
         for role in op.SCALES:

@@ -439,7 +439,7 @@ func.func @k() {
 func.func @k() {
   %t = neuron.alloc : memref<16x16xf32, "hbm">
   %i = neuron.alloc : memref<16x1xi32, "sbuf">
-  // CHECK: :[[# @LINE + 1]]: error: an indirect view is of a tile in SBUF or PSUM, with its index in SBUF
+  // CHECK: :[[# @LINE + 1]]: error: an indirect view is of a tile in SBUF or PSUM
   %picked = neuron.indirect %t, %i
   return
 }
@@ -449,7 +449,7 @@ func.func @k() {
 func.func @k() {
   %t = neuron.alloc : memref<16x16xf32, "sbuf">
   %i = neuron.alloc : memref<16x1xi32, "psum">
-  // CHECK: :[[# @LINE + 1]]: error: an indirect view is of a tile in SBUF or PSUM, with its index in SBUF
+  // CHECK: :[[# @LINE + 1]]: error: an index is in SBUF, not in PSUM
   %picked = neuron.indirect %t, %i
   return
 }

@@ -168,7 +168,7 @@ func.func @k() {
   %x = neuron.alloc base = [0, 16384] : memref<16x8xf32, "sbuf">
   %r = neuron.register engine = sync, id = 0
   %here = bir.at_register %x, %r
-  // CHECK: :[[# @LINE + 1]]: error: a transfer with an address in a register is direct, {{.*}} unlike this one with dge_mode none
+  // CHECK: :[[# @LINE + 1]]: error: a queued transfer has static addresses; use dge_mode swdge
   bir.dma_copy %x physical<0 + 16, f32, 0x4000, [8], [1]>, %here physical<0 + 16, f32, 0x4000, [8], [1]>, dge_mode = none, engine = sync, signal = 8
   return
 }

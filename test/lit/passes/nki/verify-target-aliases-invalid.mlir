@@ -5,7 +5,7 @@ func.func @k() {
   %r = neuron.register
   %odd = neuron.offset %x, %r, stride = 6
   %even = neuron.offset %odd, %r, stride = 8
-  // CHECK: :[[# @LINE + 1]]: error: the dynamic offset of dst 'x' moves it by 6 bytes, which is not a whole number of float32
+  // CHECK: :[[# @LINE + 1]]: error: each step of the dynamic offset of dst 'x' is 6 bytes, but must be whole float32
   nki.memset %even, value = 0.0
   return
 }

@@ -245,7 +245,7 @@ func.func @k() {
 func.func @k() {
   %a = neuron.alloc : memref<16x16xf32, "hbm">
   %x = neuron.alloc : memref<16x16xf32, "sbuf">
-  // CHECK: :[[# @LINE + 1]]: error: with dge_mode hwdge, nki.dma_transpose takes 2-byte elements in blocks of 16 rows and at most 128 columns, not float32 of shape (16, 16)
+  // CHECK: :[[# @LINE + 1]]: error: with dge_mode hwdge, nki.dma_transpose takes 2-byte elements in one block of 16 rows and at most 128 columns, not float32 of shape (16, 16)
   nki.dma_transpose %x, %a, dge_mode = hwdge
   return
 }
@@ -255,7 +255,7 @@ func.func @k() {
 func.func @k() {
   %a = neuron.alloc : memref<8x16xbf16, "hbm">
   %x = neuron.alloc : memref<16x8xbf16, "sbuf">
-  // CHECK: :[[# @LINE + 1]]: error: with dge_mode hwdge, nki.dma_transpose takes 2-byte elements in blocks of 16 rows and at most 128 columns, not bfloat16 of shape (8, 16)
+  // CHECK: :[[# @LINE + 1]]: error: with dge_mode hwdge, nki.dma_transpose takes 2-byte elements in one block of 16 rows and at most 128 columns, not bfloat16 of shape (8, 16)
   nki.dma_transpose %x, %a, engine = scalar
   return
 }

@@ -107,7 +107,7 @@ func.func @indices() {
   %ready = neuron.indirect %t, %words[0:16, 0:2]
   %narrow = neuron.indirect %t, %halves
   %strided = neuron.indirect %t, %words<0 + 16, ui32, 0, [2], [2]>
-  // CHECK:      %strided = neuron.indirect
+  // CHECK:      %ready = neuron.indirect
   // CHECK-NEXT: penguin.copy %y, %ready<0 + 16, f32, 0, [16], [0]>
   penguin.copy %y, %ready<0 + 16, f32, 0, [16], [0]>
   // CHECK-NEXT: %[[WIDE:.*]] = neuron.alloc : memref<16x1xi32, "sbuf">
