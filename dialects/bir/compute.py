@@ -113,3 +113,13 @@ class QuantizeMxOp(BirOp, forms.QuantizeMx):
 
     name = "bir.quantize_mx"
     SLOTS: ClassVar = slots(opcodes.QUANTIZE_MX, dst="dst", src="src")
+
+
+@irdl_op_definition
+class ScalarTensorTensorOp(BirOp, forms.ScalarTensorTensor):
+    """`bir.scalar_tensor_tensor %dst, %x, %y, op0 = multiply, operand0 = 2.0, op1 = add`"""
+
+    name = "bir.scalar_tensor_tensor"
+    SLOTS: ClassVar = slots(
+        opcodes.SCALAR_TENSOR_TENSOR_ARITH, dst="dst", data="src0", operand1="src1"
+    )

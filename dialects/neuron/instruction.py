@@ -43,6 +43,7 @@ from neuron_mlir.dialects.neuron.settings import SettingsOp
 from neuron_mlir.numerics.dtypes import DType
 
 ON_CHIP = (Memory.SBUF, Memory.PSUM)
+SBUF_ONLY = (Memory.SBUF,)
 
 
 class Ref(NamedTuple):
@@ -188,6 +189,10 @@ class Instruction(SettingsOp, ABC):
     """How many registers it may name."""
     INDEXABLE: ClassVar[tuple[str, ...]] = ()
     """The roles that may be indirect."""
+    PARTIAL: ClassVar[tuple[str, ...]] = ()
+    """The destinations of which it may leave some elements as they were."""
+    INDIVISIBLE: ClassVar[bool] = False
+    """Whether an element's result depends on others or on its position, so that it can't be cut."""
     SCALES: ClassVar[dict[str, str]] = {}
     """For each role that holds MX containers, the role that holds their scales."""
 
@@ -315,6 +320,15 @@ class Instruction(SettingsOp, ABC):
                 else ""
             )
             raise self.shape_error(name, ref, wanted, f"to go with dst{hint}")
+
+    def require_shape(self, name: str, ref: Ref, wanted: tuple[int, int], why: str) -> None:
+        if (ref.pattern.partitions, ref.pattern.elements) != wanted:
+            raise self.shape_error(name, ref, wanted, why)
+
+    def require_same_dtype(self, refs: dict[str, Ref], name: str) -> None:
+        if (found := refs[name].dtype) is not (wanted := refs["dst"].dtype):
+            message = f"{self.name} does not cast, but {refs[name].describe(name)} is {found}"
+            raise InvalidIR(f"{message} and dst is {wanted}", "bad-dtype")
 
     def shape_error(self, name: str, ref: Ref, wanted: tuple[int, int], why: str) -> InvalidIR:
         return InvalidIR(

@@ -79,3 +79,10 @@ class ExponentialOp(NkiOp, forms.Exponential):
 
     name = "nki.exponential"
     reduce_res = opt_prop_def(Role(writes=True, shape=Shape.COLUMN))
+
+
+@irdl_op_definition
+class ScalarTensorTensorOp(NkiOp, forms.ScalarTensorTensor):
+    """`nki.scalar_tensor_tensor %dst, %x, %y, op0 = multiply, operand0 = 2.0, op1 = add`"""
+
+    name = "nki.scalar_tensor_tensor"

@@ -79,3 +79,10 @@ class ExponentialOp(PenguinOp, forms.Exponential):
     """`penguin.exponential %dst, %x, max_value = %m`"""
 
     name = "penguin.exponential"
+
+
+@irdl_op_definition
+class ScalarBinaryOp(PenguinOp, forms.ScalarTensorTensor):
+    """`penguin.scalar_binary %dst, %x, %y, op0 = multiply, operand0 = 2.0, op1 = add`"""
+
+    name = "penguin.scalar_binary"

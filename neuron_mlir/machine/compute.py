@@ -8,10 +8,12 @@ from neuron_mlir.numerics import mx, operations
 from neuron_mlir.numerics.accumulator import AccumulatorCommand
 from neuron_mlir.numerics.alu import AluOp
 from neuron_mlir.numerics.casts import Bits, from_float
-from neuron_mlir.numerics.operations import KEEP_LANE, Stage
+from neuron_mlir.numerics.dtypes import DType
+from neuron_mlir.numerics.operand import Operand
+from neuron_mlir.numerics.operations import KEEP_LANE, Fold, Stage
 from neuron_mlir.wire import activation_tables, opcodes
 from neuron_mlir.wire.codec import Instruction
-from neuron_mlir.wire.enums import Alu, BiasSource, Reverse, Source, Tag
+from neuron_mlir.wire.enums import Alu, BiasSource, Reverse, Source
 
 
 def operator(code: int) -> AluOp:
@@ -23,6 +25,11 @@ def operator(code: int) -> AluOp:
 
 def reversals(i: Instruction) -> tuple[bool, bool]:
     return bool(i.reverse_operands & Reverse.first), bool(i.reverse_operands & Reverse.second)
+
+
+def unseeded_fold(core: Core, i: Instruction, op: AluOp) -> Fold:
+    command = AccumulatorCommand(i.accumulator_cmd)
+    return Fold(core.vector_accumulator, command, Operand.constant(0, DType.float32), op)
 
 
 @executes(opcodes.COPY)
@@ -59,6 +66,17 @@ def _tensor_tensor(core: Core, i: Instruction) -> Issue:
     return pipelined(dst, lambda: operations.arithmetic(left, [Stage(op, right)], dst.dtype))
 
 
+@executes(opcodes.SCALAR_TENSOR_TENSOR_ARITH, opcodes.SCALAR_TENSOR_TENSOR_BITVEC)
+def _scalar_tensor_tensor(core: Core, i: Instruction) -> Issue:
+    src, dst = core.slot(i, "src0"), core.slot(i, "dst")
+    operands = core.sourced(i, "imm0", i.imm0_dtype), core.slot(i, "src1")
+    stages = list(map(Stage, map(operator, (i.op0, i.op1)), operands, reversals(i)))
+    if i.opcode is opcodes.SCALAR_TENSOR_TENSOR_BITVEC:
+        return pipelined(dst, lambda: operations.bitwise(src, stages))
+    fold = unseeded_fold(core, i, AluOp.add)
+    return pipelined(dst, lambda: operations.summed(src, stages, fold, dst.dtype))
+
+
 @executes(opcodes.TENSOR_REDUCE_ARITH, opcodes.TENSOR_REDUCE_BITVEC)
 def _tensor_reduce(core: Core, i: Instruction) -> Issue:
     src, dst, op = core.slot(i, "src"), core.slot(i, "dst"), operator(i.op)
@@ -72,7 +90,7 @@ def _scan(core: Core, i: Instruction) -> Issue:
     reverse0, reverse1 = reversals(i)
     first = Stage(operator(i.op0), core.slot(i, "src0"), reverse0)
     second = Stage(operator(i.op1), core.slot(i, "src1"), reverse1)
-    initial = core.immediate(i, "imm0", Source(i.imm0_src), i.imm0_dtype)
+    initial = core.sourced(i, "imm0", i.imm0_dtype)
     return pipelined(dst, lambda: operations.scan(first, second, initial, dst.dtype))
 
 
@@ -95,9 +113,9 @@ def _load_table(core: Core, i: Instruction) -> Issue:
 def _activate(core: Core, i: Instruction) -> Issue:
     src, dst = core.slot(i, "src"), core.slot(i, "dst")
     function, command = activation_tables.FUNCTIONS[i.func], AccumulatorCommand(i.accumulator_cmd)
-    scale = core.immediate(i, "scale", Source(i.scale_src), Tag.fp32)
+    scale = core.sourced(i, "scale")
     bias = core.immediate(i, "bias", Source[BiasSource(i.bias_src_n).name], i.bias_dtype)
-    slope = core.immediate(i, "imm", Source(i.imm_src), Tag.fp32)
+    slope = core.sourced(i, "imm")
 
     def compute() -> Bits:
         if core.activation_set not in activation_tables.SETS[function]:

@@ -1,6 +1,7 @@
 """The state of one core, and how a decoded instruction finds its operands in it."""
 
 from collections.abc import Callable
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -13,7 +14,14 @@ from neuron_mlir.numerics.accumulator import ScalarAccumulator, VectorAccumulato
 from neuron_mlir.numerics.casts import Bits
 from neuron_mlir.numerics.dtypes import DType
 from neuron_mlir.numerics.matmul import Fp32Mode
-from neuron_mlir.numerics.operand import Bytes, Operand, fresh_memory, index_columns, index_offsets
+from neuron_mlir.numerics.operand import (
+    Bytes,
+    Masked,
+    Operand,
+    fresh_memory,
+    index_columns,
+    index_offsets,
+)
 from neuron_mlir.numerics.views import View
 from neuron_mlir.wire.addresses import Place, place_of
 from neuron_mlir.wire.codec import Instruction
@@ -94,6 +102,10 @@ class Core:
         if source is Source.inline:
             return Operand.constant(i[name], self.dtype(tag))
         return self._strided(Tensor(i[name], (1,), (1,)), self.dtype(tag), i.num_active_channels)
+
+    def sourced(self, i: Instruction, name: str, tag: int = Tag.fp32) -> Operand:
+        """An immediate whose source is in the field named after it."""
+        return self.immediate(i, name, Source(i[f"{name}_src"]), tag)
 
     def operand(
         self,
@@ -180,6 +192,11 @@ def pipelined(dst: Operand, compute: Callable[[], Bits]) -> Issue:
         return lambda: dst.store(bits)
 
     return issue
+
+
+def pipelined_update(dst: Operand, compute: Callable[[], Masked]) -> Issue:
+    """`pipelined`, for an instruction that writes only some elements."""
+    return lambda: partial(dst.update, compute())
 
 
 def unsupported(what: str) -> Error:

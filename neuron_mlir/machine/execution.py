@@ -12,10 +12,12 @@ from neuron_mlir.diagnostics import Error
 from neuron_mlir.machine import (  # noqa: F401 (some only fill SEMANTICS)
     compute,
     dma,
+    selection,
     tensor_engine,
     tensor_scalar,
 )
 from neuron_mlir.machine.core import SEMANTICS, Complete, Core, Issue, unsupported
+from neuron_mlir.machine.engine_bound import ENGINE_BOUND
 from neuron_mlir.machine.registers import SEQUENCER, Registers, with_registers
 from neuron_mlir.machine.streams import Step, Update, Wait, at_bundle
 from neuron_mlir.wire import opcodes, rules
@@ -135,6 +137,8 @@ class Execution:
         if opcode in SEQUENCER:
             SEQUENCER[opcode](self.core, engine.registers, i)
             return None
+        if opcode in ENGINE_BOUND:
+            return ENGINE_BOUND[opcode](self.core, i, engine.type, engine.registers)()
         if opcode not in SEMANTICS:
             raise unsupported(f"the opcode {opcode.name}")
         issue = SEMANTICS[opcode](self.core, i)

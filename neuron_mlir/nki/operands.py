@@ -9,10 +9,12 @@ from xdsl.ir import Attribute
 
 from neuron_mlir.diagnostics import Error, one_of
 from neuron_mlir.dialects.neuron import ActivationAttr, AluOpAttr, Ref
-from neuron_mlir.dialects.neuron.attributes import immediate
+from neuron_mlir.dialects.neuron.attributes import immediate, integer
 from neuron_mlir.nki.tensor import NkiTensor
+from neuron_mlir.nki.views import whole_number
 from neuron_mlir.numerics.activation import Activation
 from neuron_mlir.numerics.alu import AluOp
+from neuron_mlir.numerics.dtypes import DType
 
 
 class Operator:
@@ -42,6 +44,14 @@ def ref(value: Any, role: str) -> Ref:
     return tensor(value, role).as_ref()
 
 
+def refs(**tensors: Any) -> dict[str, Ref]:
+    return {role: ref(value, role) for role, value in tensors.items()}
+
+
+def optional_ref(value: Any, role: str) -> Ref | None:
+    return None if value is None else ref(value, role)
+
+
 def number(value: Any, role: str) -> float:
     """A Python int or float, from any scalar that stands for one."""
     if isinstance(value, np.generic):
@@ -53,11 +63,25 @@ def number(value: Any, role: str) -> float:
     raise Error(f"{role} must be a number, not {_describe(value)}", "bad-argument")
 
 
+def whole(value: Any, role: str) -> Attribute:
+    """An integer that is known while tracing."""
+    if (found := whole_number(value, role)).bit_length() >= 64:
+        raise Error(f"{role} is {found}, which no field of an instruction holds", "bad-argument")
+    return integer(found)
+
+
 def scalar(value: Any, role: str) -> Ref | Attribute | None:
     """A constant or a column, if given."""
     if value is None:
         return None
     return value.as_ref() if isinstance(value, NkiTensor) else immediate(number(value, role))
+
+
+def element(value: Any, dtype: DType, role: str) -> Attribute:
+    """A constant to be stored in a tile of `dtype`."""
+    value = number(value, role)
+    is_exact = not dtype.is_float and float(value).is_integer()  # float32 would round it
+    return immediate(int(value) if is_exact else float(value))
 
 
 def operator_name(op: Any, role: str) -> str:

@@ -1,6 +1,6 @@
 """Operands: typed windows on the bytes of a memory."""
 
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -16,6 +16,18 @@ Bytes = NDArray[np.uint8]
 def fresh_memory(size: int) -> Bytes:
     """Memory that nothing has written: all ones, which is NaN in every float format."""
     return np.full(size, 0xFF, np.uint8)
+
+
+class Masked(NamedTuple):
+    """A result that leaves its destination alone wherever `mask` is false."""
+
+    bits: Bits
+    mask: NDArray[np.bool_]
+
+    @property
+    def picked(self) -> Bits:
+        picked: Bits = np.broadcast_to(self.bits, self.mask.shape)[self.mask]
+        return picked
 
 
 class Operand:
@@ -60,6 +72,10 @@ class Operand:
         else:
             self._cells[where] = bits.reshape(len(where), *self._cells.shape[1:])
 
+    def update(self, masked: Masked) -> None:
+        """Write only the elements that the mask picks."""
+        self._cells[masked.mask.reshape(self._cells.shape)] = masked.picked
+
     def fill(self, bits: int) -> None:
         self._cells.fill(bits)
 
@@ -92,6 +108,10 @@ class _Indexed(Operand):
     def store(self, bits: Bits, where: NDArray[Any] | None = None) -> None:
         rows = np.arange(self.partitions) if where is None else where
         self._cells[rows[:, np.newaxis], self._offsets[rows]] = bits.reshape(len(rows), -1)
+
+    def update(self, masked: Masked) -> None:
+        rows, _ = np.nonzero(masked.mask)
+        self._cells[rows, self._offsets[masked.mask]] = masked.picked
 
     def fill(self, bits: int) -> None:
         np.put_along_axis(self._cells, self._offsets, bits, axis=1)

@@ -17,7 +17,7 @@ from neuron_mlir.numerics.accumulator import (
 )
 from neuron_mlir.numerics.activation import Activation
 from neuron_mlir.numerics.alu import AluOp, Array
-from neuron_mlir.numerics.casts import Bits, from_float, integer_dtype
+from neuron_mlir.numerics.casts import Bits, Floats, from_float, integer_dtype
 from neuron_mlir.numerics.dtypes import DType
 from neuron_mlir.numerics.operand import Operand
 
@@ -40,6 +40,11 @@ class Fold(NamedTuple):
     command: AccumulatorCommand
     seed: Operand
     op: AluOp = AluOp.add
+
+    def through(self, values: Floats, out: DType) -> Bits:
+        """Fold `values`, and pass them on. The accumulator sees them before the cast."""
+        self.accumulator.fold(self.command, self.op, values, self.seed.floats())
+        return from_float(values, out)
 
 
 def copy(src: Operand, out: DType) -> Bits:
@@ -113,18 +118,18 @@ def activate(
 def cached(src: Operand, stage: Stage, fold: Fold, out: DType, *, scans: bool) -> Bits:
     """Fold `src op operand` into the accumulator. The result is that, or each running value."""
     values = _chain(src.floats(), [stage], Operand.floats)
-    arguments = fold.command, fold.op, values, fold.seed.floats()
-    if scans:
-        return from_float(fold.accumulator.scan(*arguments), out)
-    fold.accumulator.fold(*arguments)
-    return from_float(values, out)
+    if not scans:
+        return fold.through(values, out)
+    return from_float(fold.accumulator.scan(fold.command, fold.op, values, fold.seed.floats()), out)
+
+
+def summed(src: Operand, stages: Sequence[Stage], fold: Fold, out: DType) -> Bits:
+    """`arithmetic` whose results the accumulator may add up."""
+    return fold.through(_chain(src.floats(), stages, Operand.floats), out)
 
 
 def exponential(src: Operand, peak: Operand, fold: Fold, out: DType) -> Bits:
-    """`exp(src - peak)`. The accumulator sees the values before the cast."""
-    values = np.exp(src.floats() - peak.floats())
-    fold.accumulator.fold(fold.command, fold.op, values, fold.seed.floats())
-    return from_float(values, out)
+    return fold.through(np.exp(src.floats() - peak.floats()), out)
 
 
 def read_accumulator(accumulator: Accumulator, lanes: int, out: DType, *, negate: bool) -> Bits:

@@ -27,7 +27,7 @@ _Meaning = TypeVar("_Meaning", bound=Meaning)
 MEANINGS: dict[type[nki.NkiOp], Meaning] = {}
 
 
-def _means(*kinds: type[nki.NkiOp]) -> Callable[[_Meaning], _Meaning]:
+def means(*kinds: type[nki.NkiOp]) -> Callable[[_Meaning], _Meaning]:
     def register(meaning: _Meaning) -> _Meaning:
         MEANINGS.update(dict.fromkeys(kinds, meaning))
         return meaning
@@ -35,55 +35,55 @@ def _means(*kinds: type[nki.NkiOp]) -> Callable[[_Meaning], _Meaning]:
     return register
 
 
-def _operands(refs: Refs, state: State, *roles: str) -> list[Operand]:
+def operands(refs: Refs, state: State, *roles: str) -> list[Operand]:
     return [state.operand(refs[role]) for role in roles]
 
 
-@_means(nki.DmaCopyOp, nki.TensorCopyOp)
+@means(nki.DmaCopyOp, nki.TensorCopyOp)
 def _copy(op: nki.NkiOp, refs: Refs, state: State) -> None:
-    dst, src = _operands(refs, state, "dst", "src")
+    dst, src = operands(refs, state, "dst", "src")
     dst.store(operations.copy(src, dst.dtype))
 
 
-@_means(nki.DmaTransposeOp)
+@means(nki.DmaTransposeOp)
 def _dma_transpose(op: nki.DmaTransposeOp, refs: Refs, state: State) -> None:
-    dst, src = _operands(refs, state, "dst", "src")
+    dst, src = operands(refs, state, "dst", "src")
     dst.store(src.cells.transpose(op.permutation(src.cells.ndim)).copy())
 
 
-@_means(nki.RegisterMoveOp)
+@means(nki.RegisterMoveOp)
 def _register_move(op: nki.RegisterMoveOp, refs: Refs, state: State) -> None:
     value = state.register(op.registers[1]) if op.value is None else op.value.value.data
     state.set_register(op.registers[0], value)
 
 
-@_means(nki.RegisterLoadOp)
+@means(nki.RegisterLoadOp)
 def _register_load(op: nki.RegisterLoadOp, refs: Refs, state: State) -> None:
     src = state.operand(refs["src"])
     state.set_register(op.registers[0], src.bits().view(integer_dtype(src.dtype)).item())
 
 
-@_means(nki.RegisterStoreOp)
+@means(nki.RegisterStoreOp)
 def _register_store(op: nki.RegisterStoreOp, refs: Refs, state: State) -> None:
     dst = state.operand(refs["dst"])
     dst.fill(state.register(op.registers[0]) % (1 << 8 * dst.dtype.size))
 
 
-@_means(nki.MemsetOp)
+@means(nki.MemsetOp)
 def _memset(op: nki.MemsetOp, refs: Refs, state: State) -> None:
     dst = state.operand(refs["dst"])
     dst.fill(state.scalar(op.value, dst.dtype).cells.item())
 
 
-@_means(nki.StreamShuffleOp)
+@means(nki.StreamShuffleOp)
 def _shuffle(op: nki.StreamShuffleOp, refs: Refs, state: State) -> None:
-    dst, src = _operands(refs, state, "dst", "src")
+    dst, src = operands(refs, state, "dst", "src")
     dst.store(*operations.shuffle(src, integers_of(op.mask), dst.partitions))
 
 
-@_means(nki.ReciprocalOp)
+@means(nki.ReciprocalOp)
 def _reciprocal(op: nki.ReciprocalOp, refs: Refs, state: State) -> None:
-    dst, data = _operands(refs, state, "dst", "data")
+    dst, data = operands(refs, state, "dst", "data")
     dst.store(operations.reciprocal(data, dst.dtype))
 
 
@@ -94,18 +94,18 @@ def _apply(dst: Operand, data: Operand, stages: list[Stage]) -> None:
         dst.store(operations.arithmetic(data, stages, dst.dtype))
 
 
-@_means(nki.TensorTensorOp)
+@means(nki.TensorTensorOp)
 def _tensor_tensor(op: nki.TensorTensorOp, refs: Refs, state: State) -> None:
-    dst, left, right = _operands(refs, state, "dst", "data1", "data2")
+    dst, left, right = operands(refs, state, "dst", "data1", "data2")
     if placement.is_exact_integer(op, state.arch):
         dst.store(operations.integer_elementwise(left, op.op.data, right))
     else:
         _apply(dst, left, [Stage(op.op.data, right)])
 
 
-@_means(nki.TensorScalarOp)
+@means(nki.TensorScalarOp)
 def _tensor_scalar(op: nki.TensorScalarOp, refs: Refs, state: State) -> None:
-    dst, data = _operands(refs, state, "dst", "data")
+    dst, data = operands(refs, state, "dst", "data")
     dtype = dst.dtype if op.op0.data.is_bitvec else DType.float32
     stages = [
         Stage(operator.data, state.scalar(operand, dtype), reverse is not None)
@@ -118,35 +118,44 @@ def _tensor_scalar(op: nki.TensorScalarOp, refs: Refs, state: State) -> None:
     _apply(dst, data, stages)
 
 
-@_means(nki.TensorTensorScanOp)
+@means(nki.ScalarTensorTensorOp)
+def _scalar_tensor_tensor(op: nki.ScalarTensorTensorOp, refs: Refs, state: State) -> None:
+    dst, data, operand1 = operands(refs, state, "dst", "data", "operand1")
+    dtype = dst.dtype if op.op0.data.is_bitvec else DType.float32
+    operand0 = state.scalar(refs.get("operand0", op.operand0), dtype)
+    first = Stage(op.op0.data, operand0, op.reverse0 is not None)
+    _apply(dst, data, [first, Stage(op.op1.data, operand1, op.reverse1 is not None)])
+
+
+@means(nki.TensorTensorScanOp)
 def _scan(op: nki.TensorTensorScanOp, refs: Refs, state: State) -> None:
-    dst, data0, data1 = _operands(refs, state, "dst", "data0", "data1")
+    dst, data0, data1 = operands(refs, state, "dst", "data0", "data1")
     first = Stage(op.op0.data, data0, op.reverse0 is not None)
     second = Stage(op.op1.data, data1, op.reverse1 is not None)
     initial = state.scalar(refs.get("initial", op.initial))
     dst.store(operations.scan(first, second, initial, dst.dtype))
 
 
-@_means(nki.TensorReduceOp)
+@means(nki.TensorReduceOp)
 def _reduce(op: nki.TensorReduceOp, refs: Refs, state: State) -> None:
-    dst, data = _operands(refs, state, "dst", "data")
+    dst, data = operands(refs, state, "dst", "data")
     run = prod(data.cells.shape[-op.axes.value.data :])
     dst.store(operations.reduce(data, op.op.data, run, dst.dtype, negate=op.negate is not None))
 
 
-@_means(nki.ActivationOp)
+@means(nki.ActivationOp)
 def _activation(op: nki.ActivationOp, refs: Refs, state: State) -> None:
-    dst, data = _operands(refs, state, "dst", "data")
+    dst, data = operands(refs, state, "dst", "data")
     scale = state.scalar(refs.get("scale", op.scale), default=1)
     bias, slope = state.scalar(refs.get("bias", op.bias)), state.scalar(None)
     total = state.scalar_accumulator
     dst.store(
         operations.activate(data, op.op.data, scale, bias, slope, total, op.command, dst.dtype)
     )
-    _read_back(total, refs, state)
+    read_back(total, refs, state)
 
 
-def _read_back(accumulator: Accumulator, refs: Refs, state: State, *, negate: bool = False) -> None:
+def read_back(accumulator: Accumulator, refs: Refs, state: State, *, negate: bool = False) -> None:
     if "reduce_res" in refs:
         dst = state.operand(refs["reduce_res"])
         dst.store(
@@ -154,40 +163,41 @@ def _read_back(accumulator: Accumulator, refs: Refs, state: State, *, negate: bo
         )
 
 
-def _fold(op: forms.Folding, operator: AluOp, refs: Refs, state: State) -> Fold:
+def fold_of(op: forms.Accumulating, operator: AluOp, refs: Refs, state: State) -> Fold:
     """Only a fold changes the accumulator here, since the compiler carries it past all else."""
     accumulator = state.vector_accumulator if op.command else VectorAccumulator()
-    return Fold(accumulator, op.command, state.scalar(refs.get("initial", op.initial)), operator)
+    seed = state.scalar(refs.get("initial", op.properties.get("initial")))
+    return Fold(accumulator, op.command, seed, operator)
 
 
-@_means(nki.TensorScalarCumulativeOp, nki.TensorScalarReduceOp)
+@means(nki.TensorScalarCumulativeOp, nki.TensorScalarReduceOp)
 def _cached(op: forms.CachedScalar, refs: Refs, state: State) -> None:
-    dst, data = _operands(refs, state, "dst", "data")
+    dst, data = operands(refs, state, "dst", "data")
     stage = Stage(op.op0.data, state.scalar(refs.get("operand0", op.operand0)))
-    fold, scans = _fold(op, op.op1.data, refs, state), isinstance(op, forms.ScalarScan)
+    fold, scans = fold_of(op, op.op1.data, refs, state), isinstance(op, forms.ScalarScan)
     dst.store(operations.cached(data, stage, fold, dst.dtype, scans=scans))
-    _read_back(state.vector_accumulator, refs, state, negate="negate" in op.properties)
+    read_back(state.vector_accumulator, refs, state, negate="negate" in op.properties)
 
 
-@_means(nki.ExponentialOp)
+@means(nki.ExponentialOp)
 def _exponential(op: nki.ExponentialOp, refs: Refs, state: State) -> None:
-    dst, data = _operands(refs, state, "dst", "data")
+    dst, data = operands(refs, state, "dst", "data")
     peak = state.scalar(refs.get("max_value", op.max_value))
-    dst.store(operations.exponential(data, peak, _fold(op, AluOp.add, refs, state), dst.dtype))
-    _read_back(state.vector_accumulator, refs, state)
+    dst.store(operations.exponential(data, peak, fold_of(op, AluOp.add, refs, state), dst.dtype))
+    read_back(state.vector_accumulator, refs, state)
 
 
-@_means(nki.QuantizeMxOp)
+@means(nki.QuantizeMxOp)
 def _quantize(op: nki.QuantizeMxOp, refs: Refs, state: State) -> None:
-    dst, src, scale_tile = _operands(refs, state, "dst", "src", "dst_scale")
+    dst, src, scale_tile = operands(refs, state, "dst", "src", "dst_scale")
     containers, scales = mx.quantize(src.floats(), dst.dtype)
     dst.store(containers)
     scale_tile.store(scales, mx.scale_partitions(src.partitions))
 
 
-@_means(nki.TransposeOp)
+@means(nki.TransposeOp)
 def _transpose(op: nki.TransposeOp, refs: Refs, state: State) -> None:
-    dst, data = _operands(refs, state, "dst", "data")
+    dst, data = operands(refs, state, "dst", "data")
     if placement.transpose_engine(op) is EngineType.DVE:
         dst.store(data.bits().T)
         return
@@ -195,17 +205,17 @@ def _transpose(op: nki.TransposeOp, refs: Refs, state: State) -> None:
     _multiply(refs["dst"], data, Operand(identity, data.dtype), state, adds=False, transposes=True)
 
 
-@_means(nki.MatmulOp)
+@means(nki.MatmulOp)
 def _matmul(op: nki.MatmulOp, refs: Refs, state: State) -> None:
     if op.perf_mode:
         refs |= {role: placement.pair_first(refs[role], state.arch) for role in list(refs)[1:]}
-    stationary, moving = _operands(refs, state, "stationary", "moving")
+    stationary, moving = operands(refs, state, "stationary", "moving")
     rows = stationary.bits().reshape(stationary.partitions * op.depth("stationary"), -1)
     weights, transposes = Operand(rows, stationary.dtype), op.is_transpose is not None
     _multiply(refs["dst"], weights, moving, state, adds=op.adds, transposes=transposes)
 
 
-@_means(nki.MatmulMxOp)
+@means(nki.MatmulMxOp)
 def _matmul_mx(op: nki.MatmulMxOp, refs: Refs, state: State) -> None:
     def values(role: str) -> Floats:
         data = state.operand(refs[role])
@@ -216,9 +226,9 @@ def _matmul_mx(op: nki.MatmulMxOp, refs: Refs, state: State) -> None:
     _add_up(refs["dst"], [product], state, adds=op.adds)
 
 
-@_means(nki.MatmulSparseOp)
+@means(nki.MatmulSparseOp)
 def _matmul_sparse(op: nki.MatmulSparseOp, refs: Refs, state: State) -> None:
-    stationary, tags, moving = _operands(refs, state, "stationary", "tags", "moving")
+    stationary, tags, moving = operands(refs, state, "stationary", "tags", "moving")
     product = sparse.product(stationary.floats(), tags.bits(), moving.floats(), op.depth("moving"))
     _add_up(refs["dst"], [product], state, adds=op.adds)
 

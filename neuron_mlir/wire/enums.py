@@ -308,6 +308,15 @@ class Subdim(IntEnum):
     xyzw = 5
 
 
+class AffineTest(IntEnum):
+    """How a ramp's value is compared with zero."""
+
+    greater = 0
+    greater_equal = 1
+    equal = 2
+    not_equal = 3
+
+
 class TransposeMode(IntEnum):
     """On MATMUL this field is our own: `packed` writes 16-bit PSUM cells."""
 

@@ -1,4 +1,7 @@
-"""The layout of every bundle, one table each. Field and format names are the vendor's."""
+"""The layouts of bundles, one table each. Field and format names are the vendor's.
+
+`compute_formats` holds those of the more special instructions.
+"""
 
 from neuron_mlir.arch import Memory
 from neuron_mlir.numerics.accumulator import AccumulatorCommand
@@ -44,13 +47,8 @@ ALU, SOURCE, COMMAND = Choice(Alu), Choice(Source), Choice(AccumulatorCommand)
 WAIT, UPDATE = Choice(WaitMode), Choice(UpdateMode)
 IMMEDIATE, MASK = Word(32), Word(8)
 
-IMMEDIATE_SOURCES = {
-    "imm0_src": "imm0",
-    "imm1_src": "imm1",
-    "imm_src": "imm",
-    "scale_src": "scale",
-    "bias_src_n": "bias",
-}
+_SOURCED = "imm0 imm1 imm scale bound0 bound1 base"
+IMMEDIATE_SOURCES = {f"{name}_src": name for name in _SOURCED.split()} | {"bias_src_n": "bias"}
 """The fields that say where an immediate comes from, and the immediate of each."""
 
 _GEN2, _FROM_GEN3, _GEN4 = range(2, 3), range(3, 5), range(4, 5)
@@ -64,9 +62,11 @@ EVENTS = (
 )
 """One wait and one update, which share the value. Bytes 0 and 1 are the opcode and length."""
 
+HEADER = (Field("debug_cmd", 2), Field("debug_hint", 3), *EVENTS)
+
 
 def _format(name: str, *fields: Field) -> Format:
-    return Format(name, Field("debug_cmd", 2), Field("debug_hint", 3), *EVENTS, *fields)
+    return Format(name, *HEADER, *fields)
 
 
 def _dst(offset: int, rank: int, dtype: str = "out_dtype") -> Field:

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from neuron_mlir.arch import DATAPATH_ENGINES, EngineType
+from neuron_mlir.wire import compute_formats as c
 from neuron_mlir.wire import formats as f
 from neuron_mlir.wire.fields import Format
 from neuron_mlir.wire.templates import Slot
@@ -18,6 +19,8 @@ class Opcode:
     summary: str
     generation: int = 2
     """The first generation that has it."""
+    resizes: bool = False
+    """Whether its operands may differ in their numbers of elements."""
 
     def __post_init__(self) -> None:
         OPCODES[self.code] = self
@@ -88,7 +91,8 @@ TENSOR_TENSOR_ARITH = Opcode(
     "dst = src0 op src1, in float32 or, on GpSimd, in exact integers.")
 TENSOR_REDUCE_ARITH = Opcode(
     0x42, "tensor_reduce_arith", f.S4D4_TR, _DVE,
-    "Fold the op_dim innermost dimensions of src in float32, then negate if asked.")
+    "Fold the op_dim innermost dimensions of src in float32, then negate if asked.",
+    resizes=True)
 TENSOR_SCALAR_ARITH = Opcode(
     0x43, "tensor_scalar_arith", f.S3D3_TS, _DVE + _ACT + _POOL,
     "dst = (src op0 imm0) op1 imm1, in float32.")
@@ -112,7 +116,8 @@ TENSOR_TENSOR_BITVEC = Opcode(
     "dst = src0 op src1, on raw bits.")
 TENSOR_REDUCE_BITVEC = Opcode(
     0x52, "tensor_reduce_bitvec", f.S4D4_TR, _DVE,
-    "Fold the op_dim innermost dimensions of src, on raw bits.")
+    "Fold the op_dim innermost dimensions of src, on raw bits.",
+    resizes=True)
 TENSOR_SCALAR_BITVEC = Opcode(
     0x53, "tensor_scalar_bitvec", f.S3D3_TS, _DVE,
     "dst = (src op0 imm0) op1 imm1, on raw bits.")
@@ -127,10 +132,21 @@ STREAM_SHUFFLE = Opcode(
     "In each quadrant, lane i of dst takes lane mask[i] of src; 255 leaves it alone.")
 STREAM_TRANSPOSE = Opcode(
     0x6B, "stream_transpose", f.S4D4_TR, _DVE,
-    "Transpose each 32 x 32 block where it lies; with mask_enable, skip lanes masked 255.")
+    "Transpose each 32 x 32 block where it lies; with mask_enable, skip lanes masked 255.",
+    resizes=True)
 MAX8 = Opcode(
     0x6C, "max8", f.S4D2_BN, _DVE,
-    "dst = the eight largest elements of src, smallest first.")
+    "dst = the eight largest elements of src, smallest first.",
+    resizes=True)
+COPY_PREDICATED = Opcode(
+    0x72, "copy_predicated", f.S3S3D3_TT, _DVE,
+    "dst = src1 where src0 is not zero. Other elements are left alone.")
+IOTA = Opcode(
+    0x7E, "iota", c.D4_IOTA, _POOL,
+    "dst = ramp_base + partition * channel_multiplier + the sum of index * step, in int32.")
+AFFINE_SELECT = Opcode(
+    0x92, "affine_select", c.S2D2_TS_AS, _POOL,
+    "dst = src where the ramp passes cmp_op, else the float32 in register fill_reg.")
 TRANSPOSE_TENSOR_SCALAR_ARITH = Opcode(
     0x93, "transpose_tensor_scalar_arith", f.S3D3_TS, _DVE,
     "tensor_scalar_arith on src with each 32 x 32 block transposed.")
@@ -140,6 +156,12 @@ TENSOR_SCALAR_CACHE_REDUCE = Opcode(
 DVE_READ_ACCUMULATOR = Opcode(
     0x9B, "dve_read_accumulator", f.D1_RD, _DVE,
     "dst = the Vector engine's accumulator, negated if asked.")
+SCALAR_TENSOR_TENSOR_ARITH = Opcode(
+    0x9D, "scalar_tensor_tensor_arith", f.S2S2D2_STT, _DVE,
+    "dst = (src0 op0 imm0) op1 src1, in float32; the accumulator may sum it.")
+SCALAR_TENSOR_TENSOR_BITVEC = Opcode(
+    0x9E, "scalar_tensor_tensor_bitvec", f.S2S2D2_STT, _DVE,
+    "dst = (src0 op0 imm0) op1 src1, on raw bits.")
 EVENT_SEMAPHORE = Opcode(
     0xA0, "event_semaphore", f.CTRL_ES, _ANY,
     "Two waits and two updates, run by the sequencer ahead of earlier compute.")
@@ -170,6 +192,10 @@ SET_ORDERING_MODE = Opcode(
 DMAMEMCPY = Opcode(
     0xB8, "dmamemcpy", f.DMA_DIRECT2D, _SP + _ACT + _POOL,
     "What the vendor's loader makes of dma_direct2d, with absolute addresses.")
+RANGE_SELECT = Opcode(
+    0xBC, "range_select", c.S2D2_RS, _DVE,
+    "dst = src where base + index passes both bounds, else fill; it may fold by maximum.",
+    generation=3)
 DMA_TRIGGER = Opcode(
     0xC1, "dma_trigger", f.PSEUDO_DMA_TRIGGER, _ANY,
     "Start transfer block_id of a queue that the manifest describes.")
@@ -198,6 +224,12 @@ TENSOR_TENSOR_SCAN = Opcode(
 TENSOR_SCALAR_CACHE_CUMULATIVE = Opcode(
     0xE6, "tensor_scalar_cache_cumulative", f.S3D3_TS, _DVE,
     "accumulator = (src op0 imm0) op1 accumulator; dst takes every value.")
+COPY_PREDICATED_SCALAR = Opcode(
+    0xE8, "copy_predicated_scalar", c.S3D3_CP_PRED_SCALAR, _DVE,
+    "dst = imm where pred is zero or, with reversed_pred, where it is not.")
+SELECT_REDUCE = Opcode(
+    0xEA, "select_reduce", f.S2S2D2_STT, _DVE,
+    "dst = src1 where src0 is not zero, else imm0; it may fold by maximum.")
 # fmt: on
 
 TENSOR_SCALAR_ON_BITS = (TENSOR_SCALAR_BITVEC, TENSOR_SCALAR_PTR_BITVEC)
@@ -207,6 +239,9 @@ KEEP_VECTOR_ACCUMULATOR = (
     EXPONENTIAL,
     TENSOR_SCALAR_CACHE_REDUCE,
     TENSOR_SCALAR_CACHE_CUMULATIVE,
+    SCALAR_TENSOR_TENSOR_ARITH,
+    RANGE_SELECT,
+    SELECT_REDUCE,
     DVE_READ_ACCUMULATOR,
 )
 """Any other compute instruction of the Vector engine may leave its accumulator undefined."""

@@ -68,9 +68,10 @@ def _follow_contents(lifetime: Lifetime, op: bir.BirOp, ref: Ref, writes: bool) 
         return
     is_dense = tile.free.is_dense and tile.step == 1
     is_tall = tile.partitions == buffer_of(ref.buffer).partitions
-    # These leave some of their destination alone, and an instruction may read what it overwrites.
-    is_partial = isinstance(op, bir.StreamShuffleOp | bir.QuantizeMxOp) or any(
-        other.alias or (role != "dst" and other.buffer is ref.buffer) for role, other in op.refs()
+    # An instruction may also read what it overwrites.
+    is_partial = op.PARTIAL or any(
+        other.alias or (other.buffer is ref.buffer and not op.roles()[role].writes)
+        for role, other in op.refs()
     )
     if is_dense and is_tall and not is_partial:
         lifetime.written |= span

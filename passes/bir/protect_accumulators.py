@@ -55,10 +55,9 @@ class _Chain:
         if isinstance(op, bir.ReadAccumulatorOp):
             if saved := self._saved_for(op):
                 replace(op, [_read_from(saved, op)])
-        elif isinstance(op, forms.Folding) and op.command:
+        elif isinstance(op, forms.Accumulating) and op.command:
             if op.command is AccumulatorCommand.reduce and (saved := self._saved_for(op)):
-                op.reduce_cmd = CommandAttr.of(AccumulatorCommand.load_reduce)
-                op.set_ref("initial", saved)
+                _resume_from(saved, op)
             self._last_fold, self._lanes = op, op.ref("dst").pattern.partitions
             self._saved, self.is_intact = None, True
         else:
@@ -78,6 +77,23 @@ class _Chain:
             assert fold.next_op is not None
             insert_before(fold.next_op, [save])
         return self._saved.with_tile(self._saved.tile._replace(partitions=lanes))
+
+
+def _resume_from(saved: Ref, op: forms.Accumulating) -> None:
+    if isinstance(op, forms.Folding):
+        op.reduce_cmd = CommandAttr.of(AccumulatorCommand.load_reduce)
+        op.set_ref("initial", saved)
+        return
+    # It cannot load a value, but the maximum of a column is that column.
+    restore = bir.TensorScalarReduceOp.of(
+        op.location,
+        dst=saved,
+        data=saved,
+        op0=AluOpAttr.of(AluOp.bypass),
+        op1=AluOpAttr.of(AluOp.maximum),
+        reduce_cmd=CommandAttr.of(AccumulatorCommand.reset_reduce),
+    )
+    insert_before(op, [restore])
 
 
 def _read_from(saved: Ref, read: bir.ReadAccumulatorOp) -> bir.BirOp:

@@ -51,10 +51,13 @@ def _tensor_tensor(op: nki.TensorTensorOp, parts: Parts, arch: Arch) -> Lowered:
     return [penguin.BinaryOp.of(op.location, **parts, exact=flag(exact))]
 
 
-def _tensor_scalar(op: nki.TensorScalarOp, parts: Parts, arch: Arch) -> Lowered:
-    if op.op0.data.is_bitvec:
-        parts = _as_dst_dtype(parts)
-    return [penguin.ScalarOp.of(op.location, **parts)]
+def _scalar_first(kind: type[penguin.PenguinOp]) -> Rewrite:
+    def rewrite(
+        op: nki.TensorScalarOp | nki.ScalarTensorTensorOp, parts: Parts, arch: Arch
+    ) -> Lowered:
+        return [kind.of(op.location, **(_as_dst_dtype(parts) if op.op0.data.is_bitvec else parts))]
+
+    return rewrite
 
 
 def _tensor_reduce(op: nki.TensorReduceOp, parts: Parts, arch: Arch) -> Lowered:
@@ -107,6 +110,10 @@ _DIRECT: dict[type[nki.NkiOp], type[penguin.PenguinOp]] = {
     nki.ReciprocalOp: penguin.ReciprocalOp,
     nki.TensorTensorScanOp: penguin.ScanOp,
     nki.TensorScalarCumulativeOp: penguin.ScalarScanOp,
+    nki.IotaOp: penguin.IotaOp,
+    nki.AffineSelectOp: penguin.AffineSelectOp,
+    nki.TensorCopyPredicatedOp: penguin.CopyPredicatedOp,
+    nki.MemsetPredicatedOp: penguin.FillPredicatedOp,
     nki.RegisterMoveOp: penguin.RegisterMoveOp,
     nki.RegisterLoadOp: penguin.RegisterLoadOp,
     nki.RegisterStoreOp: penguin.RegisterStoreOp,
@@ -115,11 +122,14 @@ _DIRECT: dict[type[nki.NkiOp], type[penguin.PenguinOp]] = {
 _REWRITES: dict[type[nki.NkiOp], Rewrite] = {
     nki.DmaTransposeOp: _dma_transpose,
     nki.TensorTensorOp: _tensor_tensor,
-    nki.TensorScalarOp: _tensor_scalar,
+    nki.TensorScalarOp: _scalar_first(penguin.ScalarOp),
     nki.TensorReduceOp: _tensor_reduce,
     nki.ActivationOp: _accumulating(penguin.ActivateOp),
     nki.TensorScalarReduceOp: _accumulating(penguin.ScalarReduceOp),
     nki.ExponentialOp: _accumulating(penguin.ExponentialOp),
+    nki.ScalarTensorTensorOp: _scalar_first(penguin.ScalarBinaryOp),
+    nki.RangeSelectOp: _accumulating(penguin.RangeSelectOp),
+    nki.SelectReduceOp: _accumulating(penguin.SelectReduceOp),
     nki.MatmulOp: _aligned(penguin.MatmulOp),
     nki.MatmulMxOp: _aligned(penguin.MatmulMxOp),
     nki.MatmulSparseOp: _aligned(penguin.MatmulSparseOp),

@@ -27,11 +27,9 @@ from neuron_mlir.numerics.operations import KEEP_LANE, shuffle_sources
 from neuron_mlir.numerics.views import View, fold
 from neuron_mlir.passes import shapes
 from neuron_mlir.passes.base import KernelPass, replace
-from neuron_mlir.passes.penguin import staging
+from neuron_mlir.passes.penguin import expansions, staging
 from neuron_mlir.passes.penguin.convert_penguin_to_bir import BIR_OPS, placed_ops
 from neuron_mlir.passes.shapes import Room
-
-_WHOLE = (forms.Reduce, forms.Scan, forms.Transpose, forms.QuantizeMx, forms.MatmulMx)
 
 
 @dataclass(frozen=True)
@@ -54,6 +52,8 @@ def _legalize(ops: Iterable[penguin.PenguinOp], arch: Arch) -> None:
             for role, ref in op.refs():
                 if ref.alias:
                     _legalize(staging.stage_in_hbm(op, role, arch), arch)
+        elif expanded := expansions.expand(op, arch):
+            _legalize(expanded, arch)
         else:
             for part in _split_by_mask(op) if isinstance(op, penguin.ShuffleOp) else [op]:
                 _legalize_compute(part, arch)
@@ -185,9 +185,9 @@ def _folded_reduction(free: View, axes: int) -> tuple[shapes.Dims, shapes.Dims]:
 
 def _paired_roles(op: penguin.PenguinOp) -> list[str]:
     """The roles whose elements correspond one to one, independently of the other elements."""
-    accumulates = isinstance(op, forms.Activate | forms.Folding) and bool(op.command)
+    accumulates = isinstance(op, forms.Activate | forms.Accumulating) and bool(op.command)
     is_deep = isinstance(op, forms.Multiply) and op.depth("moving") > 1
-    if accumulates or is_deep or isinstance(op, _WHOLE) or any(r.offsets for _, r in op.refs()):
+    if accumulates or is_deep or op.INDIVISIBLE or any(r.offsets for _, r in op.refs()):
         return []
     return [role for role in BIR_OPS[type(op)].SLOTS if role != "stationary"]
 

@@ -26,7 +26,7 @@ class SelectEnginesPass(KernelPass):
                 place_transfer(op, arch)
             elif not op.takes_registers:  # those run wherever their results are needed
                 op.engine = engine = op.engine or EngineAttr.of(_engine(op, arch, load))
-                load[engine.data] += op.ref("dst").pattern.elements
+                load[engine.data] += op.refs()[0][1].pattern.elements
 
 
 def place_transfer(op: forms.Transfer, arch: Arch) -> None:

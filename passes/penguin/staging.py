@@ -38,7 +38,10 @@ def stage_in_tile(op: penguin.PenguinOp, role: str, arch: Arch) -> Moves:
     start = anchor.first_partition if anchor.tile.partitions == ref.tile.partitions else 0
     scratch = _scratch_tile(op, ref.dtype, start, ref.shape)
     if role not in op.SCALES.values():
-        return _substitute(op, role, scratch, [_copy(op, *_ordered(op, role, scratch))])
+        # The copy back writes every element, so those that the op skips must be there already.
+        preset: Moves = [_copy(op, scratch, ref)] if role in op.PARTIAL else []
+        insert_before(op, preset)
+        return preset + _substitute(op, role, scratch, [_copy(op, *_ordered(op, role, scratch))])
     # The partitions between one quadrant's scales and the next's may hold other scales.
     moves: Moves = []
     for first in range(0, ref.tile.partitions, COMMON.partitions_per_quadrant):

@@ -160,12 +160,50 @@ class _Builder:
         seed = self.scalar(dst) if command is commands.load_reduce else None
         op0, op1 = self.rng.choice(BINARY), self.rng.choice([nl.add, nl.maximum])
         self.lanes = band[1]
+        if command is not commands.load_reduce and self.flip():
+            self.select(band, dst, data, command)
+            return
         if self.flip():
             nisa.tensor_scalar_cumulative(dst, data, op0, op1, self.scalar(dst), seed, command)
             return
         total, operand = nl.ndarray((band[1], 1), nl.float32), self.scalar(dst)
         nisa.tensor_scalar_reduce(dst, data, op0, operand, op1, total, False, command, seed)
         self.keep(total)
+
+    def select(self, band, dst, data, command):
+        total = nl.ndarray((band[1], 1), nl.float32) if command and self.flip() else None
+        if self.generation > 2 and self.flip():
+            low, high = (nl.full((band[1], 1), n, nl.float32) for n in (5, 20))
+            nisa.range_select(dst, data, nl.greater, nl.less_equal, low, high, command, total)
+        else:
+            predicate, other = self.predicate(band, 24), self.scalar(dst)
+            nisa.select_reduce(dst, predicate, data, other, total, command, nl.maximum, self.flip())
+        if total is not None:
+            self.keep(total)
+
+    def predicate(self, band, elements):
+        signs = nl.ndarray((128, WIDTH), nl.uint8)
+        nisa.tensor_scalar(signs, self.rng.choice(self.tiles), nl.greater, 0.0)
+        return self.view(band, elements, signs)
+
+    def step_copy_predicated(self):
+        band, tile = self.rng.choice(BANDS), self.rng.choice(self.tiles)
+        dst, src = self.view(band, 24, tile, reads=False), self.view(band, 24, tile)
+        predicate = self.predicate(band, 24)
+        nisa.tensor_copy_predicated(dst, src if self.flip() else 3, predicate, self.flip())
+
+    def step_ramp(self):
+        dst, data = self.operands(1)
+        pattern = [[self.rng.randint(-2, 2), count] for count in dst.shape[1:]]
+        if self.flip():
+            nisa.iota(dst, pattern, -3, 1)
+        else:
+            nisa.affine_select(dst, pattern, -1, data, 2.0, self.rng.choice([nl.less, nl.greater]))
+
+    def step_scalar_tensor_tensor(self):
+        dst, data, other = self.operands(2)
+        op0, op1 = self.rng.choices(BINARY, k=2)
+        nisa.scalar_tensor_tensor(dst, data, op0, self.scalar(dst), op1, other, self.flip())
 
     def step_gather(self):
         if self.generation < 4:

@@ -16,6 +16,7 @@ from neuron_mlir.driver.options import RunOptions, using_options
 from neuron_mlir.passes.pipeline import STAGES
 
 ROOT = Path(__file__).resolve().parents[2]
+CHIPS = ("trn1", "trn2", "trn3")
 BF16, F16, F32 = ml_dtypes.bfloat16, np.float16, np.float32
 
 
@@ -40,6 +41,17 @@ def stored(tile):
     out = nl.ndarray(tile.shape, tile.dtype, nl.shared_hbm)
     nl.store(out, nl.copy(tile) if tile.buffer is nl.psum else tile)
     return out
+
+
+def tile(*shape, dtype=nl.float32, buffer=nl.sbuf):
+    return nl.ndarray(shape, dtype, buffer)
+
+
+def scrambled(x):
+    """A view of a [P, 32] or wider tile or array that takes four dimensions to walk."""
+    split = x.reshape((x.shape[0], 2, 2, 4, x.shape[1] // 16))
+    order = (0, 4, 3, 2, 1)
+    return split.transpose(order) if isinstance(x, np.ndarray) else split.permute(order)
 
 
 def normal(shape, dtype=F32, seed=0):

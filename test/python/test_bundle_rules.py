@@ -164,6 +164,7 @@ BINARY = {"src0": ROW, "src1": ROW, "dst": ROW, "num_active_channels": 32}
 BINARY |= dict.fromkeys(("src0_dtype", "src1_dtype", "out_dtype"), "int32")
 FILL = {"dst": pattern(1), "dst_element_count": 1, "dtype": "fp32", "num_active_channels": 32}
 SHORT = {"in_dtype": "int16", "out_dtype": "int16"}
+RANGE = {"comp_op0": "greater", "comp_op1": "less", "reduce_op": "maximum"}
 BASES = VALID | {
     "copy": ("vector", UNARY),
     "stream_shuffle": ("vector", UNARY),
@@ -184,6 +185,16 @@ BASES = VALID | {
     "memset": ("vector", FILL),
     "dve_read_accumulator": ("vector", FILL),
     "activate": ("scalar", UNARY | {"func": "exp", "bias_dtype": "fp32"}),
+    "scalar_tensor_tensor_arith": ("vector", BINARY | {"imm0_dtype": "fp32"}),
+    "scalar_tensor_tensor_bitvec": ("vector", BINARY | {"imm0_dtype": "int32"}),
+    "affine_select": ("gpsimd", UNARY | {"ramp_counts": [8, 1, 1, 1]}),
+    "range_select": ("vector", UNARY | RANGE | {"in_dtype": "fp32", "fill": "0xff7fffff"}),
+    "select_reduce": (
+        "vector",
+        BINARY | {"src1_dtype": "fp32", "imm0_dtype": "fp32", "op1": "maximum"},
+    ),
+    "copy_predicated": ("vector", BINARY),
+    "copy_predicated_scalar": ("vector", WORDS | {"pred": ROW, "dst": ROW, "pred_dtype": "uint8"}),
     "dma_direct2d": ("gpsimd", DMA),
 }
 SCAN = "tensor_scalar_cache_cumulative"
@@ -242,6 +253,11 @@ FAULTS = {
     "R3": ("tensor_load", "dtype", "fp16"),
     "R4": ("tensor_load", "num_elem", "[3, 11]"),
     "R5": ("pseudo_tensor_store", "var_offset", "2"),
+    "S1": ("affine_select", "fill_reg", "64"),
+    "S2": ("range_select", "comp_op0", "not_equal"),
+    "S3": ("select_reduce", "src1_dtype", "int32"),
+    "S4": ("copy_predicated", "src0_dtype", "fp32"),
+    "S5": ("copy_predicated_scalar", "reversed_pred", "2"),
     "T1": ("copy", "src", wide(ZERO, 4, 0)),
     "T2": ("tensor_tensor_arith", "src1", f"{ZERO} index {ZERO} num 8"),
     "TS1": ("tensor_scalar_arith", "accumulator_cmd", "reduce"),
@@ -264,6 +280,8 @@ FAULTS = {
     "V10": ("dve_read_accumulator", "dtype", "int32"),
     "V11": ("quantize_mx", "in_dtype", "fp32"),
     "V12": ("max8", "even_count", "0x1"),
+    "V13": ("scalar_tensor_tensor_arith", "accumulator_cmd", "load_reduce"),
+    "V14": ("scalar_tensor_tensor_bitvec", "imm0_dtype", "fp32"),
     "X1": ("ldweights_mx", "src", WEIGHTS("sbuf<0, 0x2>", ZERO, 0, 1)),
     "X2": ("ldweights_mx", "src", WEIGHTS(ZERO, "psum<0, 0x0>", 0, 1)),
     "X3": ("ldweights_mx", "src", WEIGHTS(ZERO, ZERO, 0, 2)),

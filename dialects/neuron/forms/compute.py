@@ -31,11 +31,7 @@ SCALAR_ACCUMULATOR = EngineState("the Scalar engine's accumulator")
 VECTOR_ACCUMULATOR = EngineState("the Vector engine's accumulator")
 ACTIVATION_TABLE = EngineState("the resident activation table")
 
-_FOLDS = (
-    AccumulatorCommand.reset_reduce,
-    AccumulatorCommand.reduce,
-    AccumulatorCommand.load_reduce,
-)
+_FOLDS = (AccumulatorCommand.reset_reduce, AccumulatorCommand.reduce)
 
 
 class Reciprocal(Instruction, ABC):
@@ -80,15 +76,35 @@ class TensorScalar(Instruction, ABC):
                 need = "needs" if operand is None else "takes no"
                 what = f"op{number} = {op.data}" if op else f"without op{number}, {self.name}"
                 raise InvalidIR(f"{what} {need} operand{number}", "bad-operator")
-        if self.op1 and self.op0.data.is_bitvec != self.op1.data.is_bitvec:
-            message = f"{self.op0.data} and {self.op1.data} cannot share an instruction"
-            raise InvalidIR(f"{message}: one works on bits and one on numbers", "bad-operator")
+        if self.op1:
+            _verify_one_kind(self.op0, self.op1)
+
+
+class ScalarTensorTensor(Instruction, ABC):
+    """dst = (data op0 operand0) op1 operand1, for a tile operand1. The reversals swap sides."""
+
+    ENGINES: ClassVar = opcodes.SCALAR_TENSOR_TENSOR_ARITH.engines
+    dst = destination()
+    data = source()
+    operand1 = source()
+    op0 = prop_def(AluOpAttr)
+    operand0 = scalar()
+    reverse0 = opt_prop_def(UnitAttr)
+    op1 = prop_def(AluOpAttr)
+    reverse1 = opt_prop_def(UnitAttr)
+
+    def verify_operands(self, refs: dict[str, Ref]) -> None:
+        if self.operand0 is None and not self.op0.data.is_unary:
+            raise InvalidIR(f"op0 = {self.op0.data} needs operand0", "bad-operator")
+        _verify_binary(self, self.op1)
+        _verify_one_kind(self.op0, self.op1)
 
 
 class Scan(Instruction, ABC):
     """state = (data0[i] op0 state) op1 data1[i], from `initial` or 0; dst[i] = state."""
 
     ENGINES: ClassVar = opcodes.TENSOR_TENSOR_SCAN.engines
+    INDIVISIBLE: ClassVar[bool] = True
     dst = destination()
     data0 = source()
     data1 = source()
@@ -109,6 +125,7 @@ class Reduce(Instruction, ABC):
     """Fold the last `axes` free dimensions of data with op; then negate if asked."""
 
     ENGINES: ClassVar = opcodes.TENSOR_REDUCE_ARITH.engines
+    INDIVISIBLE: ClassVar[bool] = True
     INDEXABLE: ClassVar = ("dst", "data")
     dst = destination(Shape.OWN)
     data = source(Shape.OWN)
@@ -127,8 +144,7 @@ class Reduce(Instruction, ABC):
             message = f"data has {len(data.free.shape)} free dimensions, so {axes} cannot be folded"
             raise InvalidIR(message, "bad-axis")
         wanted = data.partitions, prod(data.free.shape[:-axes])
-        if (dst.pattern.partitions, dst.pattern.elements) != wanted:
-            raise self.shape_error("dst", dst, wanted, "for the dimensions of data that remain")
+        self.require_shape("dst", dst, wanted, "for the dimensions of data that remain")
 
 
 class Activate(Instruction, ABC):
@@ -153,31 +169,38 @@ class Activate(Instruction, ABC):
             raise InvalidIR("the Scalar engine's accumulator has no load_reduce", "bad-operator")
 
 
-class Folding(Instruction, ABC):
+class Accumulating(Instruction, ABC):
     """It may fold its values into the Vector engine's accumulator, which has a lane per partition.
 
-    The fold starts afresh with `reset_reduce`, from `initial` with `load_reduce`, and from where
-    the last fold ended with `reduce`.
+    The fold starts afresh with `reset_reduce`, and from where the last fold ended with `reduce`.
     """
 
-    ENGINES: ClassVar = opcodes.TENSOR_SCALAR_CACHE_REDUCE.engines
-    INDEXABLE: ClassVar = ("dst", "data")
+    ENGINES: ClassVar = opcodes.DVE_READ_ACCUMULATOR.engines
     STATE: ClassVar = (VECTOR_ACCUMULATOR,)
-    MAY_IDLE: ClassVar[bool] = False
-    dst = destination()
-    data = source()
+    COMMANDS: ClassVar[tuple[AccumulatorCommand, ...]] = (AccumulatorCommand.idle, *_FOLDS)
     reduce_cmd = opt_prop_def(CommandAttr)
-    initial = scalar()
 
     @property
     def command(self) -> AccumulatorCommand:
         return self.reduce_cmd.data if self.reduce_cmd else AccumulatorCommand.idle
 
     def verify_operands(self, refs: dict[str, Ref]) -> None:
-        allowed = [AccumulatorCommand.idle] * self.MAY_IDLE + [*_FOLDS]
-        if self.command not in allowed:
-            message = f"{self.name} takes the reduce_cmd {one_of(c.name for c in allowed)}"
+        if self.command not in self.COMMANDS:
+            message = f"{self.name} takes the reduce_cmd {one_of(c.name for c in self.COMMANDS)}"
             raise InvalidIR(f"{message}, not {self.command.name}", "bad-accumulate")
+
+
+class Folding(Accumulating, ABC):
+    """Its fold can also start from `initial`, with `load_reduce`."""
+
+    INDEXABLE: ClassVar = ("dst", "data")
+    COMMANDS: ClassVar[tuple[AccumulatorCommand, ...]] = (*_FOLDS, AccumulatorCommand.load_reduce)
+    dst = destination()
+    data = source()
+    initial = scalar()
+
+    def verify_operands(self, refs: dict[str, Ref]) -> None:
+        super().verify_operands(refs)
         if (self.command is AccumulatorCommand.load_reduce) != (self.initial is not None):
             message = "an initial value for the accumulator goes with reduce_cmd load_reduce"
             raise InvalidIR(f"{message}, and each needs the other", "bad-accumulate")
@@ -213,7 +236,7 @@ class ScalarReduce(CachedScalar, ABC):
 class Exponential(Folding, ABC):
     """dst = exp(data - max_value). `reduce_cmd` may add it up in the accumulator."""
 
-    MAY_IDLE: ClassVar[bool] = True
+    COMMANDS: ClassVar = (AccumulatorCommand.idle, *Folding.COMMANDS)
     max_value = scalar()
 
 
@@ -233,3 +256,9 @@ def _verify_binary(instruction: Instruction, op: AluOpAttr) -> None:
     if op.data.is_unary:
         message = f"{instruction.name} needs an operator of two operands, not {op.data}"
         raise InvalidIR(message, "bad-operator")
+
+
+def _verify_one_kind(first: AluOpAttr, second: AluOpAttr) -> None:
+    if first.data.is_bitvec != second.data.is_bitvec:
+        message = f"{first.data} and {second.data} cannot share an instruction"
+        raise InvalidIR(f"{message}: one works on bits and one on numbers", "bad-operator")

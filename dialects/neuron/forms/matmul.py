@@ -152,6 +152,7 @@ class MatmulMx(Multiply, ABC):
     """
 
     INDEXABLE: ClassVar = ("dst", "stationary", "moving", "stationary_scale", "moving_scale")
+    INDIVISIBLE: ClassVar[bool] = True
     SCALES: ClassVar = {"stationary": "stationary_scale", "moving": "moving_scale"}
     stationary_scale = source(Shape.OWN, _SBUF)
     moving_scale = source(Shape.OWN, _SBUF)
@@ -190,6 +191,8 @@ class QuantizeMx(Instruction, ABC):
     """dst = src as FP8 containers; dst_scale = the E8M0 scale of each 8 partitions of one."""
 
     ENGINES: ClassVar = opcodes.QUANTIZE_MX.engines
+    INDIVISIBLE: ClassVar[bool] = True
+    PARTIAL: ClassVar = ("dst_scale",)
     SCALES: ClassVar = {"dst": "dst_scale"}
     dst = destination(Shape.OWN, _SBUF)
     src = source(Shape.OWN, _SBUF)

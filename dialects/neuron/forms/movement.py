@@ -105,6 +105,7 @@ class Shuffle(Instruction, ABC):
     """In each quadrant, partition i of dst takes partition mask[i] of src; 255 leaves it alone."""
 
     ENGINES: ClassVar = opcodes.STREAM_SHUFFLE.engines
+    PARTIAL: ClassVar = ("dst",)
     dst = destination(Shape.OWN)
     src = source(Shape.OWN)
     mask = prop_def(DenseArrayBase)
@@ -126,6 +127,7 @@ class Transpose(Instruction, ABC):
     """dst[f, p] = data[p, f], with the free dimensions of each flattened."""
 
     ENGINES: ClassVar[tuple[EngineType, ...]] = (EngineType.PE, EngineType.DVE)
+    INDIVISIBLE: ClassVar[bool] = True
     dst = destination(Shape.OWN)
     data = source(Shape.OWN)
 

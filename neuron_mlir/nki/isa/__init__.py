@@ -6,6 +6,7 @@ from neuron_mlir.nki.isa.compute import (
     activation,
     activation_reduce,
     reciprocal,
+    scalar_tensor_tensor,
     tensor_reduce,
     tensor_scalar,
     tensor_tensor,
@@ -41,6 +42,13 @@ from neuron_mlir.nki.isa.registers import (
     register_move,
     register_store,
 )
+from neuron_mlir.nki.isa.selection import (
+    affine_select,
+    iota,
+    range_select,
+    select_reduce,
+    tensor_copy_predicated,
+)
 from neuron_mlir.nki.tracing import NkiInstruction
 from neuron_mlir.nki.unbuilt import fallback
 from neuron_mlir.nki.values import VirtualRegister
@@ -52,6 +60,7 @@ __all__ = [
     "VirtualRegister",
     "activation",
     "activation_reduce",
+    "affine_select",
     "compress_sparse",
     "dge_mode",
     "dma_copy",
@@ -62,6 +71,7 @@ __all__ = [
     "get_nc_sub_version",
     "get_nc_version",
     "gpsimd_engine",
+    "iota",
     "matmul_perf_mode",
     "memset",
     "nc_matmul",
@@ -72,6 +82,7 @@ __all__ = [
     "nc_version",
     "oob_mode",
     "quantize_mx",
+    "range_select",
     "reciprocal",
     "reduce_cmd",
     "register_alloc",
@@ -79,7 +90,10 @@ __all__ = [
     "register_move",
     "register_store",
     "scalar_engine",
+    "scalar_tensor_tensor",
+    "select_reduce",
     "tensor_copy",
+    "tensor_copy_predicated",
     "tensor_engine",
     "tensor_reduce",
     "tensor_scalar",
@@ -109,9 +123,8 @@ def get_nc_sub_version() -> int:
 
 __getattr__ = fallback(
     "nki.isa",
-    """activate2 affine_select bn_aggr bn_stats core_barrier dma_compute dropout iota local_gather
-    max8 nc_find_index8 nc_match_replace8 nc_n_gather nonzero_with_count rand2 rand_get_state
-    rand_set_state range_select rng scalar_tensor_tensor select_reduce sendrecv sequence_bounds
-    set_rng_seed tensor_copy_predicated tensor_partition_reduce topk""",
+    """activate2 bn_aggr bn_stats core_barrier dma_compute dropout local_gather max8
+    nc_find_index8 nc_match_replace8 nc_n_gather nonzero_with_count rand2 rand_get_state
+    rand_set_state rng sendrecv sequence_bounds set_rng_seed tensor_partition_reduce topk""",
     known=__all__,
 )

@@ -7,14 +7,22 @@ import numpy as np
 
 from neuron_mlir.diagnostics import Error
 from neuron_mlir.dialects import nki
-from neuron_mlir.dialects.neuron import CommandAttr
 from neuron_mlir.dialects.neuron.attributes import flag, integer
 from neuron_mlir.nki import operands, tracing
 from neuron_mlir.nki.isa import constants
-from neuron_mlir.nki.isa.constants import engine_attr, member
+from neuron_mlir.nki.isa.constants import command_attr, engine_attr
 from neuron_mlir.nki.isa.movement import memset, tensor_copy
 from neuron_mlir.nki.memory import is_psum
-from neuron_mlir.nki.operands import Operator, alu, operator_name, ref, scalar, tensor
+from neuron_mlir.nki.operands import (
+    Operator,
+    alu,
+    operator_name,
+    optional_ref,
+    ref,
+    refs,
+    scalar,
+    tensor,
+)
 from neuron_mlir.nki.tensor import NkiTensor
 from neuron_mlir.nki.tracing import NkiInstruction, emit
 from neuron_mlir.nki.views import whole_numbers
@@ -99,6 +107,35 @@ def tensor_scalar(
     return emit(nki.TensorScalarOp, **parts, engine=engine_attr(engine))
 
 
+def scalar_tensor_tensor(
+    dst: NkiTensor,
+    data: NkiTensor,
+    op0: Operator,
+    operand0: Scalar | None,
+    op1: Operator,
+    operand1: NkiTensor,
+    reverse0: bool = False,
+    reverse1: bool = False,
+    name: str | None = None,
+    dtype: Any = None,
+) -> NkiInstruction:
+    """dst = (data op0 operand0) op1 operand1, for a tile operand1. dst overrules `dtype`."""
+    if operator_name(op0, "op0") in _NOT_CHAINABLE or operator_name(op1, "op1") in _NOT_CHAINABLE:
+        between = NkiTensor(tensor(data, "data").shape, DType.float32)
+        tensor_scalar(between, data, op0, operand0, reverse0)
+        left, right = as_two_sources(between, tensor(operand1, "operand1"))
+        return tensor_tensor(dst, *((right, left) if reverse1 else (left, right)), op1)
+    return emit(
+        nki.ScalarTensorTensorOp,
+        **refs(dst=dst, data=data, operand1=operand1),
+        op0=alu(op0, "op0"),
+        operand0=scalar(operand0, "operand0"),
+        reverse0=flag(reverse0),
+        op1=alu(op1, "op1"),
+        reverse1=flag(reverse1),
+    )
+
+
 def tensor_tensor_scan(
     dst: NkiTensor,
     data0: NkiTensor,
@@ -179,7 +216,6 @@ def activation(
     """dst = op(data * scale + bias). `reduce_cmd` sums it, and `reduce_res` takes the sum."""
     if reduce_op is not None and operator_name(reduce_op, "reduce_op") != AluOp.add:
         raise Error(f"an activation reduces with nl.add only, not {reduce_op}", "bad-operator")
-    command = member(constants.reduce_cmd, reduce_cmd, "reduce_cmd")
     is_unscaled = isinstance(scale, int | float) and scale == 1
     return emit(
         nki.ActivationOp,
@@ -188,8 +224,8 @@ def activation(
         op=operands.activation(op),
         scale=None if is_unscaled else scalar(scale, "scale"),
         bias=scalar(bias, "bias"),
-        reduce_cmd=CommandAttr.of(command) if command else None,
-        reduce_res=None if reduce_res is None else ref(reduce_res, "reduce_res"),
+        reduce_cmd=command_attr(reduce_cmd),
+        reduce_res=optional_ref(reduce_res, "reduce_res"),
     )
 
 

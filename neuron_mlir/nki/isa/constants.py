@@ -5,7 +5,7 @@ from typing import Any, TypeVar
 
 from neuron_mlir.arch import DATAPATH_ENGINES
 from neuron_mlir.diagnostics import Error, one_of
-from neuron_mlir.dialects.neuron import EngineAttr
+from neuron_mlir.dialects.neuron import CommandAttr, EngineAttr
 from neuron_mlir.dialects.neuron.attributes import engine_name
 from neuron_mlir.numerics.accumulator import AccumulatorCommand as reduce_cmd
 
@@ -78,3 +78,9 @@ def member(kind: type[_Member], value: Any, role: str) -> _Member:
 def engine_attr(value: Any) -> EngineAttr | None:
     """The engine that an instruction asks for, if it does."""
     return _ENGINE_ATTRS.get(member(engine, value, "engine"))
+
+
+def command_attr(value: Any) -> CommandAttr | None:
+    """What an instruction asks of its accumulator, unless that is nothing."""
+    command = member(reduce_cmd, value, "reduce_cmd")
+    return CommandAttr.of(command) if command else None

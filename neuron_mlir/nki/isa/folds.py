@@ -14,7 +14,7 @@ from neuron_mlir.dialects.neuron.instruction import Part
 from neuron_mlir.nki.isa.compute import Scalar
 from neuron_mlir.nki.isa.constants import member
 from neuron_mlir.nki.isa.constants import reduce_cmd as Command
-from neuron_mlir.nki.operands import Operator, alu, ref, scalar
+from neuron_mlir.nki.operands import Operator, alu, optional_ref, ref, scalar
 from neuron_mlir.nki.tensor import NkiTensor
 from neuron_mlir.nki.tracing import NkiInstruction, emit
 
@@ -60,7 +60,7 @@ def tensor_scalar_reduce(
         **_fold(dst, ref(data, "data"), reduce_cmd, reduce_init, "reduce_init"),
         **_first_stage(op0, operand0, "operand0"),
         op1=alu(reduce_op, "reduce_op"),
-        reduce_res=None if reduce_res is None else ref(reduce_res, "reduce_res"),
+        reduce_res=optional_ref(reduce_res, "reduce_res"),
         negate=flag(reduce_res_negate),
     )
 
@@ -79,7 +79,7 @@ def exponential(
         nki.ExponentialOp,
         **_fold(dst, ref(src, "src"), reduce_cmd, reduce_init, "reduce_init"),
         max_value=scalar(max_value, "max_value"),
-        reduce_res=None if reduce_res is None else ref(reduce_res, "reduce_res"),
+        reduce_res=optional_ref(reduce_res, "reduce_res"),
     )
 
 

@@ -5,11 +5,11 @@ from typing import Any
 from neuron_mlir.diagnostics import Error
 from neuron_mlir.dialects import nki
 from neuron_mlir.dialects.neuron import DgeMode, DgeModeAttr
-from neuron_mlir.dialects.neuron.attributes import immediate, integer, integers
+from neuron_mlir.dialects.neuron.attributes import integer, integers
 from neuron_mlir.dialects.neuron.instruction import Part
 from neuron_mlir.nki.isa import constants
 from neuron_mlir.nki.isa.constants import engine_attr, member
-from neuron_mlir.nki.operands import number, ref, tensor
+from neuron_mlir.nki.operands import element, ref, tensor
 from neuron_mlir.nki.tensor import NkiTensor
 from neuron_mlir.nki.tracing import NkiInstruction, emit
 from neuron_mlir.nki.unbuilt import not_built
@@ -79,12 +79,9 @@ def memset(
     dst: NkiTensor, value: float, engine: Any = None, name: str | None = None
 ) -> NkiInstruction:
     """Fill a tile with a constant."""
-    target, value = ref(dst, "dst"), number(value, "value")
-    if target.dtype.is_float:
-        value = float(value)
-    elif float(value).is_integer():
-        value = int(value)  # exactly, where float32 would round
-    return emit(nki.MemsetOp, dst=target, value=immediate(value), engine=engine_attr(engine))
+    target = ref(dst, "dst")
+    constant = element(value, target.dtype, "value")
+    return emit(nki.MemsetOp, dst=target, value=constant, engine=engine_attr(engine))
 
 
 def nc_stream_shuffle(

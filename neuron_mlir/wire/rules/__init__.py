@@ -21,6 +21,7 @@ from neuron_mlir.wire.rules import (  # noqa: F401 (they fill RULES)
     control,
     dma,
     matmul,
+    selection,
     tensor_scalar,
 )
 from neuron_mlir.wire.rules.base import RULES, Bundle, Violation

@@ -29,16 +29,18 @@ from neuron_mlir.wire.enums import (
 from neuron_mlir.wire.rules.base import Bundle, Violations, rule_for
 from neuron_mlir.wire.rules.descriptors import immediate_violations
 
-_INPUT_TAGS = INTEGER_TAGS | FLOAT_TAGS
+INPUT_TAGS = INTEGER_TAGS | FLOAT_TAGS
 _QUADRANT = COMMON.partitions_per_quadrant
 _CHANNELS = range(1, COMMON.statebuf.num_partitions + 1)
 GENERAL, BITVEC, INTEGER = "a general operator", "a bitvec operator", "an integer type"
 
 _ALL = [op for op in opcodes.OPCODES.values() if "num_active_channels" in op.format.fields]
 _REDUCES = (opcodes.TENSOR_REDUCE_ARITH, opcodes.TENSOR_REDUCE_BITVEC)
-_RESIZING = (*_REDUCES, opcodes.STREAM_TRANSPOSE, opcodes.MAX8)
 _STREAMS = (opcodes.STREAM_SHUFFLE, opcodes.STREAM_TRANSPOSE)
 _BLOCK_TRANSPOSES = (opcodes.STREAM_TRANSPOSE, opcodes.TRANSPOSE_TENSOR_SCALAR_ARITH)
+
+UNSEEDED = (AccumulatorCommand.idle, AccumulatorCommand.reduce, AccumulatorCommand.reset_reduce)
+"""The commands of a Vector instruction that has no field for the accumulator's first value."""
 
 ACCUMULATOR_TAGS = (Tag.fp16, Tag.bf16, Tag.fp32, Tag.fp32r)
 """What the Scalar engine's accumulator can be read as."""
@@ -48,8 +50,8 @@ ACCUMULATOR_TAGS = (Tag.fp16, Tag.bf16, Tag.fp32, Tag.fp32r)
 def _common(i: Instruction, b: Bundle) -> Violations:
     yield from b.among("G1", "num_active_channels", _CHANNELS, f"1 to {_CHANNELS[-1]}")
     for name, slot in i.opcode.slots.items():
-        yield from b.among("G2", slot.dtype, TAG_DTYPES if slot.writes else _INPUT_TAGS)
-        if i.opcode not in _RESIZING and i[name].size != i.dst.size:
+        yield from b.among("G2", slot.dtype, TAG_DTYPES if slot.writes else INPUT_TAGS)
+        if not i.opcode.resizes and i[name].size != i.dst.size:
             yield b.violation("G3", "dst", f"must hold {i[name].size} elements, as {name} does")
     if "dst_element_count" in i.opcode.format.fields:
         yield from b.among("G3", "dst_element_count", [i.dst.size])
@@ -92,9 +94,33 @@ def _scan(i: Instruction, b: Bundle) -> Violations:
     yield from b.among("V3", "op0", GENERAL_OPS, GENERAL)
     yield from b.among("V3", "op1", GENERAL_OPS, GENERAL)
     yield from b.among("V3", "accumulator_cmd", [AccumulatorCommand.idle])
-    inline = i.imm0_src == Source.inline
-    yield from b.among("V3", "imm0_dtype", [Tag.fp32] if inline else _INPUT_TAGS)
-    yield from immediate_violations(b, "V3", "imm0", Source(i.imm0_src), i.imm0_dtype)
+    yield from typed_immediate(b, "V3", "imm0")
+
+
+def typed_immediate(b: Bundle, rule: str, field: str) -> Violations:
+    """An arithmetic immediate with a dtype of its own, which is float32 if it is inline."""
+    source, dtype = Source(b.instruction[f"{field}_src"]), f"{field}_dtype"
+    yield from b.among(rule, dtype, [Tag.fp32] if source is Source.inline else INPUT_TAGS)
+    yield from immediate_violations(b, rule, field, source, b.instruction[dtype])
+
+
+@rule_for(opcodes.SCALAR_TENSOR_TENSOR_ARITH)
+def _scalar_tensor_tensor_arith(i: Instruction, b: Bundle) -> Violations:
+    for field in ("op0", "op1"):
+        yield from b.among("V13", field, GENERAL_OPS, GENERAL)
+    yield from b.among("V13", "accumulator_cmd", UNSEEDED)
+    yield from typed_immediate(b, "V13", "imm0")
+
+
+@rule_for(opcodes.SCALAR_TENSOR_TENSOR_BITVEC)
+def _scalar_tensor_tensor_bitvec(i: Instruction, b: Bundle) -> Violations:
+    for field in ("op0", "op1"):
+        yield from b.among("V14", field, BITVEC_OPS, BITVEC)
+    yield from b.among("V14", "accumulator_cmd", [AccumulatorCommand.idle])
+    yield from b.among("V14", "out_dtype", INTEGER_TAGS, INTEGER)
+    for field in ("src0_dtype", "src1_dtype", "imm0_dtype"):
+        yield from b.equal("V14", field, "out_dtype")
+    yield from immediate_violations(b, "V14", "imm0", Source(i.imm0_src), i.out_dtype)
 
 
 @rule_for(*_REDUCES)
@@ -163,7 +189,7 @@ def _mask(i: Instruction, b: Bundle) -> Violations:
 
 @rule_for(opcodes.MEMSET)
 def _memset(i: Instruction, b: Bundle) -> Violations:
-    yield from b.among("V8", "dtype", _INPUT_TAGS)
+    yield from b.among("V8", "dtype", INPUT_TAGS)
     yield from b.among("V8", "serialization", [0])
     yield from immediate_violations(b, "V8", "set_value", Source.inline, i.dtype)
 
@@ -172,7 +198,7 @@ def _memset(i: Instruction, b: Bundle) -> Violations:
 def _activate(i: Instruction, b: Bundle) -> Violations:
     yield from b.among("V9", "accumulator_cmd", range(AccumulatorCommand.load_reduce))
     bias = Source[BiasSource(i.bias_src_n).name]
-    yield from b.among("V9", "bias_dtype", [Tag.fp32] if bias is Source.inline else _INPUT_TAGS)
+    yield from b.among("V9", "bias_dtype", [Tag.fp32] if bias is Source.inline else INPUT_TAGS)
     if not ARCHS[b.generation].has(Feature.INLINE_BIAS):
         yield from b.among("V9", "bias_src_n", [BiasSource.pointer, BiasSource.register])
     yield from immediate_violations(b, "V9", "scale", Source(i.scale_src), Tag.fp32)

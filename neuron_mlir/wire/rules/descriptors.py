@@ -168,6 +168,13 @@ def immediate_violations(
         yield bundle.violation(rule, field, reason)
 
 
+def sourced_violations(bundle: Bundle, rule: str, tag: int, *fields: str) -> Violations:
+    """`immediate_violations` for fields that each have their source in another."""
+    for field in fields:
+        source = Source(bundle.instruction[f"{field}_src"])
+        yield from immediate_violations(bundle, rule, field, source, tag)
+
+
 def _reachable(memories: tuple[Memory, ...], bundle: Bundle) -> tuple[Memory, ...]:
     return (Memory.SBUF,) if bundle.engine is EngineType.POOL else memories
 

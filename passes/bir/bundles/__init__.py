@@ -1,6 +1,11 @@
 """The bundles of each instruction of `bir`, as opcodes and field values."""
 
-from neuron_mlir.passes.bir.bundles import compute, matmul, registers  # noqa: F401 (they fill ENCODERS)
+from neuron_mlir.passes.bir.bundles import (  # noqa: F401 (they fill ENCODERS)
+    compute,
+    matmul,
+    registers,
+    selection,
+)
 from neuron_mlir.passes.bir.bundles.operands import ENCODERS
 
 __all__ = ["ENCODERS"]

@@ -16,6 +16,7 @@ from neuron_mlir.passes.bir.bundles.operands import (
     descriptor,
     encodes,
     immediate_field,
+    typed_immediate,
 )
 from neuron_mlir.wire import activation_tables, opcodes
 from neuron_mlir.wire.enums import (
@@ -31,7 +32,7 @@ from neuron_mlir.wire.enums import (
 _QUADRANT = COMMON.partitions_per_quadrant
 
 
-def _unary(op: bir.BirOp, refs: Refs, source: str, *, moves_bits: bool = False) -> Fields:
+def unary(op: bir.BirOp, refs: Refs, source: str, *, moves_bits: bool = False) -> Fields:
     """The fields that instructions with one source share."""
     dst = refs["dst"]
     return {
@@ -43,7 +44,7 @@ def _unary(op: bir.BirOp, refs: Refs, source: str, *, moves_bits: bool = False) 
     }
 
 
-def _binary(op: bir.BirOp, refs: Refs, first: str, second: str) -> Fields:
+def binary(op: bir.BirOp, refs: Refs, first: str, second: str) -> Fields:
     return {
         "src0": descriptor(op, refs, first),
         "src1": descriptor(op, refs, second),
@@ -55,7 +56,7 @@ def _binary(op: bir.BirOp, refs: Refs, first: str, second: str) -> Fields:
     }
 
 
-def _operators(op: bir.TensorScalarOp | bir.TensorTensorScanOp) -> Fields:
+def operators(op: forms.TensorScalar | forms.Scan | forms.ScalarTensorTensor) -> Fields:
     return {
         "op0": Alu[op.op0.data],
         "op1": Alu[op.op1.data] if op.op1 else Alu.bypass,
@@ -63,7 +64,7 @@ def _operators(op: bir.TensorScalarOp | bir.TensorTensorScanOp) -> Fields:
     }
 
 
-def _destination_only(op: bir.BirOp, refs: Refs, tag: Tag) -> Fields:
+def destination_only(op: bir.BirOp, refs: Refs, tag: Tag) -> Fields:
     return {
         "dst": descriptor(op, refs, "dst"),
         "dst_element_count": refs["dst"].pattern.elements,
@@ -75,19 +76,19 @@ def _destination_only(op: bir.BirOp, refs: Refs, tag: Tag) -> Fields:
 @encodes(bir.TensorCopyOp)
 def _copy(op: bir.TensorCopyOp, refs: Refs, arch: Arch) -> Bundles:
     same = refs["dst"].dtype is refs["src"].dtype
-    return [(opcodes.COPY if same else opcodes.CAST, _unary(op, refs, "src", moves_bits=same))]
+    return [(opcodes.COPY if same else opcodes.CAST, unary(op, refs, "src", moves_bits=same))]
 
 
 @encodes(bir.MemsetOp)
 def _memset(op: bir.MemsetOp, refs: Refs, arch: Arch) -> Bundles:
     dtype = refs["dst"].dtype
-    fields = _destination_only(op, refs, input_tag(dtype))
+    fields = destination_only(op, refs, input_tag(dtype))
     return [(opcodes.MEMSET, fields | {"set_value": immediate_field(op, refs, "value", dtype)[1]})]
 
 
 @encodes(bir.ReciprocalOp)
 def _reciprocal(op: bir.ReciprocalOp, refs: Refs, arch: Arch) -> Bundles:
-    return [(opcodes.RECIPROCAL, _unary(op, refs, "data"))]
+    return [(opcodes.RECIPROCAL, unary(op, refs, "data"))]
 
 
 @encodes(bir.TensorTensorOp)
@@ -97,14 +98,14 @@ def _tensor_tensor(op: bir.TensorTensorOp, refs: Refs, arch: Arch) -> Bundles:
     if code is None:
         raise Error(f"{arch} has no exact {operator} of {dtype}", "unsupported-on-target")
     opcode = opcodes.TENSOR_TENSOR_BITVEC if operator.is_bitvec else opcodes.TENSOR_TENSOR_ARITH
-    return [(opcode, _binary(op, refs, "data1", "data2") | {"op": code})]
+    return [(opcode, binary(op, refs, "data1", "data2") | {"op": code})]
 
 
 @encodes(bir.TensorScalarOp)
 def _tensor_scalar(op: bir.TensorScalarOp, refs: Refs, arch: Arch) -> Bundles:
     is_bitvec = op.op0.data.is_bitvec
     dtype = refs["dst"].dtype if is_bitvec else DType.float32
-    fields = _unary(op, refs, "data") | _operators(op)
+    fields = unary(op, refs, "data") | operators(op)
     fields["imm0_src"], fields["imm0"] = immediate_field(op, refs, "operand0", dtype)
     fields["imm1_src"], fields["imm1"] = immediate_field(op, refs, "operand1", dtype)
     return [(opcodes.TENSOR_SCALAR_BITVEC if is_bitvec else opcodes.TENSOR_SCALAR_ARITH, fields)]
@@ -112,22 +113,29 @@ def _tensor_scalar(op: bir.TensorScalarOp, refs: Refs, arch: Arch) -> Bundles:
 
 @encodes(bir.TensorTensorScanOp)
 def _scan(op: bir.TensorTensorScanOp, refs: Refs, arch: Arch) -> Bundles:
-    fields = _binary(op, refs, "data0", "data1") | _operators(op)
-    fields["imm0_src"], fields["imm0"] = immediate_field(op, refs, "initial")
-    fields["imm0_dtype"] = input_tag(refs["initial"].dtype) if "initial" in refs else Tag.fp32
-    return [(opcodes.TENSOR_TENSOR_SCAN, fields)]
+    fields = binary(op, refs, "data0", "data1") | operators(op)
+    return [(opcodes.TENSOR_TENSOR_SCAN, fields | typed_immediate(op, refs, "initial", "imm0"))]
+
+
+@encodes(bir.ScalarTensorTensorOp)
+def _scalar_tensor_tensor(op: bir.ScalarTensorTensorOp, refs: Refs, arch: Arch) -> Bundles:
+    opcode, dtype = opcodes.SCALAR_TENSOR_TENSOR_ARITH, DType.float32
+    if op.op0.data.is_bitvec:
+        opcode, dtype = opcodes.SCALAR_TENSOR_TENSOR_BITVEC, refs["dst"].dtype
+    fields = binary(op, refs, "data", "operand1") | operators(op)
+    return [(opcode, fields | typed_immediate(op, refs, "operand0", "imm0", dtype))]
 
 
 @encodes(bir.TensorReduceOp)
 def _reduce(op: bir.TensorReduceOp, refs: Refs, arch: Arch) -> Bundles:
     opcode = opcodes.TENSOR_REDUCE_BITVEC if op.op.data.is_bitvec else opcodes.TENSOR_REDUCE_ARITH
     fields = {"op": Alu[op.op.data], "op_dim": op.axes.value.data + 1, "negated": bool(op.negate)}
-    return [(opcode, _unary(op, refs, "data") | fields)]
+    return [(opcode, unary(op, refs, "data") | fields)]
 
 
 @encodes(bir.ActivationOp)
 def _activation(op: bir.ActivationOp, refs: Refs, arch: Arch) -> Bundles:
-    fields = _unary(op, refs, "data")
+    fields = unary(op, refs, "data")
     fields["func"], fields["accumulator_cmd"] = activation_tables.CODES[op.op.data], op.command
     fields["scale_src"], fields["scale"] = immediate_field(op, refs, "scale", default=1)
     source, fields["bias"] = immediate_field(op, refs, "bias")
@@ -138,7 +146,7 @@ def _activation(op: bir.ActivationOp, refs: Refs, arch: Arch) -> Bundles:
 
 @encodes(bir.ReadAccumulatorOp)
 def _read_accumulator(op: bir.ReadAccumulatorOp, refs: Refs, arch: Arch) -> Bundles:
-    fields = _destination_only(op, refs, output_tag(refs["dst"].dtype))
+    fields = destination_only(op, refs, output_tag(refs["dst"].dtype))
     on_vector = op.runs_on is EngineType.DVE
     opcode = opcodes.DVE_READ_ACCUMULATOR if on_vector else opcodes.ACTIVATION_READ_ACCUMULATOR
     return [(opcode, fields | {"negated": bool(op.negate)})]
@@ -146,7 +154,7 @@ def _read_accumulator(op: bir.ReadAccumulatorOp, refs: Refs, arch: Arch) -> Bund
 
 def _folding(op: bir.BirOp, refs: Refs, operand: str) -> Fields:
     assert isinstance(op, forms.Folding)
-    fields = _unary(op, refs, "data") | {"accumulator_cmd": op.command}
+    fields = unary(op, refs, "data") | {"accumulator_cmd": op.command}
     fields["imm0_src"], fields["imm0"] = immediate_field(op, refs, operand)
     fields["imm1_src"], fields["imm1"] = immediate_field(op, refs, "initial")
     return fields
@@ -159,8 +167,8 @@ def _cached(
 ) -> Bundles:
     scans = isinstance(op, forms.ScalarScan)
     opcode = opcodes.TENSOR_SCALAR_CACHE_CUMULATIVE if scans else opcodes.TENSOR_SCALAR_CACHE_REDUCE
-    operators = {"op0": Alu[op.op0.data], "op1": Alu[op.op1.data]}
-    return [(opcode, _folding(op, refs, "operand0") | operators)]
+    codes = {"op0": Alu[op.op0.data], "op1": Alu[op.op1.data]}
+    return [(opcode, _folding(op, refs, "operand0") | codes)]
 
 
 @encodes(bir.ExponentialOp)
@@ -171,14 +179,14 @@ def _exponential(op: bir.ExponentialOp, refs: Refs, arch: Arch) -> Bundles:
 @encodes(bir.QuantizeMxOp)
 def _quantize(op: bir.QuantizeMxOp, refs: Refs, arch: Arch) -> Bundles:
     return [
-        (opcodes.QUANTIZE_MX, _unary(op, refs, "src") | {"out_dtype": mx_tag(refs["dst"].dtype)})
+        (opcodes.QUANTIZE_MX, unary(op, refs, "src") | {"out_dtype": mx_tag(refs["dst"].dtype)})
     ]
 
 
 @encodes(bir.StreamShuffleOp)
 def _shuffle(op: bir.StreamShuffleOp, refs: Refs, arch: Arch) -> Bundles:
     partitions = max(ref.pattern.partitions for ref in refs.values())
-    fields = _unary(op, refs, "src", moves_bits=True)
+    fields = unary(op, refs, "src", moves_bits=True)
     fields["num_active_channels"] = partitions + -partitions % _QUADRANT
     load_mask = (opcodes.LOAD_MASK_SELECT, {"mask": integers_of(op.mask)})
     return [load_mask, (opcodes.STREAM_SHUFFLE, fields)]
@@ -190,7 +198,7 @@ def _stream_transpose(op: bir.StreamTransposeOp, refs: Refs, arch: Arch) -> Bund
     data = refs["data"].tile.free
     if max(refs["data"].pattern.partitions, data.size) > _QUADRANT:
         raise Error(f"{op.name} moves at most {_QUADRANT} x {_QUADRANT}", "tile-too-large")
-    fields = _unary(op, refs, "data", moves_bits=True) | {"num_active_channels": _QUADRANT}
+    fields = unary(op, refs, "data", moves_bits=True) | {"num_active_channels": _QUADRANT}
     if data.size == _QUADRANT:
         return [(opcodes.STREAM_TRANSPOSE, fields)]
     repeated = data.with_dims([(lcm(data.size, _QUADRANT) // data.size, 0), *data.dims])

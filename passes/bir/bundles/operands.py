@@ -23,6 +23,7 @@ from neuron_mlir.wire.enums import (
     INDEX_TAG,
     TAG_SIZES,
     Source,
+    input_tag,
 )
 from neuron_mlir.wire.opcodes import Opcode
 
@@ -117,3 +118,19 @@ def immediate_field(
     if column.offsets:
         raise Error(f"{role} travels as a bare address, so it cannot be indirect", "bad-descriptor")
     return Source.pointer, start_address(op, role, column)
+
+
+def immediates(op: bir.BirOp, refs: Refs, dtype: DType = DType.float32, **roles: str) -> Fields:
+    """For each field the immediate of a role, and its source in the field named after it."""
+    fields: Fields = {}
+    for field, role in roles.items():
+        fields[f"{field}_src"], fields[field] = immediate_field(op, refs, role, dtype)
+    return fields
+
+
+def typed_immediate(
+    op: bir.BirOp, refs: Refs, role: str, field: str, dtype: DType = DType.float32
+) -> Fields:
+    """An immediate that has a dtype field too. A constant is of `dtype`."""
+    tag = input_tag(refs[role].dtype if role in refs else dtype)
+    return immediates(op, refs, dtype, **{field: role}) | {f"{field}_dtype": tag}

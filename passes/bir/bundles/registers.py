@@ -1,6 +1,6 @@
 """The bundles of the sequencers."""
 
-from neuron_mlir.arch import Arch, Memory
+from neuron_mlir.arch import COMMON, Arch, Memory
 from neuron_mlir.diagnostics import Error
 from neuron_mlir.dialects import bir
 from neuron_mlir.numerics.casts import scalar_bits
@@ -12,23 +12,31 @@ from neuron_mlir.wire.enums import Alu, OperandSource, Tag, input_tag
 from neuron_mlir.wire.formats import MEM_DATA, MOVES
 from neuron_mlir.wire.opcodes import Opcode
 
+SCRATCH_REGISTER = COMMON.max_registers_per_engine
+"""Beyond the allocator's range. It carries a value between two bundles of one instruction."""
+
 
 def _first(value: int, length: int) -> tuple[int, ...]:
     return (value, *[0] * (length - 1))
 
 
+def _move_to(register: int) -> Fields:
+    return {"num_mov": 1, "dtype": Tag.int32, "dst_registers": _first(register, MOVES)}
+
+
+def move_constant(register: int, bits: int) -> tuple[Opcode, Fields]:
+    source = {"move_source": OperandSource.immediate, "immediate": _first(bits, MOVES)}
+    return opcodes.MOVE, _move_to(register) | source
+
+
 @encodes(bir.RegisterMoveOp)
 def _move(op: bir.RegisterMoveOp, refs: Refs, arch: Arch) -> Bundles:
     dst, *sources = (register_id(op, register) for register in op.registers)
-    fields = {"num_mov": 1, "dtype": Tag.int32, "dst_registers": _first(dst, MOVES)}
     if op.value is not None:
-        fields["move_source"] = OperandSource.immediate
-        fields["immediate"] = _first(scalar_bits(op.value.value.data, DType.uint32), MOVES)
-    elif sources == [dst]:  # the hardware refuses a move onto itself
+        return [move_constant(dst, scalar_bits(op.value.value.data, DType.uint32))]
+    if sources == [dst]:  # the hardware refuses a move onto itself
         return [(opcodes.NOP, {})]
-    else:
-        fields["src_registers"] = _first(sources[0], MOVES)
-    return [(opcodes.MOVE, fields)]
+    return [(opcodes.MOVE, _move_to(dst) | {"src_registers": _first(sources[0], MOVES)})]
 
 
 @encodes(bir.RegisterAluOp)

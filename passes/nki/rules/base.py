@@ -10,6 +10,7 @@ from neuron_mlir.dialects import nki
 from neuron_mlir.dialects.neuron import Instruction, Ref, forms, placement
 from neuron_mlir.dialects.neuron.attributes import engine_name
 from neuron_mlir.numerics.dtypes import DType
+from neuron_mlir.wire.opcodes import Opcode
 
 Refs = dict[str, Ref]
 Rule = Callable[[Any, Refs, Arch], None]
@@ -18,6 +19,7 @@ _Rule = TypeVar("_Rule", bound=Rule)
 RULES: defaultdict[type[nki.NkiOp], list[Rule]] = defaultdict(list)
 
 FLOAT32S = (DType.float32, DType.tfloat32)
+FLOATS = tuple(dtype for dtype in DType if dtype.is_float)
 
 
 def rule(*kinds: type[nki.NkiOp]) -> Callable[[_Rule], _Rule]:
@@ -43,6 +45,10 @@ def require_generation(arch: Arch, generation: int, what: str, fix: str = "") ->
 
 def require(arch: Arch, feature: Feature, fix: str = "") -> None:
     require_generation(arch, feature.generation, feature.description, fix)
+
+
+def require_opcode(op: Instruction, arch: Arch, opcode: Opcode, fix: str = "") -> None:
+    require_generation(arch, opcode.generation, op.name, fix)
 
 
 def require_engine(op: Instruction, what: object, *engines: EngineType) -> None:

@@ -1,6 +1,7 @@
 """Rules of the arithmetic on the Vector, Scalar and GpSimd engines."""
 
 from xdsl.dialects.builtin import FloatAttr, IntegerAttr
+from xdsl.ir import Attribute
 
 from neuron_mlir.arch import Arch, EngineType, Feature, Memory
 from neuron_mlir.diagnostics import Error
@@ -12,6 +13,7 @@ from neuron_mlir.numerics.dtypes import DType
 from neuron_mlir.numerics.views import fold
 from neuron_mlir.passes.nki.rules.base import (
     FLOAT32S,
+    FLOATS,
     Refs,
     require,
     require_dtype,
@@ -23,13 +25,13 @@ from neuron_mlir.wire.enums import GPSIMD_ONLY_OPS, TAG_DTYPES, Alu
 from neuron_mlir.wire.rules.compute import ACCUMULATOR_TAGS
 from neuron_mlir.wire.rules.tensor_scalar import SCALAR_ENGINE_OPS, sums_in_pairs
 
-_CACHED_DTYPES = tuple(
+CACHED_DTYPES = tuple(
     dtype for dtype in DType if dtype.is_float or (dtype.is_integer and dtype.size < 4)
 )
-_CONVERT = "; convert it with nisa.tensor_copy"
+CONVERT = "; convert it with nisa.tensor_copy"
 
 
-def _check_operator(op: Instruction, operator: AluOp, refs: Refs, arch: Arch) -> None:
+def check_operator(op: Instruction, operator: AluOp, refs: Refs, arch: Arch) -> None:
     require_generation(arch, Alu[operator].generation, f"{operator} in {op.name}")
     if Alu[operator] in GPSIMD_ONLY_OPS:
         require_engine(op, operator, EngineType.POOL)
@@ -45,7 +47,8 @@ def _check_operator(op: Instruction, operator: AluOp, refs: Refs, arch: Arch) ->
                 raise Error(f"{ref.describe(role)} is {ref.dtype}, but {message}", "bad-dtype")
 
 
-@rule(nki.TensorTensorOp, nki.TensorTensorScanOp)
+@rule(nki.TensorTensorOp, nki.TensorTensorScanOp, nki.ScalarTensorTensorOp)
+@rule(nki.SelectReduceOp, nki.TensorCopyPredicatedOp)
 def _two_sources(op: nki.NkiOp, refs: Refs, arch: Arch) -> None:
     (left_role, left), (right_role, right) = list(refs.items())[1:3]
     both = f"{left.describe(left_role)} and {right.describe(right_role)}"
@@ -62,11 +65,11 @@ def _two_sources(op: nki.NkiOp, refs: Refs, arch: Arch) -> None:
 
 @rule(nki.TensorTensorOp, nki.TensorReduceOp)
 def _operator(op: nki.TensorTensorOp | nki.TensorReduceOp, refs: Refs, arch: Arch) -> None:
-    _check_operator(op, op.op.data, refs, arch)
+    check_operator(op, op.op.data, refs, arch)
 
 
-@rule(nki.TensorTensorScanOp)
-def _scan(op: nki.TensorTensorScanOp, refs: Refs, arch: Arch) -> None:
+@rule(nki.TensorTensorScanOp, nki.ScalarTensorTensorOp)
+def _two_operators(op: forms.Scan | forms.ScalarTensorTensor, refs: Refs, arch: Arch) -> None:
     for operator in (op.op0.data, op.op1.data):
         _require_on_vector(op, operator, refs, arch)
 
@@ -74,7 +77,7 @@ def _scan(op: nki.TensorTensorScanOp, refs: Refs, arch: Arch) -> None:
 def _require_on_vector(op: Instruction, operator: AluOp, refs: Refs, arch: Arch) -> None:
     if Alu[operator] in GPSIMD_ONLY_OPS:
         raise Error(f"{op.name} runs on the Vector engine, which lacks {operator}", "bad-operator")
-    _check_operator(op, operator, refs, arch)
+    check_operator(op, operator, refs, arch)
 
 
 @rule(nki.TensorScalarOp)
@@ -85,18 +88,15 @@ def _tensor_scalar(op: nki.TensorScalarOp, refs: Refs, arch: Arch) -> None:
         raise Error(f"{message}; only GpSimd has it, in an instruction of its own", "bad-operator")
     if first is AluOp.rsqrt and second is not AluOp.bypass:
         raise Error("rsqrt runs on GpSimd and takes no second operator", "bad-operator")
-    _check_operator(op, first, refs, arch)
-    _check_operator(op, second, refs, arch)
+    check_operator(op, first, refs, arch)
+    check_operator(op, second, refs, arch)
     if first.is_bitvec:
         require_engine(op, first, EngineType.DVE)
-        if any(isinstance(operand, FloatAttr) for operand in (op.operand0, op.operand1)):
-            raise Error(f"{first} works on bits, so its constants are integers", "bad-dtype")
         for operator, operand in ((first, op.operand0), (second, op.operand1)):
-            if operator.endswith("shift") and isinstance(operand, IntegerAttr):
-                _check_shift(operator, operand.value.data, refs["dst"].dtype)
+            _check_bit_constant(operator, operand, refs["dst"].dtype)
         return
     for role in ("operand0", "operand1"):
-        require_dtype(refs, role, FLOAT32S, _CONVERT)
+        require_dtype(refs, role, FLOAT32S, CONVERT)
     if first is not AluOp.rsqrt:
         require_engine(op, first, EngineType.DVE, EngineType.ACTIVATION)
     on_scalar = op.engine is not None and op.engine.data is EngineType.ACTIVATION
@@ -104,32 +104,43 @@ def _tensor_scalar(op: nki.TensorScalarOp, refs: Refs, arch: Arch) -> None:
         require(arch, Feature.SCALAR_ENGINE_ALU, "use the Vector engine")
 
 
-def _check_shift(operator: AluOp, count: int, dtype: DType) -> None:
-    if not 0 <= count < 1 << 8 * dtype.size:
+@rule(nki.ScalarTensorTensorOp)
+def _scalar_tensor_tensor(op: nki.ScalarTensorTensorOp, refs: Refs, arch: Arch) -> None:
+    if op.op0.data.is_bitvec:
+        _check_bit_constant(op.op0.data, op.operand0, refs["dst"].dtype)
+
+
+def _check_bit_constant(operator: AluOp, operand: Attribute | None, dtype: DType) -> None:
+    if isinstance(operand, FloatAttr):
+        raise Error(f"{operator} works on bits, so its constants are integers", "bad-dtype")
+    if not (operator.endswith("shift") and isinstance(operand, IntegerAttr)):
+        return
+    if not 0 <= (count := operand.value.data) < 1 << 8 * dtype.size:
         message = f"the constant {count} of {operator} does not fit {dtype.bits}"
         raise Error(message, "bad-argument")
 
 
 @rule(nki.ActivationOp)
 def _activation(op: nki.ActivationOp, refs: Refs, arch: Arch) -> None:
-    require_dtype(refs, "scale", FLOAT32S, _CONVERT)
+    require_dtype(refs, "scale", FLOAT32S, CONVERT)
     require_dtype(refs, "reduce_res", tuple(TAG_DTYPES[tag] for tag in ACCUMULATOR_TAGS))
     if op.bias is not None and "bias" not in refs and immediate_value(op.bias) != 0:
         require(arch, Feature.INLINE_BIAS, "pass a (P, 1) tile")
 
 
 @rule(nki.TensorScalarCumulativeOp, nki.TensorScalarReduceOp, nki.ExponentialOp)
-def _folding(op: forms.Folding, refs: Refs, arch: Arch) -> None:
-    for role in ("operand0", "max_value", "initial"):
-        require_dtype(refs, role, FLOAT32S, _CONVERT)
-    require_dtype(refs, "reduce_res", tuple(dtype for dtype in DType if dtype.is_float))
+@rule(nki.RangeSelectOp, nki.SelectReduceOp)
+def _folding(op: forms.Accumulating, refs: Refs, arch: Arch) -> None:
+    for role in ("operand0", "max_value", "initial", "bound0", "bound1"):
+        require_dtype(refs, role, FLOAT32S, CONVERT)
+    require_dtype(refs, "reduce_res", FLOATS)
 
 
 @rule(nki.TensorScalarCumulativeOp, nki.TensorScalarReduceOp)
 def _cached(op: forms.CachedScalar, refs: Refs, arch: Arch) -> None:
     _require_on_vector(op, op.op0.data, refs, arch)
     for role in ("data", "dst")[: 1 + isinstance(op, forms.ScalarScan)]:
-        if refs[role].dtype not in _CACHED_DTYPES:
+        if refs[role].dtype not in CACHED_DTYPES:
             message = f"{refs[role].describe(role)} is {refs[role].dtype}"
             raise Error(f"{message}, but {op.name} takes no 32-bit integers", "bad-dtype")
     if isinstance(op, forms.ScalarReduce) and op.op1.data is AluOp.subtract:

@@ -72,8 +72,8 @@ def _copy(op: nki.TensorCopyOp, refs: Refs, arch: Arch) -> None:
         require(arch, Feature.SCALAR_ENGINE_COPY, "use nisa.activation with op=nl.copy")
 
 
-@rule(nki.MemsetOp)
-def _memset(op: nki.MemsetOp, refs: Refs, arch: Arch) -> None:
+@rule(nki.MemsetOp, nki.MemsetPredicatedOp)
+def _memset(op: forms.Fill | forms.FillPredicated, refs: Refs, arch: Arch) -> None:
     dtype, value = refs["dst"].dtype, immediate_value(op.value)
     if dtype.kind is Kind.PACKED and value != 0:
         raise Error(f"a tile of {dtype} can be set only to 0, not {value}", "bad-argument")

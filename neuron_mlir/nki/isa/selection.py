@@ -1,0 +1,163 @@
+"""Ramps, selects and predicated copies.
+
+A `pattern` lists [step, count] pairs, outermost first. Its ramp has the value
+`offset + partition * channel_multiplier + sum(index * step)`.
+"""
+
+from typing import Any
+
+from neuron_mlir.diagnostics import Error
+from neuron_mlir.dialects import nki
+from neuron_mlir.dialects.neuron.attributes import flag, immediate, integers
+from neuron_mlir.dialects.neuron.instruction import Part
+from neuron_mlir.nki.isa.compute import Scalar
+from neuron_mlir.nki.isa.constants import command_attr
+from neuron_mlir.nki.isa.constants import reduce_cmd as Command
+from neuron_mlir.nki.operands import (
+    Operator,
+    alu,
+    element,
+    number,
+    operator_name,
+    optional_ref,
+    ref,
+    refs,
+    scalar,
+    whole,
+)
+from neuron_mlir.nki.tensor import NkiTensor
+from neuron_mlir.nki.tracing import NkiInstruction, emit
+from neuron_mlir.nki.views import whole_numbers
+from neuron_mlir.numerics.alu import AluOp
+from neuron_mlir.numerics.selection import RANGE_FILL
+
+_EQUAL, _MAXIMUM = Operator(AluOp.equal), Operator(AluOp.maximum)
+
+
+def iota(
+    dst: NkiTensor,
+    pattern: Any,
+    offset: int = 0,
+    channel_multiplier: int = 0,
+    name: str | None = None,
+) -> NkiInstruction:
+    """dst = the ramp."""
+    return emit(nki.IotaOp, dst=ref(dst, "dst"), **_ramp(pattern, offset, channel_multiplier))
+
+
+def affine_select(dst: NkiTensor, pattern: Any, *args: Any, **kwargs: Any) -> NkiInstruction:
+    """dst = on_true_tile where `ramp cmp_op 0` holds, else on_false_value.
+
+    After `pattern` come channel_multiplier, on_true_tile, on_false_value, cmp_op and offset.
+    NKI 0.2 had the offset first; that order is told by where the tile stands.
+    """
+    has_two_numbers = len(args) > 1 and not isinstance(args[1], NkiTensor)
+    if "offset" not in kwargs and (has_two_numbers or (args and "channel_multiplier" in kwargs)):
+        args, kwargs = args[1:], kwargs | {"offset": args[0]}
+    return _affine_select(dst, pattern, *args, **kwargs)
+
+
+def _affine_select(
+    dst: NkiTensor,
+    pattern: Any,
+    channel_multiplier: int,
+    on_true_tile: NkiTensor,
+    on_false_value: float,
+    cmp_op: Operator = _EQUAL,
+    offset: int = 0,
+    name: str | None = None,
+) -> NkiInstruction:
+    return emit(
+        nki.AffineSelectOp,
+        **refs(dst=dst, on_true_tile=on_true_tile),
+        **_ramp(pattern, offset, channel_multiplier),
+        cmp_op=alu(cmp_op, "cmp_op"),
+        on_false_value=immediate(float(number(on_false_value, "on_false_value"))),
+    )
+
+
+def range_select(
+    dst: NkiTensor,
+    on_true_tile: NkiTensor,
+    comp_op0: Operator,
+    comp_op1: Operator,
+    bound0: NkiTensor,
+    bound1: NkiTensor,
+    reduce_cmd: Any = Command.reset_reduce,
+    reduce_res: NkiTensor | None = None,
+    reduce_op: Operator | None = _MAXIMUM,
+    range_start: int = 0,
+    on_false_value: float = RANGE_FILL,
+    name: str | None = None,
+) -> NkiInstruction:
+    """Keep the elements whose index, from `range_start`, passes both bounds; take their maximum."""
+    if immediate(float(number(on_false_value, "on_false_value"))) != immediate(RANGE_FILL):
+        message = f"range_select fills with the lowest float32, {RANGE_FILL:.8g}"
+        raise Error(f"{message}, not {on_false_value}; use nisa.select_reduce", "bad-argument")
+    return emit(
+        nki.RangeSelectOp,
+        **refs(dst=dst, on_true_tile=on_true_tile, bound0=bound0, bound1=bound1),
+        **_maximum(reduce_op, reduce_cmd, reduce_res),
+        comp_op0=alu(comp_op0, "comp_op0"),
+        comp_op1=alu(comp_op1, "comp_op1"),
+        range_start=whole(range_start, "range_start"),
+    )
+
+
+def select_reduce(
+    dst: NkiTensor,
+    predicate: NkiTensor,
+    on_true: NkiTensor,
+    on_false: Scalar,
+    reduce_res: NkiTensor | None = None,
+    reduce_cmd: Any = Command.idle,
+    reduce_op: Operator | None = _MAXIMUM,
+    reverse_pred: bool = False,
+    name: str | None = None,
+) -> NkiInstruction:
+    """dst = on_true where the predicate is not zero, else on_false; take its maximum."""
+    return emit(
+        nki.SelectReduceOp,
+        **refs(dst=dst, predicate=predicate, on_true=on_true),
+        **_maximum(reduce_op, reduce_cmd, reduce_res),
+        on_false=scalar(on_false, "on_false"),
+        reverse_pred=flag(reverse_pred),
+    )
+
+
+def tensor_copy_predicated(
+    dst: NkiTensor,
+    src: NkiTensor | float,
+    predicate: NkiTensor,
+    reverse_pred: bool = False,
+    name: str | None = None,
+) -> NkiInstruction:
+    """dst = src, a tile or a constant, where the predicate is not zero. The rest stays."""
+    tiles, reverse = refs(dst=dst, predicate=predicate), flag(reverse_pred)
+    if isinstance(src, NkiTensor):
+        return emit(nki.TensorCopyPredicatedOp, **tiles, src=src.as_ref(), reverse_pred=reverse)
+    value = element(src, tiles["dst"].dtype, "src")
+    return emit(nki.MemsetPredicatedOp, **tiles, value=value, reverse_pred=reverse)
+
+
+def _ramp(pattern: Any, offset: Any, channel_multiplier: Any) -> dict[str, Part | None]:
+    is_list = isinstance(pattern, list | tuple)
+    pairs = [whole_numbers(pair, "pattern") for pair in pattern] if is_list else []
+    if not pairs or any(len(pair) != 2 for pair in pairs):
+        raise Error(f"pattern must list [step, count] pairs, unlike {pattern!r}", "bad-argument")
+    steps, counts = zip(*pairs, strict=True)
+    return {
+        "counts": integers(counts),
+        "steps": integers(steps),
+        "offset": whole(offset, "offset"),
+        "channel_multiplier": whole(channel_multiplier, "channel_multiplier"),
+    }
+
+
+def _maximum(reduce_op: Any, reduce_cmd: Any, reduce_res: Any) -> dict[str, Part | None]:
+    if reduce_op is not None and operator_name(reduce_op, "reduce_op") != AluOp.maximum:
+        raise Error(f"a select reduces with nl.maximum only, not {reduce_op}", "bad-operator")
+    return {
+        "reduce_cmd": command_attr(reduce_cmd),
+        "reduce_res": optional_ref(reduce_res, "reduce_res"),
+    }
