@@ -24,6 +24,7 @@ from neuron_mlir.dialects.bir.compute import (
     TensorTensorOp,
     TensorTensorScanOp,
 )
+from neuron_mlir.dialects.bir.gathers import GatherOp, IndirectCopyOp
 from neuron_mlir.dialects.bir.matmul import MatmultMxOp, MatmultOp, MatmultSparseOp, MultiplyOp
 from neuron_mlir.dialects.bir.movement import (
     DmaCopyOp,
@@ -42,6 +43,13 @@ from neuron_mlir.dialects.bir.registers import (
     RegisterMoveOp,
     RegisterStoreOp,
 )
+from neuron_mlir.dialects.bir.search import (
+    FindIndex8Op,
+    MatchReplace8Op,
+    Max8Op,
+    NonzeroWithCountOp,
+    ReadIndicesOp,
+)
 from neuron_mlir.dialects.bir.selection import (
     AffineSelectOp,
     CopyPredicatedOp,
@@ -50,6 +58,7 @@ from neuron_mlir.dialects.bir.selection import (
     RangeSelectOp,
     SelectReduceOp,
 )
+from neuron_mlir.dialects.bir.statistics import BnAggrOp, BnStatsOp, CrossLaneReduceOp
 
 __all__ = [
     "DIALECT",
@@ -57,24 +66,34 @@ __all__ = [
     "AffineSelectOp",
     "AtRegisterOp",
     "BirOp",
+    "BnAggrOp",
+    "BnStatsOp",
     "CopyPredicatedOp",
+    "CrossLaneReduceOp",
     "DmaCopyOp",
     "DmaTransposeOp",
     "DrainOp",
     "ExponentialOp",
+    "FindIndex8Op",
+    "GatherOp",
     "GroupAttr",
+    "IndirectCopyOp",
     "IotaOp",
     "LoadActivationTableOp",
+    "MatchReplace8Op",
     "MatmultMxOp",
     "MatmultOp",
     "MatmultSparseOp",
+    "Max8Op",
     "MemsetOp",
     "MemsetPredicatedOp",
     "MultiplyOp",
+    "NonzeroWithCountOp",
     "PhysicalAttr",
     "QuantizeMxOp",
     "RangeSelectOp",
     "ReadAccumulatorOp",
+    "ReadIndicesOp",
     "ReciprocalOp",
     "RegisterAluOp",
     "RegisterLoadOp",

@@ -26,6 +26,10 @@ class BirOp(Instruction, ABC):
     PATTERNS: ClassVar = (TileAttr, PhysicalAttr)
     SLOTS: ClassVar[dict[str, Slot]] = {}
     """The descriptor of each role that has one. Other roles travel as bare addresses."""
+    BACKWARDS: ClassVar[tuple[str, ...]] = ()
+    """The roles that a descriptor walks from the last element to the first."""
+    DENSE: ClassVar[tuple[str, ...]] = ()
+    """The roles that its bundles take only as consecutive elements of SBUF, at a fixed address."""
 
     templates = opt_prop_def(TemplatesAttr)
     wait = opt_prop_def(WaitsAttr)
@@ -37,7 +41,7 @@ class BirOp(Instruction, ABC):
 
     def traversal(self, role: str, free: View) -> View:
         """The elements of an operand, in the order in which its descriptor names them."""
-        return free
+        return free.reversed() if role in self.BACKWARDS else free
 
     def verify_(self) -> None:
         super().verify_()

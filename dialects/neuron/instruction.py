@@ -29,7 +29,7 @@ from xdsl.parser import Parser
 from xdsl.printer import Printer
 from xdsl.traits import EffectInstance, MemoryEffect, MemoryEffectKind, Resource
 
-from neuron_mlir.arch import EngineType, Memory
+from neuron_mlir.arch import COMMON, EngineType, Memory
 from neuron_mlir.diagnostics import one_of
 from neuron_mlir.dialects.neuron import syntax
 from neuron_mlir.dialects.neuron.aliases import AliasOp, IndirectOp, alias_of, storage_of
@@ -92,6 +92,11 @@ class Ref(NamedTuple):
         """All of the buffer behind it."""
         buffer = buffer_of(self.buffer)
         return Ref(storage_of(self.buffer), TileAttr.from_view(buffer.whole, buffer))
+
+    @property
+    def is_plain_row(self) -> bool:
+        """Whether it is consecutive elements of SBUF, at a place known before the kernel runs."""
+        return self.alias is None and self.memory is Memory.SBUF and self.tile.free.is_dense
 
     def with_tile(self, tile: Tile) -> "Ref":
         return Ref(self.buffer, TileAttr.of(tile))
@@ -324,6 +329,18 @@ class Instruction(SettingsOp, ABC):
     def require_shape(self, name: str, ref: Ref, wanted: tuple[int, int], why: str) -> None:
         if (ref.pattern.partitions, ref.pattern.elements) != wanted:
             raise self.shape_error(name, ref, wanted, why)
+
+    def require_elements(
+        self, refs: dict[str, Ref], name: str, elements: int | None, why: str
+    ) -> None:
+        """An operand has the partitions of the first, and so many elements in each, or any."""
+        partitions, ref = next(iter(refs.values())).pattern.partitions, refs[name]
+        self.require_shape(name, ref, (partitions, elements or ref.pattern.elements), why)
+
+    def require_whole_cores(self, ref: Ref) -> None:
+        if (partitions := ref.pattern.partitions) % (group := COMMON.pool.partitions_per_core):
+            message = f"{self.name} works on groups of {group} partitions"
+            raise InvalidIR(f"{message}, but its tiles have {partitions}", "shape-mismatch")
 
     def require_same_dtype(self, refs: dict[str, Ref], name: str) -> None:
         if (found := refs[name].dtype) is not (wanted := refs["dst"].dtype):

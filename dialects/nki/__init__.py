@@ -18,6 +18,7 @@ from neuron_mlir.dialects.nki.compute import (
     TensorTensorOp,
     TensorTensorScanOp,
 )
+from neuron_mlir.dialects.nki.gathers import GatherOp, LocalGatherOp
 from neuron_mlir.dialects.nki.matmul import (
     MatmulMxOp,
     MatmulOp,
@@ -33,6 +34,12 @@ from neuron_mlir.dialects.nki.movement import (
     TensorCopyOp,
 )
 from neuron_mlir.dialects.nki.registers import RegisterLoadOp, RegisterMoveOp, RegisterStoreOp
+from neuron_mlir.dialects.nki.search import (
+    FindIndex8Op,
+    MatchReplace8Op,
+    Max8Op,
+    NonzeroWithCountOp,
+)
 from neuron_mlir.dialects.nki.selection import (
     AffineSelectOp,
     IotaOp,
@@ -41,21 +48,30 @@ from neuron_mlir.dialects.nki.selection import (
     SelectReduceOp,
     TensorCopyPredicatedOp,
 )
+from neuron_mlir.dialects.nki.statistics import BnAggrOp, BnStatsOp, TensorPartitionReduceOp
 
 __all__ = [
     "DIALECT",
     "ActivationOp",
     "AffineSelectOp",
+    "BnAggrOp",
+    "BnStatsOp",
     "DmaCopyOp",
     "DmaTransposeOp",
     "ExponentialOp",
+    "FindIndex8Op",
+    "GatherOp",
     "IotaOp",
+    "LocalGatherOp",
+    "MatchReplace8Op",
     "MatmulMxOp",
     "MatmulOp",
     "MatmulSparseOp",
+    "Max8Op",
     "MemsetOp",
     "MemsetPredicatedOp",
     "NkiOp",
+    "NonzeroWithCountOp",
     "QuantizeMxOp",
     "RangeSelectOp",
     "ReciprocalOp",
@@ -67,6 +83,7 @@ __all__ = [
     "StreamShuffleOp",
     "TensorCopyOp",
     "TensorCopyPredicatedOp",
+    "TensorPartitionReduceOp",
     "TensorReduceOp",
     "TensorScalarCumulativeOp",
     "TensorScalarOp",

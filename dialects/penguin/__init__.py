@@ -20,6 +20,7 @@ from neuron_mlir.dialects.penguin.compute import (
     ScalarScanOp,
     ScanOp,
 )
+from neuron_mlir.dialects.penguin.gathers import GatherOp, LocalGatherOp
 from neuron_mlir.dialects.penguin.matmul import (
     MatmulMxOp,
     MatmulOp,
@@ -29,6 +30,13 @@ from neuron_mlir.dialects.penguin.matmul import (
 )
 from neuron_mlir.dialects.penguin.movement import CopyOp, DmaOp, DmaTransposeOp, FillOp, ShuffleOp
 from neuron_mlir.dialects.penguin.registers import RegisterLoadOp, RegisterMoveOp, RegisterStoreOp
+from neuron_mlir.dialects.penguin.search import (
+    FindIndex8Op,
+    MatchReplace8Op,
+    Max8Op,
+    NonzeroWithCountOp,
+    ReadIndicesOp,
+)
 from neuron_mlir.dialects.penguin.selection import (
     AffineSelectOp,
     CopyPredicatedOp,
@@ -37,12 +45,15 @@ from neuron_mlir.dialects.penguin.selection import (
     RangeSelectOp,
     SelectReduceOp,
 )
+from neuron_mlir.dialects.penguin.statistics import BnAggrOp, BnStatsOp, PartitionReduceOp
 
 __all__ = [
     "DIALECT",
     "ActivateOp",
     "AffineSelectOp",
     "BinaryOp",
+    "BnAggrOp",
+    "BnStatsOp",
     "CopyOp",
     "CopyPredicatedOp",
     "DmaOp",
@@ -50,14 +61,22 @@ __all__ = [
     "ExponentialOp",
     "FillOp",
     "FillPredicatedOp",
+    "FindIndex8Op",
+    "GatherOp",
     "IotaOp",
+    "LocalGatherOp",
+    "MatchReplace8Op",
     "MatmulMxOp",
     "MatmulOp",
     "MatmulSparseOp",
+    "Max8Op",
+    "NonzeroWithCountOp",
+    "PartitionReduceOp",
     "PenguinOp",
     "QuantizeMxOp",
     "RangeSelectOp",
     "ReadAccumulatorOp",
+    "ReadIndicesOp",
     "ReciprocalOp",
     "ReduceOp",
     "RegisterLoadOp",

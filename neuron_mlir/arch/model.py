@@ -46,6 +46,9 @@ class Pool:
 
     num_channels: int
     reorder_window: int = 8
+    partitions_per_core: int = 16
+    """Each of its cores is wired to this many partitions."""
+    gather_buffer_elements: int = 512
 
 
 @dataclass(frozen=True)

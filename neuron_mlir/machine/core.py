@@ -11,7 +11,8 @@ from neuron_mlir.diagnostics import Error
 from neuron_mlir.machine.hbm import Hbm
 from neuron_mlir.numerics import mx
 from neuron_mlir.numerics.accumulator import ScalarAccumulator, VectorAccumulator
-from neuron_mlir.numerics.casts import Bits
+from neuron_mlir.numerics.alu import Array
+from neuron_mlir.numerics.casts import Bits, Floats
 from neuron_mlir.numerics.dtypes import DType
 from neuron_mlir.numerics.matmul import Fp32Mode
 from neuron_mlir.numerics.operand import (
@@ -22,6 +23,7 @@ from neuron_mlir.numerics.operand import (
     index_columns,
     index_offsets,
 )
+from neuron_mlir.numerics.search import Positions
 from neuron_mlir.numerics.views import View
 from neuron_mlir.wire.addresses import Place, place_of
 from neuron_mlir.wire.codec import Instruction
@@ -68,6 +70,10 @@ class Core:
         self.scalar_accumulator = ScalarAccumulator()
         self.vector_accumulator = VectorAccumulator()
         self.lane_mask: tuple[int, ...] | None = None
+        self.match_keys: Floats | None = None
+        self.match_positions: Positions | None = None
+        self.pool_buffer: tuple[Bits, int] | None = None
+        """What a gather reads, and the index of its first element."""
         self.triggered = dict.fromkeys(program.queues, 0)
         """How many transfers of each queue have been started."""
 
@@ -197,6 +203,14 @@ def pipelined(dst: Operand, compute: Callable[[], Bits]) -> Issue:
 def pipelined_update(dst: Operand, compute: Callable[[], Masked]) -> Issue:
     """`pipelined`, for an instruction that writes only some elements."""
     return lambda: partial(dst.update, compute())
+
+
+def latched(rows: Array | None, lanes: int, what: str) -> Array:
+    """The first `lanes` rows of engine state that an earlier instruction must have left."""
+    if rows is None or len(rows) < lanes:
+        held = 0 if rows is None else len(rows)
+        raise Error(f"this needs {what} in {lanes} lanes, but {held} hold them", "undefined-state")
+    return rows[:lanes]
 
 
 def unsupported(what: str) -> Error:

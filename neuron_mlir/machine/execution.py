@@ -12,7 +12,10 @@ from neuron_mlir.diagnostics import Error
 from neuron_mlir.machine import (  # noqa: F401 (some only fill SEMANTICS)
     compute,
     dma,
+    gathers,
+    search,
     selection,
+    statistics,
     tensor_engine,
     tensor_scalar,
 )

@@ -86,6 +86,11 @@ def scalar_bits(value: float, dtype: DType) -> int:
         return int(from_float(np.array([value], np.float32), dtype)[0])
 
 
+def float_of(word: int) -> float:
+    """The float32 with these bits."""
+    return float(np.uint32(word).view(np.float32))
+
+
 def truncate_to_tfloat32(values: Floats) -> Floats:
     """Keep the top ten mantissa bits; a NaN stays one."""
     kept = values.view(np.uint32) >> _TFLOAT32_DROPPED_BITS << _TFLOAT32_DROPPED_BITS

@@ -4,7 +4,10 @@ It is the oracle for the compiler. It shares only `numerics` with the machine.
 """
 
 from neuron_mlir.reference import (  # noqa: F401 (they fill MEANINGS)
+    gathers,
+    search,
     selection,
+    statistics,
 )
 from neuron_mlir.reference.executor import Reference
 

@@ -1,7 +1,7 @@
 """The layouts of ramps, selects, searches, gathers, statistics and random numbers."""
 
-from neuron_mlir.wire.enums import AffineTest
-from neuron_mlir.wire.fields import I16, I32, U16, Array, Choice, Field, Format
+from neuron_mlir.wire.enums import AffineTest, GatherMiss, LaneAxis, LaneFold
+from neuron_mlir.wire.fields import I16, I32, U16, U32, Addr4, Array, Choice, Field, Format
 from neuron_mlir.wire.formats import ALU, COMMAND, DTYPE, DTYPE_NIBBLE, HEADER, IMMEDIATE, SOURCE
 from neuron_mlir.wire.templates import Slot
 
@@ -29,6 +29,8 @@ def _ramp(offset: int) -> tuple[Field, ...]:
 
 
 _OUT, _CHANNELS = Field("out_dtype", 33, DTYPE), Field("num_active_channels", 34)
+_TYPED = (Field("in_dtype", 32, DTYPE), _OUT, _CHANNELS)
+_ONE_TYPE = (Field("dtype", 32, DTYPE), _CHANNELS)
 
 # Ramps and selects
 
@@ -84,4 +86,66 @@ S3D3_CP_PRED_SCALAR = Format(
     Field("imm_src", 43, SOURCE),
     Field("imm", 44, IMMEDIATE),
     Field("dst", 48, Slot("MEM_PATTERN3D", "out_dtype", writes=True)),
+)
+
+# Searches and statistics
+
+S2_BN = Format("S2_BN", *HEADER, _source(16, 2, "dtype"), *_ONE_TYPE)
+S4D4_MR = Format(
+    "S4D4_MR", *HEADER, _source(12, 4), *_TYPED, Field("immediate", 40, IMMEDIATE), _result(44, 4)
+)
+S3D3_NONZERO_WITH_COUNT = Format(
+    "S3D3_NONZERO_WITH_COUNT",
+    *HEADER,
+    Field("num_active_channels", 12),
+    Field("in_dtype", 13, DTYPE),
+    Field("out_dtype", 14, DTYPE),
+    Field("index_offset_src", 15, SOURCE),
+    _source(16, 3),
+    Field("index_offset", 32, IMMEDIATE),
+    Field("padding_val_src", 36, SOURCE),
+    Field("padding_val", 40, IMMEDIATE),
+    _result(44, 3),
+)
+S4D4_CR = Format(
+    "S4D4_CR",
+    *HEADER,
+    _source(12, 4),
+    *_TYPED,
+    Field("reduce_op", 35, Choice(LaneFold)),
+    Field("reduce_axis", 36, Choice(LaneAxis)),
+    Field("scale", 40, IMMEDIATE),
+    _result(44, 4),
+)
+
+# Gathers
+
+S4_PB = Format(
+    "S4_PB",
+    *HEADER,
+    _source(12, 4, "dtype"),
+    *_ONE_TYPE,
+    Field("start_index", 40, U32),
+    Field("mask", 44, IMMEDIATE),
+)
+S4D4_GT = Format(
+    "S4D4_GT",
+    *HEADER,
+    _source(12, 4),
+    *_TYPED,
+    Field("miss", 36, Choice(GatherMiss)),
+    Field("free_pool_buffer", 37),
+    Field("immediate", 40, IMMEDIATE),
+    _result(44, 4),
+)
+S4D4_IC = Format(
+    "S4D4_IC",
+    *HEADER,
+    Field("index_addr", 12, Addr4()),
+    Field("data_addr", 16, Addr4()),
+    Field("count", 20, U16),
+    *_TYPED,
+    Field("elems_per_index", 35),
+    Field("src_buffer_size", 38, U16),
+    _result(44, 4),
 )

@@ -317,6 +317,35 @@ class AffineTest(IntEnum):
     not_equal = 3
 
 
+class LaneFold(IntEnum):
+    """How partitions are reduced. `average` adds up each element times a scale."""
+
+    add = 0
+    average = 1
+    maximum = 2
+    bitwise_or = 3
+    bitwise_and = 4
+    bitwise_xor = 5
+
+    @property
+    def meaning(self) -> AluOp:
+        return AluOp.add if self is LaneFold.average else AluOp[self.name]
+
+
+class LaneAxis(IntEnum):
+    """What a reduction across partitions folds: every element, or only the partition axis."""
+
+    everything = 0
+    partitions = 1
+
+
+class GatherMiss(IntEnum):
+    """What a gather writes for an index that its buffer does not serve."""
+
+    immediate = 0
+    skip = 1
+
+
 class TransposeMode(IntEnum):
     """On MATMUL this field is our own: `packed` writes 16-bit PSUM cells."""
 

@@ -124,6 +124,21 @@ TENSOR_SCALAR_BITVEC = Opcode(
 TENSOR_SCALAR_PTR_BITVEC = Opcode(
     0x54, "tensor_scalar_ptr_bitvec", f.S3D3_TS, _DVE,
     "Deprecated: tensor_scalar_bitvec whose immediates are both pointers.")
+BATCH_NORM_STATS = Opcode(
+    0x61, "batch_norm_stats", f.S4D2_BN, _DVE,
+    "dst = even_count, mean and squared deviations of the even elements; then the odd ones'.",
+    resizes=True)
+BATCH_NORM_AGGREGATE = Opcode(
+    0x62, "batch_norm_aggregate", f.S4D2_BN, _DVE,
+    "dst = the pooled mean and variance of the triples that batch_norm_stats wrote.",
+    resizes=True)
+POOL_BUFFER_LOAD = Opcode(
+    0x67, "pool_buffer_load", c.S4_PB, _POOL,
+    "Latch src, to serve the indices that equal start_index but for the bits of mask.",
+    resizes=True)
+GATHER = Opcode(
+    0x68, "gather", c.S4D4_GT, _POOL,
+    "dst = the latched elements that src indexes. A miss writes immediate, or nothing.")
 LOAD_MASK_SELECT = Opcode(
     0x69, "load_mask_select", f.CTRL_IM, _DVE,
     "Latch the lane mask that shuffles and masked transposes use.")
@@ -138,9 +153,28 @@ MAX8 = Opcode(
     0x6C, "max8", f.S4D2_BN, _DVE,
     "dst = the eight largest elements of src, smallest first.",
     resizes=True)
+MATCH_VALUE_LOAD = Opcode(
+    0x6D, "match_value_load", c.S2_BN, _DVE,
+    "Latch eight keys, from the last slot to the first.",
+    resizes=True)
+FIND_INDEX8 = Opcode(
+    0x6E, "find_index8", f.S4D2_BN, _DVE,
+    "Each element of src claims the first free slot that equals it; dst = each slot's index.",
+    resizes=True)
+MATCH_REPLACE8 = Opcode(
+    0x6F, "match_replace8", c.S4D4_MR, _DVE,
+    "dst = src, with immediate for each element that claims a slot.")
 COPY_PREDICATED = Opcode(
     0x72, "copy_predicated", f.S3S3D3_TT, _DVE,
     "dst = src1 where src0 is not zero. Other elements are left alone.")
+CROSS_LANE_REDUCE_ARITH = Opcode(
+    0x7C, "cross_lane_reduce_arith", c.S4D4_CR, _POOL,
+    "Fold the partitions of src into the first of dst, in float32.",
+    resizes=True)
+CROSS_LANE_REDUCE_BITVEC = Opcode(
+    0x7D, "cross_lane_reduce_bitvec", c.S4D4_CR, _POOL,
+    "Fold the partitions of src into the first of dst, on raw bits.",
+    resizes=True)
 IOTA = Opcode(
     0x7E, "iota", c.D4_IOTA, _POOL,
     "dst = ramp_base + partition * channel_multiplier + the sum of index * step, in int32.")
@@ -224,12 +258,23 @@ TENSOR_TENSOR_SCAN = Opcode(
 TENSOR_SCALAR_CACHE_CUMULATIVE = Opcode(
     0xE6, "tensor_scalar_cache_cumulative", f.S3D3_TS, _DVE,
     "accumulator = (src op0 imm0) op1 accumulator; dst takes every value.")
+INDIRECT_COPY = Opcode(
+    0xE7, "indirect_copy", c.S4D4_IC, _POOL,
+    "dst = a run of the data at each of count indices, which every 16 partitions share.")
 COPY_PREDICATED_SCALAR = Opcode(
     0xE8, "copy_predicated_scalar", c.S3D3_CP_PRED_SCALAR, _DVE,
     "dst = imm where pred is zero or, with reversed_pred, where it is not.")
+DVE_READ_INDICES = Opcode(
+    0xE9, "dve_read_indices", f.D4_MR, _DVE,
+    "dst = the index that claimed each slot in the last match.",
+    generation=3)
 SELECT_REDUCE = Opcode(
     0xEA, "select_reduce", f.S2S2D2_STT, _DVE,
     "dst = src1 where src0 is not zero, else imm0; it may fold by maximum.")
+NONZERO_WITH_COUNT = Opcode(
+    0xF2, "nonzero_with_count", c.S3D3_NONZERO_WITH_COUNT, _POOL,
+    "In every 16th partition, dst = the indices of src's nonzeros, padding, then their count.",
+    generation=3, resizes=True)
 # fmt: on
 
 TENSOR_SCALAR_ON_BITS = (TENSOR_SCALAR_BITVEC, TENSOR_SCALAR_PTR_BITVEC)

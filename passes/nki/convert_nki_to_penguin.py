@@ -12,6 +12,7 @@ from neuron_mlir.dialects.neuron import DgeMode, DgeModeAttr, EngineAttr, Ref, T
 from neuron_mlir.dialects.neuron.attributes import flag
 from neuron_mlir.dialects.neuron.instruction import Parts
 from neuron_mlir.passes.base import KernelPass, replace
+from neuron_mlir.wire import opcodes
 
 Lowered = list[penguin.PenguinOp]
 Rewrite = Callable[[Any, Parts, Arch], Lowered]
@@ -51,18 +52,14 @@ def _tensor_tensor(op: nki.TensorTensorOp, parts: Parts, arch: Arch) -> Lowered:
     return [penguin.BinaryOp.of(op.location, **parts, exact=flag(exact))]
 
 
-def _scalar_first(kind: type[penguin.PenguinOp]) -> Rewrite:
-    def rewrite(
-        op: nki.TensorScalarOp | nki.ScalarTensorTensorOp, parts: Parts, arch: Arch
-    ) -> Lowered:
-        return [kind.of(op.location, **(_as_dst_dtype(parts) if op.op0.data.is_bitvec else parts))]
+def _maybe_on_bits(kind: type[penguin.PenguinOp], operator: str) -> Rewrite:
+    """`operator` names the property that tells."""
+
+    def rewrite(op: nki.NkiOp, parts: Parts, arch: Arch) -> Lowered:
+        is_bitvec = getattr(op, operator).data.is_bitvec
+        return [kind.of(op.location, **(_as_dst_dtype(parts) if is_bitvec else parts))]
 
     return rewrite
-
-
-def _tensor_reduce(op: nki.TensorReduceOp, parts: Parts, arch: Arch) -> Lowered:
-    parts = _as_dst_dtype(parts) if op.op.data.is_bitvec else parts
-    return [penguin.ReduceOp.of(op.location, **parts)]
 
 
 def _accumulating(kind: type[penguin.PenguinOp]) -> Rewrite:
@@ -78,6 +75,20 @@ def _accumulating(kind: type[penguin.PenguinOp]) -> Rewrite:
         return [lowered, read]
 
     return rewrite
+
+
+def _match_replace(op: nki.MatchReplace8Op, parts: Parts, arch: Arch) -> Lowered:
+    """The match, and the read of its indices. Chips without that read search once more, first."""
+    found = parts.pop("dst_idx", None)
+    match = penguin.MatchReplace8Op.of(op.location, **parts)
+    if not isinstance(found, Ref):
+        return [match]
+    if arch.generation >= opcodes.DVE_READ_INDICES.generation:
+        return [match, penguin.ReadIndicesOp.of(op.location, dst=found)]
+    dst, vals = (
+        r.with_tile(r.tile.with_free(r.tile.free.reversed())) for r in (found, op.ref("vals"))
+    )
+    return [penguin.FindIndex8Op.of(op.location, dst=dst, data=parts["data"], vals=vals), match]
 
 
 def _aligned(kind: type[penguin.PenguinOp]) -> Rewrite:
@@ -114,6 +125,13 @@ _DIRECT: dict[type[nki.NkiOp], type[penguin.PenguinOp]] = {
     nki.AffineSelectOp: penguin.AffineSelectOp,
     nki.TensorCopyPredicatedOp: penguin.CopyPredicatedOp,
     nki.MemsetPredicatedOp: penguin.FillPredicatedOp,
+    nki.Max8Op: penguin.Max8Op,
+    nki.FindIndex8Op: penguin.FindIndex8Op,
+    nki.NonzeroWithCountOp: penguin.NonzeroWithCountOp,
+    nki.BnStatsOp: penguin.BnStatsOp,
+    nki.BnAggrOp: penguin.BnAggrOp,
+    nki.GatherOp: penguin.GatherOp,
+    nki.LocalGatherOp: penguin.LocalGatherOp,
     nki.RegisterMoveOp: penguin.RegisterMoveOp,
     nki.RegisterLoadOp: penguin.RegisterLoadOp,
     nki.RegisterStoreOp: penguin.RegisterStoreOp,
@@ -122,14 +140,16 @@ _DIRECT: dict[type[nki.NkiOp], type[penguin.PenguinOp]] = {
 _REWRITES: dict[type[nki.NkiOp], Rewrite] = {
     nki.DmaTransposeOp: _dma_transpose,
     nki.TensorTensorOp: _tensor_tensor,
-    nki.TensorScalarOp: _scalar_first(penguin.ScalarOp),
-    nki.TensorReduceOp: _tensor_reduce,
+    nki.TensorScalarOp: _maybe_on_bits(penguin.ScalarOp, "op0"),
+    nki.TensorReduceOp: _maybe_on_bits(penguin.ReduceOp, "op"),
+    nki.TensorPartitionReduceOp: _maybe_on_bits(penguin.PartitionReduceOp, "op"),
     nki.ActivationOp: _accumulating(penguin.ActivateOp),
     nki.TensorScalarReduceOp: _accumulating(penguin.ScalarReduceOp),
     nki.ExponentialOp: _accumulating(penguin.ExponentialOp),
-    nki.ScalarTensorTensorOp: _scalar_first(penguin.ScalarBinaryOp),
+    nki.ScalarTensorTensorOp: _maybe_on_bits(penguin.ScalarBinaryOp, "op0"),
     nki.RangeSelectOp: _accumulating(penguin.RangeSelectOp),
     nki.SelectReduceOp: _accumulating(penguin.SelectReduceOp),
+    nki.MatchReplace8Op: _match_replace,
     nki.MatmulOp: _aligned(penguin.MatmulOp),
     nki.MatmulMxOp: _aligned(penguin.MatmulMxOp),
     nki.MatmulSparseOp: _aligned(penguin.MatmulSparseOp),

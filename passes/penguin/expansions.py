@@ -1,18 +1,24 @@
-"""Ops that take more than one instruction, whatever their strides."""
+"""Ops that take more than one instruction for reasons other than the ranks of descriptors."""
 
 from neuron_mlir.arch import Arch
 from neuron_mlir.dialects import penguin
 from neuron_mlir.dialects.neuron import AluOpAttr
-from neuron_mlir.dialects.neuron.attributes import immediate
+from neuron_mlir.dialects.neuron.attributes import immediate, integer
 from neuron_mlir.numerics.alu import AluOp
 from neuron_mlir.passes.base import replace
-from neuron_mlir.passes.penguin.staging import Moves, stage_in_tile
+from neuron_mlir.passes.penguin.convert_penguin_to_bir import BIR_OPS
+from neuron_mlir.passes.penguin.staging import Moves, interferes, stage_in_tile
 
 
 def expand(op: penguin.PenguinOp, arch: Arch) -> Moves:
     """The ops that now stand in the place of `op`, or none if it stays as it is."""
     if isinstance(op, penguin.CopyPredicatedOp) and op.reverse_pred:
         return _invert_predicate(op, arch)
+    if isinstance(op, penguin.GatherOp):
+        return _gather_in_parts(op, arch)
+    for role in BIR_OPS[type(op)].DENSE:
+        if not op.ref(role).is_plain_row:
+            return [*stage_in_tile(op, role, arch), op]
     return []
 
 
@@ -30,3 +36,26 @@ def _invert_predicate(op: penguin.CopyPredicatedOp, arch: Arch) -> Moves:
     replace(copy, [is_zero])
     op.reverse_pred = None
     return [is_zero, op]
+
+
+def _gather_in_parts(op: penguin.GatherOp, arch: Arch) -> Moves:
+    """The engine holds only so much of a table, so each part fills in the indices it serves."""
+    size, table = arch.core.pool.gather_buffer_elements, op.ref("data")
+    if table.pattern.elements <= size:
+        return []
+    moves: Moves = []
+    if len(table.tile.free.folded().shape) > 1 or interferes(op.ref("dst"), table):
+        moves += stage_in_tile(op, "data", arch)
+    if interferes(op.ref("dst"), op.ref("indices")):
+        moves += stage_in_tile(op, "indices", arch)
+    table = op.ref("data")
+    ((count, stride),) = table.tile.free.folded().dims
+    pieces: Moves = []
+    for first in range(0, count, size):
+        free = table.tile.free.with_dims([(min(size, count - first), stride)], first * stride)
+        parts = op.parts()
+        parts["data"] = table.with_tile(table.tile.with_free(free))
+        parts["first_index"] = integer(op.start + first)
+        pieces.append(op.of(op.location, **parts))
+    replace(op, pieces)
+    return moves + pieces

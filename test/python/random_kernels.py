@@ -205,6 +205,40 @@ class _Builder:
         op0, op1 = self.rng.choices(BINARY, k=2)
         nisa.scalar_tensor_tensor(dst, data, op0, self.scalar(dst), op1, other, self.flip())
 
+    def step_search(self):
+        band = self.rng.choice(BANDS)
+        top, dst = self.view(band, 8, reads=False), self.view(band, 24, reads=False)
+        found, data = nl.ndarray((band[1], 8), nl.uint32), self.view(band, 24)
+        nisa.max8(top, data)
+        if self.flip():
+            nisa.nc_find_index8(found, data, top)
+        else:
+            nisa.nc_match_replace8(dst, data, top, -2.0, found)
+        table = self.rng.choice(self.tiles)
+        nisa.nc_n_gather(self.view(band, 8, table, reads=False), self.view(band, 24, table), found)
+        self.keep(found)
+
+    def step_local_gather(self):
+        band, tile = self.rng.choice(BANDS[:4]), self.rng.choice(self.tiles)
+        nisa.iota(index := nl.ndarray((band[1], 1), nl.uint16), [[0, 1]], 0, 1)
+        dst, src = self.view(band, 24, tile, reads=False), self.view(band, 24, tile)
+        nisa.local_gather(dst, src, index, 2, 12)
+
+    def step_nonzero(self):
+        if self.generation < 3:
+            return
+        band, out = self.rng.choice(BANDS), nl.load(self.source, nl.int32)
+        data = self.as_dtype(self.rng.choice(self.tiles), nl.float32)
+        nisa.nonzero_with_count(self.view(band, 24, out, reads=False), self.view(band, 23, data))
+        self.keep(out)
+
+    def step_statistics(self):
+        band = self.rng.choice(BANDS)
+        nisa.bn_stats(stats := nl.ndarray((band[1], 6), nl.float32), self.view(band, 24))
+        nisa.bn_aggr(self.view(band, 2, reads=False), stats)
+        fold = self.rng.choice([nl.add, nl.average, nl.maximum])
+        nisa.tensor_partition_reduce(self.view((0, 1), 24, reads=False), fold, self.view(band, 24))
+
     def step_gather(self):
         if self.generation < 4:
             return

@@ -165,6 +165,8 @@ BINARY |= dict.fromkeys(("src0_dtype", "src1_dtype", "out_dtype"), "int32")
 FILL = {"dst": pattern(1), "dst_element_count": 1, "dtype": "fp32", "num_active_channels": 32}
 SHORT = {"in_dtype": "int16", "out_dtype": "int16"}
 RANGE = {"comp_op0": "greater", "comp_op1": "less", "reduce_op": "maximum"}
+LOAD = {"src": ROW, "dtype": "fp32", "num_active_channels": 32}
+RUNS = {"count": 4, "elems_per_index": 2, "src_buffer_size": 2}
 BASES = VALID | {
     "copy": ("vector", UNARY),
     "stream_shuffle": ("vector", UNARY),
@@ -195,6 +197,16 @@ BASES = VALID | {
     ),
     "copy_predicated": ("vector", BINARY),
     "copy_predicated_scalar": ("vector", WORDS | {"pred": ROW, "dst": ROW, "pred_dtype": "uint8"}),
+    "match_value_load": ("vector", LOAD),
+    "match_replace8": ("vector", UNARY),
+    "dve_read_indices": ("vector", FILL | {"dst": ROW, "dst_element_count": 8, "dtype": "uint16"}),
+    "nonzero_with_count": ("gpsimd", UNARY | {"dst": pattern(9)}),
+    "batch_norm_stats": ("vector", UNARY | {"dst": pattern(6), "out_dtype": "fp32"}),
+    "batch_norm_aggregate": ("vector", UNARY | {"src": pattern(6), "dst": pattern(2)}),
+    "cross_lane_reduce_arith": ("gpsimd", UNARY | {"reduce_axis": "partitions"}),
+    "pool_buffer_load": ("gpsimd", LOAD | {"mask": 7}),
+    "gather": ("gpsimd", UNARY | {"in_dtype": "uint32"}),
+    "indirect_copy": ("gpsimd", WORDS | RUNS | {"dst": ROW, "index_addr": 1 << 29}),
     "dma_direct2d": ("gpsimd", DMA),
 }
 SCAN = "tensor_scalar_cache_cumulative"
@@ -215,6 +227,9 @@ FAULTS = {
     "A4": ("matmul", "dst", wide(ZERO, 3)),
     "A5": ("copy", "dst", wide("psum<0, 0x0>"), SHORT),
     "A6": ("matmul", "dst", wide("psum<8, 0x0>", 3)),
+    "B1": ("batch_norm_stats", "odd_count", "0x7f800000"),
+    "B2": ("batch_norm_aggregate", "src", wide(ZERO)),
+    "B3": ("cross_lane_reduce_arith", "reduce_op", "bitwise_or"),
     "D1": ("dma_direct2d", "dst_num_elem", "[16, 8]"),
     "D2": ("dma_direct2d", "in_dtype", "fp32r"),
     "D3": ("dma_direct2d", "src_bound_reg", "3"),
@@ -248,6 +263,10 @@ FAULTS = {
     "P9": ("matmul_mx", "in_dtype", "bf16"),
     "P10": ("matmul", "in_dtype", "bf16"),
     "P11": ("ldtags", "force_tag_bits", "4"),
+    "Q1": ("match_value_load", "src", wide(ZERO, 2, 4)),
+    "Q2": ("match_replace8", "in_dtype", "int8"),
+    "Q3": ("dve_read_indices", "dtype", "int32"),
+    "Q4": ("nonzero_with_count", "in_dtype", "bf16"),
     "R1": ("move", "num_mov", "9"),
     "R2": ("alu_op", "dst_lo", "64"),
     "R3": ("tensor_load", "dtype", "fp16"),
@@ -268,6 +287,9 @@ FAULTS = {
     "TS6": ("tensor_scalar_arith", "imm0", "0x40", {"imm0_src": "register"}),
     "TS7": ("tensor_scalar_ptr_arith", "imm1", "0x2"),
     "TS8": ("transpose_tensor_scalar_arith", "num_active_channels", "16"),
+    "U1": ("pool_buffer_load", "start_index", "4"),
+    "U2": ("gather", "in_dtype", "int32"),
+    "U3": ("indirect_copy", "num_active_channels", "24"),
     "V1": ("tensor_tensor_arith", "op", "power"),
     "V2": ("tensor_tensor_bitvec", "src1_dtype", "uint32"),
     "V3": ("tensor_tensor_scan", "imm0_dtype", "bf16"),

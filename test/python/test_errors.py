@@ -126,7 +126,6 @@ CASES = [
     ),
     ("run-time-value", "cannot compute", lambda: sb() + 1),
     ("run-time-value", "or branch", lambda: 1 if sb() else 2),
-    ("not-implemented", "nki.isa.max8 is not implemented", lambda: nisa.max8(sb(), sb())),
     ("not-implemented", "nki.language.softmax", lambda: nl.softmax(sb())),
     ("not-implemented", "nki.collectives.rank_id", lambda: nki.collectives.rank_id()),
     ("unknown-name", "did you mean tensor_copy", lambda: nisa.tensorcopy),

@@ -22,6 +22,7 @@ from neuron_mlir.dialects.neuron.forms.compute import (
     TensorScalar,
     TensorTensor,
 )
+from neuron_mlir.dialects.neuron.forms.gathers import Gather, LocalGather
 from neuron_mlir.dialects.neuron.forms.matmul import (
     Matmul,
     MatmulMx,
@@ -45,6 +46,13 @@ from neuron_mlir.dialects.neuron.forms.registers import (
     RegisterStore,
     Sequenced,
 )
+from neuron_mlir.dialects.neuron.forms.search import (
+    FindIndex8,
+    MatchReplace8,
+    Max8,
+    NonzeroWithCount,
+    ReadIndices,
+)
 from neuron_mlir.dialects.neuron.forms.selection import (
     AffineSelect,
     CopyPredicated,
@@ -54,6 +62,7 @@ from neuron_mlir.dialects.neuron.forms.selection import (
     RangeSelect,
     SelectReduce,
 )
+from neuron_mlir.dialects.neuron.forms.statistics import BnAggr, BnStats, PartitionReduce
 
 __all__ = [
     "ACTIVATION_TABLE",
@@ -62,6 +71,8 @@ __all__ = [
     "Activate",
     "AffineSelect",
     "Assignment",
+    "BnAggr",
+    "BnStats",
     "CachedScalar",
     "Copy",
     "CopyPredicated",
@@ -70,16 +81,24 @@ __all__ = [
     "Exponential",
     "Fill",
     "FillPredicated",
+    "FindIndex8",
     "Folding",
+    "Gather",
     "Iota",
+    "LocalGather",
+    "MatchReplace8",
     "Matmul",
     "MatmulMx",
     "MatmulSparse",
+    "Max8",
     "Multiply",
+    "NonzeroWithCount",
+    "PartitionReduce",
     "QuantizeMx",
     "Ramped",
     "RangeSelect",
     "ReadAccumulator",
+    "ReadIndices",
     "Reciprocal",
     "Reduce",
     "RegisterLoad",

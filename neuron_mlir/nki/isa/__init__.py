@@ -22,6 +22,7 @@ from neuron_mlir.nki.isa.constants import (
     reduce_cmd,
 )
 from neuron_mlir.nki.isa.folds import exponential, tensor_scalar_cumulative, tensor_scalar_reduce
+from neuron_mlir.nki.isa.gathers import local_gather, nc_n_gather
 from neuron_mlir.nki.isa.matmul import (
     nc_matmul,
     nc_matmul_mx,
@@ -42,6 +43,7 @@ from neuron_mlir.nki.isa.registers import (
     register_move,
     register_store,
 )
+from neuron_mlir.nki.isa.search import max8, nc_find_index8, nc_match_replace8, nonzero_with_count
 from neuron_mlir.nki.isa.selection import (
     affine_select,
     iota,
@@ -49,6 +51,7 @@ from neuron_mlir.nki.isa.selection import (
     select_reduce,
     tensor_copy_predicated,
 )
+from neuron_mlir.nki.isa.statistics import bn_aggr, bn_stats, tensor_partition_reduce
 from neuron_mlir.nki.tracing import NkiInstruction
 from neuron_mlir.nki.unbuilt import fallback
 from neuron_mlir.nki.values import VirtualRegister
@@ -61,6 +64,8 @@ __all__ = [
     "activation",
     "activation_reduce",
     "affine_select",
+    "bn_aggr",
+    "bn_stats",
     "compress_sparse",
     "dge_mode",
     "dma_copy",
@@ -72,14 +77,20 @@ __all__ = [
     "get_nc_version",
     "gpsimd_engine",
     "iota",
+    "local_gather",
     "matmul_perf_mode",
+    "max8",
     "memset",
+    "nc_find_index8",
+    "nc_match_replace8",
     "nc_matmul",
     "nc_matmul_mx",
     "nc_matmul_sparse",
+    "nc_n_gather",
     "nc_stream_shuffle",
     "nc_transpose",
     "nc_version",
+    "nonzero_with_count",
     "oob_mode",
     "quantize_mx",
     "range_select",
@@ -95,6 +106,7 @@ __all__ = [
     "tensor_copy",
     "tensor_copy_predicated",
     "tensor_engine",
+    "tensor_partition_reduce",
     "tensor_reduce",
     "tensor_scalar",
     "tensor_scalar_cumulative",
@@ -123,8 +135,7 @@ def get_nc_sub_version() -> int:
 
 __getattr__ = fallback(
     "nki.isa",
-    """activate2 bn_aggr bn_stats core_barrier dma_compute dropout local_gather max8
-    nc_find_index8 nc_match_replace8 nc_n_gather nonzero_with_count rand2 rand_get_state
-    rand_set_state rng sendrecv sequence_bounds set_rng_seed tensor_partition_reduce topk""",
+    """activate2 core_barrier dma_compute dropout rand2 rand_get_state rand_set_state rng
+    sendrecv sequence_bounds set_rng_seed topk""",
     known=__all__,
 )

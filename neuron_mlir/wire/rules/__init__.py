@@ -20,8 +20,11 @@ from neuron_mlir.wire.rules import (  # noqa: F401 (they fill RULES)
     compute,
     control,
     dma,
+    gathers,
     matmul,
+    search,
     selection,
+    statistics,
     tensor_scalar,
 )
 from neuron_mlir.wire.rules.base import RULES, Bundle, Violation

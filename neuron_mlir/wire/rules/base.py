@@ -44,6 +44,17 @@ class Bundle(NamedTuple):
             wanted = name or one_of(map(show, sorted(allowed)))
             yield self.violation(rule, field, f"must be {wanted}")
 
+    def zero(self, rule: str, *fields: str) -> Violations:
+        for field in fields:
+            yield from self.among(rule, field, [0])
+
+    def holds(self, rule: str, field: str, sizes: int | range) -> Violations:
+        """The descriptor `field` has so many elements."""
+        low, high = (sizes, sizes) if isinstance(sizes, int) else (sizes[0], sizes[-1])
+        if not low <= self.instruction[field].size <= high:
+            wanted = low if low == high else f"{low} to {high}"
+            yield self.violation(rule, field, f"must hold {wanted} elements")
+
     def equal(self, rule: str, field: str, other: str) -> Violations:
         if self.instruction[field] != self.instruction[other]:
             yield self.violation(rule, field, f"must equal {other}, {self.instruction.show(other)}")

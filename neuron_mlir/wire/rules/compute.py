@@ -173,14 +173,6 @@ def _quantize(i: Instruction, b: Bundle) -> Violations:
     yield from b.require("X3", "dst", i.dst.size % LANES == 0, "must hold whole containers")
 
 
-@rule_for(opcodes.MAX8)
-def _max8(i: Instruction, b: Bundle) -> Violations:
-    yield from b.require("V12", "src", 8 <= i.src.size <= 16384, "must hold 8 to 16384 elements")
-    yield from b.require("V12", "dst", i.dst.size == 8, "must hold 8 elements")
-    yield from b.among("V12", "even_count", [0])
-    yield from b.among("V12", "odd_count", [0])
-
-
 @rule_for(opcodes.LOAD_MASK_SELECT)
 def _mask(i: Instruction, b: Bundle) -> Violations:
     legal = all(lane < 2 * _QUADRANT or lane == KEEP_LANE for lane in i.mask)

@@ -151,20 +151,27 @@ def immediate_violations(
     bundle: Bundle, rule: str, field: str, source: Source, tag: int
 ) -> Violations:
     """An immediate fits its dtype, or names a register, or points at one value per partition."""
-    instruction = bundle.instruction
-    value = instruction[field]
+    value = bundle.instruction[field]
     if source is Source.inline:
         size = TAG_SIZES.get(tag, 4)
         yield from bundle.require(rule, field, not value >> 8 * size, f"must fit {size} bytes")
-        return
-    if source is Source.register:
-        reasons = _register_reasons(value)
-    elif form_of(value) != Form.IMMEDIATE:
-        reasons = iter([(rule, "must be a plain address")])
+    elif source is Source.register:
+        yield from (bundle.violation(rule, field, reason) for _, reason in _register_reasons(value))
     else:
-        reasons = address_reasons(value, Use(tag, _reachable((Memory.SBUF, Memory.PSUM), bundle)))
-        yield from _start_violations(bundle, "G6", field, value, instruction.num_active_channels)
-    for _, reason in reasons:
+        yield from pointer_violations(bundle, rule, field, value, tag)
+
+
+def pointer_violations(bundle: Bundle, rule: str, field: str, address: int, tag: int) -> Violations:
+    """A bare address, from which the instruction reads in each of its partitions."""
+    if form_of(address) != Form.IMMEDIATE:
+        yield bundle.violation(rule, field, "must be a plain address")
+        return
+    yield from _start_violations(
+        bundle, "G6", field, address, bundle.instruction.num_active_channels
+    )
+    for _, reason in address_reasons(
+        address, Use(tag, _reachable((Memory.SBUF, Memory.PSUM), bundle))
+    ):
         yield bundle.violation(rule, field, reason)
 
 

@@ -2,9 +2,8 @@
 
 from math import prod
 
-from neuron_mlir.numerics.casts import scalar_bits
+from neuron_mlir.numerics.casts import float_of, scalar_bits
 from neuron_mlir.numerics.dtypes import DType
-from neuron_mlir.numerics.operand import Operand
 from neuron_mlir.numerics.selection import RANGE_FILL, RANGE_LIMIT
 from neuron_mlir.wire import opcodes
 from neuron_mlir.wire.codec import Instruction
@@ -35,7 +34,7 @@ def _range_select(i: Instruction, b: Bundle) -> Violations:
     yield from b.among("S2", "fill", [scalar_bits(RANGE_FILL, DType.float32)])
     yield from sourced_violations(b, "S2", Tag.fp32, "base", "bound0", "bound1")
     if i.base_src == Source.inline:
-        end = Operand.constant(i.base, DType.float32).floats().item() + i.src.size
+        end = float_of(i.base) + i.src.size
         yield from b.require("S2", "base", end <= RANGE_LIMIT, f"takes indices past {RANGE_LIMIT}")
 
 

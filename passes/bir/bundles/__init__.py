@@ -2,9 +2,12 @@
 
 from neuron_mlir.passes.bir.bundles import (  # noqa: F401 (they fill ENCODERS)
     compute,
+    gathers,
     matmul,
     registers,
+    search,
     selection,
+    statistics,
 )
 from neuron_mlir.passes.bir.bundles.operands import ENCODERS
 

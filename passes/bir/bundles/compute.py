@@ -73,6 +73,14 @@ def destination_only(op: bir.BirOp, refs: Refs, tag: Tag) -> Fields:
     }
 
 
+def source_only(op: bir.BirOp, refs: Refs, role: str, dtype_field: str = "dtype") -> Fields:
+    return {
+        "src": descriptor(op, refs, role),
+        dtype_field: input_tag(refs[role].dtype),
+        "num_active_channels": refs[role].pattern.partitions,
+    }
+
+
 @encodes(bir.TensorCopyOp)
 def _copy(op: bir.TensorCopyOp, refs: Refs, arch: Arch) -> Bundles:
     same = refs["dst"].dtype is refs["src"].dtype

@@ -65,6 +65,15 @@ def _address(op: bir.BirOp, role: str, ref: Ref) -> int:
     return start_address(op, role, ref) if register is None else with_form(Form.REGISTER, register)
 
 
+def dense_address(op: bir.BirOp, refs: Refs, role: str) -> int:
+    """Where one of the op's `DENSE` roles starts."""
+    ref = refs[role]
+    if not ref.is_plain_row:
+        message = f"{op.name} takes {role} as consecutive elements of SBUF, at a fixed address"
+        raise Error(f"{message}; run legalize-shapes on penguin IR", "pass-order")
+    return start_address(op, role, ref)
+
+
 def _index_address(index: Ref) -> int:
     tile = placed_tile(index)
     if tile is None or index.dtype.size != TAG_SIZES[INDEX_TAG] or not tile.free.is_dense:
@@ -81,6 +90,8 @@ def descriptor(op: bir.BirOp, refs: Refs, role: str, free: View | None = None) -
     ref, slot = refs[role], op.SLOTS[role]
     if slot.is_mx:
         return _mx_descriptor(op, refs, role)
+    if role in op.BACKWARDS:
+        free = op.traversal(role, ref.tile.free)
     tensor = _tensor(ref.memory, ref.tile.start, free or ref.tile.free, slot.rank)
     if ref.alias is None:
         return tensor

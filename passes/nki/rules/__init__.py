@@ -2,9 +2,12 @@
 
 from neuron_mlir.passes.nki.rules import (  # noqa: F401 (they fill RULES)
     compute,
+    gathers,
     matmul,
     movement,
+    search,
     selection,
+    statistics,
 )
 from neuron_mlir.passes.nki.rules.base import RULES
 

@@ -1,7 +1,7 @@
 """The table of rules, and the checks that they share."""
 
 from collections import defaultdict
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from typing import Any, TypeVar
 
 from neuron_mlir.arch import ARCHS, Arch, EngineType, Feature
@@ -10,6 +10,7 @@ from neuron_mlir.dialects import nki
 from neuron_mlir.dialects.neuron import Instruction, Ref, forms, placement
 from neuron_mlir.dialects.neuron.attributes import engine_name
 from neuron_mlir.numerics.dtypes import DType
+from neuron_mlir.wire.enums import TAG_DTYPES
 from neuron_mlir.wire.opcodes import Opcode
 
 Refs = dict[str, Ref]
@@ -61,6 +62,29 @@ def require_dtype(refs: Refs, role: str, allowed: tuple[DType, ...], why: str = 
     if (ref := refs.get(role)) and ref.dtype not in allowed:
         message = f"{ref.describe(role)} is {ref.dtype}, but must be {one_of(allowed)}{why}"
         raise Error(message, "bad-dtype")
+
+
+def require_tag(refs: Refs, role: str, tags: Iterable[int]) -> None:
+    """`require_dtype`, from the list in a wire rule."""
+    require_dtype(refs, role, tuple(TAG_DTYPES[tag] for tag in tags))
+
+
+def require_size(op: Instruction, refs: Refs, role: str, sizes: range) -> None:
+    if (size := refs[role].pattern.elements) not in sizes:
+        message = f"{refs[role].describe(role)} has {size} elements per partition"
+        code = "tile-too-large" if size > sizes[-1] else "shape-mismatch"
+        raise Error(f"{message}, but {op.name} takes {sizes[0]} to {sizes[-1]}", code)
+
+
+def require_common_starts(refs: Refs, arch: Arch, what: str) -> None:
+    """A bundle has one count of partitions, which must suit its shorter operands too."""
+    active = max(ref.pattern.partitions for ref in refs.values())
+    starts = arch.core.start_partitions(active)
+    for role, ref in refs.items():
+        if ref.first_partition not in starts:
+            message = f"{ref.describe(role)} starts on partition {ref.first_partition}"
+            need = f"{what} over {active} partitions must start on {one_of(starts)}"
+            raise Error(f"{message}, but {need}", "start-partition")
 
 
 def require_all_columns(op: forms.Multiply, refs: Refs, what: str) -> None:

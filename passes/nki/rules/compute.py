@@ -19,9 +19,10 @@ from neuron_mlir.passes.nki.rules.base import (
     require_dtype,
     require_engine,
     require_generation,
+    require_tag,
     rule,
 )
-from neuron_mlir.wire.enums import GPSIMD_ONLY_OPS, TAG_DTYPES, Alu
+from neuron_mlir.wire.enums import GPSIMD_ONLY_OPS, Alu
 from neuron_mlir.wire.rules.compute import ACCUMULATOR_TAGS
 from neuron_mlir.wire.rules.tensor_scalar import SCALAR_ENGINE_OPS, sums_in_pairs
 
@@ -123,7 +124,7 @@ def _check_bit_constant(operator: AluOp, operand: Attribute | None, dtype: DType
 @rule(nki.ActivationOp)
 def _activation(op: nki.ActivationOp, refs: Refs, arch: Arch) -> None:
     require_dtype(refs, "scale", FLOAT32S, CONVERT)
-    require_dtype(refs, "reduce_res", tuple(TAG_DTYPES[tag] for tag in ACCUMULATOR_TAGS))
+    require_tag(refs, "reduce_res", ACCUMULATOR_TAGS)
     if op.bias is not None and "bias" not in refs and immediate_value(op.bias) != 0:
         require(arch, Feature.INLINE_BIAS, "pass a (P, 1) tile")
 

@@ -6,7 +6,13 @@ from neuron_mlir.dialects import nki
 from neuron_mlir.dialects.neuron import DgeMode, forms
 from neuron_mlir.dialects.neuron.attributes import immediate_value
 from neuron_mlir.numerics.dtypes import Kind
-from neuron_mlir.passes.nki.rules.base import Refs, require, require_engine, rule
+from neuron_mlir.passes.nki.rules.base import (
+    Refs,
+    require,
+    require_common_starts,
+    require_engine,
+    rule,
+)
 
 _DMA_PRIORITIES = range(4)
 _XBAR_ROWS, _XBAR_COLUMNS = 16, 128  # the block that hardware descriptors transpose
@@ -84,10 +90,4 @@ def _memset(op: forms.Fill | forms.FillPredicated, refs: Refs, arch: Arch) -> No
 
 @rule(nki.StreamShuffleOp)
 def _shuffle(op: nki.StreamShuffleOp, refs: Refs, arch: Arch) -> None:
-    active = max(ref.pattern.partitions for ref in refs.values())
-    starts = arch.core.start_partitions(active)
-    for role, ref in refs.items():
-        if ref.first_partition not in starts:
-            message = f"{ref.describe(role)} starts on partition {ref.first_partition}"
-            need = f"a shuffle over {active} partitions must start on {one_of(starts)}"
-            raise Error(f"{message}, but {need}", "start-partition")
+    require_common_starts(refs, arch, "a shuffle")

@@ -1,0 +1,104 @@
+"""The forms of searches."""
+
+from abc import ABC
+from typing import ClassVar
+
+from xdsl.dialects.builtin import FloatAttr, IntegerAttr
+from xdsl.irdl import base, prop_def
+
+from neuron_mlir.dialects.neuron.instruction import (
+    SBUF_ONLY,
+    EngineState,
+    Instruction,
+    Ref,
+    Shape,
+    destination,
+    source,
+)
+from neuron_mlir.numerics.search import KEYS
+from neuron_mlir.wire import opcodes
+
+MATCH_SLOTS = EngineState("the Vector engine's match keys and their indices")
+
+_EACH_KEY = "for the values that it handles at once"
+
+
+class Max8(Instruction, ABC):
+    """dst = the eight largest elements of src, largest first."""
+
+    ENGINES: ClassVar = opcodes.MAX8.engines
+    INDIVISIBLE: ClassVar[bool] = True
+    dst = destination(Shape.OWN)
+    src = source(Shape.OWN)
+
+    def verify_operands(self, refs: dict[str, Ref]) -> None:
+        self.require_elements(refs, "dst", KEYS, _EACH_KEY)
+        self.require_elements(refs, "src", None, "to go with dst")
+
+
+class _Matching(Instruction, ABC):
+    ENGINES: ClassVar = opcodes.MATCH_VALUE_LOAD.engines
+    STATE: ClassVar = (MATCH_SLOTS,)
+    INDIVISIBLE: ClassVar[bool] = True
+
+
+class FindIndex8(_Matching, ABC):
+    """dst[k] = the first index at which data equals vals[k], or all ones.
+
+    Equal values take successive indices.
+    """
+
+    dst = destination(Shape.OWN)
+    data = source(Shape.OWN)
+    vals = source(Shape.OWN)
+
+    def verify_operands(self, refs: dict[str, Ref]) -> None:
+        for role in ("dst", "vals"):
+            self.require_elements(refs, role, KEYS, _EACH_KEY)
+        self.require_elements(refs, "data", None, "to go with dst")
+
+
+class MatchReplace8(_Matching, ABC):
+    """dst = data, with imm for the first element that equals each of the eight vals.
+
+    Equal values take successive elements, from the last of vals back.
+    """
+
+    dst = destination()
+    data = source()
+    vals = source(Shape.OWN)
+    imm = prop_def(base(IntegerAttr) | base(FloatAttr))
+
+    def verify_operands(self, refs: dict[str, Ref]) -> None:
+        for role in filter(refs.__contains__, ("vals", "dst_idx")):
+            self.require_elements(refs, role, KEYS, _EACH_KEY)
+
+
+class ReadIndices(_Matching, ABC):
+    """dst[k] = the index that vals[k] replaced in the last match_replace8, or all ones."""
+
+    dst = destination(Shape.OWN)
+
+    def verify_operands(self, refs: dict[str, Ref]) -> None:
+        self.require_elements(refs, "dst", KEYS, _EACH_KEY)
+
+
+class NonzeroWithCount(Instruction, ABC):
+    """dst = index_offset + the index of each nonzero of src, then padding_val, then their count.
+
+    Only every 16th partition takes part.
+    """
+
+    ENGINES: ClassVar = opcodes.NONZERO_WITH_COUNT.engines
+    PARTIAL: ClassVar = ("dst",)
+    INDIVISIBLE: ClassVar[bool] = True
+    dst = destination(Shape.OWN, SBUF_ONLY)
+    src = source(Shape.OWN, SBUF_ONLY)
+    index_offset = prop_def(IntegerAttr)
+    padding_val = prop_def(IntegerAttr)
+
+    def verify_operands(self, refs: dict[str, Ref]) -> None:
+        src = refs["src"].pattern
+        self.require_shape(
+            "dst", refs["dst"], (src.partitions, src.elements + 1), "for src and a count"
+        )

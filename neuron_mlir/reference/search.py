@@ -1,0 +1,37 @@
+"""What searches mean."""
+
+from neuron_mlir.dialects import nki
+from neuron_mlir.numerics import search
+from neuron_mlir.numerics.dtypes import DType
+from neuron_mlir.reference.semantics import Refs, means, operands
+from neuron_mlir.reference.state import State
+
+
+@means(nki.Max8Op)
+def _max8(op: nki.Max8Op, refs: Refs, state: State) -> None:
+    dst, src = operands(refs, state, "dst", "src")
+    dst.store(search.max8(src, dst.dtype)[:, ::-1])
+
+
+@means(nki.FindIndex8Op)
+def _find_index(op: nki.FindIndex8Op, refs: Refs, state: State) -> None:
+    dst, data, vals = operands(refs, state, "dst", "data", "vals")
+    dst.store(search.indices(search.match(data, vals.floats()), dst.dtype))
+
+
+@means(nki.MatchReplace8Op)
+def _match_replace(op: nki.MatchReplace8Op, refs: Refs, state: State) -> None:
+    dst, data, vals = operands(refs, state, "dst", "data", "vals")
+    positions = search.match(data, vals.floats()[:, ::-1])[:, ::-1]
+    dst.store(search.replace(data, positions, state.scalar(op.imm), dst.dtype))
+    if "dst_idx" in refs:
+        found = state.operand(refs["dst_idx"])
+        found.store(search.indices(positions, found.dtype))
+
+
+@means(nki.NonzeroWithCountOp)
+def _nonzero(op: nki.NonzeroWithCountOp, refs: Refs, state: State) -> None:
+    dst, src = operands(refs, state, "dst", "src")
+    offset, padding = (state.scalar(n, DType.int32) for n in (op.index_offset, op.padding_val))
+    group = state.arch.core.pool.partitions_per_core
+    dst.update(search.nonzero_with_count(src, offset, padding, group))

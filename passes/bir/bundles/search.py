@@ -1,0 +1,46 @@
+"""The bundles of searches. The ops' `BACKWARDS` roles turn the engine's order into NKI's."""
+
+from neuron_mlir.arch import Arch
+from neuron_mlir.dialects import bir
+from neuron_mlir.numerics.dtypes import DType
+from neuron_mlir.passes.bir.bundles.compute import destination_only, source_only, unary
+from neuron_mlir.passes.bir.bundles.operands import (
+    Bundles,
+    Refs,
+    encodes,
+    immediate_field,
+    immediates,
+)
+from neuron_mlir.wire import opcodes
+from neuron_mlir.wire.enums import output_tag
+
+
+@encodes(bir.Max8Op)
+def _max8(op: bir.Max8Op, refs: Refs, arch: Arch) -> Bundles:
+    return [(opcodes.MAX8, unary(op, refs, "src"))]
+
+
+@encodes(bir.FindIndex8Op)
+def _find_index(op: bir.FindIndex8Op, refs: Refs, arch: Arch) -> Bundles:
+    load = opcodes.MATCH_VALUE_LOAD, source_only(op, refs, "vals")
+    return [load, (opcodes.FIND_INDEX8, unary(op, refs, "data"))]
+
+
+@encodes(bir.MatchReplace8Op)
+def _match_replace(op: bir.MatchReplace8Op, refs: Refs, arch: Arch) -> Bundles:
+    load = opcodes.MATCH_VALUE_LOAD, source_only(op, refs, "vals")
+    _, value = immediate_field(op, refs, "imm")
+    return [load, (opcodes.MATCH_REPLACE8, unary(op, refs, "data") | {"immediate": value})]
+
+
+@encodes(bir.ReadIndicesOp)
+def _read_indices(op: bir.ReadIndicesOp, refs: Refs, arch: Arch) -> Bundles:
+    return [(opcodes.DVE_READ_INDICES, destination_only(op, refs, output_tag(refs["dst"].dtype)))]
+
+
+@encodes(bir.NonzeroWithCountOp)
+def _nonzero(op: bir.NonzeroWithCountOp, refs: Refs, arch: Arch) -> Bundles:
+    fields = immediates(
+        op, refs, DType.int32, index_offset="index_offset", padding_val="padding_val"
+    )
+    return [(opcodes.NONZERO_WITH_COUNT, unary(op, refs, "src") | fields)]
