@@ -16,6 +16,7 @@ from neuron_mlir.dialects.bir.compute import (
     QuantizeMxOp,
     ReadAccumulatorOp,
     ReciprocalOp,
+    ScalarTensorTensorOp,
     TensorReduceOp,
     TensorScalarCumulativeOp,
     TensorScalarOp,
@@ -24,6 +25,7 @@ from neuron_mlir.dialects.bir.compute import (
     TensorTensorScanOp,
 )
 from neuron_mlir.dialects.bir.cores import CoreBarrierOp, SendRecvOp
+from neuron_mlir.dialects.bir.gathers import GatherOp, IndirectCopyOp
 from neuron_mlir.dialects.bir.matmul import MatmultMxOp, MatmultOp, MatmultSparseOp, MultiplyOp
 from neuron_mlir.dialects.bir.movement import (
     DmaCopyOp,
@@ -43,33 +45,66 @@ from neuron_mlir.dialects.bir.registers import (
     RegisterMoveOp,
     RegisterStoreOp,
 )
+from neuron_mlir.dialects.bir.search import (
+    FindIndex8Op,
+    MatchReplace8Op,
+    Max8Op,
+    NonzeroWithCountOp,
+    ReadIndicesOp,
+)
+from neuron_mlir.dialects.bir.selection import (
+    AffineSelectOp,
+    CopyPredicatedOp,
+    IotaOp,
+    MemsetPredicatedOp,
+    RangeSelectOp,
+    SelectReduceOp,
+)
+from neuron_mlir.dialects.bir.statistics import BnAggrOp, BnStatsOp, CrossLaneReduceOp
 
 __all__ = [
     "DIALECT",
     "ActivationOp",
+    "AffineSelectOp",
     "AtRegisterOp",
     "BirOp",
+    "BnAggrOp",
+    "BnStatsOp",
+    "CopyPredicatedOp",
     "CoreBarrierOp",
+    "CrossLaneReduceOp",
     "DmaCopyOp",
     "DmaTransposeOp",
     "DrainOp",
     "ExponentialOp",
     "FenceOp",
+    "FindIndex8Op",
+    "GatherOp",
     "GroupAttr",
+    "IndirectCopyOp",
+    "IotaOp",
     "LoadActivationTableOp",
+    "MatchReplace8Op",
     "MatmultMxOp",
     "MatmultOp",
     "MatmultSparseOp",
+    "Max8Op",
     "MemsetOp",
+    "MemsetPredicatedOp",
     "MultiplyOp",
+    "NonzeroWithCountOp",
     "PhysicalAttr",
     "QuantizeMxOp",
+    "RangeSelectOp",
     "ReadAccumulatorOp",
+    "ReadIndicesOp",
     "ReciprocalOp",
     "RegisterAluOp",
     "RegisterLoadOp",
     "RegisterMoveOp",
     "RegisterStoreOp",
+    "ScalarTensorTensorOp",
+    "SelectReduceOp",
     "SendRecvOp",
     "StreamShuffleOp",
     "StreamTransposeOp",

@@ -10,6 +10,7 @@ from neuron_mlir.dialects.nki.compute import (
     ActivationOp,
     ExponentialOp,
     ReciprocalOp,
+    ScalarTensorTensorOp,
     TensorReduceOp,
     TensorScalarCumulativeOp,
     TensorScalarOp,
@@ -18,6 +19,7 @@ from neuron_mlir.dialects.nki.compute import (
     TensorTensorScanOp,
 )
 from neuron_mlir.dialects.nki.cores import CoreBarrierOp, SendRecvOp
+from neuron_mlir.dialects.nki.gathers import GatherOp, LocalGatherOp
 from neuron_mlir.dialects.nki.matmul import (
     MatmulMxOp,
     MatmulOp,
@@ -33,27 +35,58 @@ from neuron_mlir.dialects.nki.movement import (
     TensorCopyOp,
 )
 from neuron_mlir.dialects.nki.registers import RegisterLoadOp, RegisterMoveOp, RegisterStoreOp
+from neuron_mlir.dialects.nki.search import (
+    FindIndex8Op,
+    MatchReplace8Op,
+    Max8Op,
+    NonzeroWithCountOp,
+)
+from neuron_mlir.dialects.nki.selection import (
+    AffineSelectOp,
+    IotaOp,
+    MemsetPredicatedOp,
+    RangeSelectOp,
+    SelectReduceOp,
+    TensorCopyPredicatedOp,
+)
+from neuron_mlir.dialects.nki.statistics import BnAggrOp, BnStatsOp, TensorPartitionReduceOp
 
 __all__ = [
     "DIALECT",
     "ActivationOp",
+    "AffineSelectOp",
+    "BnAggrOp",
+    "BnStatsOp",
     "CoreBarrierOp",
     "DmaCopyOp",
     "DmaTransposeOp",
     "ExponentialOp",
+    "FindIndex8Op",
+    "GatherOp",
+    "IotaOp",
+    "LocalGatherOp",
+    "MatchReplace8Op",
     "MatmulMxOp",
     "MatmulOp",
     "MatmulSparseOp",
+    "Max8Op",
     "MemsetOp",
+    "MemsetPredicatedOp",
     "NkiOp",
+    "NonzeroWithCountOp",
     "QuantizeMxOp",
+    "RangeSelectOp",
     "ReciprocalOp",
     "RegisterLoadOp",
     "RegisterMoveOp",
     "RegisterStoreOp",
+    "ScalarTensorTensorOp",
+    "SelectReduceOp",
     "SendRecvOp",
     "StreamShuffleOp",
     "TensorCopyOp",
+    "TensorCopyPredicatedOp",
+    "TensorPartitionReduceOp",
     "TensorReduceOp",
     "TensorScalarCumulativeOp",
     "TensorScalarOp",

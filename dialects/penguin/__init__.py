@@ -14,12 +14,14 @@ from neuron_mlir.dialects.penguin.compute import (
     ReadAccumulatorOp,
     ReciprocalOp,
     ReduceOp,
+    ScalarBinaryOp,
     ScalarOp,
     ScalarReduceOp,
     ScalarScanOp,
     ScanOp,
 )
 from neuron_mlir.dialects.penguin.cores import CoreBarrierOp, ExchangeOp
+from neuron_mlir.dialects.penguin.gathers import GatherOp, LocalGatherOp
 from neuron_mlir.dialects.penguin.matmul import (
     MatmulMxOp,
     MatmulOp,
@@ -29,33 +31,66 @@ from neuron_mlir.dialects.penguin.matmul import (
 )
 from neuron_mlir.dialects.penguin.movement import CopyOp, DmaOp, DmaTransposeOp, FillOp, ShuffleOp
 from neuron_mlir.dialects.penguin.registers import RegisterLoadOp, RegisterMoveOp, RegisterStoreOp
+from neuron_mlir.dialects.penguin.search import (
+    FindIndex8Op,
+    MatchReplace8Op,
+    Max8Op,
+    NonzeroWithCountOp,
+    ReadIndicesOp,
+)
+from neuron_mlir.dialects.penguin.selection import (
+    AffineSelectOp,
+    CopyPredicatedOp,
+    FillPredicatedOp,
+    IotaOp,
+    RangeSelectOp,
+    SelectReduceOp,
+)
+from neuron_mlir.dialects.penguin.statistics import BnAggrOp, BnStatsOp, PartitionReduceOp
 
 __all__ = [
     "DIALECT",
     "ActivateOp",
+    "AffineSelectOp",
     "BinaryOp",
+    "BnAggrOp",
+    "BnStatsOp",
     "CopyOp",
+    "CopyPredicatedOp",
     "CoreBarrierOp",
     "DmaOp",
     "DmaTransposeOp",
     "ExchangeOp",
     "ExponentialOp",
     "FillOp",
+    "FillPredicatedOp",
+    "FindIndex8Op",
+    "GatherOp",
+    "IotaOp",
+    "LocalGatherOp",
+    "MatchReplace8Op",
     "MatmulMxOp",
     "MatmulOp",
     "MatmulSparseOp",
+    "Max8Op",
+    "NonzeroWithCountOp",
+    "PartitionReduceOp",
     "PenguinOp",
     "QuantizeMxOp",
+    "RangeSelectOp",
     "ReadAccumulatorOp",
+    "ReadIndicesOp",
     "ReciprocalOp",
     "ReduceOp",
     "RegisterLoadOp",
     "RegisterMoveOp",
     "RegisterStoreOp",
+    "ScalarBinaryOp",
     "ScalarOp",
     "ScalarReduceOp",
     "ScalarScanOp",
     "ScanOp",
+    "SelectReduceOp",
     "ShuffleOp",
     "TransposeOp",
 ]

@@ -13,10 +13,15 @@ from neuron_mlir.diagnostics import Error, Stack
 from neuron_mlir.machine import (  # noqa: F401 (some only fill SEMANTICS)
     compute,
     dma,
+    gathers,
+    search,
+    selection,
+    statistics,
     tensor_engine,
     tensor_scalar,
 )
 from neuron_mlir.machine.core import SEMANTICS, Complete, Core, Issue, unsupported
+from neuron_mlir.machine.engine_bound import ENGINE_BOUND
 from neuron_mlir.machine.register_file import Registers
 from neuron_mlir.machine.registers import SEQUENCER, is_taken, with_registers
 from neuron_mlir.machine.streams import Step, Update, Wait, at_bundle
@@ -171,6 +176,8 @@ class Execution:
             for semaphore in range(i.range_first, i.range_last + 1):
                 self.semaphores[semaphore] = 0
             return None
+        if opcode in ENGINE_BOUND:
+            return ENGINE_BOUND[opcode](self.core, i, engine.type, engine.registers)()
         if opcode not in SEMANTICS:
             raise unsupported(f"the opcode {opcode.name}")
         issue = SEMANTICS[opcode](self.core, i)

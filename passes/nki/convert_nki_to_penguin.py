@@ -16,6 +16,7 @@ from neuron_mlir.dialects.neuron.instruction import Parts
 from neuron_mlir.passes.base import KernelPass, replace
 from neuron_mlir.passes.nki.check_double_row import CheckDoubleRowPass, check_double_row
 from neuron_mlir.passes.nki.check_mx_scales import CheckMxScalesPass, check_mx_scales
+from neuron_mlir.wire import opcodes
 
 Lowered = list[penguin.PenguinOp]
 Check = Callable[[Any, Arch], None]
@@ -64,15 +65,14 @@ def _tensor_tensor(op: nki.TensorTensorOp, parts: Parts, arch: Arch) -> Lowered:
     return [penguin.BinaryOp.of(op.location, **parts, exact=flag(exact))]
 
 
-def _tensor_scalar(op: nki.TensorScalarOp, parts: Parts, arch: Arch) -> Lowered:
-    if op.op0.data.is_bitvec:
-        parts = _as_dst_dtype(parts)
-    return [penguin.ScalarOp.of(op.location, **parts)]
+def _maybe_on_bits(kind: type[penguin.PenguinOp], operator: str) -> Rewrite:
+    """`operator` names the property that tells."""
 
+    def rewrite(op: nki.NkiOp, parts: Parts, arch: Arch) -> Lowered:
+        is_bitvec = getattr(op, operator).data.is_bitvec
+        return [kind.of(op.location, **(_as_dst_dtype(parts) if is_bitvec else parts))]
 
-def _tensor_reduce(op: nki.TensorReduceOp, parts: Parts, arch: Arch) -> Lowered:
-    parts = _as_dst_dtype(parts) if op.op.data.is_bitvec else parts
-    return [penguin.ReduceOp.of(op.location, **parts)]
+    return rewrite
 
 
 def _accumulating(kind: type[penguin.PenguinOp]) -> Rewrite:
@@ -88,6 +88,20 @@ def _accumulating(kind: type[penguin.PenguinOp]) -> Rewrite:
         return [lowered, read]
 
     return rewrite
+
+
+def _match_replace(op: nki.MatchReplace8Op, parts: Parts, arch: Arch) -> Lowered:
+    """The match, and the read of its indices. Chips without that read search once more, first."""
+    found = parts.pop("dst_idx", None)
+    match = penguin.MatchReplace8Op.of(op.location, **parts)
+    if not isinstance(found, Ref):
+        return [match]
+    if arch.generation >= opcodes.DVE_READ_INDICES.generation:
+        return [match, penguin.ReadIndicesOp.of(op.location, dst=found)]
+    dst, vals = (
+        r.with_tile(r.tile.with_free(r.tile.free.reversed())) for r in (found, op.ref("vals"))
+    )
+    return [penguin.FindIndex8Op.of(op.location, dst=dst, data=parts["data"], vals=vals), match]
 
 
 def _aligned(kind: type[penguin.PenguinOp]) -> Rewrite:
@@ -122,6 +136,17 @@ _DIRECT: dict[type[nki.NkiOp], type[penguin.PenguinOp]] = {
     nki.TensorScalarCumulativeOp: penguin.ScalarScanOp,
     nki.CoreBarrierOp: penguin.CoreBarrierOp,
     nki.SendRecvOp: penguin.ExchangeOp,
+    nki.IotaOp: penguin.IotaOp,
+    nki.AffineSelectOp: penguin.AffineSelectOp,
+    nki.TensorCopyPredicatedOp: penguin.CopyPredicatedOp,
+    nki.MemsetPredicatedOp: penguin.FillPredicatedOp,
+    nki.Max8Op: penguin.Max8Op,
+    nki.FindIndex8Op: penguin.FindIndex8Op,
+    nki.NonzeroWithCountOp: penguin.NonzeroWithCountOp,
+    nki.BnStatsOp: penguin.BnStatsOp,
+    nki.BnAggrOp: penguin.BnAggrOp,
+    nki.GatherOp: penguin.GatherOp,
+    nki.LocalGatherOp: penguin.LocalGatherOp,
     nki.RegisterMoveOp: penguin.RegisterMoveOp,
     nki.RegisterLoadOp: penguin.RegisterLoadOp,
     nki.RegisterStoreOp: penguin.RegisterStoreOp,
@@ -130,11 +155,16 @@ _DIRECT: dict[type[nki.NkiOp], type[penguin.PenguinOp]] = {
 _REWRITES: dict[type[nki.NkiOp], Rewrite] = {
     nki.DmaTransposeOp: _dma_transpose,
     nki.TensorTensorOp: _tensor_tensor,
-    nki.TensorScalarOp: _tensor_scalar,
-    nki.TensorReduceOp: _tensor_reduce,
+    nki.TensorScalarOp: _maybe_on_bits(penguin.ScalarOp, "op0"),
+    nki.TensorReduceOp: _maybe_on_bits(penguin.ReduceOp, "op"),
+    nki.TensorPartitionReduceOp: _maybe_on_bits(penguin.PartitionReduceOp, "op"),
     nki.ActivationOp: _accumulating(penguin.ActivateOp),
     nki.TensorScalarReduceOp: _accumulating(penguin.ScalarReduceOp),
     nki.ExponentialOp: _accumulating(penguin.ExponentialOp),
+    nki.ScalarTensorTensorOp: _maybe_on_bits(penguin.ScalarBinaryOp, "op0"),
+    nki.RangeSelectOp: _accumulating(penguin.RangeSelectOp),
+    nki.SelectReduceOp: _accumulating(penguin.SelectReduceOp),
+    nki.MatchReplace8Op: _match_replace,
     nki.MatmulOp: _aligned(penguin.MatmulOp),
     nki.MatmulMxOp: _aligned(penguin.MatmulMxOp),
     nki.MatmulSparseOp: _aligned(penguin.MatmulSparseOp),

@@ -47,7 +47,10 @@ def stage_in_tile(op: penguin.PenguinOp, role: str, arch: Arch) -> Moves:
     widens = isinstance(op, penguin.ExponentialOp) and role == "data"
     scratch = _scratch_tile(op, DType.float32 if widens else ref.dtype, start, ref.shape)
     if role not in op.SCALES.values():
-        return _substitute(op, role, scratch, [_copy(op, *_ordered(op, role, scratch))])
+        # The copy back writes every element, so those that the op skips must be there already.
+        preset: Moves = [_copy(op, scratch, ref)] if role in op.PARTIAL else []
+        insert_before(op, preset)
+        return preset + _substitute(op, role, scratch, [_copy(op, *_ordered(op, role, scratch))])
     # The partitions between one quadrant's scales and the next's may hold other scales.
     moves: Moves = []
     for first in range(0, ref.tile.partitions, COMMON.partitions_per_quadrant):

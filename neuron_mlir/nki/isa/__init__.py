@@ -6,6 +6,7 @@ from neuron_mlir.nki.isa.compute import (
     activation,
     activation_reduce,
     reciprocal,
+    scalar_tensor_tensor,
     tensor_reduce,
     tensor_scalar,
     tensor_tensor,
@@ -22,6 +23,7 @@ from neuron_mlir.nki.isa.constants import (
 )
 from neuron_mlir.nki.isa.cores import core_barrier, sendrecv
 from neuron_mlir.nki.isa.folds import exponential, tensor_scalar_cumulative, tensor_scalar_reduce
+from neuron_mlir.nki.isa.gathers import local_gather, nc_n_gather
 from neuron_mlir.nki.isa.matmul import (
     nc_matmul,
     nc_matmul_mx,
@@ -43,6 +45,15 @@ from neuron_mlir.nki.isa.registers import (
     register_move,
     register_store,
 )
+from neuron_mlir.nki.isa.search import max8, nc_find_index8, nc_match_replace8, nonzero_with_count
+from neuron_mlir.nki.isa.selection import (
+    affine_select,
+    iota,
+    range_select,
+    select_reduce,
+    tensor_copy_predicated,
+)
+from neuron_mlir.nki.isa.statistics import bn_aggr, bn_stats, tensor_partition_reduce
 from neuron_mlir.nki.tracing import NkiInstruction
 from neuron_mlir.nki.unbuilt import fallback
 from neuron_mlir.nki.values import VirtualRegister
@@ -54,6 +65,9 @@ __all__ = [
     "VirtualRegister",
     "activation",
     "activation_reduce",
+    "affine_select",
+    "bn_aggr",
+    "bn_stats",
     "compress_sparse",
     "core_barrier",
     "dge_mode",
@@ -66,16 +80,24 @@ __all__ = [
     "get_nc_sub_version",
     "get_nc_version",
     "gpsimd_engine",
+    "iota",
+    "local_gather",
     "matmul_perf_mode",
+    "max8",
     "memset",
+    "nc_find_index8",
+    "nc_match_replace8",
     "nc_matmul",
     "nc_matmul_mx",
     "nc_matmul_sparse",
+    "nc_n_gather",
     "nc_stream_shuffle",
     "nc_transpose",
     "nc_version",
+    "nonzero_with_count",
     "oob_mode",
     "quantize_mx",
+    "range_select",
     "reciprocal",
     "reduce_cmd",
     "register_alloc",
@@ -83,9 +105,13 @@ __all__ = [
     "register_move",
     "register_store",
     "scalar_engine",
+    "scalar_tensor_tensor",
+    "select_reduce",
     "sendrecv",
     "tensor_copy",
+    "tensor_copy_predicated",
     "tensor_engine",
+    "tensor_partition_reduce",
     "tensor_reduce",
     "tensor_scalar",
     "tensor_scalar_cumulative",
@@ -114,9 +140,6 @@ def get_nc_sub_version() -> int:
 
 __getattr__ = fallback(
     "nki.isa",
-    """activate2 affine_select bn_aggr bn_stats dropout iota local_gather
-    max8 nc_find_index8 nc_match_replace8 nc_n_gather nonzero_with_count rand2 rand_get_state
-    rand_set_state range_select rng scalar_tensor_tensor select_reduce sequence_bounds
-    set_rng_seed tensor_copy_predicated tensor_partition_reduce topk""",
+    "activate2 dropout rand2 rand_get_state rand_set_state rng sequence_bounds set_rng_seed topk",
     known=__all__,
 )

@@ -23,6 +23,7 @@ from neuron_mlir.wire.enums import (
     INDEX_TAG,
     TAG_SIZES,
     Source,
+    input_tag,
 )
 from neuron_mlir.wire.opcodes import Opcode
 
@@ -64,6 +65,15 @@ def _address(op: bir.BirOp, role: str, ref: Ref) -> int:
     return start_address(op, role, ref) if register is None else with_form(Form.REGISTER, register)
 
 
+def dense_address(op: bir.BirOp, refs: Refs, role: str) -> int:
+    """Where one of the op's `DENSE` roles starts."""
+    ref = refs[role]
+    if not ref.is_plain_row:
+        message = f"{op.name} takes {role} as consecutive elements of SBUF, at a fixed address"
+        raise Error(f"{message}; run legalize-shapes on penguin IR", "pass-order")
+    return start_address(op, role, ref)
+
+
 def index_address(index: Ref) -> int:
     tile = placed_tile(index)
     if tile is None or index.dtype.size != TAG_SIZES[INDEX_TAG] or not tile.free.is_dense:
@@ -80,6 +90,8 @@ def descriptor(op: bir.BirOp, refs: Refs, role: str, free: View | None = None) -
     ref, slot = refs[role], op.SLOTS[role]
     if slot.is_mx:
         return _mx_descriptor(op, refs, role)
+    if role in op.BACKWARDS:
+        free = op.traversal(role, ref.tile.free)
     tensor = _tensor(ref.memory, ref.tile.start, free or ref.tile.free, slot.rank)
     if ref.alias is None:
         return tensor
@@ -117,3 +129,19 @@ def immediate_field(
     if column.offsets:
         raise Error(f"{role} travels as a bare address, so it cannot be indirect", "bad-descriptor")
     return Source.pointer, start_address(op, role, column)
+
+
+def immediates(op: bir.BirOp, refs: Refs, dtype: DType = DType.float32, **roles: str) -> Fields:
+    """For each field the immediate of a role, and its source in the field named after it."""
+    fields: Fields = {}
+    for field, role in roles.items():
+        fields[f"{field}_src"], fields[field] = immediate_field(op, refs, role, dtype)
+    return fields
+
+
+def typed_immediate(
+    op: bir.BirOp, refs: Refs, role: str, field: str, dtype: DType = DType.float32
+) -> Fields:
+    """An immediate that has a dtype field too. A constant is of `dtype`."""
+    tag = input_tag(refs[role].dtype if role in refs else dtype)
+    return immediates(op, refs, dtype, **{field: role}) | {f"{field}_dtype": tag}

@@ -13,7 +13,7 @@ from neuron_mlir.dialects.neuron.attributes import integers_of
 from neuron_mlir.numerics.views import View
 from neuron_mlir.passes import shapes
 from neuron_mlir.passes.bir.bundles.operands import Bundles, Fields, address_register, index_address
-from neuron_mlir.passes.bir.bundles.registers import move_immediate
+from neuron_mlir.passes.bir.bundles.registers import move_constant
 from neuron_mlir.wire import opcodes
 from neuron_mlir.wire.addresses import PEER_SBUF_VARIABLE, Place
 from neuron_mlir.wire.enums import ComputeOp, DgeOp, UpdateMode, WaitMode, input_tag, output_tag
@@ -96,7 +96,7 @@ def direct_bundles(op: bir.TransferOp, variable: Variables) -> Bundles:
     for role, ref in refs.items():
         if op.skips and ref.memory is Memory.HBM and address_register(op, ref) is not None:
             size = min(buffer_of(ref.buffer).partition_bytes, U32.high)
-            before.append(move_immediate(_BOUND_REGISTERS[role], size))
+            before.append(move_constant(_BOUND_REGISTERS[role], size))
             extras[f"{role}_bound_reg"] = int(Bound.enabled | Bound.quiet) | _BOUND_REGISTERS[role]
     return [
         *before,
