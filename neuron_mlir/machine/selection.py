@@ -4,7 +4,7 @@ from neuron_mlir.arch import EngineType
 from neuron_mlir.machine.compute import operator, unseeded_fold
 from neuron_mlir.machine.core import Core, Issue, executes, pipelined, pipelined_update
 from neuron_mlir.machine.engine_bound import executes_on_engine
-from neuron_mlir.machine.registers import Registers
+from neuron_mlir.machine.register_file import Registers
 from neuron_mlir.numerics import selection
 from neuron_mlir.numerics.alu import AluOp
 from neuron_mlir.numerics.dtypes import DType
