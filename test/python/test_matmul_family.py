@@ -193,8 +193,11 @@ def test_double_row_refusals(arch, dtype, shape, options, code, text):
 
 
 def test_double_row_operands_agree_on_the_contraction():
+    def kernel():
+        double_row(*(sbuf(k, 2, 4, dtype=nl.float8_e5m2) for k in (8, 16)))
+
     with refused("shape-mismatch", "sums over partitions"):
-        run(lambda: double_row(*(sbuf(k, 2, 4, dtype=nl.float8_e5m2) for k in (8, 16))))
+        run(kernel)
 
 
 # Sparse
