@@ -10,6 +10,7 @@ from xdsl.ir import Dialect
 from neuron_mlir.dialects.bir.attributes import GroupAttr, PhysicalAttr, TemplatesAttr, WaitsAttr
 from neuron_mlir.dialects.bir.base import BirOp
 from neuron_mlir.dialects.bir.compute import (
+    Activate2Op,
     ActivationOp,
     ExponentialOp,
     LoadActivationTableOp,
@@ -36,6 +37,14 @@ from neuron_mlir.dialects.bir.movement import (
     TensorCopyOp,
     TransferOp,
 )
+from neuron_mlir.dialects.bir.random import (
+    DropoutOp,
+    Rand2Op,
+    RandGetStateOp,
+    RandSetStateOp,
+    RngOp,
+    SetRngSeedOp,
+)
 from neuron_mlir.dialects.bir.registers import (
     AtRegisterOp,
     RegisterAluOp,
@@ -49,6 +58,8 @@ from neuron_mlir.dialects.bir.search import (
     Max8Op,
     NonzeroWithCountOp,
     ReadIndicesOp,
+    SequenceBoundsOp,
+    TopkOp,
 )
 from neuron_mlir.dialects.bir.selection import (
     AffineSelectOp,
@@ -62,6 +73,7 @@ from neuron_mlir.dialects.bir.statistics import BnAggrOp, BnStatsOp, CrossLaneRe
 
 __all__ = [
     "DIALECT",
+    "Activate2Op",
     "ActivationOp",
     "AffineSelectOp",
     "AtRegisterOp",
@@ -73,6 +85,7 @@ __all__ = [
     "DmaCopyOp",
     "DmaTransposeOp",
     "DrainOp",
+    "DropoutOp",
     "ExponentialOp",
     "FindIndex8Op",
     "GatherOp",
@@ -91,6 +104,9 @@ __all__ = [
     "NonzeroWithCountOp",
     "PhysicalAttr",
     "QuantizeMxOp",
+    "Rand2Op",
+    "RandGetStateOp",
+    "RandSetStateOp",
     "RangeSelectOp",
     "ReadAccumulatorOp",
     "ReadIndicesOp",
@@ -99,8 +115,11 @@ __all__ = [
     "RegisterLoadOp",
     "RegisterMoveOp",
     "RegisterStoreOp",
+    "RngOp",
     "ScalarTensorTensorOp",
     "SelectReduceOp",
+    "SequenceBoundsOp",
+    "SetRngSeedOp",
     "StreamShuffleOp",
     "StreamTransposeOp",
     "TemplatesAttr",
@@ -111,6 +130,7 @@ __all__ = [
     "TensorScalarReduceOp",
     "TensorTensorOp",
     "TensorTensorScanOp",
+    "TopkOp",
     "TransferOp",
     "WaitsAttr",
 ]

@@ -123,3 +123,11 @@ class ScalarTensorTensorOp(BirOp, forms.ScalarTensorTensor):
     SLOTS: ClassVar = slots(
         opcodes.SCALAR_TENSOR_TENSOR_ARITH, dst="dst", data="src0", operand1="src1"
     )
+
+
+@irdl_op_definition
+class Activate2Op(BirOp, forms.Activate2):
+    """`bir.activate2 %dst, %x, op = gelu, op0 = subtract, imm0 = %mean`"""
+
+    name = "bir.activate2"
+    SLOTS: ClassVar = slots(opcodes.ACTIVATE2, dst="dst", data="src")

@@ -54,3 +54,20 @@ class NonzeroWithCountOp(BirOp, forms.NonzeroWithCount):
 
     name = "bir.nonzero_with_count"
     SLOTS: ClassVar = slots(opcodes.NONZERO_WITH_COUNT, dst="dst", src="src")
+
+
+@irdl_op_definition
+class SequenceBoundsOp(BirOp, forms.SequenceBounds):
+    """`bir.sequence_bounds %dst, %segment_ids`"""
+
+    name = "bir.sequence_bounds"
+    SLOTS: ClassVar = slots(opcodes.GET_SEQUENCE_BOUNDS, dst="dst", segment_ids="src")
+    DENSE: ClassVar = ("dst",)
+
+
+@irdl_op_definition
+class TopkOp(BirOp, forms.Topk):
+    """`bir.topk %values, %indices, %src, n = 100`"""
+
+    name = "bir.topk"
+    SLOTS: ClassVar = slots(opcodes.TOPK, val_dst="dst", idx_dst="index_dst", src="src")

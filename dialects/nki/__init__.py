@@ -7,6 +7,7 @@ from xdsl.ir import Dialect
 
 from neuron_mlir.dialects.nki.base import NkiOp
 from neuron_mlir.dialects.nki.compute import (
+    Activate2Op,
     ActivationOp,
     ExponentialOp,
     ReciprocalOp,
@@ -33,12 +34,22 @@ from neuron_mlir.dialects.nki.movement import (
     StreamShuffleOp,
     TensorCopyOp,
 )
+from neuron_mlir.dialects.nki.random import (
+    DropoutOp,
+    Rand2Op,
+    RandGetStateOp,
+    RandSetStateOp,
+    RngOp,
+    SetRngSeedOp,
+)
 from neuron_mlir.dialects.nki.registers import RegisterLoadOp, RegisterMoveOp, RegisterStoreOp
 from neuron_mlir.dialects.nki.search import (
     FindIndex8Op,
     MatchReplace8Op,
     Max8Op,
     NonzeroWithCountOp,
+    SequenceBoundsOp,
+    TopkOp,
 )
 from neuron_mlir.dialects.nki.selection import (
     AffineSelectOp,
@@ -52,12 +63,14 @@ from neuron_mlir.dialects.nki.statistics import BnAggrOp, BnStatsOp, TensorParti
 
 __all__ = [
     "DIALECT",
+    "Activate2Op",
     "ActivationOp",
     "AffineSelectOp",
     "BnAggrOp",
     "BnStatsOp",
     "DmaCopyOp",
     "DmaTransposeOp",
+    "DropoutOp",
     "ExponentialOp",
     "FindIndex8Op",
     "GatherOp",
@@ -73,13 +86,19 @@ __all__ = [
     "NkiOp",
     "NonzeroWithCountOp",
     "QuantizeMxOp",
+    "Rand2Op",
+    "RandGetStateOp",
+    "RandSetStateOp",
     "RangeSelectOp",
     "ReciprocalOp",
     "RegisterLoadOp",
     "RegisterMoveOp",
     "RegisterStoreOp",
+    "RngOp",
     "ScalarTensorTensorOp",
     "SelectReduceOp",
+    "SequenceBoundsOp",
+    "SetRngSeedOp",
     "StreamShuffleOp",
     "TensorCopyOp",
     "TensorCopyPredicatedOp",
@@ -90,6 +109,7 @@ __all__ = [
     "TensorScalarReduceOp",
     "TensorTensorOp",
     "TensorTensorScanOp",
+    "TopkOp",
     "TransposeOp",
 ]
 

@@ -86,3 +86,11 @@ class ScalarTensorTensorOp(NkiOp, forms.ScalarTensorTensor):
     """`nki.scalar_tensor_tensor %dst, %x, %y, op0 = multiply, operand0 = 2.0, op1 = add`"""
 
     name = "nki.scalar_tensor_tensor"
+
+
+@irdl_op_definition
+class Activate2Op(NkiOp, forms.Activate2):
+    """`nki.activate2 %dst, %x, op = gelu, op0 = subtract, imm0 = %mean`"""
+
+    name = "nki.activate2"
+    reduce_res = opt_prop_def(Role(writes=True, shape=Shape.COLUMN))

@@ -37,3 +37,17 @@ class NonzeroWithCountOp(NkiOp, forms.NonzeroWithCount):
     """`nki.nonzero_with_count %dst, %src, index_offset = 0, padding_val = -1`"""
 
     name = "nki.nonzero_with_count"
+
+
+@irdl_op_definition
+class SequenceBoundsOp(NkiOp, forms.SequenceBounds):
+    """`nki.sequence_bounds %dst, %segment_ids`"""
+
+    name = "nki.sequence_bounds"
+
+
+@irdl_op_definition
+class TopkOp(NkiOp, forms.Topk):
+    """`nki.topk %values, %indices, %src, n = 100`"""
+
+    name = "nki.topk"

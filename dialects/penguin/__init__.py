@@ -8,6 +8,7 @@ from xdsl.ir import Dialect
 
 from neuron_mlir.dialects.penguin.base import PenguinOp
 from neuron_mlir.dialects.penguin.compute import (
+    Activate2Op,
     ActivateOp,
     BinaryOp,
     ExponentialOp,
@@ -29,6 +30,14 @@ from neuron_mlir.dialects.penguin.matmul import (
     TransposeOp,
 )
 from neuron_mlir.dialects.penguin.movement import CopyOp, DmaOp, DmaTransposeOp, FillOp, ShuffleOp
+from neuron_mlir.dialects.penguin.random import (
+    DropoutOp,
+    Rand2Op,
+    RandGetStateOp,
+    RandSetStateOp,
+    RngOp,
+    SetRngSeedOp,
+)
 from neuron_mlir.dialects.penguin.registers import RegisterLoadOp, RegisterMoveOp, RegisterStoreOp
 from neuron_mlir.dialects.penguin.search import (
     FindIndex8Op,
@@ -36,6 +45,8 @@ from neuron_mlir.dialects.penguin.search import (
     Max8Op,
     NonzeroWithCountOp,
     ReadIndicesOp,
+    SequenceBoundsOp,
+    TopkOp,
 )
 from neuron_mlir.dialects.penguin.selection import (
     AffineSelectOp,
@@ -49,6 +60,7 @@ from neuron_mlir.dialects.penguin.statistics import BnAggrOp, BnStatsOp, Partiti
 
 __all__ = [
     "DIALECT",
+    "Activate2Op",
     "ActivateOp",
     "AffineSelectOp",
     "BinaryOp",
@@ -58,6 +70,7 @@ __all__ = [
     "CopyPredicatedOp",
     "DmaOp",
     "DmaTransposeOp",
+    "DropoutOp",
     "ExponentialOp",
     "FillOp",
     "FillPredicatedOp",
@@ -74,6 +87,9 @@ __all__ = [
     "PartitionReduceOp",
     "PenguinOp",
     "QuantizeMxOp",
+    "Rand2Op",
+    "RandGetStateOp",
+    "RandSetStateOp",
     "RangeSelectOp",
     "ReadAccumulatorOp",
     "ReadIndicesOp",
@@ -82,13 +98,17 @@ __all__ = [
     "RegisterLoadOp",
     "RegisterMoveOp",
     "RegisterStoreOp",
+    "RngOp",
     "ScalarBinaryOp",
     "ScalarOp",
     "ScalarReduceOp",
     "ScalarScanOp",
     "ScanOp",
     "SelectReduceOp",
+    "SequenceBoundsOp",
+    "SetRngSeedOp",
     "ShuffleOp",
+    "TopkOp",
     "TransposeOp",
 ]
 

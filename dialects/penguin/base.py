@@ -7,6 +7,6 @@ from neuron_mlir.dialects.neuron import Instruction, TileAttr
 
 
 class PenguinOp(Instruction, ABC):
-    """It has one result: a tile, a register, or MX containers with their scales."""
+    """It has one result: a tile, a register, or values with their scales or indices."""
 
     PATTERNS: ClassVar = (TileAttr,)

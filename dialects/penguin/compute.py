@@ -86,3 +86,10 @@ class ScalarBinaryOp(PenguinOp, forms.ScalarTensorTensor):
     """`penguin.scalar_binary %dst, %x, %y, op0 = multiply, operand0 = 2.0, op1 = add`"""
 
     name = "penguin.scalar_binary"
+
+
+@irdl_op_definition
+class Activate2Op(PenguinOp, forms.Activate2):
+    """`penguin.activate2 %dst, %x, op = gelu, op0 = subtract, imm0 = %mean`"""
+
+    name = "penguin.activate2"

@@ -39,3 +39,17 @@ class NonzeroWithCountOp(PenguinOp, forms.NonzeroWithCount):
     """`penguin.nonzero_with_count %dst, %src, index_offset = 0, padding_val = -1`"""
 
     name = "penguin.nonzero_with_count"
+
+
+@irdl_op_definition
+class SequenceBoundsOp(PenguinOp, forms.SequenceBounds):
+    """`penguin.sequence_bounds %dst, %segment_ids`"""
+
+    name = "penguin.sequence_bounds"
+
+
+@irdl_op_definition
+class TopkOp(PenguinOp, forms.Topk):
+    """`penguin.topk %values, %indices, %src, n = 100`"""
+
+    name = "penguin.topk"

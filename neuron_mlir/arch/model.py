@@ -49,6 +49,7 @@ class Pool:
     partitions_per_core: int = 16
     """Each of its cores is wired to this many partitions."""
     gather_buffer_elements: int = 512
+    random_state_words: int = 6
 
 
 @dataclass(frozen=True)
@@ -65,6 +66,7 @@ class Dve:
 
     reorder_window: int
     bn_stats_max_elements: int = 512
+    random_state_words: int = 24
 
 
 @dataclass(frozen=True)
@@ -162,6 +164,10 @@ class Core:
         is_pe = engine is EngineType.PE
         return self.partitions_per_quadrant if is_pe else self.indirect_partition_group_size
 
+    def random_state_words(self, engine: EngineType) -> int:
+        """The size of the random state in each lane of the Vector or the GpSimd engine."""
+        return (self.pool if engine is EngineType.POOL else self.dve).random_state_words
+
     def on_chip(self, memory: Memory) -> Statebuf | Psumbuf:
         return self.psumbuf if memory is Memory.PSUM else self.statebuf
 
@@ -203,6 +209,8 @@ class Feature(Enum):
     SPARSE_MATMUL = "nc_matmul_sparse", 3
     MX = "MX arithmetic", 4
     VECTOR_EXPONENTIAL = "nisa.exponential", 4
+    GPSIMD_RNG = "nisa.rng on the GpSimd engine", 3
+    VECTOR_RANDOM_STATE = "reading or setting the Vector engine's random state", 4
     INDIRECT_OPERANDS = "an .indirect() operand", 4
 
     def __init__(self, description: str, generation: int) -> None:

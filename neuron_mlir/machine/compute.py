@@ -14,6 +14,7 @@ from neuron_mlir.numerics.operations import KEEP_LANE, Fold, Stage
 from neuron_mlir.wire import activation_tables, opcodes
 from neuron_mlir.wire.codec import Instruction
 from neuron_mlir.wire.enums import Alu, BiasSource, Reverse, Source
+from neuron_mlir.wire.rules.compute import activate2_tag
 
 
 def operator(code: int) -> AluOp:
@@ -111,17 +112,31 @@ def _load_table(core: Core, i: Instruction) -> Issue:
 
 @executes(opcodes.ACTIVATE)
 def _activate(core: Core, i: Instruction) -> Issue:
+    bias = core.immediate(i, "bias", Source[BiasSource(i.bias_src_n).name], i.bias_dtype)
+    stages = operations.scale_and_bias(core.sourced(i, "scale"), bias)
+    return _activation(core, i, stages, core.sourced(i, "imm"), AluOp.add)
+
+
+@executes(opcodes.ACTIVATE2)
+def _activate2(core: Core, i: Instruction) -> Issue:
+    operands = (core.sourced(i, field, activate2_tag(i, field)) for field in ("imm0", "imm1"))
+    stages = map(Stage, map(operator, (i.op0, i.op1)), operands, reversals(i))
+    used = [stage for stage in stages if stage.op is not AluOp.bypass]
+    fold = operator(i.reduce_op) if i.accumulator_cmd else AluOp.add
+    return _activation(core, i, used, core.sourced(i, "relu_param"), fold)
+
+
+def _activation(
+    core: Core, i: Instruction, stages: list[Stage], slope: Operand, fold: AluOp
+) -> Issue:
     src, dst = core.slot(i, "src"), core.slot(i, "dst")
     function, command = activation_tables.FUNCTIONS[i.func], AccumulatorCommand(i.accumulator_cmd)
-    scale = core.sourced(i, "scale")
-    bias = core.immediate(i, "bias", Source[BiasSource(i.bias_src_n).name], i.bias_dtype)
-    slope = core.sourced(i, "imm")
 
     def compute() -> Bits:
         if core.activation_set not in activation_tables.SETS[function]:
             raise Error(f"no table that holds {function} is loaded", "activation-table")
         return operations.activate(
-            src, function, scale, bias, slope, core.scalar_accumulator, command, dst.dtype
+            src, stages, function, slope, core.scalar_accumulator, command, dst.dtype, fold
         )
 
     return pipelined(dst, compute)

@@ -23,6 +23,7 @@ from neuron_mlir.numerics.operand import (
     index_columns,
     index_offsets,
 )
+from neuron_mlir.numerics.random import generators
 from neuron_mlir.numerics.search import Positions
 from neuron_mlir.numerics.views import View
 from neuron_mlir.wire.addresses import Place, place_of
@@ -74,6 +75,7 @@ class Core:
         self.match_positions: Positions | None = None
         self.pool_buffer: tuple[Bits, int] | None = None
         """What a gather reads, and the index of its first element."""
+        self.generators = generators()
         self.triggered = dict.fromkeys(program.queues, 0)
         """How many transfers of each queue have been started."""
 

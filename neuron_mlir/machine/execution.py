@@ -13,6 +13,7 @@ from neuron_mlir.machine import (  # noqa: F401 (some only fill SEMANTICS)
     compute,
     dma,
     gathers,
+    random,
     search,
     selection,
     statistics,

@@ -1,6 +1,14 @@
 """Searches. The Vector engine latches the keys of a match, and the indices that it found."""
 
-from neuron_mlir.machine.core import Core, Issue, executes, latched, pipelined, pipelined_update
+from neuron_mlir.machine.core import (
+    Complete,
+    Core,
+    Issue,
+    executes,
+    latched,
+    pipelined,
+    pipelined_update,
+)
 from neuron_mlir.numerics import search
 from neuron_mlir.numerics.casts import Bits
 from neuron_mlir.numerics.dtypes import DType
@@ -59,3 +67,25 @@ def _nonzero(core: Core, i: Instruction) -> Issue:
     src, dst, group = core.slot(i, "src"), core.slot(i, "dst"), core.model.pool.partitions_per_core
     offset, padding = (core.sourced(i, name, Tag.int32) for name in ("index_offset", "padding_val"))
     return pipelined_update(dst, lambda: search.nonzero_with_count(src, offset, padding, group))
+
+
+@executes(opcodes.GET_SEQUENCE_BOUNDS)
+def _sequence_bounds(core: Core, i: Instruction) -> Issue:
+    src, dst = core.slot(i, "src"), core.slot(i, "dst")
+    return pipelined(dst, lambda: search.sequence_bounds(src, dst.dtype))
+
+
+@executes(opcodes.TOPK)
+def _topk(core: Core, i: Instruction) -> Issue:
+    src, dst, index_dst = (core.slot(i, name) for name in ("src", "dst", "index_dst"))
+
+    def issue() -> Complete:
+        values, found = search.topk(src, i.count, i.dst.size, core.model.pool.partitions_per_core)
+
+        def complete() -> None:
+            dst.update(values)
+            index_dst.update(found)
+
+        return complete
+
+    return issue

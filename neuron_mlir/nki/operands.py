@@ -72,8 +72,10 @@ def whole(value: Any, role: str) -> Attribute:
 
 def scalar(value: Any, role: str) -> Ref | Attribute | None:
     """A constant or a column, if given."""
-    if value is None:
-        return None
+    return None if value is None else required_scalar(value, role)
+
+
+def required_scalar(value: Any, role: str) -> Ref | Attribute:
     return value.as_ref() if isinstance(value, NkiTensor) else immediate(number(value, role))
 
 

@@ -15,7 +15,16 @@ RESET_VALUES = {
     AluOp.maximum: -np.inf,
     AluOp.minimum: np.inf,
 }
-"""The operators that fold into an accumulator, and what a reset leaves for each."""
+"""The operators that fold into the Vector engine's accumulator, and what a reset leaves."""
+
+SCALAR_RESET_VALUES = {
+    **{op: RESET_VALUES[op] for op in (AluOp.add, AluOp.maximum, AluOp.minimum)},
+    AluOp.abs_max: 0.0,
+    AluOp.abs_min: np.inf,
+}
+"""The same, for the Scalar engine."""
+
+_OF_MAGNITUDES = {AluOp.abs_max: AluOp.maximum, AluOp.abs_min: AluOp.minimum}
 
 _ASSOCIATIVE = {
     AluOp.add: np.add,
@@ -56,15 +65,18 @@ class Accumulator:
 
 
 class ScalarAccumulator(Accumulator):
-    """The Scalar engine's. It sums, and keeps what an instruction does not touch."""
+    """The Scalar engine's. It keeps what an instruction does not touch."""
 
-    def add(self, command: AccumulatorCommand, values: Floats) -> None:
+    def fold(self, command: AccumulatorCommand, op: AluOp, values: Floats) -> None:
         """Obey `command` for the elements `values`, one row per lane."""
         lanes = len(values)
         if command in (AccumulatorCommand.reset, AccumulatorCommand.reset_reduce):
-            self.lanes = np.concatenate([np.zeros(lanes, np.float32), self.lanes[lanes:]])
+            fresh = np.full(lanes, SCALAR_RESET_VALUES[op], np.float32)
+            self.lanes = np.concatenate([fresh, self.lanes[lanes:]])
         if command in (AccumulatorCommand.reduce, AccumulatorCommand.reset_reduce):
-            self.lanes[:lanes] = self.read(lanes)[:, 0] + values.sum(axis=1)
+            plain = _OF_MAGNITUDES.get(op)
+            folded = plain.reduce(np.abs(values)) if plain else op.reduce(values)
+            self.lanes[:lanes] = op.apply(self.read(lanes)[:, 0], folded)
 
 
 class VectorAccumulator(Accumulator):

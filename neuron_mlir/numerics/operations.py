@@ -99,19 +99,23 @@ def scan(first: Stage, second: Stage, initial: Operand, out: DType) -> Bits:
     return from_float(states.T.copy(), out)
 
 
+def scale_and_bias(scale: Operand, bias: Operand) -> list[Stage]:
+    return [Stage(AluOp.multiply, scale), Stage(AluOp.add, bias)]
+
+
 def activate(
     src: Operand,
+    stages: Sequence[Stage],
     function: Activation,
-    scale: Operand,
-    bias: Operand,
     slope: Operand,
     accumulator: ScalarAccumulator,
     command: AccumulatorCommand,
     out: DType,
+    fold: AluOp = AluOp.add,
 ) -> Bits:
-    """`function(src * scale + bias)`. The accumulator sees the values before the cast."""
-    values = function.apply(src.floats() * scale.floats() + bias.floats(), slope.floats())
-    accumulator.add(command, values)
+    """The stages, then `function`. The accumulator sees the values before the cast."""
+    values = function.apply(_chain(src.floats(), stages, Operand.floats), slope.floats())
+    accumulator.fold(command, fold, values)
     return from_float(values, out)
 
 

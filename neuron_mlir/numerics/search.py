@@ -1,11 +1,11 @@
-"""Finding the largest elements, equal elements and nonzero elements."""
+"""Finding the largest elements, equal elements, nonzero elements and runs."""
 
 import numpy as np
 from numpy.typing import NDArray
 
-from neuron_mlir.numerics.casts import Bits, Floats, bits_dtype, from_float
+from neuron_mlir.numerics.casts import Bits, Floats, bits_dtype, from_float, to_float
 from neuron_mlir.numerics.dtypes import DType
-from neuron_mlir.numerics.operand import Masked, Operand
+from neuron_mlir.numerics.operand import Masked, Operand, index_offsets
 
 KEYS = 8
 """How many values the Vector engine finds or matches at once."""
@@ -57,3 +57,26 @@ def nonzero_with_count(src: Operand, offset: Operand, padding: Operand, group: i
     mask = np.zeros(bits.shape, np.bool_)
     mask[::group] = True
     return Masked(bits, mask)
+
+
+def sequence_bounds(segments: Operand, out: DType) -> Bits:
+    """The start of each element's run of equal ids, then each one's end. Id 0 gets n and -1."""
+    (ids,) = segments.bits() if segments.dtype.is_integer else segments.floats()
+    edges = np.flatnonzero(np.r_[True, ids[1:] != ids[:-1], True])
+    bounds = np.repeat([edges[:-1], edges[1:]], np.diff(edges), axis=1)
+    bounds[:, ids == 0] = [[len(ids)], [-1]]
+    return from_float(bounds.astype(np.float32), out)
+
+
+def topk(src: Operand, size: int, k: int, group: int) -> tuple[Masked, Masked]:
+    """The `k` largest of the first `size` elements of each snake, smallest first; their indices.
+
+    A snake runs down `group` partitions, column by column. So do the results, in [P, k] tiles.
+    """
+    snakes = index_offsets(src, size, group)[::group]
+    ranked = np.argsort(to_float(snakes, src.dtype)[:, ::-1], axis=1, kind="stable")
+    order = size - 1 - ranked[:, -k:]  # of equal elements, the earlier ranks higher
+    rank = np.arange(src.partitions)[:, np.newaxis] % group + group * np.arange(k)
+    snake = np.arange(src.partitions)[:, np.newaxis] // group
+    found = order[snake, np.minimum(rank, k - 1)]
+    return Masked(snakes[snake, found], rank < k), Masked(found.astype(np.uint32), rank < k)

@@ -5,6 +5,7 @@ It is the oracle for the compiler. It shares only `numerics` with the machine.
 
 from neuron_mlir.reference import (  # noqa: F401 (they fill MEANINGS)
     gathers,
+    random,
     search,
     selection,
     statistics,

@@ -35,3 +35,17 @@ def _nonzero(op: nki.NonzeroWithCountOp, refs: Refs, state: State) -> None:
     offset, padding = (state.scalar(n, DType.int32) for n in (op.index_offset, op.padding_val))
     group = state.arch.core.pool.partitions_per_core
     dst.update(search.nonzero_with_count(src, offset, padding, group))
+
+
+@means(nki.SequenceBoundsOp)
+def _sequence_bounds(op: nki.SequenceBoundsOp, refs: Refs, state: State) -> None:
+    dst, segments = operands(refs, state, "dst", "segment_ids")
+    dst.store(search.sequence_bounds(segments, dst.dtype))
+
+
+@means(nki.TopkOp)
+def _topk(op: nki.TopkOp, refs: Refs, state: State) -> None:
+    *destinations, src = operands(refs, state, "val_dst", "idx_dst", "src")
+    k, group = refs["val_dst"].pattern.elements, state.arch.core.pool.partitions_per_core
+    for dst, result in zip(destinations, search.topk(src, op.n.value.data, k, group), strict=True):
+        dst.update(result)

@@ -145,12 +145,31 @@ def _reduce(op: nki.TensorReduceOp, refs: Refs, state: State) -> None:
 
 @means(nki.ActivationOp)
 def _activation(op: nki.ActivationOp, refs: Refs, state: State) -> None:
-    dst, data = operands(refs, state, "dst", "data")
     scale = state.scalar(refs.get("scale", op.scale), default=1)
-    bias, slope = state.scalar(refs.get("bias", op.bias)), state.scalar(None)
+    stages = operations.scale_and_bias(scale, state.scalar(refs.get("bias", op.bias)))
+    _activate(op, refs, state, stages, state.scalar(None), AluOp.add)
+
+
+@means(nki.Activate2Op)
+def _activate2(op: nki.Activate2Op, refs: Refs, state: State) -> None:
+    stages = [
+        Stage(operator.data, state.scalar(operand), reverse is not None)
+        for operator, operand, reverse in (
+            (op.op0, refs.get("imm0", op.imm0), op.reverse0),
+            (op.op1, refs.get("imm1", op.imm1), op.reverse1),
+        )
+        if operator is not None
+    ]
+    _activate(op, refs, state, stages, state.scalar(refs.get("relu_param", op.relu_param)), op.fold)
+
+
+def _activate(
+    op: forms.Activating, refs: Refs, state: State, stages: list[Stage], slope: Operand, fold: AluOp
+) -> None:
+    dst, data = operands(refs, state, "dst", "data")
     total = state.scalar_accumulator
     dst.store(
-        operations.activate(data, op.op.data, scale, bias, slope, total, op.command, dst.dtype)
+        operations.activate(data, stages, op.op.data, slope, total, op.command, dst.dtype, fold)
     )
     read_back(total, refs, state)
 

@@ -13,6 +13,7 @@ from neuron_mlir.numerics.accumulator import ScalarAccumulator, VectorAccumulato
 from neuron_mlir.numerics.casts import integer_dtype, scalar_bits
 from neuron_mlir.numerics.dtypes import DType
 from neuron_mlir.numerics.operand import Bytes, Operand, fresh_memory, index_offsets
+from neuron_mlir.numerics.random import generators
 from neuron_mlir.numerics.views import View
 
 
@@ -21,6 +22,7 @@ class State:
         self.arch = arch
         self.scalar_accumulator = ScalarAccumulator()
         self.vector_accumulator = VectorAccumulator()
+        self.generators = generators()
         self._memories = dict(hbm)
         self._marks: dict[SSAValue, Bytes] = {}
         self._registers: dict[SSAValue, int] = {}

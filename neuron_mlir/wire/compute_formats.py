@@ -1,6 +1,18 @@
-"""The layouts of ramps, selects, searches, gathers, statistics and random numbers."""
+"""The layouts of ramps, selects, searches, gathers, statistics, random numbers and Activate2."""
 
-from neuron_mlir.wire.enums import AffineTest, GatherMiss, LaneAxis, LaneFold
+from neuron_mlir.wire.activation_tables import FUNCTIONS
+from neuron_mlir.wire.enums import (
+    AffineTest,
+    Distribution,
+    GatherMiss,
+    LaneAxis,
+    LaneFold,
+    OperandSource,
+    RandomAlgorithm,
+    RandomGenerator,
+    Reverse,
+    Threshold,
+)
 from neuron_mlir.wire.fields import I16, I32, U16, U32, Addr4, Array, Choice, Field, Format
 from neuron_mlir.wire.formats import ALU, COMMAND, DTYPE, DTYPE_NIBBLE, HEADER, IMMEDIATE, SOURCE
 from neuron_mlir.wire.templates import Slot
@@ -107,6 +119,27 @@ S3D3_NONZERO_WITH_COUNT = Format(
     Field("padding_val", 40, IMMEDIATE),
     _result(44, 3),
 )
+S3D3_SEQ_BOUNDS = Format(
+    "S3D3_SEQ_BOUNDS",
+    *HEADER,
+    Field("num_active_channels", 12),
+    Field("in_dtype", 14, DTYPE),
+    Field("out_dtype", 15, DTYPE),
+    _source(16, 3),
+    _result(32, 3),
+)
+S2D2D2_TOPK = Format(  # our own layout
+    "S2D2D2_TOPK",
+    *HEADER,
+    _source(12, 2),
+    _result(24, 2, "index_dtype", "index_dst"),
+    Field("in_dtype", 36, DTYPE),
+    Field("out_dtype", 37, DTYPE),
+    Field("index_dtype", 38, DTYPE),
+    Field("num_active_channels", 39),
+    Field("count", 40, U16),
+    _result(48, 2),
+)
 S4D4_CR = Format(
     "S4D4_CR",
     *HEADER,
@@ -148,4 +181,84 @@ S4D4_IC = Format(
     Field("elems_per_index", 35),
     Field("src_buffer_size", 38, U16),
     _result(44, 4),
+)
+
+# Random numbers
+
+_ALGORITHM = Field("algorithm", 12, Choice(RandomAlgorithm))
+_DISTRIBUTION = Field("post_process", 14, Choice(Distribution))
+
+S3D3_DROPOUT = Format(
+    "S3D3_DROPOUT",
+    *HEADER,
+    _source(16, 3),
+    *_TYPED,
+    Field("threshold_src", 35, SOURCE),
+    Field("threshold_dtype", 36, DTYPE),
+    Field("threshold_type", 43, Choice(Threshold)),
+    Field("threshold", 44, IMMEDIATE),
+    _result(48, 3),
+)
+D3_RAND = Format(
+    "D3_RAND",
+    *HEADER,
+    _ALGORITHM,
+    _DISTRIBUTION,
+    *_ONE_TYPE,
+    Field("min_src", 38, SOURCE),
+    Field("max_src", 39, SOURCE),
+    Field("min", 40, IMMEDIATE),
+    Field("max", 44, IMMEDIATE),
+    _result(48, 3, "dtype"),
+)
+D4_RAND = Format(
+    "D4_RAND",
+    *HEADER,
+    _ALGORITHM,
+    Field("steps", 13),
+    _DISTRIBUTION,
+    Field("generator", 15, Choice(RandomGenerator)),
+    Field("params", 16, Array(U32, 4)),
+    *_ONE_TYPE,
+    _result(44, 4, "dtype"),
+)
+S1_RAND = Format(
+    "S1_RAND",
+    *HEADER,
+    _ALGORITHM,
+    Field("num_active_channels", 13),
+    Field("update", 14),
+    Field("in_dtype", 15, DTYPE),
+    _source(16, 1),
+    Field("generator", 24, Choice(RandomGenerator)),
+    Field("state", 32, Array(U32, 8)),
+)
+PSEUDO_SET_RNG_SEED = Format(
+    "PSEUDO_SET_RNG_SEED",
+    *HEADER,
+    Field("seed_src", 12, Choice(OperandSource)),
+    Field("seed", 16, IMMEDIATE),
+)
+
+# The Scalar engine
+
+S2D2_AC = Format(
+    "S2D2_AC",
+    *HEADER,
+    Field("src", 12, Slot("MEM_PATTERN2D", "in_dtype")),
+    Field("relu_param_src", 24, SOURCE),
+    Field("imm0_src", 25, SOURCE),
+    Field("accumulator_cmd", 26, COMMAND),
+    Field("imm1_src", 27, SOURCE),
+    Field("imm_dtype", 28, DTYPE),
+    Field("op0", 29, ALU),
+    Field("op1", 30, ALU),
+    Field("reduce_op", 31, ALU),
+    *_TYPED,
+    Field("func", 35, Choice(FUNCTIONS)),
+    Field("imm0", 36, IMMEDIATE),
+    Field("imm1", 40, IMMEDIATE),
+    Field("relu_param", 44, IMMEDIATE),
+    Field("dst", 48, Slot("MEM_PATTERN2D", "out_dtype", writes=True)),
+    Field("reverse_operands", 60, Choice(Reverse)),
 )

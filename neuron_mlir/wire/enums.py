@@ -346,6 +346,35 @@ class GatherMiss(IntEnum):
     skip = 1
 
 
+class RandomAlgorithm(IntEnum):
+    lfsr = 0
+    pcg32 = 1
+    philox = 2
+    xorwow = 3
+
+
+class RandomGenerator(IntEnum):
+    """Which of an engine's generators an instruction addresses."""
+
+    lfsr = 0
+    xorwow = 1
+    philox = 2
+    output_cast_lfsr = 3
+
+
+class Distribution(IntEnum):
+    raw = 0
+    uniform = 1
+    normal = 2
+
+
+class Threshold(IntEnum):
+    """What a dropout's threshold is the probability of."""
+
+    drop = 0
+    keep = 1
+
+
 class TransposeMode(IntEnum):
     """On MATMUL this field is our own: `packed` writes 16-bit PSUM cells."""
 

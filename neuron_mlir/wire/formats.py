@@ -47,7 +47,9 @@ ALU, SOURCE, COMMAND = Choice(Alu), Choice(Source), Choice(AccumulatorCommand)
 WAIT, UPDATE = Choice(WaitMode), Choice(UpdateMode)
 IMMEDIATE, MASK = Word(32), Word(8)
 
-_SOURCED = "imm0 imm1 imm scale bound0 bound1 base index_offset padding_val"
+_SOURCED = (
+    "imm0 imm1 imm scale bound0 bound1 base index_offset padding_val threshold min max relu_param"
+)
 IMMEDIATE_SOURCES = {f"{name}_src": name for name in _SOURCED.split()} | {"bias_src_n": "bias"}
 """The fields that say where an immediate comes from, and the immediate of each."""
 

@@ -82,6 +82,10 @@ ACTIVATION_TABLE_LOAD = Opcode(
 ACTIVATION_READ_ACCUMULATOR = Opcode(
     0x24, "activation_read_accumulator", f.D1_RD, _ACT,
     "dst = the Scalar engine's accumulator.")
+ACTIVATE2 = Opcode(
+    0x25, "activate2", c.S2D2_AC, _ACT,
+    "dst = func((src op0 imm0) op1 imm1); the accumulator may fold it with reduce_op.",
+    generation=4)
 EXPONENTIAL = Opcode(
     0x30, "exponential", f.S3D3_TS, _DVE,
     "dst = exp(src - imm0); the accumulator may sum it, from imm1.",
@@ -111,6 +115,9 @@ RECIPROCAL = Opcode(
 MEMSET = Opcode(
     0x49, "memset", f.D4_MR, _DVE + _POOL,
     "Fill dst with the bits set_value.")
+RNG = Opcode(
+    0x4D, "rng", f.D4_MR, _DVE + _POOL,
+    "Fill dst with the low bits of random words.")
 TENSOR_TENSOR_BITVEC = Opcode(
     0x51, "tensor_tensor_bitvec", f.S3S3D3_TT, _DVE + _POOL,
     "dst = src0 op src1, on raw bits.")
@@ -124,6 +131,10 @@ TENSOR_SCALAR_BITVEC = Opcode(
 TENSOR_SCALAR_PTR_BITVEC = Opcode(
     0x54, "tensor_scalar_ptr_bitvec", f.S3D3_TS, _DVE,
     "Deprecated: tensor_scalar_bitvec whose immediates are both pointers.")
+TOPK = Opcode(
+    0x59, "topk", c.S2D2D2_TOPK, _POOL,
+    "The largest of count elements that run down each 16 partitions, and their indices.",
+    resizes=True)
 BATCH_NORM_STATS = Opcode(
     0x61, "batch_norm_stats", f.S4D2_BN, _DVE,
     "dst = even_count, mean and squared deviations of the even elements; then the odd ones'.",
@@ -167,6 +178,14 @@ MATCH_REPLACE8 = Opcode(
 COPY_PREDICATED = Opcode(
     0x72, "copy_predicated", f.S3S3D3_TT, _DVE,
     "dst = src1 where src0 is not zero. Other elements are left alone.")
+RAND_GET_STATE = Opcode(
+    0x77, "rand_get_state", c.D4_RAND, _DVE + _POOL,
+    "dst = the random state of each lane.",
+    generation=3)
+RAND_SET_STATE = Opcode(
+    0x78, "rand_set_state", c.S1_RAND, _DVE + _POOL,
+    "The random state of each lane = src.",
+    generation=3, resizes=True)
 CROSS_LANE_REDUCE_ARITH = Opcode(
     0x7C, "cross_lane_reduce_arith", c.S4D4_CR, _POOL,
     "Fold the partitions of src into the first of dst, in float32.",
@@ -178,6 +197,9 @@ CROSS_LANE_REDUCE_BITVEC = Opcode(
 IOTA = Opcode(
     0x7E, "iota", c.D4_IOTA, _POOL,
     "dst = ramp_base + partition * channel_multiplier + the sum of index * step, in int32.")
+DROPOUT = Opcode(
+    0x7F, "dropout", c.S3D3_DROPOUT, _DVE,
+    "dst = src or 0, as a random number for each element compares with threshold.")
 AFFINE_SELECT = Opcode(
     0x92, "affine_select", c.S2D2_TS_AS, _POOL,
     "dst = src where the ramp passes cmp_op, else the float32 in register fill_reg.")
@@ -230,6 +252,10 @@ RANGE_SELECT = Opcode(
     0xBC, "range_select", c.S2D2_RS, _DVE,
     "dst = src where base + index passes both bounds, else fill; it may fold by maximum.",
     generation=3)
+GET_SEQUENCE_BOUNDS = Opcode(
+    0xBE, "get_sequence_bounds", c.S3D3_SEQ_BOUNDS, _POOL,
+    "dst = where each element's run of equal ids starts, then where each one's ends.",
+    generation=3, resizes=True)
 DMA_TRIGGER = Opcode(
     0xC1, "dma_trigger", f.PSEUDO_DMA_TRIGGER, _ANY,
     "Start transfer block_id of a queue that the manifest describes.")
@@ -242,12 +268,19 @@ PSEUDO_TENSOR_STORE = Opcode(
 PSEUDO_TENSOR_LOAD = Opcode(
     0xCE, "pseudo_tensor_load", f.PSEUDO_MEM_2D, _ANY,
     "tensor_load from a variable.")
+SET_RNG_SEED = Opcode(
+    0xD0, "set_rng_seed", c.PSEUDO_SET_RNG_SEED, _DVE,
+    "Seed every lane from seed, or from the register that it names.")
 DMA_DIRECT2D = Opcode(
     0xD4, "dma_direct2d", f.PSEUDO_DMA_DIRECT2D, _SP + _ACT + _POOL,
     "Start a transfer of two dimensions of runs; on landing it adds sem_increment to semaphore.")
 DMA_EXTENSION = Opcode(
     0xDA, "dma_extension", f.PSEUDO_DMA_EXTENSION, _SP + _ACT + _POOL,
     "The rest of the dma_direct2d before it, when that is indirect or transposes.")
+RAND2 = Opcode(
+    0xE2, "rand2", c.D3_RAND, _DVE,
+    "dst = min + (max - min) * u, for a uniform random u in [0, 1).",
+    generation=4)
 QUANTIZE_MX = Opcode(
     0xE3, "quantize_mx", f.S3DMX1_QUANT, _DVE,
     "Pack src into FP8 containers, with a scale for each 8 partitions of a container.",

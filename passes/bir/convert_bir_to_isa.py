@@ -21,6 +21,7 @@ from neuron_mlir.dialects.neuron import (
     RegisterOp,
     Tile,
     buffer_of,
+    forms,
 )
 from neuron_mlir.dialects.neuron.aliases import storage_of
 from neuron_mlir.dialects.neuron.attributes import integers
@@ -89,7 +90,7 @@ class ConvertBirToIsaPass(KernelPass):
             raise self.not_ready(op, "names a register that has no id", "allocate-registers")
         if isinstance(op, bir.MultiplyOp) and op.group is None:
             raise self.not_ready(op, "has no group", "mark-accumulation-groups")
-        if isinstance(op, bir.ActivationOp) and program.resident_set not in SETS[op.op.data]:
+        if isinstance(op, forms.Activating) and program.resident_set not in SETS[op.op.data]:
             raise self.not_ready(op, f"has no table for {op.op.data}", "load-activation-tables")
         if isinstance(op, bir.TransferOp) and op.signal is None:
             raise self.not_ready(op, "has no semaphore", "insert-semaphores")

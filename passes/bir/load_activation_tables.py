@@ -10,6 +10,7 @@ from xdsl.dialects.func import FuncOp
 
 from neuron_mlir.arch import Arch
 from neuron_mlir.dialects import bir
+from neuron_mlir.dialects.neuron import forms
 from neuron_mlir.dialects.neuron.attributes import integer
 from neuron_mlir.passes.base import KernelPass, insert_before
 from neuron_mlir.wire.activation_tables import SETS
@@ -28,7 +29,7 @@ class LoadActivationTablesPass(KernelPass):
         for op in self.ops_of(kernel, "bir", bir.BirOp):
             if isinstance(op, bir.LoadActivationTableOp):
                 load, candidates = op, frozenset({op.set.value.data})
-            elif isinstance(op, bir.ActivationOp):
+            elif isinstance(op, forms.Activating):
                 candidates &= SETS[op.op.data]
                 if load is None or not candidates:
                     load, candidates = bir.LoadActivationTableOp.of(op.location), SETS[op.op.data]

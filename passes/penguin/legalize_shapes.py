@@ -185,7 +185,7 @@ def _folded_reduction(free: View, axes: int) -> tuple[shapes.Dims, shapes.Dims]:
 
 def _paired_roles(op: penguin.PenguinOp) -> list[str]:
     """The roles whose elements correspond one to one, independently of the other elements."""
-    accumulates = isinstance(op, forms.Activate | forms.Accumulating) and bool(op.command)
+    accumulates = isinstance(op, forms.Activating | forms.Accumulating) and bool(op.command)
     is_deep = isinstance(op, forms.Multiply) and op.depth("moving") > 1
     if accumulates or is_deep or op.INDIVISIBLE or any(r.offsets for _, r in op.refs()):
         return []

@@ -239,6 +239,47 @@ class _Builder:
         fold = self.rng.choice([nl.add, nl.average, nl.maximum])
         nisa.tensor_partition_reduce(self.view((0, 1), 24, reads=False), fold, self.view(band, 24))
 
+    def step_random(self):
+        band, tile = self.rng.choice(BANDS), self.rng.choice(self.tiles)
+        dst = self.view(band, 24, tile, reads=False)
+        engines = [nisa.vector_engine, nisa.gpsimd_engine][: self.generation - 1]
+        if tile.dtype == nl.int32:
+            nisa.rng(dst, self.rng.choice(engines))
+        elif self.generation > 3 and self.flip():
+            nisa.rand2(dst, self.scalar(dst), 4.0)
+        else:
+            nisa.dropout(dst, self.view(band, 24, tile), 0.5)
+
+    def step_seed(self):
+        if self.generation < 3 or self.flip():
+            nisa.set_rng_seed(nl.full((1, 1), self.rng.randrange(9), nl.int32))
+            return
+        nisa.rand_get_state(state := nl.ndarray((64, 6), nl.uint32))
+        nisa.rand_set_state(state[32:, ::-1])
+        self.keep(state)
+
+    def step_activate2(self):
+        if self.generation < 4:
+            return
+        dst, data = self.operands(1)
+        stages = self.scalar(dst), self.scalar(dst), nl.multiply, nl.subtract
+        nisa.activate2(dst, self.rng.choice(FUNCTIONS), data, *stages, reverse1=self.flip())
+
+    def step_topk(self):
+        band, values = self.rng.choice(BANDS[:4]), nl.load(self.source, nl.bfloat16)
+        found = nl.zeros((band[1], 24), nl.uint32)
+        nisa.topk(self.view(band, 24, values, reads=False), found, self.view(band, 7, values), 100)
+        self.keep(values)
+        self.keep(found)
+
+    def step_sequence_bounds(self):
+        if self.generation > 2:
+            ids = nl.load(self.source, nl.int32)
+            nisa.sequence_bounds(
+                self.view((0, 1), 24, ids, reads=False), self.view((32, 1), 12, ids)
+            )
+            self.keep(ids)
+
     def step_gather(self):
         if self.generation < 4:
             return

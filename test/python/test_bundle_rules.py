@@ -167,6 +167,8 @@ SHORT = {"in_dtype": "int16", "out_dtype": "int16"}
 RANGE = {"comp_op0": "greater", "comp_op1": "less", "reduce_op": "maximum"}
 LOAD = {"src": ROW, "dtype": "fp32", "num_active_channels": 32}
 RUNS = {"count": 4, "elems_per_index": 2, "src_buffer_size": 2}
+TOP = {"index_dst": ROW, "index_dtype": "uint32", "count": 128}
+RANDOM = {"dst": pattern(6), "dtype": "uint32", "num_active_channels": 32, "algorithm": "xorwow"}
 BASES = VALID | {
     "copy": ("vector", UNARY),
     "stream_shuffle": ("vector", UNARY),
@@ -207,6 +209,14 @@ BASES = VALID | {
     "pool_buffer_load": ("gpsimd", LOAD | {"mask": 7}),
     "gather": ("gpsimd", UNARY | {"in_dtype": "uint32"}),
     "indirect_copy": ("gpsimd", WORDS | RUNS | {"dst": ROW, "index_addr": 1 << 29}),
+    "get_sequence_bounds": ("gpsimd", UNARY | {"dst": pattern(8, 1, 2), "num_active_channels": 1}),
+    "topk": ("gpsimd", UNARY | TOP | {"in_dtype": "bf16", "out_dtype": "bf16"}),
+    "rng": ("vector", FILL | {"dtype": "uint8"}),
+    "rand2": ("vector", RANDOM | {"post_process": "uniform"}),
+    "rand_get_state": ("gpsimd", RANDOM | {"generator": "xorwow"}),
+    "dropout": ("vector", UNARY),
+    "set_rng_seed": ("vector", {"seed": 3}),
+    "activate2": ("scalar", UNARY | {"func": "exp", "imm_dtype": "fp32"}),
     "dma_direct2d": ("gpsimd", DMA),
 }
 SCAN = "tensor_scalar_cache_cumulative"
@@ -253,6 +263,11 @@ FAULTS = {
     "K4": (SCAN, "in_dtype", "int32"),
     "K5": (SCAN, "reverse_operands", "both"),
     "K6": (SCAN, "imm1", "0x1"),
+    "N1": ("rng", "dtype", "fp32"),
+    "N2": ("rand2", "post_process", "normal"),
+    "N3": ("rand_get_state", "dst", wide(ZERO, 4, 24)),
+    "N4": ("dropout", "threshold_dtype", "bf16"),
+    "N5": ("set_rng_seed", "seed", "0x40"),
     "P1": ("matmul", "dst", wide(ZERO, 3)),
     "P2": ("matmul", "fp32_mode", "high"),
     "P3": ("matmul", "row_grp", "0x5"),
@@ -267,6 +282,8 @@ FAULTS = {
     "Q2": ("match_replace8", "in_dtype", "int8"),
     "Q3": ("dve_read_indices", "dtype", "int32"),
     "Q4": ("nonzero_with_count", "in_dtype", "bf16"),
+    "Q5": ("get_sequence_bounds", "dst", wide(ZERO, 3, 16)),
+    "Q6": ("topk", "count", "129"),
     "R1": ("move", "num_mov", "9"),
     "R2": ("alu_op", "dst_lo", "64"),
     "R3": ("tensor_load", "dtype", "fp16"),
@@ -304,6 +321,7 @@ FAULTS = {
     "V12": ("max8", "even_count", "0x1"),
     "V13": ("scalar_tensor_tensor_arith", "accumulator_cmd", "load_reduce"),
     "V14": ("scalar_tensor_tensor_bitvec", "imm0_dtype", "fp32"),
+    "V15": ("activate2", "op1", "add"),
     "X1": ("ldweights_mx", "src", WEIGHTS("sbuf<0, 0x2>", ZERO, 0, 1)),
     "X2": ("ldweights_mx", "src", WEIGHTS(ZERO, "psum<0, 0x0>", 0, 1)),
     "X3": ("ldweights_mx", "src", WEIGHTS(ZERO, ZERO, 0, 2)),

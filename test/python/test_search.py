@@ -101,6 +101,40 @@ def test_nonzero_with_count(arch, dtype, is_staged):
     assert_same(view(on_tiles(body, TIES.astype(dtype), arch=arch)).reshape(48, 32), want)
 
 
+@pytest.mark.parametrize("arch", CHIPS[1:])
+@pytest.mark.parametrize(("dtype", "first"), [(F32, 1), (np.int32, 2**30)])
+def test_sequence_bounds(arch, dtype, first):
+    def body(ids):
+        out = tile(1, 8, 2, dtype=ids.dtype)
+        nisa.sequence_bounds(out.permute((0, 2, 1)), ids)
+        return out
+
+    ids = np.array([[first, first, first + 1, 0, 0, first, first, first]], dtype)
+    want = [[0, 2], [0, 2], [2, 3], [8, -1], [8, -1], [5, 8], [5, 8], [5, 8]]
+    assert_same(on_tiles(body, ids, arch=arch), np.array([want], dtype))
+
+
+@on_every_chip
+@pytest.mark.parametrize(
+    ("k", "view"), [(5, lambda x: x), (32, scrambled)], ids=["plain", "staged"]
+)
+def test_topk(arch, k, view):
+    def body(x):
+        values, found = nl.full((48, k), 99, nl.bfloat16), nl.full((48, k), 999, nl.uint32)
+        nisa.topk(view(values), view(found), x, n=500)
+        return values, found
+
+    def snakes(x):
+        return x.reshape(3, 16, -1).swapaxes(1, 2).reshape(3, -1)
+
+    x = X.astype(BF16)
+    values, found = (snakes(view(result)) for result in on_tiles(body, x, arch=arch))
+    order = np.argsort(-snakes(x)[:, :500].astype(F32), kind="stable")[:, :k][:, ::-1]
+    assert_same(found[:, :k], order.astype(np.uint32))
+    assert_same(values[:, :k], np.take_along_axis(snakes(x), order, axis=1))
+    assert (values[:, k:] == 99).all() and (found[:, k:] == 999).all()
+
+
 @on_every_chip
 @pytest.mark.parametrize("size", [32, 1280])
 @pytest.mark.parametrize("view", [scrambled, lambda x: x[:, ::-1]], ids=["staged", "strided"])
@@ -195,6 +229,15 @@ def local(out=16, index=1, partitions=16, size=8, *options, dtype=nl.uint16):
     nisa.local_gather(*tiles, *options)
 
 
+def top(k=8, n=16, partitions=16, dtype=nl.bfloat16):
+    found = ints(partitions, k, dtype=nl.uint32)
+    nisa.topk(tile(partitions, k, dtype=dtype), found, tile(partitions, 2, dtype=dtype), n)
+
+
+def bounds(partitions=1, dst=8):
+    nisa.sequence_bounds(tile(partitions, dst), tile(partitions, 4))
+
+
 def nonzero(dst=9, dtype=nl.float32, **options):
     nisa.nonzero_with_count(ints(8, dst, dtype=nl.int32), tile(8, 8, dtype=dtype), **options)
 
@@ -212,6 +255,12 @@ def nonzero(dst=9, dtype=nl.float32, **options):
             lambda: nisa.nc_match_replace8(x := tile(8, 8), x, x, 0, ints(8, 4)),
         ),
         ("bad-dtype", "dst_idx", lambda: nisa.nc_match_replace8(x := tile(8, 8), x, x, 0, x)),
+        ("bad-argument", "n is 8 to 32, not 33", lambda: top(n=33)),
+        ("tile-too-large", "takes 1 to 16", lambda: top(k=17)),
+        ("shape-mismatch", "groups of 16", lambda: top(partitions=8)),
+        ("bad-dtype", "must be bfloat16", lambda: top(dtype=nl.float32)),
+        ("shape-mismatch", "one sequence", lambda: bounds(partitions=2)),
+        ("shape-mismatch", "needs 1 of 8", lambda: bounds(dst=4)),
         ("shape-mismatch", "and a count", lambda: nonzero(dst=8)),
         ("bad-dtype", "float32 or int32", lambda: nonzero(dtype=nl.bfloat16)),
         ("bad-argument", "int32 cannot hold", lambda: nonzero(padding_val=2**31)),
@@ -242,6 +291,7 @@ def test_refusals(code, text, kernel):
         run(lambda: kernel() and None)
 
 
-def test_nonzero_with_count_arrives_with_trn2():
+@pytest.mark.parametrize("kernel", [nonzero, bounds])
+def test_some_arrive_with_trn2(kernel):
     with refused("unsupported-on-target", "needs trn2"):
-        run(nonzero, arch="trn1")
+        run(kernel, arch="trn1")

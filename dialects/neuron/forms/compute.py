@@ -23,9 +23,11 @@ from neuron_mlir.dialects.neuron.instruction import (
     scalar,
     source,
 )
-from neuron_mlir.numerics.accumulator import RESET_VALUES, AccumulatorCommand
-from neuron_mlir.numerics.alu import REDUCTIONS
+from neuron_mlir.numerics.accumulator import RESET_VALUES, SCALAR_RESET_VALUES, AccumulatorCommand
+from neuron_mlir.numerics.alu import REDUCTIONS, AluOp
 from neuron_mlir.wire import opcodes
+from neuron_mlir.wire.enums import Alu
+from neuron_mlir.wire.rules.compute import ACTIVATE2_OPS
 
 SCALAR_ACCUMULATOR = EngineState("the Scalar engine's accumulator")
 VECTOR_ACCUMULATOR = EngineState("the Vector engine's accumulator")
@@ -147,8 +149,8 @@ class Reduce(Instruction, ABC):
         self.require_shape("dst", dst, wanted, "for the dimensions of data that remain")
 
 
-class Activate(Instruction, ABC):
-    """dst = op(data * scale + bias). `reduce_cmd` may add it up in the accumulator."""
+class Activating(Instruction, ABC):
+    """It applies the function op, and its `reduce_cmd` drives the Scalar engine's accumulator."""
 
     ENGINES: ClassVar = opcodes.ACTIVATE.engines
     INDEXABLE: ClassVar = ("dst", "data")
@@ -156,17 +158,62 @@ class Activate(Instruction, ABC):
     dst = destination()
     data = source()
     op = prop_def(ActivationAttr)
-    scale = scalar()
-    bias = scalar()
-    reduce_cmd = opt_prop_def(CommandAttr)
 
     @property
     def command(self) -> AccumulatorCommand:
-        return self.reduce_cmd.data if self.reduce_cmd else AccumulatorCommand.idle
+        given = self.properties.get("reduce_cmd")
+        return given.data if isinstance(given, CommandAttr) else AccumulatorCommand.idle
 
     def verify_operands(self, refs: dict[str, Ref]) -> None:
         if self.command is AccumulatorCommand.load_reduce:
             raise InvalidIR("the Scalar engine's accumulator has no load_reduce", "bad-operator")
+
+
+class Activate(Activating, ABC):
+    """dst = op(data * scale + bias). `reduce_cmd` may add it up in the accumulator."""
+
+    scale = scalar()
+    bias = scalar()
+    reduce_cmd = opt_prop_def(CommandAttr)
+
+
+class Activate2(Activating, ABC):
+    """dst = op((data op0 imm0) op1 imm1). `reduce_cmd` may fold it with reduce_op, or else add.
+
+    An operator that is left out is skipped. `relu_param` is the slope of prelu.
+    """
+
+    op0 = opt_prop_def(AluOpAttr)
+    imm0 = scalar()
+    reverse0 = opt_prop_def(UnitAttr)
+    op1 = opt_prop_def(AluOpAttr)
+    imm1 = scalar()
+    reverse1 = opt_prop_def(UnitAttr)
+    relu_param = scalar()
+    reduce_op = opt_prop_def(AluOpAttr)
+    reduce_cmd = opt_prop_def(CommandAttr)
+
+    @property
+    def fold(self) -> AluOp:
+        return self.reduce_op.data if self.reduce_op else AluOp.add
+
+    def verify_operands(self, refs: dict[str, Ref]) -> None:
+        super().verify_operands(refs)
+        first, second = (Alu[op.data] if op else Alu.bypass for op in (self.op0, self.op1))
+        if second not in ACTIVATE2_OPS.get(first, ()):
+            message = f"{self.name} multiplies, then adds or subtracts, and may skip either step"
+            raise InvalidIR(
+                f"{message}; it cannot {first.name}, then {second.name}", "bad-operator"
+            )
+        for number, (code, reverse) in enumerate(((first, self.reverse0), (second, self.reverse1))):
+            if reverse and code is Alu.bypass:
+                raise InvalidIR(f"reverse{number} needs an op{number}", "bad-operator")
+        if self.fold not in SCALAR_RESET_VALUES:
+            message = f"{self.name} folds with {one_of(SCALAR_RESET_VALUES)}, not {self.fold}"
+            raise InvalidIR(message, "bad-operator")
+        if len(dtypes := {refs[role].dtype for role in ("imm0", "imm1") if role in refs}) > 1:
+            message = f"imm0 and imm1 share one dtype, but are {' and '.join(sorted(dtypes))}"
+            raise InvalidIR(message, "bad-dtype")
 
 
 class Accumulating(Instruction, ABC):

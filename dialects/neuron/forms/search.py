@@ -102,3 +102,41 @@ class NonzeroWithCount(Instruction, ABC):
         self.require_shape(
             "dst", refs["dst"], (src.partitions, src.elements + 1), "for src and a count"
         )
+
+
+class SequenceBounds(Instruction, ABC):
+    """dst = where each element's run of equal ids starts, then where each one's ends.
+
+    Id 0 is padding, which starts at the number of elements and ends at -1.
+    """
+
+    ENGINES: ClassVar = opcodes.GET_SEQUENCE_BOUNDS.engines
+    INDIVISIBLE: ClassVar[bool] = True
+    dst = destination(Shape.OWN, SBUF_ONLY)
+    segment_ids = source(Shape.OWN, SBUF_ONLY)
+
+    def verify_operands(self, refs: dict[str, Ref]) -> None:
+        count = refs["segment_ids"].pattern.elements
+        self.require_shape("segment_ids", refs["segment_ids"], (1, count), "as one sequence")
+        self.require_shape("dst", refs["dst"], (1, 2 * count), "for the starts and the ends")
+
+
+class Topk(Instruction, ABC):
+    """The k largest of the first n elements of each snake of src, smallest first; their indices.
+
+    A snake runs down 16 partitions, column by column. Each result is a snake too, at the start
+    of a tile of k columns.
+    """
+
+    ENGINES: ClassVar = opcodes.TOPK.engines
+    PARTIAL: ClassVar = ("val_dst", "idx_dst")
+    INDIVISIBLE: ClassVar[bool] = True
+    val_dst = destination(Shape.OWN, SBUF_ONLY)
+    idx_dst = destination(Shape.OWN, SBUF_ONLY)
+    src = source(Shape.OWN, SBUF_ONLY)
+    n = prop_def(IntegerAttr)
+
+    def verify_operands(self, refs: dict[str, Ref]) -> None:
+        self.require_whole_cores(values := refs["val_dst"])
+        self.require_elements(refs, "idx_dst", values.pattern.elements, "to go with val_dst")
+        self.require_elements(refs, "src", None, "to go with val_dst")

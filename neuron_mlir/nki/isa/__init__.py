@@ -3,6 +3,7 @@
 from neuron_mlir.diagnostics import Error as NkiValidationError
 from neuron_mlir.nki import tracing
 from neuron_mlir.nki.isa.compute import (
+    activate2,
     activation,
     activation_reduce,
     reciprocal,
@@ -37,13 +38,28 @@ from neuron_mlir.nki.isa.movement import (
     nc_stream_shuffle,
     tensor_copy,
 )
+from neuron_mlir.nki.isa.random import (
+    dropout,
+    rand2,
+    rand_get_state,
+    rand_set_state,
+    rng,
+    set_rng_seed,
+)
 from neuron_mlir.nki.isa.registers import (
     register_alloc,
     register_load,
     register_move,
     register_store,
 )
-from neuron_mlir.nki.isa.search import max8, nc_find_index8, nc_match_replace8, nonzero_with_count
+from neuron_mlir.nki.isa.search import (
+    max8,
+    nc_find_index8,
+    nc_match_replace8,
+    nonzero_with_count,
+    sequence_bounds,
+    topk,
+)
 from neuron_mlir.nki.isa.selection import (
     affine_select,
     iota,
@@ -61,6 +77,7 @@ __all__ = [
     "NkiInstruction",
     "NkiValidationError",
     "VirtualRegister",
+    "activate2",
     "activation",
     "activation_reduce",
     "affine_select",
@@ -71,6 +88,7 @@ __all__ = [
     "dma_copy",
     "dma_engine",
     "dma_transpose",
+    "dropout",
     "engine",
     "exponential",
     "get_nc_sub_version",
@@ -93,6 +111,9 @@ __all__ = [
     "nonzero_with_count",
     "oob_mode",
     "quantize_mx",
+    "rand2",
+    "rand_get_state",
+    "rand_set_state",
     "range_select",
     "reciprocal",
     "reduce_cmd",
@@ -100,9 +121,12 @@ __all__ = [
     "register_load",
     "register_move",
     "register_store",
+    "rng",
     "scalar_engine",
     "scalar_tensor_tensor",
     "select_reduce",
+    "sequence_bounds",
+    "set_rng_seed",
     "tensor_copy",
     "tensor_copy_predicated",
     "tensor_engine",
@@ -113,6 +137,7 @@ __all__ = [
     "tensor_scalar_reduce",
     "tensor_tensor",
     "tensor_tensor_scan",
+    "topk",
     "unknown_engine",
     "vector_engine",
 ]
@@ -135,7 +160,6 @@ def get_nc_sub_version() -> int:
 
 __getattr__ = fallback(
     "nki.isa",
-    """activate2 core_barrier dma_compute dropout rand2 rand_get_state rand_set_state rng
-    sendrecv sequence_bounds set_rng_seed topk""",
+    """core_barrier dma_compute sendrecv""",
     known=__all__,
 )

@@ -20,6 +20,7 @@ from neuron_mlir.nki.operands import (
     optional_ref,
     ref,
     refs,
+    required_scalar,
     scalar,
     tensor,
 )
@@ -242,6 +243,40 @@ def activation_reduce(
     """An `activation` that starts a new sum."""
     command = constants.reduce_cmd.reset_reduce
     return activation(dst, op, data, bias, scale, reduce_op, reduce_res, command)
+
+
+def activate2(
+    dst: NkiTensor,
+    op: Operator,
+    data: NkiTensor,
+    imm0: Scalar | None,
+    imm1: Scalar | None,
+    op0: Operator | None,
+    op1: Operator | None,
+    relu_param: Scalar = 0.0,
+    reverse0: bool = False,
+    reverse1: bool = False,
+    reduce_op: Operator | None = None,
+    reduce_res: NkiTensor | None = None,
+    reduce_cmd: Any = None,
+    name: str | None = None,
+) -> NkiInstruction:
+    """dst = op((data op0 imm0) op1 imm1). `reduce_cmd` folds it, and `reduce_res` takes that."""
+    stages: dict[str, Any] = {"reverse0": flag(reverse0), "reverse1": flag(reverse1)}
+    for index, (code, operand) in enumerate(((op0, imm0), (op1, imm1))):
+        if code is not None and operator_name(code, f"op{index}") != AluOp.bypass:
+            stages[f"op{index}"] = alu(code, f"op{index}")
+            stages[f"imm{index}"] = required_scalar(operand, f"imm{index}")
+    return emit(
+        nki.Activate2Op,
+        **refs(dst=dst, data=data),
+        **stages,
+        op=operands.activation(op),
+        relu_param=scalar(relu_param, "relu_param"),
+        reduce_op=None if reduce_op is None else alu(reduce_op, "reduce_op"),
+        reduce_cmd=command_attr(reduce_cmd),
+        reduce_res=optional_ref(reduce_res, "reduce_res"),
+    )
 
 
 def as_two_sources(left: NkiTensor, right: NkiTensor) -> tuple[NkiTensor, NkiTensor]:

@@ -1,4 +1,4 @@
-"""Searches within each partition."""
+"""Searches."""
 
 from neuron_mlir.dialects import nki
 from neuron_mlir.dialects.neuron.attributes import immediate
@@ -55,3 +55,20 @@ def nonzero_with_count(
         index_offset=whole(index_offset, "index_offset"),
         padding_val=whole(padding_val, "padding_val"),
     )
+
+
+def sequence_bounds(
+    dst: NkiTensor, segment_ids: NkiTensor, name: str | None = None
+) -> NkiInstruction:
+    """dst[0, 0] and dst[0, 1] = where each element's segment starts and ends. Id 0 is padding."""
+    return emit(nki.SequenceBoundsOp, **refs(dst=dst, segment_ids=segment_ids))
+
+
+def topk(
+    val_dst: NkiTensor, idx_dst: NkiTensor, src: NkiTensor, n: int, name: str | None = None
+) -> NkiInstruction:
+    """The k largest of n elements, smallest first, and their indices; val_dst has k columns.
+
+    Input and results alike run down each 16 partitions, column by column.
+    """
+    return emit(nki.TopkOp, **refs(val_dst=val_dst, idx_dst=idx_dst, src=src), n=whole(n, "n"))

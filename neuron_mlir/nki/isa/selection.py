@@ -22,7 +22,7 @@ from neuron_mlir.nki.operands import (
     optional_ref,
     ref,
     refs,
-    scalar,
+    required_scalar,
     whole,
 )
 from neuron_mlir.nki.tensor import NkiTensor
@@ -120,7 +120,7 @@ def select_reduce(
         nki.SelectReduceOp,
         **refs(dst=dst, predicate=predicate, on_true=on_true),
         **_maximum(reduce_op, reduce_cmd, reduce_res),
-        on_false=scalar(on_false, "on_false"),
+        on_false=required_scalar(on_false, "on_false"),
         reverse_pred=flag(reverse_pred),
     )
 

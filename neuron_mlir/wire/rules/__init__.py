@@ -22,6 +22,7 @@ from neuron_mlir.wire.rules import (  # noqa: F401 (they fill RULES)
     dma,
     gathers,
     matmul,
+    random,
     search,
     selection,
     statistics,

@@ -6,7 +6,7 @@ G rules hold for all of them, and V rules for one opcode each.
 from math import prod
 
 from neuron_mlir.arch import ARCHS, COMMON, EngineType, Feature, Memory
-from neuron_mlir.numerics.accumulator import AccumulatorCommand
+from neuron_mlir.numerics.accumulator import SCALAR_RESET_VALUES, AccumulatorCommand
 from neuron_mlir.numerics.mx import LANES
 from neuron_mlir.numerics.operations import KEEP_LANE
 from neuron_mlir.wire import opcodes
@@ -27,7 +27,7 @@ from neuron_mlir.wire.enums import (
     Tag,
 )
 from neuron_mlir.wire.rules.base import Bundle, Violations, rule_for
-from neuron_mlir.wire.rules.descriptors import immediate_violations
+from neuron_mlir.wire.rules.descriptors import immediate_violations, sourced_violations
 
 INPUT_TAGS = INTEGER_TAGS | FLOAT_TAGS
 _QUADRANT = COMMON.partitions_per_quadrant
@@ -41,6 +41,12 @@ _BLOCK_TRANSPOSES = (opcodes.STREAM_TRANSPOSE, opcodes.TRANSPOSE_TENSOR_SCALAR_A
 
 UNSEEDED = (AccumulatorCommand.idle, AccumulatorCommand.reduce, AccumulatorCommand.reset_reduce)
 """The commands of a Vector instruction that has no field for the accumulator's first value."""
+
+ACTIVATE2_OPS = {
+    Alu.multiply: (Alu.add, Alu.subtract, Alu.bypass),
+    **dict.fromkeys((Alu.add, Alu.subtract, Alu.bypass), (Alu.bypass,)),
+}
+"""For each first operator of Activate2, the second ones that may follow."""
 
 ACCUMULATOR_TAGS = (Tag.fp16, Tag.bf16, Tag.fp32, Tag.fp32r)
 """What the Scalar engine's accumulator can be read as."""
@@ -196,6 +202,24 @@ def _activate(i: Instruction, b: Bundle) -> Violations:
     yield from immediate_violations(b, "V9", "scale", Source(i.scale_src), Tag.fp32)
     yield from immediate_violations(b, "V9", "bias", bias, i.bias_dtype)
     yield from immediate_violations(b, "V9", "imm", Source(i.imm_src), Tag.fp32)
+
+
+@rule_for(opcodes.ACTIVATE2)
+def _activate2(i: Instruction, b: Bundle) -> Violations:
+    yield from b.among("V15", "accumulator_cmd", range(AccumulatorCommand.load_reduce))
+    yield from b.among("V15", "op0", ACTIVATE2_OPS)
+    yield from b.among("V15", "op1", ACTIVATE2_OPS.get(Alu(i.op0), ACTIVATE2_OPS[Alu.multiply]))
+    if i.accumulator_cmd:
+        yield from b.among("V15", "reduce_op", [Alu[op] for op in SCALAR_RESET_VALUES])
+    yield from b.among("V15", "imm_dtype", INPUT_TAGS)
+    for field in ("imm0", "imm1"):
+        yield from sourced_violations(b, "V15", activate2_tag(i, field), field)
+    yield from sourced_violations(b, "V15", Tag.fp32, "relu_param")
+
+
+def activate2_tag(i: Instruction, field: str) -> int:
+    """`imm_dtype` is that of the pointers. A constant is float32."""
+    return Tag.fp32 if i[f"{field}_src"] == Source.inline else int(i.imm_dtype)
 
 
 @rule_for(opcodes.ACTIVATION_READ_ACCUMULATOR, opcodes.DVE_READ_ACCUMULATOR)

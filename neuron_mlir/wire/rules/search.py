@@ -1,11 +1,15 @@
 """The Q rules: matches and other searches. V12 covers the two that write eight results."""
 
+from neuron_mlir.arch import COMMON
 from neuron_mlir.numerics.search import KEYS, SEARCH_SIZES
 from neuron_mlir.wire import opcodes
 from neuron_mlir.wire.codec import Instruction
+from neuron_mlir.wire.descriptors import Tensor
 from neuron_mlir.wire.enums import Tag
+from neuron_mlir.wire.fields import I16, U16
 from neuron_mlir.wire.rules.base import Bundle, Violations, rule_for
 from neuron_mlir.wire.rules.descriptors import sourced_violations
+from neuron_mlir.wire.rules.gathers import whole_cores
 
 POSITION_TAGS = (Tag.uint16, Tag.uint32)
 REPLACE_TAGS = (Tag.fp16, Tag.bf16, Tag.fp32, Tag.uint8, Tag.uint16, Tag.uint32, Tag.int32)
@@ -46,3 +50,37 @@ def _nonzero(i: Instruction, b: Bundle) -> Violations:
     yield from b.among("Q4", "in_dtype", WORD_TAGS)
     yield from b.among("Q4", "out_dtype", [Tag.int32])
     yield from sourced_violations(b, "Q4", Tag.int32, "index_offset", "padding_val")
+
+
+@rule_for(opcodes.GET_SEQUENCE_BOUNDS)
+def _sequence_bounds(i: Instruction, b: Bundle) -> Violations:
+    yield from b.among("Q5", "num_active_channels", [1])
+    for field in ("in_dtype", "out_dtype"):
+        yield from b.among("Q5", field, WORD_TAGS)
+    yield from b.holds("G3", "dst", 2 * i.src.size)
+    is_paired = isinstance(i.dst, Tensor) and i.dst.counts[-1] == 2
+    yield from b.require("Q5", "dst", is_paired, "must have an outermost count of 2")
+
+
+@rule_for(opcodes.TOPK)
+def _topk(i: Instruction, b: Bundle) -> Violations:
+    yield from whole_cores(b, "Q6")
+    for field, tag in (
+        ("in_dtype", Tag.bf16),
+        ("out_dtype", Tag.bf16),
+        ("index_dtype", Tag.uint32),
+    ):
+        yield from b.among("Q6", field, [tag])
+    sizes = topk_sizes(i.src.size)
+    yield from b.among("Q6", "count", sizes, f"{sizes.start} to {sizes.stop - 1}")
+    yield from b.holds("Q6", "dst", topk_results(max(i.count, 1)))
+    yield from b.holds("G3", "index_dst", i.dst.size)
+
+
+def topk_sizes(columns: int) -> range:
+    """How many elements a top-k can search in a source of so many columns."""
+    return range(KEYS, min(columns * COMMON.pool.partitions_per_core, U16.high) + 1)
+
+
+def topk_results(size: int) -> range:
+    return range(1, min(size, I16.high) + 1)

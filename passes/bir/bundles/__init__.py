@@ -4,6 +4,7 @@ from neuron_mlir.passes.bir.bundles import (  # noqa: F401 (they fill ENCODERS)
     compute,
     gathers,
     matmul,
+    random,
     registers,
     search,
     selection,

@@ -16,6 +16,7 @@ from neuron_mlir.passes.bir.bundles.operands import (
     descriptor,
     encodes,
     immediate_field,
+    immediates,
     typed_immediate,
 )
 from neuron_mlir.wire import activation_tables, opcodes
@@ -56,19 +57,24 @@ def binary(op: bir.BirOp, refs: Refs, first: str, second: str) -> Fields:
     }
 
 
-def operators(op: forms.TensorScalar | forms.Scan | forms.ScalarTensorTensor) -> Fields:
+def operators(
+    op: forms.TensorScalar | forms.Scan | forms.ScalarTensorTensor | forms.Activate2,
+) -> Fields:
     return {
-        "op0": Alu[op.op0.data],
+        "op0": Alu[op.op0.data] if op.op0 else Alu.bypass,
         "op1": Alu[op.op1.data] if op.op1 else Alu.bypass,
         "reverse_operands": (op.reverse0 is not None) + 2 * (op.reverse1 is not None),
     }
 
 
 def destination_only(op: bir.BirOp, refs: Refs, tag: Tag) -> Fields:
+    return result(op, refs) | {"dst_element_count": refs["dst"].pattern.elements, "dtype": tag}
+
+
+def result(op: bir.BirOp, refs: Refs, dtype_field: str = "dtype") -> Fields:
     return {
         "dst": descriptor(op, refs, "dst"),
-        "dst_element_count": refs["dst"].pattern.elements,
-        "dtype": tag,
+        dtype_field: output_tag(refs["dst"].dtype),
         "num_active_channels": refs["dst"].pattern.partitions,
     }
 
@@ -150,6 +156,23 @@ def _activation(op: bir.ActivationOp, refs: Refs, arch: Arch) -> Bundles:
     fields["bias_src_n"] = BiasSource[source.name]
     fields["bias_dtype"] = input_tag(refs["bias"].dtype) if "bias" in refs else Tag.fp32
     return [(opcodes.ACTIVATE, fields)]
+
+
+@encodes(bir.Activate2Op)
+def _activate2(op: bir.Activate2Op, refs: Refs, arch: Arch) -> Bundles:
+    dtypes = (refs[role].dtype for role in ("imm0", "imm1") if role in refs)
+    fields = (
+        unary(op, refs, "data")
+        | operators(op)
+        | {
+            "func": activation_tables.CODES[op.op.data],
+            "accumulator_cmd": op.command,
+            "reduce_op": Alu[op.fold] if op.command else Alu.bypass,
+            "imm_dtype": input_tag(next(dtypes, DType.float32)),
+        }
+    )
+    fields |= immediates(op, refs, imm0="imm0", imm1="imm1", relu_param="relu_param")
+    return [(opcodes.ACTIVATE2, fields)]
 
 
 @encodes(bir.ReadAccumulatorOp)

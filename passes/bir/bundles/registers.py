@@ -50,17 +50,18 @@ def _alu(op: bir.RegisterAluOp, refs: Refs, arch: Arch) -> Bundles:
     return [(opcodes.ALU_OP, fields)]
 
 
+def one_element(register: int, dtype: DType) -> Fields:
+    """The fields of a load or store of one register, but for its address."""
+    shape = {"num_elem": (1, 1), "step_elem": (1, 1)}
+    return {"dtype": input_tag(dtype), "data": _first(register, MEM_DATA), **shape}
+
+
 def memory_access(op: bir.BirOp, refs: Refs, variable: int) -> tuple[Opcode, Fields]:
     """A load or store. SBUF has addresses, whereas the loader places the `variable` in HBM."""
     ((role, ref),), loads = refs.items(), isinstance(op, bir.RegisterLoadOp)
     if ref.alias:
         raise Error(f"{op.name} takes a static address", "bad-descriptor")
-    fields = {
-        "dtype": input_tag(ref.dtype),
-        "num_elem": (1, 1),
-        "step_elem": (1, 1),
-        "data": _first(register_id(op, op.registers[0]), MEM_DATA),
-    }
+    fields = one_element(register_id(op, op.registers[0]), ref.dtype)
     address = start_address(op, role, ref)
     if ref.memory is Memory.SBUF:
         return opcodes.TENSOR_LOAD if loads else opcodes.TENSOR_STORE, fields | {

@@ -7,11 +7,14 @@ from neuron_mlir.passes.bir.bundles.compute import destination_only, source_only
 from neuron_mlir.passes.bir.bundles.operands import (
     Bundles,
     Refs,
+    dense_address,
+    descriptor,
     encodes,
     immediate_field,
     immediates,
 )
 from neuron_mlir.wire import opcodes
+from neuron_mlir.wire.descriptors import Tensor
 from neuron_mlir.wire.enums import output_tag
 
 
@@ -44,3 +47,22 @@ def _nonzero(op: bir.NonzeroWithCountOp, refs: Refs, arch: Arch) -> Bundles:
         op, refs, DType.int32, index_offset="index_offset", padding_val="padding_val"
     )
     return [(opcodes.NONZERO_WITH_COUNT, unary(op, refs, "src") | fields)]
+
+
+@encodes(bir.SequenceBoundsOp)
+def _sequence_bounds(op: bir.SequenceBoundsOp, refs: Refs, arch: Arch) -> Bundles:
+    count = refs["segment_ids"].pattern.elements
+    halves = Tensor(dense_address(op, refs, "dst"), (1, 1, count), (count, 1, 2))
+    return [(opcodes.GET_SEQUENCE_BOUNDS, unary(op, refs, "segment_ids") | {"dst": halves})]
+
+
+@encodes(bir.TopkOp)
+def _topk(op: bir.TopkOp, refs: Refs, arch: Arch) -> Bundles:
+    fields = source_only(op, refs, "src", "in_dtype") | {
+        "dst": descriptor(op, refs, "val_dst"),
+        "out_dtype": output_tag(refs["val_dst"].dtype),
+        "index_dst": descriptor(op, refs, "idx_dst"),
+        "index_dtype": output_tag(refs["idx_dst"].dtype),
+        "count": op.n.value.data,
+    }
+    return [(opcodes.TOPK, fields)]

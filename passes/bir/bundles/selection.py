@@ -7,7 +7,7 @@ from neuron_mlir.numerics.alu import AluOp
 from neuron_mlir.numerics.casts import scalar_bits
 from neuron_mlir.numerics.dtypes import DType
 from neuron_mlir.numerics.selection import RANGE_FILL, Ramp
-from neuron_mlir.passes.bir.bundles.compute import binary, unary
+from neuron_mlir.passes.bir.bundles.compute import binary, result, unary
 from neuron_mlir.passes.bir.bundles.operands import (
     Bundles,
     Fields,
@@ -21,7 +21,7 @@ from neuron_mlir.passes.bir.bundles.operands import (
 from neuron_mlir.passes.bir.bundles.registers import SCRATCH_REGISTER, move_constant
 from neuron_mlir.wire import opcodes
 from neuron_mlir.wire.compute_formats import RAMP_RANK
-from neuron_mlir.wire.enums import AffineTest, Alu, Reverse, input_tag, output_tag
+from neuron_mlir.wire.enums import AffineTest, Alu, Reverse, input_tag
 
 _MIRRORED = {AluOp.less: AluOp.greater, AluOp.less_equal: AluOp.greater_equal}
 """The tests that the engine lacks, and what each becomes on the negated ramp."""
@@ -40,12 +40,7 @@ def _ramp(ramp: Ramp) -> Fields:
 
 @encodes(bir.IotaOp)
 def _iota(op: bir.IotaOp, refs: Refs, arch: Arch) -> Bundles:
-    fields = {
-        "dst": descriptor(op, refs, "dst"),
-        "out_dtype": output_tag(refs["dst"].dtype),
-        "num_active_channels": refs["dst"].pattern.partitions,
-    }
-    return [(opcodes.IOTA, fields | _ramp(op.ramp))]
+    return [(opcodes.IOTA, result(op, refs, "out_dtype") | _ramp(op.ramp))]
 
 
 @encodes(bir.AffineSelectOp)

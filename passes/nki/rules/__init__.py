@@ -5,6 +5,7 @@ from neuron_mlir.passes.nki.rules import (  # noqa: F401 (they fill RULES)
     gathers,
     matmul,
     movement,
+    random,
     search,
     selection,
     statistics,

@@ -19,9 +19,11 @@ from neuron_mlir.passes.nki.rules.base import (
     require_dtype,
     require_engine,
     require_generation,
+    require_opcode,
     require_tag,
     rule,
 )
+from neuron_mlir.wire import opcodes
 from neuron_mlir.wire.enums import GPSIMD_ONLY_OPS, Alu
 from neuron_mlir.wire.rules.compute import ACCUMULATOR_TAGS
 from neuron_mlir.wire.rules.tensor_scalar import SCALAR_ENGINE_OPS, sums_in_pairs
@@ -127,6 +129,13 @@ def _activation(op: nki.ActivationOp, refs: Refs, arch: Arch) -> None:
     require_tag(refs, "reduce_res", ACCUMULATOR_TAGS)
     if op.bias is not None and "bias" not in refs and immediate_value(op.bias) != 0:
         require(arch, Feature.INLINE_BIAS, "pass a (P, 1) tile")
+
+
+@rule(nki.Activate2Op)
+def _activate2(op: nki.Activate2Op, refs: Refs, arch: Arch) -> None:
+    require_opcode(op, arch, opcodes.ACTIVATE2, "use nisa.activation")
+    require_dtype(refs, "relu_param", FLOAT32S, CONVERT)
+    require_tag(refs, "reduce_res", ACCUMULATOR_TAGS)
 
 
 @rule(nki.TensorScalarCumulativeOp, nki.TensorScalarReduceOp, nki.ExponentialOp)

@@ -15,7 +15,13 @@ from neuron_mlir.passes.nki.rules.base import (
 )
 from neuron_mlir.wire import opcodes
 from neuron_mlir.wire.fields import I32
-from neuron_mlir.wire.rules.search import POSITION_TAGS, REPLACE_TAGS, WORD_TAGS
+from neuron_mlir.wire.rules.search import (
+    POSITION_TAGS,
+    REPLACE_TAGS,
+    WORD_TAGS,
+    topk_results,
+    topk_sizes,
+)
 
 
 @rule(nki.Max8Op)
@@ -46,3 +52,21 @@ def _nonzero(op: nki.NonzeroWithCountOp, refs: Refs, arch: Arch) -> None:
     for name, constant in (("index_offset", op.index_offset), ("padding_val", op.padding_val)):
         if not I32.low <= constant.value.data <= I32.high:
             raise Error(f"{name} is {constant.value.data}, which int32 cannot hold", "bad-argument")
+
+
+@rule(nki.SequenceBoundsOp)
+def _sequence_bounds(op: nki.SequenceBoundsOp, refs: Refs, arch: Arch) -> None:
+    require_opcode(op, arch, opcodes.GET_SEQUENCE_BOUNDS)
+    for role in refs:
+        require_tag(refs, role, WORD_TAGS)
+
+
+@rule(nki.TopkOp)
+def _topk(op: nki.TopkOp, refs: Refs, arch: Arch) -> None:
+    for role in refs:
+        require_dtype(refs, role, (DType.uint32 if role == "idx_dst" else DType.bfloat16,))
+    columns, size = refs["src"].pattern.elements, op.n.value.data
+    if size not in (sizes := topk_sizes(columns)):
+        message = f"with {columns} columns of src, n is {sizes[0]} to {sizes[-1]}, not {size}"
+        raise Error(message, "bad-argument")
+    require_size(op, refs, "val_dst", topk_results(size))

@@ -6,6 +6,7 @@ func.func @nki() {
   %v = neuron.alloc : memref<16x8xf32, "sbuf">
   %i = neuron.alloc : memref<16x8xui32, "sbuf">
   %n = neuron.alloc : memref<16x17xi32, "sbuf">
+  %h = neuron.alloc : memref<16x8xbf16, "sbuf">
   // CHECK: nki.max8 %v, %x{{$}}
   nki.max8 %v, %x
   // CHECK: nki.find_index8 %i, %x, %v{{$}}
@@ -14,6 +15,10 @@ func.func @nki() {
   nki.match_replace8 %x, %x, %v, imm = -inf, dst_idx = %i
   // CHECK: nki.nonzero_with_count %n, %x, index_offset = 16, padding_val = -1{{$}}
   nki.nonzero_with_count %n, %x, index_offset = 16, padding_val = -1
+  // CHECK: nki.sequence_bounds %x[0:1, 0:16], %v[0:1, 0:8]{{$}}
+  nki.sequence_bounds %x[0:1, 0:16], %v[0:1, 0:8]
+  // CHECK: nki.topk %h, %i, %h, n = 100{{$}}
+  nki.topk %h, %i, %h, n = 100
   return
 }
 
@@ -23,6 +28,7 @@ func.func @penguin() {
   %v = neuron.alloc : memref<16x8xf32, "sbuf">
   %i = neuron.alloc : memref<16x8xui32, "sbuf">
   %n = neuron.alloc : memref<16x17xi32, "sbuf">
+  %h = neuron.alloc : memref<16x8xbf16, "sbuf">
   // CHECK: penguin.max8 %v, %x{{$}}
   penguin.max8 %v, %x
   // CHECK: penguin.find_index8 %i, %x, %v{{$}}
@@ -33,6 +39,10 @@ func.func @penguin() {
   penguin.read_indices %i
   // CHECK: penguin.nonzero_with_count %n, %x, index_offset = 16, padding_val = -1{{$}}
   penguin.nonzero_with_count %n, %x, index_offset = 16, padding_val = -1
+  // CHECK: penguin.sequence_bounds %x[0:1, 0:16], %v[0:1, 0:8]{{$}}
+  penguin.sequence_bounds %x[0:1, 0:16], %v[0:1, 0:8]
+  // CHECK: penguin.topk %h, %i, %h, n = 100{{$}}
+  penguin.topk %h, %i, %h, n = 100
   return
 }
 
@@ -42,6 +52,7 @@ func.func @bir() {
   %v = neuron.alloc : memref<16x8xf32, "sbuf">
   %i = neuron.alloc : memref<16x8xui32, "sbuf">
   %n = neuron.alloc : memref<16x17xi32, "sbuf">
+  %h = neuron.alloc : memref<16x8xbf16, "sbuf">
   // CHECK: bir.max8 %v, %x{{$}}
   bir.max8 %v, %x
   // CHECK: bir.find_index8 %i, %x, %v{{$}}
@@ -52,5 +63,9 @@ func.func @bir() {
   bir.read_indices %i
   // CHECK: bir.nonzero_with_count %n, %x, index_offset = 16, padding_val = -1{{$}}
   bir.nonzero_with_count %n, %x, index_offset = 16, padding_val = -1
+  // CHECK: bir.sequence_bounds %x[0:1, 0:16], %v[0:1, 0:8]{{$}}
+  bir.sequence_bounds %x[0:1, 0:16], %v[0:1, 0:8]
+  // CHECK: bir.topk %h, %i, %h, n = 100{{$}}
+  bir.topk %h, %i, %h, n = 100
   return
 }
