@@ -1,5 +1,6 @@
 """Errors and warnings that name a line of the user's input."""
 
+import linecache
 import sys
 import warnings
 from collections.abc import Iterable
@@ -20,6 +21,34 @@ Stack = tuple[SourceLine, ...]
 """A source line followed by the calls that led to it, innermost first."""
 
 
+class Note(NamedTuple):
+    """Another line that bears on a diagnostic; with no line, a remark."""
+
+    message: str
+    where: SourceLine | None = None
+
+
+WARNING_CODES = (
+    "accumulate-onto-preset",
+    "activation-range",
+    "ambiguous-offset",
+    "clamped-slice",
+    "divide",
+    "duplicate-index",
+    "duplicate-name",
+    "ignored-bias",
+    "inherited-data",
+    "large-program",
+    "mixed-skips",
+    "python-state",
+    "read-only",
+    "rounded-integer",
+    "serialised-buffer",
+    "spill",
+    "unwritten-output",
+)
+
+
 class _Diagnostic(Exception):
     severity: str
 
@@ -28,22 +57,43 @@ class _Diagnostic(Exception):
         self.message = message
         self.code = code
         self.stack = stack
+        self.notes: tuple[Note, ...] = ()
+
+    def noting(self, message: str, stack: Stack | None = None) -> Self:
+        """Add a remark, or point at the first line of `stack` if it has one."""
+        if stack is None or stack:
+            self.notes += (Note(message, stack[0] if stack else None),)
+        return self
+
+    def all_notes(self) -> list[Note]:
+        """The calls that led here, and then the others."""
+        return [*(Note("called from here", line) for line in self.stack[1:]), *self.notes]
+
+    def render(self, severity: str) -> str:
+        where = self.stack[0] if self.stack else None
+        lines = _located(where, f"{severity}: {self.message} [{self.code}]", underline=True)
+        for message, place in self.all_notes():
+            lines += _located(place, f"note: {message}") if place else [f"      = note: {message}"]
+        return "\n".join(lines)
 
     def __str__(self) -> str:
-        where = f"{self.stack[0]}: " if self.stack else ""
-        callers = "".join(f"\n{line}: note: called from here" for line in self.stack[1:])
-        return f"{where}{self.severity}: {self.message} [{self.code}]{callers}"
+        return self.render(self.severity)
 
 
 class Error(_Diagnostic):
     """A fault in the user's input. Its text starts `file:line: error: message [code]`."""
 
     severity = "error"
+    others: tuple["Error", ...] = ()
+    """Independent faults that the same run found."""
 
     def at(self, stack: Stack) -> Self:
         """Attach `stack`, unless the code that raised this error knew a place already."""
         self.stack = self.stack or stack
         return self
+
+    def __str__(self) -> str:
+        return "\n".join(error.render(self.severity) for error in (self, *self.others))
 
 
 class KernelWarning(_Diagnostic, UserWarning):
@@ -51,11 +101,52 @@ class KernelWarning(_Diagnostic, UserWarning):
 
     severity = "warning"
 
+    def issue(self) -> None:
+        """Give it to Python's `warnings`, as coming from the kernel's line."""
+        file, line = self.stack[0] if self.stack else SourceLine("<unknown>")
+        warnings.warn_explicit(self, KernelWarning, file, line)
+
+
+class Errors:
+    """Collects faults that do not follow from each other: the first of each kind on each line."""
+
+    MOST = 20
+
+    def __init__(self) -> None:
+        self._found: dict[tuple[str, Stack], Error] = {}
+
+    def add(self, error: Error) -> None:
+        for each in (error, *error.others):
+            self._found.setdefault((each.code, each.stack[:1]), each)
+        if len(self._found) >= self.MOST:
+            self.raise_any()
+
+    def __bool__(self) -> bool:
+        return bool(self._found)
+
+    def raise_any(self) -> None:
+        if self._found:
+            first, *others = self._found.values()
+            first.others = tuple(others)
+            raise first from None
+
+
+def source_text(where: SourceLine) -> str:
+    """A line of Python. Other files' lines may be very long, or not text at all."""
+    is_python = where.file.endswith(".py") or where.file in linecache.cache
+    return linecache.getline(where.file, where.line).rstrip() if is_python else ""
+
+
+def _located(where: SourceLine | None, text: str, *, underline: bool = False) -> list[str]:
+    if where is None:
+        return [text]
+    lines, source = [f"{where}: {text}"], source_text(where).strip()
+    lines += [f"{where.line:5} | {source}"] if source else []
+    return [*lines, f"{'':5} | {'^' * len(source)}"] if source and underline else lines
+
 
 def warn(message: str, code: str, stack: Stack) -> None:
-    """Issue a `KernelWarning` that Python attributes to the kernel's line."""
-    file, line = stack[0] if stack else SourceLine("<unknown>")
-    warnings.warn_explicit(KernelWarning(message, code, stack), KernelWarning, file, line)
+    KernelWarning(message, code, stack).issue()
 
 
 def caller() -> Stack:

@@ -12,7 +12,7 @@ from neuron_mlir.arch import get_target, overriding_target
 from neuron_mlir.diagnostics import Error, KernelWarning
 from neuron_mlir.driver.options import RunOptions, using_options
 from neuron_mlir.files import read_bytes
-from neuron_mlir.tools.reporting import run_command
+from neuron_mlir.tools.reporting import add_reporting_options, run_command
 
 _PROGRAM_SUFFIXES = (".mlir", ".nprog")
 
@@ -31,6 +31,7 @@ def _parser(*, for_script: bool) -> argparse.ArgumentParser:
         add("args", nargs=argparse.REMAINDER, help="the script's own arguments")
     add("--arch", help="the chip: trn1, trn2 or trn3 (the default)")
     add("--schedule", type=int, metavar="SEED", help="interleave engines and DMA at random")
+    add("--check", action="store_true", help="also find races and uses of unwritten data")
     add("--dump", type=Path, metavar="DIR", help="write the IR after each level, and the .nprog")
     add = parser.add_mutually_exclusive_group().add_argument
     add("--level", choices=["nki", "isa"], help="nki: use the reference executor, not the bundles")
@@ -41,6 +42,7 @@ def _parser(*, for_script: bool) -> argparse.ArgumentParser:
     add("--expect", metavar="FILE", help="compare the results with this .npz or .npy")
     add("--rtol", type=float, help="relative tolerance for --expect (default: by dtype)")
     add("--atol", type=float, help="absolute tolerance for --expect (default: by dtype)")
+    add_reporting_options(parser)
     return parser
 
 
@@ -53,13 +55,18 @@ def main(argv: Sequence[str] | None = None) -> int:
     elif args.input or args.output or args.expect:
         parser.error("-i, -o and --expect are for .mlir and .nprog files")
 
+    if args.check and args.level == "nki":
+        parser.error("--check watches the bundles, so it cannot go with --level nki")
+
     def command() -> int:
-        options = RunOptions(args.level == "nki", args.check_lowering, args.schedule, args.dump)
+        options = RunOptions(
+            args.level == "nki", args.check_lowering, args.schedule, args.dump, args.check
+        )
         arch = get_target(args.arch) if args.arch else None
         with using_options(options), overriding_target(arch):
             return _run_script(args.file, args.args) if is_script else _run_program(args)
 
-    return run_command(parser.prog, command)
+    return run_command(parser.prog, command, as_json=args.format == "json", filters=args.filters)
 
 
 def _run_script(file: str, arguments: Sequence[str]) -> int:

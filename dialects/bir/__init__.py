@@ -10,6 +10,7 @@ from xdsl.ir import Dialect
 from neuron_mlir.dialects.bir.attributes import GroupAttr, PhysicalAttr, TemplatesAttr, WaitsAttr
 from neuron_mlir.dialects.bir.base import BirOp
 from neuron_mlir.dialects.bir.compute import (
+    Activate2Op,
     ActivationOp,
     ExponentialOp,
     LoadActivationTableOp,
@@ -38,6 +39,14 @@ from neuron_mlir.dialects.bir.movement import (
     TensorCopyOp,
     TransferOp,
 )
+from neuron_mlir.dialects.bir.random import (
+    DropoutOp,
+    Rand2Op,
+    RandGetStateOp,
+    RandSetStateOp,
+    RngOp,
+    SetRngSeedOp,
+)
 from neuron_mlir.dialects.bir.registers import (
     AtRegisterOp,
     RegisterAluOp,
@@ -51,6 +60,8 @@ from neuron_mlir.dialects.bir.search import (
     Max8Op,
     NonzeroWithCountOp,
     ReadIndicesOp,
+    SequenceBoundsOp,
+    TopkOp,
 )
 from neuron_mlir.dialects.bir.selection import (
     AffineSelectOp,
@@ -64,6 +75,7 @@ from neuron_mlir.dialects.bir.statistics import BnAggrOp, BnStatsOp, CrossLaneRe
 
 __all__ = [
     "DIALECT",
+    "Activate2Op",
     "ActivationOp",
     "AffineSelectOp",
     "AtRegisterOp",
@@ -76,6 +88,7 @@ __all__ = [
     "DmaCopyOp",
     "DmaTransposeOp",
     "DrainOp",
+    "DropoutOp",
     "ExponentialOp",
     "FenceOp",
     "FindIndex8Op",
@@ -95,6 +108,9 @@ __all__ = [
     "NonzeroWithCountOp",
     "PhysicalAttr",
     "QuantizeMxOp",
+    "Rand2Op",
+    "RandGetStateOp",
+    "RandSetStateOp",
     "RangeSelectOp",
     "ReadAccumulatorOp",
     "ReadIndicesOp",
@@ -103,9 +119,12 @@ __all__ = [
     "RegisterLoadOp",
     "RegisterMoveOp",
     "RegisterStoreOp",
+    "RngOp",
     "ScalarTensorTensorOp",
     "SelectReduceOp",
     "SendRecvOp",
+    "SequenceBoundsOp",
+    "SetRngSeedOp",
     "StreamShuffleOp",
     "StreamTransposeOp",
     "TemplatesAttr",
@@ -116,6 +135,7 @@ __all__ = [
     "TensorScalarReduceOp",
     "TensorTensorOp",
     "TensorTensorScanOp",
+    "TopkOp",
     "TransferOp",
     "WaitsAttr",
 ]

@@ -7,7 +7,7 @@ from xdsl.ir import Dialect
 
 from neuron_mlir.dialects.isa.attributes import DescriptorAttr, SideAttr
 from neuron_mlir.dialects.isa.bundles import BUNDLE_OPS, BundleOp, RawBundleOp
-from neuron_mlir.dialects.isa.program import ProgramOp, QueueOp, StreamOp, TransferOp
+from neuron_mlir.dialects.isa.program import ProgramOp, QueueOp, StreamOp, TileOp, TransferOp
 
 __all__ = [
     "BUNDLE_OPS",
@@ -19,11 +19,12 @@ __all__ = [
     "RawBundleOp",
     "SideAttr",
     "StreamOp",
+    "TileOp",
     "TransferOp",
 ]
 
 DIALECT = Dialect(
     "isa",
-    [ProgramOp, StreamOp, QueueOp, TransferOp, RawBundleOp, *BUNDLE_OPS.values()],
+    [ProgramOp, StreamOp, QueueOp, TransferOp, TileOp, RawBundleOp, *BUNDLE_OPS.values()],
     [DescriptorAttr, SideAttr],
 )

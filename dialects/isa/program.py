@@ -81,6 +81,10 @@ class ProgramOp(_Container):
         return [op for op in self.body.ops if isinstance(op, QueueOp)]
 
     @property
+    def tiles(self) -> list["TileOp"]:
+        return [op for op in self.body.ops if type(op) is TileOp]
+
+    @property
     def sets(self) -> tuple[int, ...]:
         return () if self.activation_sets is None else integers_of(self.activation_sets)
 
@@ -90,7 +94,7 @@ class ProgramOp(_Container):
             raise InvalidIR("the variables of a program are distinct HBM buffers")
         engines = {stream.properties.get("engine") for stream in self.streams}
         names = {queue.properties.get("name") for queue in self.queues}
-        if len(engines) + len(names) != len(self.body.block.ops):
+        if len(engines) + len(names) + len(self.tiles) != len(self.body.block.ops):
             raise InvalidIR("a program holds one stream per engine, and queues of distinct names")
         if not ALL_SETS.issuperset(self.sets):
             raise InvalidIR(f"activation sets are 0 to {max(ALL_SETS)}, unlike {list(self.sets)}")
@@ -144,3 +148,26 @@ class TransferOp(SettingsOp):
     transpose = opt_prop_def(DenseArrayBase)
     adds = opt_prop_def(UnitAttr)
     traits = traits_def(HasParent(QueueOp))
+
+
+@irdl_op_definition
+class TileOp(SettingsOp):
+    """`isa.tile name = "x", partitions = [0, 8], span = [16384, 16448], reads = [8], writes = [9]`
+
+    Where a tile lies, in SBUF unless it says `psum`, for reports only. A bundle that reads or
+    writes it is 8 times its place in its stream, plus its engine's ordinal.
+    """
+
+    name = "isa.tile"
+    label = opt_prop_def(StringAttr, prop_name="name")
+    psum = opt_prop_def(UnitAttr)
+    manual = opt_prop_def(UnitAttr)
+    partitions = prop_def(DenseArrayBase)
+    span = prop_def(DenseArrayBase)
+    reads = prop_def(DenseArrayBase)
+    writes = prop_def(DenseArrayBase)
+    traits = traits_def(HasParent(ProgramOp))
+
+    def verify_(self) -> None:
+        if not len(self.partitions) == len(self.span) == 2:
+            raise InvalidIR("partitions and span are each a start and an end")

@@ -88,5 +88,8 @@ def joint_interface(
     described = {to[id - 1]: v for part, to in reversed(pairs) for id, v in part.variables.items()}
     constants = {to[id - 1]: bits for part, to in pairs for id, bits in part.constants.items()}
     prints = {to[id - 1]: heading for part, to in pairs for id, heading in part.prints.items()}
+    sources = {to[id - 1]: stack for part, to in pairs for id, stack in part.sources.items()}
     described = dict(sorted(described.items()))
-    return replace(parts[0], variables=described, constants=constants, prints=prints), ids
+    return replace(
+        parts[0], variables=described, constants=constants, prints=prints, sources=sources
+    ), ids

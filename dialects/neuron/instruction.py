@@ -37,7 +37,7 @@ from neuron_mlir.dialects.neuron.aliases import AliasOp, IndirectOp, RowsOp, ali
 from neuron_mlir.dialects.neuron.attributes import EngineAttr, engine_name
 from neuron_mlir.dialects.neuron.buffers import buffer_of
 from neuron_mlir.dialects.neuron.errors import InvalidIR
-from neuron_mlir.dialects.neuron.ops import label_of, manual_address
+from neuron_mlir.dialects.neuron.ops import display_name, manual_address
 from neuron_mlir.dialects.neuron.patterns import Pattern, PatternAttr, Tile, TileAttr
 from neuron_mlir.dialects.neuron.registers import RegisterType, register_of
 from neuron_mlir.dialects.neuron.settings import SettingsOp
@@ -111,7 +111,7 @@ class Ref(NamedTuple):
 
     def describe(self, role: str) -> str:
         """The role and, if it has one, the tensor's name."""
-        label = label_of(self.buffer)
+        label = display_name(self.buffer)
         return f"{role} {label!r}" if label else role
 
 

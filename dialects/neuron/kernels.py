@@ -36,8 +36,8 @@ from neuron_mlir.dialects.neuron.ops import (
     ConstantOp,
     IdentityOp,
     ResultOp,
+    display_name,
     initial_bits,
-    label_of,
 )
 from neuron_mlir.dialects.neuron.shared import GetSharedOp, SharedOp
 from neuron_mlir.wire import structure
@@ -214,12 +214,17 @@ def interface_of(kernel: FuncOp, variables: Sequence[SSAValue]) -> Interface:
         structure=_structure(kernel),
         constants=constants,
         prints=prints,
+        sources={
+            id: stack_of(value.owner)
+            for value, id in ids.items()
+            if isinstance(value.owner, Operation)
+        },
     )
 
 
 def _name_of(kernel: FuncOp, value: SSAValue) -> str:
     if not isinstance(value, BlockArgument):
-        return label_of(value)
+        return display_name(value)
     annotations = kernel.arg_attrs.data if kernel.arg_attrs else ()
     name = annotations[value.index].data.get(_NAME) if value.index < len(annotations) else None
     if isinstance(name, StringAttr):

@@ -1,5 +1,7 @@
 """The ops that make buffers. Every level uses them, as every MLIR dialect uses `memref.alloc`."""
 
+import re
+from functools import lru_cache
 from typing import Self
 
 import numpy as np
@@ -20,11 +22,13 @@ from xdsl.printer import Printer
 from xdsl.traits import MemoryAllocEffect, Pure
 
 from neuron_mlir.arch import Memory
+from neuron_mlir.diagnostics import Stack, source_text
 from neuron_mlir.dialects.neuron import syntax
 from neuron_mlir.dialects.neuron.aliases import alias_of, storage_of
 from neuron_mlir.dialects.neuron.attributes import integers, integers_of
 from neuron_mlir.dialects.neuron.buffers import Buffer, buffer_of, buffer_type
 from neuron_mlir.dialects.neuron.errors import InvalidIR
+from neuron_mlir.dialects.neuron.locations import stack_of
 from neuron_mlir.dialects.neuron.patterns import ViewAttr
 from neuron_mlir.dialects.neuron.settings import SettingsOp
 from neuron_mlir.numerics.casts import Bits, bits_dtype, from_float
@@ -105,6 +109,25 @@ def label_of(buffer: SSAValue) -> str:
     """The name that the author gave a buffer, or ''."""
     alloc = allocation_of(buffer)
     return alloc.label.data if alloc and alloc.label else storage_of(buffer).name_hint or ""
+
+
+def display_name(buffer: SSAValue) -> str:
+    """For messages: its name or, failing that, the Python variable that it was assigned to."""
+    if label := label_of(buffer):
+        return label
+    alloc = allocation_of(buffer)
+    return _assigned_name(stack_of(alloc)[:1]) if alloc else ""
+
+
+_ALLOCATION = re.compile(
+    r"\s*([\w.]+)(?:: [\w.]+)? = (?:\w+\.)*(?:ndarray|zeros|ones|full|load)\w*\("
+)
+
+
+@lru_cache(4096)
+def _assigned_name(stack: Stack) -> str:
+    match = _ALLOCATION.match(source_text(stack[0])) if stack else None
+    return match[1] if match else ""
 
 
 @irdl_op_definition

@@ -8,6 +8,7 @@ from xdsl.ir import Dialect
 
 from neuron_mlir.dialects.penguin.base import PenguinOp
 from neuron_mlir.dialects.penguin.compute import (
+    Activate2Op,
     ActivateOp,
     BinaryOp,
     ExponentialOp,
@@ -30,6 +31,14 @@ from neuron_mlir.dialects.penguin.matmul import (
     TransposeOp,
 )
 from neuron_mlir.dialects.penguin.movement import CopyOp, DmaOp, DmaTransposeOp, FillOp, ShuffleOp
+from neuron_mlir.dialects.penguin.random import (
+    DropoutOp,
+    Rand2Op,
+    RandGetStateOp,
+    RandSetStateOp,
+    RngOp,
+    SetRngSeedOp,
+)
 from neuron_mlir.dialects.penguin.registers import RegisterLoadOp, RegisterMoveOp, RegisterStoreOp
 from neuron_mlir.dialects.penguin.search import (
     FindIndex8Op,
@@ -37,6 +46,8 @@ from neuron_mlir.dialects.penguin.search import (
     Max8Op,
     NonzeroWithCountOp,
     ReadIndicesOp,
+    SequenceBoundsOp,
+    TopkOp,
 )
 from neuron_mlir.dialects.penguin.selection import (
     AffineSelectOp,
@@ -50,6 +61,7 @@ from neuron_mlir.dialects.penguin.statistics import BnAggrOp, BnStatsOp, Partiti
 
 __all__ = [
     "DIALECT",
+    "Activate2Op",
     "ActivateOp",
     "AffineSelectOp",
     "BinaryOp",
@@ -60,6 +72,7 @@ __all__ = [
     "CoreBarrierOp",
     "DmaOp",
     "DmaTransposeOp",
+    "DropoutOp",
     "ExchangeOp",
     "ExponentialOp",
     "FillOp",
@@ -77,6 +90,9 @@ __all__ = [
     "PartitionReduceOp",
     "PenguinOp",
     "QuantizeMxOp",
+    "Rand2Op",
+    "RandGetStateOp",
+    "RandSetStateOp",
     "RangeSelectOp",
     "ReadAccumulatorOp",
     "ReadIndicesOp",
@@ -85,13 +101,17 @@ __all__ = [
     "RegisterLoadOp",
     "RegisterMoveOp",
     "RegisterStoreOp",
+    "RngOp",
     "ScalarBinaryOp",
     "ScalarOp",
     "ScalarReduceOp",
     "ScalarScanOp",
     "ScanOp",
     "SelectReduceOp",
+    "SequenceBoundsOp",
+    "SetRngSeedOp",
     "ShuffleOp",
+    "TopkOp",
     "TransposeOp",
 ]
 

@@ -14,6 +14,8 @@ class RunOptions:
     """Run both ways, and require the same results."""
     schedule: int | None = None
     dump: Path | None = None
+    check: bool = False
+    """Watch the bundles for races, and for unwritten data that comes to matter."""
 
 
 _current = RunOptions()

@@ -42,16 +42,17 @@ class Program:
         """Run the bundles on these arrays, and return what the kernel returns.
 
         Arrays that the kernel writes are updated in place. `schedule=SEED` picks a random legal
-        interleaving of engines and DMA, which must not change the results.
+        interleaving of engines and DMA, which must not change the results. `check=True` also
+        looks for races and for uninitialised data that matters.
         """
-        schedule, interface = current_options().schedule, self._image.interface
+        options, interface = current_options(), self._image.interface
         try:
             arrays = tuple(as_array(array, f"#{i + 1}") for i, array in enumerate(arrays))
             named = {name: as_array(array, name) for name, array in named.items()}
-            if not isinstance(named.get("schedule"), np.ndarray):  # else it is the kernel's array
-                schedule = named.pop("schedule", schedule)
+            schedule = _option(named, "schedule", options.schedule)
+            check = _option(named, "check", options.check)
             hbm = Hbm(interface, bind(interface, arrays, named))
-            self._machine.run(hbm, schedule)
+            self._machine.run(hbm, schedule, check=check)
         except Error as error:
             raise error.at(caller()) from None
         return deliver(hbm, in_order(interface, arrays, named), caller())
@@ -66,6 +67,11 @@ class Program:
 
     def __repr__(self) -> str:
         return f"<Program {self.name}({', '.join(self.argument_names)}) for {self.arch}>"
+
+
+def _option(named: dict[str, Any], name: str, default: Any) -> Any:
+    """Take an option out of the keywords, unless it is the kernel's array of that name."""
+    return default if isinstance(named.get(name), np.ndarray) else named.pop(name, default)
 
 
 def load(path: str | PathLike[str]) -> Program:

@@ -36,7 +36,7 @@ def _run_saved(file: str, arrays: list[Array], named: dict[str, Array], arch: st
     if arch and get_target(arch) is not image.arch:
         raise Error(f"this was compiled for {image.arch}, not {arch}", "unsupported-on-target")
     hbm = Hbm(image.interface, bind(image.interface, arrays, named))
-    Machine(image).run(hbm, options.schedule)
+    Machine(image).run(hbm, options.schedule, check=options.check)
     return hbm
 
 

@@ -1,8 +1,8 @@
 """The state of one core, and how a decoded instruction finds its operands in it."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import partial
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -17,19 +17,21 @@ from neuron_mlir.numerics.dtypes import DType
 from neuron_mlir.numerics.matmul import Fp32Mode
 from neuron_mlir.numerics.operand import (
     Bytes,
+    Locate,
     Masked,
     Operand,
     fresh_memory,
     index_columns,
     index_offsets,
 )
+from neuron_mlir.numerics.random import generators
 from neuron_mlir.numerics.search import Positions
 from neuron_mlir.numerics.views import View
 from neuron_mlir.wire.addresses import Place, place_of
 from neuron_mlir.wire.codec import Instruction
 from neuron_mlir.wire.descriptors import Indirect, MxTensor, Tensor
 from neuron_mlir.wire.enums import INDEX_TAG, MX_DTYPES, TAG_DTYPES, Source, Tag
-from neuron_mlir.wire.image import CoreImage, Image
+from neuron_mlir.wire.image import CoreImage, Image, TileInfo
 from neuron_mlir.wire.opcodes import Opcode
 
 Complete = Callable[[], None]
@@ -56,6 +58,8 @@ class Core:
         self.program = program
         self.hbm = hbm
         self.peer: Core | None = None
+        self.confined: Sequence[TileInfo] = ()
+        """The tiles of a bundle whose addresses are dynamic, while it is bound."""
         self._dtypes = TAG_DTYPES | {Tag.fp8_e4: image.fp8_form}
         # Each memory is as large as its address window, so an address indexes it directly.
         self.memories = {
@@ -75,6 +79,7 @@ class Core:
         self.match_positions: Positions | None = None
         self.pool_buffer: tuple[Bits, int] | None = None
         """What a gather reads, and the index of its first element."""
+        self.generators = generators()
         self.triggered = dict.fromkeys(program.queues, 0)
         """The transfer that each queue expects next. After its last, it starts over."""
 
@@ -145,14 +150,21 @@ class Core:
                 f"an indirect operand of {partitions} partitions, not groups of {group}"
             )
         lists = Tensor(index, (1,), (index_columns(count, group),))
-        return index_offsets(self._strided(lists, self.dtype(INDEX_TAG), partitions), count, group)
+        offsets = index_offsets(
+            self._strided(lists, self.dtype(INDEX_TAG), partitions), count, group
+        )
+        self.observe("decision", "an index", offsets)
+        return offsets
 
     def _row(
         self, address: int, dtype: DType, partitions: int, shadow: Bytes | None = None
     ) -> Operand:
-        """Everything from `address` to the end of its partitions."""
+        """Everything from `address` to the end of its tile, or else of its partitions."""
         place = _place(address)
-        count = (self.model.on_chip(place.memory).partition_size - place.offset) // dtype.size
+        end = self.model.on_chip(place.memory).partition_size
+        if self.confined:
+            end = self.tile_around(*place, place.offset + 1).span.stop
+        count = (end - place.offset) // dtype.size
         return self._strided(Tensor(address, (1,), (max(count, 1),)), dtype, partitions, shadow)
 
     def _strided(
@@ -172,7 +184,33 @@ class Core:
             raise Error(f"{partitions} partitions from {place} run past the last", "out-of-bounds")
         step = geometry.partition_step // dtype.size
         view = free.with_dims([(partitions, step), *free.dims], place.partition * step)
-        return Operand.over(self.memories[place.memory] if shadow is None else shadow, view)
+        if shadow is not None:
+            return Operand.over(shadow, view)
+        if self.confined:
+            self.tile_around(place.memory, place.partition, low, high)
+        return self.bind(self.memories[place.memory], partial(Operand.over, view=view))
+
+    def bind(self, memory: Bytes, locate: Locate) -> Operand:
+        """Every operand in a memory comes from here, so that a checking core can watch them."""
+        return locate(memory)
+
+    def observe(self, event: str, *details: Any) -> None:
+        """Offer a checking core something that no operand shows."""
+
+    def tile_around(self, memory: Memory, partition: int, low: int, high: int) -> TileInfo:
+        """The tile of the running bundle that holds bytes [low, high) of a partition."""
+        tiles = [tile for tile in self.confined if tile.memory is memory]
+        for tile in tiles:
+            if partition in tile.partitions and low in tile.span and high <= tile.span.stop:
+                return tile
+        where = f"outside its tile in {memory.name}"
+        if tiles:
+            tile = max(tiles, key=lambda tile: len(tile.span))
+            where = (
+                f"bytes {low - tile.span.start} to {high - 1 - tile.span.start} of {tile}, "
+                f"which has {len(tile.span)} in each partition"
+            )
+        raise Error(f"a dynamic offset moves an operand to {where}", "out-of-bounds")
 
 
 def _place(address: int) -> Place:

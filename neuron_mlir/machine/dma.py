@@ -10,13 +10,14 @@ from neuron_mlir.machine.core import Complete, Core, unsupported
 from neuron_mlir.machine.register_file import Registers
 from neuron_mlir.numerics import transfers
 from neuron_mlir.numerics.dtypes import DType
-from neuron_mlir.numerics.operand import Bytes, Operand
+from neuron_mlir.numerics.operand import Locate, Operand
 from neuron_mlir.numerics.views import View
 from neuron_mlir.wire import opcodes
 from neuron_mlir.wire.addresses import PEER_SBUF_VARIABLE, SBUF_VARIABLE, Marker, marker_of
 from neuron_mlir.wire.codec import Instruction
 from neuron_mlir.wire.descriptors import Tensor
 from neuron_mlir.wire.enums import INDEX_TAG, ComputeOp, DgeOp
+from neuron_mlir.wire.image import Variable
 from neuron_mlir.wire.opcodes import Opcode
 from neuron_mlir.wire.rules.dma import transfer_violations
 from neuron_mlir.wire.transfers import (
@@ -76,20 +77,30 @@ def _bounded(
         outer, (rows, stride), run = view.dims
         lists = Tensor(extension[f"{name}_idx_start_addr"], (1,), (-(-rows // INDEX_CHANNELS),))
         index = core.operand(i, lists, core.dtype(INDEX_TAG), INDEX_CHANNELS)
-        memory = _variable(core, side.variable, writes=writes)[1][:limit]
-        view = view.with_dims([outer, (rows, 0), run])
-        return transfers.picked_rows(memory, view, 1, index, stride, skips=not indexing.faults)
+        view, skips = view.with_dims([outer, (rows, 0), run]), not indexing.faults
+        index = Operand(index.bits(), index.dtype)  # read now, as the descriptors are built
+        picked = _in_variable(
+            core,
+            side.variable,
+            lambda memory: transfers.picked_rows(
+                memory[:limit], view, 1, index, stride, skips=skips
+            ),
+            writes=writes,
+        )
+        core.observe("rows", i, name, index.cells.T.reshape(-1)[:rows], picked.inside)
+        return picked
     if bound:
-        memory = _variable(core, side.variable, writes=writes)[1]
-        memory = memory[: registers[bound & Bound.quiet.value - 1]]
+        limit = min(registers[bound & Bound.quiet.value - 1], _variable(core, side.variable).nbytes)
         low, high = view.byte_extent()
-        if low < 0 or high > len(memory):
-            if bound & Bound.quiet:
-                return transfers.Scattered(memory, view)
-            message = (
-                f"this transfer covers bytes {low} to {high - 1}, but its bound is {len(memory)}"
+        if low < 0 or high > limit:
+            if not bound & Bound.quiet:
+                message = (
+                    f"this transfer covers bytes {low} to {high - 1}, but its bound is {limit}"
+                )
+                raise Error(message, "out-of-bounds")
+            return _in_variable(
+                core, side.variable, lambda m: transfers.Scattered(m[:limit], view), writes=writes
             )
-            raise Error(message, "out-of-bounds")
     return side_operand(core, side, dtype, writes=writes)
 
 
@@ -139,7 +150,14 @@ def _widest_unit(transfer: Transfer) -> DType:
 def side_operand(core: Core, side: Side, unit: DType, *, writes: bool) -> Operand:
     """One side of a transfer, in units of this type, checked against its memory's bounds."""
     repeats = [dim for dim in zip(side.counts, side.steps, strict=True) if dim[0] > 1][::-1]
-    return Operand.over(_checked_memory(core, side, repeats, writes), _view(side, unit, repeats))
+    locate = partial(Operand.over, view=_view(side, unit, repeats))
+    if side.variable == SBUF_VARIABLE or (side.variable == PEER_SBUF_VARIABLE and core.peer):
+        owner = core if side.variable == SBUF_VARIABLE else core.peer or core
+        _check_in_sbuf(owner, side, repeats)
+        return core.bind(owner.memories[Memory.SBUF], locate)
+    variable = _variable(core, side.variable)
+    _check(repr(variable.name), "bytes", side.offset, [*repeats, (side.run, 1)], variable.nbytes)
+    return _in_variable(core, side.variable, locate, writes=writes)
 
 
 def _view(side: Side, unit: DType, repeats: list[tuple[int, int]]) -> View:
@@ -149,31 +167,34 @@ def _view(side: Side, unit: DType, repeats: list[tuple[int, int]]) -> View:
     )
 
 
-def _variable(core: Core, own: int, *, writes: bool) -> tuple[str, Bytes]:
+def _variable(core: Core, own: int) -> Variable:
+    return core.hbm.interface.variables[core.variable_id(own)]
+
+
+def _in_variable(core: Core, own: int, locate: Locate, *, writes: bool) -> Operand:
     id = core.variable_id(own)
+    operand = core.bind(core.hbm.variables[id], locate)
     if writes:
-        core.hbm.written.add(id)
-    return core.hbm.interface.variables[id].name, core.hbm.variables[id]
+        core.hbm.note_write(id, locate)
+    return operand
 
 
-def _checked_memory(core: Core, side: Side, repeats: list[tuple[int, int]], writes: bool) -> Bytes:
-    def check(name: str, unit: str, start: int, dims: list[tuple[int, int]], size: int) -> None:
-        low, high = View(DType.uint8, start, (), ()).with_dims(dims).extent()
-        if low < 0 or high > size:
-            message = f"this transfer covers {unit} {low} to {high - 1} of {name}, which has {size}"
-            raise Error(message, "out-of-bounds")
+def _check(
+    name: str, unit: str, start: int, dims: list[tuple[int, int]], size: int
+) -> tuple[int, int]:
+    low, high = View(DType.uint8, start, (), ()).with_dims(dims).extent()
+    if low < 0 or high > size:
+        message = f"this transfer covers {unit} {low} to {high - 1} of {name}, which has {size}"
+        raise Error(message, "out-of-bounds")
+    return low, high
 
-    if side.variable == PEER_SBUF_VARIABLE and core.peer:
-        core = core.peer
-    elif side.variable != SBUF_VARIABLE:
-        name, memory = _variable(core, side.variable, writes=writes)
-        check(repr(name), "bytes", side.offset, [*repeats, (side.run, 1)], len(memory))
-        return memory
 
+def _check_in_sbuf(core: Core, side: Side, repeats: list[tuple[int, int]]) -> None:
     sbuf = core.model.statebuf
     partition, offset = divmod(side.offset, sbuf.partition_step)
     across = [(n, s // sbuf.partition_step) for n, s in repeats if s % sbuf.partition_step == 0]
-    within = [(n, s) for n, s in repeats if s % sbuf.partition_step]
-    check("SBUF", "partitions", partition, across, sbuf.num_partitions)
-    check("an SBUF partition", "bytes", offset, [*within, (side.run, 1)], sbuf.partition_size)
-    return core.memories[Memory.SBUF]
+    within = [*((n, s) for n, s in repeats if s % sbuf.partition_step), (side.run, 1)]
+    _check("SBUF", "partitions", partition, across, sbuf.num_partitions)
+    low, high = _check("an SBUF partition", "bytes", offset, within, sbuf.partition_size)
+    if core.confined:
+        core.tile_around(Memory.SBUF, partition, low, high)

@@ -10,10 +10,12 @@ from dataclasses import dataclass, field
 
 from neuron_mlir.arch import EngineType
 from neuron_mlir.diagnostics import Error, Stack
+from neuron_mlir.limits import Limit, runaway_loop
 from neuron_mlir.machine import (  # noqa: F401 (some only fill SEMANTICS)
     compute,
     dma,
     gathers,
+    random,
     search,
     selection,
     statistics,
@@ -61,6 +63,8 @@ class Engine:
     in_flight: deque[Work] = field(default_factory=deque)
     registers: Registers = field(default_factory=Registers)
     labels: dict[int, int] = field(default_factory=dict)
+    passes: Counter[int] = field(default_factory=Counter)
+    """How often each open loop has gone back to its start, by the place of that."""
     arrivals: Counter[int] = field(default_factory=Counter)
     """How many barriers it has reached, on each semaphore."""
     barrier: Wait | None = None
@@ -91,6 +95,7 @@ class Execution:
         self.posting: defaultdict[int, dict[Work, None]] = defaultdict(dict)
         """For each semaphore, the work in flight that will update it, oldest first."""
         self._prepared: dict[bytes, Issue] = {}
+        self._most_passes = Limit.passes.most
 
     def unmet_wait(self, engine: Engine) -> Wait | None:
         """What keeps the engine's next bundle from issuing."""
@@ -127,19 +132,27 @@ class Execution:
             self._finish(oldest)
         self._finish(work)
 
-    def stalls(self) -> list[tuple[str, Stack]]:
-        """What each engine waits for, and where, in a core in which nothing can move."""
+    def stalls(self) -> list[tuple[str, Stack, bool]]:
+        """What each engine waits for, where, and whether at a barrier, when nothing can move."""
         waits = [(e, self.unmet_wait(e)) for e in self.engines if not e.has_issued_all]
         return [
             (
-                f"{engine.type.internal_name} bundle {engine.next} waits for semaphore "
-                f"{wait.semaphore} {wait.symbol} {wait.value}, "
-                f"which stays at {self.semaphores[wait.semaphore]}",
+                f"{engine.type.internal_name} bundle {engine.next} {self._awaited(engine, wait)}",
                 self.core.program.source(engine.type, engine.next),
+                engine.barrier is not None and wait.semaphore != _BARRIER_SEMAPHORE,
             )
             for engine, wait in waits
             if wait
         ]
+
+    def _awaited(self, engine: Engine, wait: Wait) -> str:
+        if engine.barrier is None:
+            return (
+                f"waits for semaphore {wait.semaphore} {wait.symbol} {wait.value}, "
+                f"which stays at {self.semaphores[wait.semaphore]}"
+            )
+        others = "another engine" if wait.semaphore == _BARRIER_SEMAPHORE else "the other core"
+        return f"waits at a barrier that {others} never reaches"
 
     def finish(self) -> None:
         """End the run, once every stream has issued its last bundle."""
@@ -160,6 +173,9 @@ class Execution:
         if issue := self._prepared.get(step.operation):
             return issue()
         i = self._resolved(step.instruction, engine)
+        is_indirect = any(isinstance(i[name], Indirect | MxIndirect) for name in opcode.slots)
+        is_static = i is step.instruction and not is_indirect
+        self.core.confined = () if is_static else self.core.program.tiles_at(engine.type, index)
         if opcode in dma.STARTERS:
             after = engine.steps[min(engine.next, len(engine.steps) - 1)].instruction
             land, semaphore, increment = dma.STARTERS[opcode](self.core, i, engine.registers, after)
@@ -181,16 +197,23 @@ class Execution:
         if opcode not in SEMANTICS:
             raise unsupported(f"the opcode {opcode.name}")
         issue = SEMANTICS[opcode](self.core, i)
-        is_indirect = any(isinstance(i[name], Indirect | MxIndirect) for name in opcode.slots)
-        if i is step.instruction and not is_indirect:
+        if is_static:
             self._prepared[step.operation] = issue
         return issue()
 
     def _branch(self, engine: Engine, i: Instruction) -> None:
-        if is_taken(i, engine.registers):
-            if i.br_immediate not in engine.labels:
-                raise Error(f"this stream has no label {i.br_immediate}", "invalid-bundle")
-            engine.next = engine.labels[i.br_immediate]
+        self.core.observe("decision", "a branch", taken := is_taken(i, engine.registers))
+        if not taken:
+            return
+        if (target := engine.labels.get(i.br_immediate)) is None:
+            raise Error(f"this stream has no label {i.br_immediate}", "invalid-bundle")
+        if target < engine.next:
+            for inner in [start for start in engine.passes if start > target]:
+                del engine.passes[inner]
+            engine.passes[target] += 1
+            if engine.passes[target] > self._most_passes:
+                raise runaway_loop()
+        engine.next = target
 
     def _arrive(self, engine: Engine, i: Instruction) -> Wait:
         """Tell the others at a barrier, and say what to wait for."""
@@ -208,6 +231,7 @@ class Execution:
         """`i` with the addresses that its registers hold, which the validators have yet to see."""
         if (bundle := with_registers(i, engine.registers)) is None:
             return i
+        self.core.observe("decision", "an address", bundle)
         if broken := rules.violations(bundle, engine.type, self.core.generation):
             raise Error(f"with the address from its register, {broken[0]}", "out-of-bounds")
         return decode(bundle)

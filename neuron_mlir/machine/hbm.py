@@ -3,9 +3,12 @@
 from collections.abc import Iterator, Sequence
 
 import numpy as np
+from numpy.typing import NDArray
 
+from neuron_mlir.diagnostics import Error, warn
+from neuron_mlir.limits import Limit
 from neuron_mlir.numerics.arrays import Array, show_array, to_host
-from neuron_mlir.numerics.operand import Bytes, Operand, fresh_memory
+from neuron_mlir.numerics.operand import Bytes, Locate, Operand, fresh_memory
 from neuron_mlir.numerics.views import View
 from neuron_mlir.wire.image import Interface, Result
 
@@ -15,12 +18,41 @@ class Hbm:
 
     def __init__(self, interface: Interface, arguments: Sequence[Array]) -> None:
         self.interface = interface
+        _require_room(interface)
         given = interface.constants | dict(zip(interface.arguments, arguments, strict=True))
         self.variables: dict[int, Bytes] = {
             id: bytes_of(given[id]) if id in given else fresh_memory(variable.nbytes)
             for id, variable in interface.variables.items()
         }
         self.written: set[int] = set()
+        returned = {result.variable for result in interface.results}
+        self._writes: dict[int, list[Locate]] = {id: [] for id in returned - given.keys()}
+        """Where each output has been written. Nobody looks unless it still holds fresh bytes."""
+
+    def note_write(self, id: int, locate: Locate) -> None:
+        self.written.add(id)
+        if id in self._writes:
+            self._writes[id].append(locate)
+
+    def check_outputs(self) -> None:
+        """An output that is never written is an error, and one with gaps gets a warning."""
+        for number, (id, view) in enumerate(self.interface.results):
+            if id not in self._writes:
+                continue
+            name, where = self.interface.variables[id].name, self.interface.sources.get(id, ())
+            subject = f"result {number}, {name!r},"
+            if id not in self.written:
+                raise Error(f"{subject} is returned but never written", "unwritten-output", where)
+            cells = Operand.over(self.variables[id], view).cells
+            if cells.max() == np.iinfo(cells.dtype).max and (gaps := self._gaps(id, view)).any():
+                message = f"{subject} is partly unwritten: {describe_region(gaps)}"
+                warn(message, "unwritten-output", where)
+
+    def _gaps(self, id: int, view: View) -> NDArray[np.bool_]:
+        unwritten = fresh_memory(len(self.variables[id]))
+        for locate in self._writes[id]:
+            locate(unwritten).fill(0)
+        return np.asarray(Operand.over(unwritten, view).cells != 0)
 
     def results(self) -> list[Array]:
         return [self._read(result) for result in self.interface.results]
@@ -53,6 +85,25 @@ class Hbm:
     def _read(self, result: Result) -> Array:
         cells = Operand.over(self.variables[result.variable], result.view).cells
         return to_host(cells.copy(), result.view.dtype)
+
+
+def describe_region(chosen: NDArray[np.bool_]) -> str:
+    """How many elements are chosen, and the box around them."""
+    axes = range(chosen.ndim)
+    spans = (np.flatnonzero(chosen.any(axis=tuple(set(axes) - {axis}))) for axis in axes)
+    box = ", ".join(f"{span[0]}:{span[-1] + 1}" for span in spans)
+    return f"{np.count_nonzero(chosen)} of {chosen.size} elements, within [{box}]"
+
+
+def _require_room(interface: Interface) -> None:
+    sizes = {id: variable.nbytes for id, variable in interface.variables.items()}
+    if (total := sum(sizes.values())) > Limit.tensor_bytes.most:
+        largest = max(sizes, key=sizes.__getitem__)
+        name, dtype, shape = interface.variables[largest]
+        problem = (
+            f"the tensors in HBM, of which {name!r} is {dtype}{list(shape)}, take {total:,} bytes"
+        )
+        raise Limit.tensor_bytes.exceeded(problem).at(interface.sources.get(largest, ()))
 
 
 def bytes_of(array: Array) -> Bytes:

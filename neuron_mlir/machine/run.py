@@ -22,7 +22,7 @@ class Machine:
             for program in image.cores
         ]
 
-    def run(self, hbm: Hbm, schedule: int | None = None) -> None:
+    def run(self, hbm: Hbm, schedule: int | None = None, *, check: bool = False) -> None:
         """Run on `hbm`. A `schedule` seeds a random legal interleaving of engines and DMA."""
         cores = [
             Execution(Core(self._image, program, hbm), streams)
@@ -37,3 +37,4 @@ class Machine:
                 run_randomly(cores, schedule)
             for core in cores:
                 core.finish()
+        hbm.check_outputs()

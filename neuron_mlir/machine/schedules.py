@@ -25,12 +25,16 @@ def _active(cores: Sequence[Execution]) -> list[tuple[Execution, Engine]]:
 
 def _deadlock(cores: Sequence[Execution]) -> Error:
     stalls = [
-        (f"on core {number}, {text}" if len(cores) > 1 else text, stack)
+        (f"on core {number}, {text}" if len(cores) > 1 else text, stack, is_meeting)
         for number, core in enumerate(cores)
-        for text, stack in core.stalls()
+        for text, stack, is_meeting in core.stalls()
     ]
-    where = next((stack for _, stack in stalls if stack), ())
-    return Error(f"deadlock: {'; '.join(text for text, _ in stalls)}", "deadlock", where)
+    # A lone core at a barrier is the cause, and the other waits follow from it.
+    (text, stack, _), *others = sorted(stalls, key=lambda stall: (not stall[2], not stall[1]))
+    error = Error(f"deadlock: {text}", "deadlock", stack)
+    for text, stack, _ in others:
+        error.noting(text, stack or None)
+    return error
 
 
 def _meet_waits(execution: Execution, engine: Engine) -> bool:

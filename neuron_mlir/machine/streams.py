@@ -85,7 +85,9 @@ def decode_stream(program: CoreImage, engine: EngineType, arch: Arch) -> list[St
 def at_bundle(error: Error, program: CoreImage, engine: EngineType, index: int) -> Error:
     """`error`, attributed to a bundle and to the source line that it came from."""
     message = f"{error.message} ({engine.internal_name} bundle {index})"
-    return Error(message, error.code, program.source(engine, index))
+    located = Error(message, error.code, error.stack or program.source(engine, index))
+    located.notes = error.notes
+    return located
 
 
 def _wait(mode: int, semaphore: int, value: int) -> tuple[Wait, ...]:

@@ -1,5 +1,6 @@
 """Telling which of two cores' allocations in shared HBM are one buffer."""
 
+import re
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Sequence
 
@@ -9,6 +10,7 @@ from xdsl.rewriter import Rewriter
 from neuron_mlir.diagnostics import Error
 from neuron_mlir.dialects.neuron import AllocOp, GetSharedOp, ResultOp, SharedOp
 from neuron_mlir.dialects.neuron.locations import stack_of
+from neuron_mlir.dialects.neuron.ops import display_name
 from neuron_mlir.nki.tracing import Trace
 
 Group = list[AllocOp]
@@ -57,12 +59,14 @@ def _returned(traces: Sequence[Trace]) -> list[Group]:
 
 
 def _declare(number: int, group: Group) -> SharedOp:
-    hint, type = group[0].result.name_hint, group[0].result.type
+    hint = re.sub(r"\W|^(?=\d)", "_", display_name(group[0].result), flags=re.ASCII) or None
+    type = group[0].result.type
     name = f"{hint or 'shared'}.{number}"
     for alloc in group:
         get = GetSharedOp.create(
             result_types=[type], properties={"symbol": SymbolRefAttr(name)}, location=alloc.location
         )
         Rewriter.replace_op(alloc, get)
+        get.result.name_hint = hint
     properties = {"sym_name": StringAttr(name), "type": type}
     return SharedOp.create(properties=properties, location=group[0].location)

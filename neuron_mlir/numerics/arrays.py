@@ -2,9 +2,11 @@
 
 import io
 import sys
+import tokenize
 import zipfile
 import zlib
 from collections.abc import Mapping
+from math import prod
 from os import PathLike
 from typing import Any
 
@@ -13,6 +15,7 @@ from numpy.typing import NDArray
 
 from neuron_mlir.diagnostics import Error, SourceLine
 from neuron_mlir.files import read_bytes, write_bytes
+from neuron_mlir.limits import Limit
 from neuron_mlir.numerics.casts import Bits, numpy_dtype
 from neuron_mlir.numerics.dtypes import DType
 
@@ -51,14 +54,44 @@ def to_host(bits: Bits, dtype: DType) -> Array:
     return np.asarray(bits != 0) if dtype is DType.bool_ else bits.view(numpy_dtype(dtype))
 
 
+def read_npy(data: bytes) -> Array:
+    """Its header may claim any size, so that is checked before NumPy allocates it."""
+    stream = io.BytesIO(data)
+    major, _ = np.lib.format.read_magic(stream)
+    read_header = (
+        np.lib.format.read_array_header_1_0 if major == 1 else np.lib.format.read_array_header_2_0
+    )
+    try:
+        shape, _, dtype = read_header(stream)
+    except (SyntaxError, tokenize.TokenError, TypeError) as reason:
+        raise ValueError(f"an array has a malformed header: {reason}") from None
+    if prod(shape) * dtype.itemsize > len(data):
+        raise ValueError("an array is shorter than its header says")
+    array: Array = np.lib.format.read_array(io.BytesIO(data), allow_pickle=False)
+    return array
+
+
+def _unpacked(data: bytes) -> dict[str, Array]:
+    if data.startswith(np.lib.format.MAGIC_PREFIX):
+        return {"": read_npy(data)}
+    with zipfile.ZipFile(io.BytesIO(data)) as archive:
+        Limit.unpacked_bytes.require(
+            sum(i.file_size for i in archive.infolist()), "this unpacks to"
+        )
+        return {
+            name.removesuffix(".npy"): read_npy(archive.read(name)) for name in archive.namelist()
+        }
+
+
 def load_arrays(path: str | PathLike[str]) -> dict[str, Array]:
     """The arrays of a `.npz` file by name, or that of a `.npy` file under the name ''."""
     try:
-        loaded = np.load(io.BytesIO(read_bytes(path)), allow_pickle=False)
-        arrays = {"": loaded} if isinstance(loaded, np.ndarray) else dict(loaded)
-    except (ValueError, EOFError, zipfile.BadZipFile, zlib.error):
+        arrays = _unpacked(read_bytes(path))
+    except Error as error:
+        raise error.at((SourceLine(str(path)),)) from None
+    except (ValueError, EOFError, OSError, RuntimeError, zipfile.BadZipFile, zlib.error):
         arrays = {}
-    if not arrays or not all(isinstance(array, np.ndarray) for array in arrays.values()):
+    if not arrays:
         where = (SourceLine(str(path)),)
         raise Error("this is not a .npy or .npz file of numeric arrays", "bad-array-file", where)
     return arrays

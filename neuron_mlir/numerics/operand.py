@@ -1,5 +1,6 @@
 """Operands: typed windows on the bytes of a memory."""
 
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -16,6 +17,11 @@ Bytes = NDArray[np.uint8]
 def fresh_memory(size: int) -> Bytes:
     """Memory that nothing has written: all ones, which is NaN in every float format."""
     return np.full(size, 0xFF, np.uint8)
+
+
+def start_of(array: NDArray[Any]) -> int:
+    address: int = array.__array_interface__["data"][0]
+    return address
 
 
 class Masked(NamedTuple):
@@ -62,6 +68,16 @@ class Operand:
     def bits(self) -> Bits:
         return self.cells.copy().reshape(self.partitions, -1)
 
+    def bits_for(self, partitions: NDArray[np.intp]) -> Bits:
+        """`bits`, for an instruction that looks only at these partitions."""
+        return self.bits()
+
+    def addresses(self, memory: Bytes) -> NDArray[np.int64]:
+        """The byte of `memory` at which each of its `cells` starts."""
+        dims = zip(self._cells.shape, self._cells.strides, strict=True)
+        steps = np.ix_(*(np.arange(count) * stride for count, stride in dims))
+        return np.asarray(sum(steps, np.int64(start_of(self._cells) - start_of(memory))))
+
     def floats(self) -> Floats:
         return to_float(np.atleast_1d(self.cells), self.dtype).reshape(self.partitions, -1)
 
@@ -101,6 +117,10 @@ class Operand:
         return _Indexed(self._cells, self.dtype, offsets.astype(np.intp))
 
 
+Locate = Callable[[Bytes], Operand]
+"""Finds an operand in a memory, or the same cells in anything laid out like it."""
+
+
 class _Indexed(Operand):
     """Reads gather and writes scatter. Of two writes to one element, the later stays."""
 
@@ -113,6 +133,10 @@ class _Indexed(Operand):
     @property
     def cells(self) -> Bits:
         return np.take_along_axis(self._cells, self._offsets, axis=1)
+
+    def addresses(self, memory: Bytes) -> NDArray[np.int64]:
+        rows = Operand(self._cells[:, :1], self.dtype).addresses(memory)
+        return rows + self._offsets * self.dtype.size
 
     def store(self, bits: Bits, where: NDArray[Any] | None = None) -> None:
         rows = np.arange(self.partitions) if where is None else where

@@ -99,19 +99,23 @@ def scan(first: Stage, second: Stage, initial: Operand, out: DType) -> Bits:
     return from_float(states.T.copy(), out)
 
 
+def scale_and_bias(scale: Operand, bias: Operand) -> list[Stage]:
+    return [Stage(AluOp.multiply, scale), Stage(AluOp.add, bias)]
+
+
 def activate(
     src: Operand,
+    stages: Sequence[Stage],
     function: Activation,
-    scale: Operand,
-    bias: Operand,
     slope: Operand,
     accumulator: ScalarAccumulator,
     command: AccumulatorCommand,
     out: DType,
+    fold: AluOp = AluOp.add,
 ) -> Bits:
-    """`function(src * scale + bias)`. The accumulator sees the values before the cast."""
-    values = function.apply(src.floats() * scale.floats() + bias.floats(), slope.floats())
-    accumulator.add(command, values)
+    """The stages, then `function`. The accumulator sees the values before the cast."""
+    values = function.apply(_chain(src.floats(), stages, Operand.floats), slope.floats())
+    accumulator.fold(command, fold, values)
     return from_float(values, out)
 
 
@@ -150,7 +154,8 @@ def shuffle_sources(mask: Sequence[int], sources: int, destinations: int) -> NDA
 def shuffle(src: Operand, mask: Sequence[int], destinations: int) -> tuple[Bits, NDArray[np.intp]]:
     """The rows that move, and the partition that each goes to."""
     sources = shuffle_sources(mask, src.partitions, destinations)
-    return src.bits()[sources[sources >= 0]], np.flatnonzero(sources >= 0)
+    taken = sources[sources >= 0]
+    return src.bits_for(taken)[taken], np.flatnonzero(sources >= 0)
 
 
 def swap_outer_and_inner(bits: Bits, outer: int, inner: int) -> Bits:
@@ -158,7 +163,8 @@ def swap_outer_and_inner(bits: Bits, outer: int, inner: int) -> Bits:
     return bits.reshape(outer, -1, inner).swapaxes(0, 2)
 
 
-def transpose_blocks(src: Operand, edge: int) -> Bits:
-    """Transpose each `edge` x `edge` block where it lies."""
-    blocks = src.bits().reshape(src.partitions // edge, edge, -1, edge)
+def transpose_blocks(src: Operand, edge: int, columns: int | None = None) -> Bits:
+    """Transpose each `edge` x `edge` block in place, of which only `columns` may be kept."""
+    lanes = np.flatnonzero(np.arange(src.partitions) % edge < (columns or edge))
+    blocks = src.bits_for(lanes).reshape(src.partitions // edge, edge, -1, edge)
     return blocks.transpose(0, 3, 2, 1).reshape(src.partitions, -1)

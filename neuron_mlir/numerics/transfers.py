@@ -41,6 +41,12 @@ class Scattered(Operand):
     def cells(self) -> Bits:
         return self._cells.take(self._addresses, mode="clip")
 
+    def addresses(self, memory: Bytes) -> NDArray[np.int64]:
+        return np.asarray(self._addresses * self.dtype.size)
+
+    def fill(self, bits: int) -> None:
+        self._cells[self._addresses[self._inside]] = bits
+
     def store_where(self, bits: Bits, chosen: NDArray[np.bool_]) -> None:
         self._cells[self._addresses.reshape(-1)[chosen]] = bits[chosen]
 

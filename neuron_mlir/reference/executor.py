@@ -14,6 +14,7 @@ from neuron_mlir.dialects.neuron.cores import Cores, joint_interface
 from neuron_mlir.dialects.neuron.kernels import hbm_buffers
 from neuron_mlir.dialects.neuron.locations import error_at, stack_of
 from neuron_mlir.dialects.neuron.loops import carrying_loop, in_order
+from neuron_mlir.limits import Limit, runaway_loop
 from neuron_mlir.machine import Hbm
 from neuron_mlir.reference.semantics import MEANINGS
 from neuron_mlir.reference.state import State
@@ -78,7 +79,10 @@ def run_ops(
 
 def _passes(loop: LoopOp, state: State) -> Iterator[None]:
     first, *limit = loop.tests[0]
+    left = Limit.passes.most
     while state.register(first) < state.register(*limit) if limit else state.register(first):
+        if (left := left - 1) < 0:
+            raise runaway_loop()
         yield
         if loop.step is not None:
             state.set_register(first, state.register(first) + loop.step.value.data)

@@ -11,10 +11,12 @@ from neuron_mlir.dialects.neuron import OffsetOp, Ref, RowsOp, buffer_of, placem
 from neuron_mlir.dialects.neuron.aliases import storage_of
 from neuron_mlir.dialects.neuron.attributes import immediate_value
 from neuron_mlir.dialects.neuron.errors import InvalidIR
+from neuron_mlir.limits import Limit
 from neuron_mlir.numerics.accumulator import ScalarAccumulator, VectorAccumulator
 from neuron_mlir.numerics.casts import integer_dtype, scalar_bits
 from neuron_mlir.numerics.dtypes import DType
 from neuron_mlir.numerics.operand import Bytes, Operand, fresh_memory, index_offsets
+from neuron_mlir.numerics.random import generators
 from neuron_mlir.numerics.transfers import Scattered, picked_rows
 from neuron_mlir.numerics.views import View
 
@@ -24,6 +26,7 @@ class State:
         self.arch = arch
         self.scalar_accumulator = ScalarAccumulator()
         self.vector_accumulator = VectorAccumulator()
+        self.generators = generators()
         self._memories = dict(hbm)
         self._marks: dict[SSAValue, Bytes] = {}
         self.written: set[SSAValue] = set()
@@ -49,7 +52,9 @@ class State:
 
     def _locate(self, ref: Ref, within: Callable[[Bytes], Operand]) -> Operand:
         if (storage := storage_of(ref.buffer)) not in self._memories:
-            self._memories[storage] = fresh_memory(buffer_of(storage).partitions * _pitch(ref))
+            size = buffer_of(storage).partitions * _pitch(ref)
+            Limit.tensor_bytes.require(size, "the reference executor holds all of a tile, here")
+            self._memories[storage] = fresh_memory(size)
         return within(self._memories[storage])
 
     def side(self, ref: Ref, *, skips: bool) -> Operand:

@@ -11,6 +11,8 @@ import numpy as np
 from neuron_mlir.arch import DATAPATH_ENGINES, EngineType
 from neuron_mlir.diagnostics import Error, SourceLine
 from neuron_mlir.files import read_bytes, write_bytes
+from neuron_mlir.limits import Limit
+from neuron_mlir.numerics.arrays import read_npy
 from neuron_mlir.wire import manifest
 from neuron_mlir.wire.fields import BUNDLE_BYTES
 from neuron_mlir.wire.image import Image
@@ -23,6 +25,9 @@ _MALFORMED = (
     LookupError,
     RuntimeError,  # zipfile's answer to encryption and to unknown compression
     TypeError,
+    AttributeError,
+    OverflowError,
+    OSError,  # from a decompressor, or an offset before the start
     ValueError,
 )
 
@@ -75,6 +80,7 @@ def _read(archive: zipfile.ZipFile) -> Image:
             raise ValueError(f"{name} ends in the middle of a bundle")
         return data
 
+    Limit.unpacked_bytes.require(sum(i.file_size for i in archive.infolist()), "this unpacks to")
     contents = json.loads(member(_MANIFEST))
     if contents["format"] != manifest.FORMAT:
         raise ValueError("its manifest is of another format")
@@ -85,11 +91,10 @@ def _read(archive: zipfile.ZipFile) -> Image:
             "bad-program",
         )
     constants = {
-        variable: np.lib.format.read_array(io.BytesIO(member(_constant_member(variable))))
-        for variable in contents["constants"]
+        variable: read_npy(member(_constant_member(variable))) for variable in contents["constants"]
     }
     cores = range(len(contents["cores"]))
     streams = [{engine: stream(core, engine) for engine in DATAPATH_ENGINES} for core in cores]
+    image = manifest.read_manifest(contents, constants, streams)
     has_debug = _DEBUG in archive.namelist()
-    sources = manifest.read_debug(json.loads(member(_DEBUG))) if has_debug else [{} for _ in cores]
-    return manifest.read_manifest(contents, constants, streams, sources)
+    return manifest.with_debug(image, json.loads(member(_DEBUG))) if has_debug else image

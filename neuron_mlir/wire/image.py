@@ -1,10 +1,12 @@
 """A compiled program as plain data: everything that a `.nprog` holds."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, field
+from functools import cached_property
 from math import prod
 from typing import Any, NamedTuple
 
-from neuron_mlir.arch import Arch, EngineType
+from neuron_mlir.arch import Arch, EngineType, Memory
 from neuron_mlir.diagnostics import Stack
 from neuron_mlir.numerics.casts import Bits
 from neuron_mlir.numerics.dtypes import DType
@@ -45,6 +47,8 @@ class Interface:
     constants: dict[int, Bits]
     prints: dict[int, str] = field(default_factory=dict)
     """The variables that the host prints after a run, in order, with the heading of each."""
+    sources: dict[int, Stack] = field(default_factory=dict)
+    """Where each variable is allocated, for reports."""
 
 
 @dataclass(frozen=True)
@@ -53,6 +57,41 @@ class Queue:
 
     semaphores: tuple[int, ...]
     transfers: tuple[Transfer, ...]
+
+
+Use = tuple[EngineType, int]
+"""A bundle, by its engine and its place in the stream."""
+
+
+class TileInfo(NamedTuple):
+    """Where the compiler put a tile, and which bundles touch it."""
+
+    name: str
+    source: Stack
+    memory: Memory
+    partitions: range
+    span: range
+    """The bytes of each partition."""
+    is_manual: bool
+    reads: tuple[Use, ...]
+    writes: tuple[Use, ...]
+
+    def __str__(self) -> str:
+        if self.name:
+            return f"tile {self.name!r}"
+        return f"the tile of line {self.source[0].line}" if self.source else "a tile"
+
+
+def pack_uses(uses: Iterable[Use]) -> tuple[int, ...]:
+    """Each as one number, for text and files."""
+    return tuple(index * len(EngineType) + engine for engine, index in uses)
+
+
+def unpack_uses(numbers: Iterable[int]) -> tuple[Use, ...]:
+    return tuple((_ENGINES[n % len(_ENGINES)], n // len(_ENGINES)) for n in numbers)
+
+
+_ENGINES = tuple(EngineType)
 
 
 @dataclass(frozen=True)
@@ -67,6 +106,21 @@ class CoreImage:
     """The source of each bundle. It serves reports and never affects results."""
     variables: tuple[int, ...] = ()
     """The interface's id for each of this core's variables, from 1. Empty if they are the same."""
+    tiles: tuple[TileInfo, ...] = ()
+    """Like `sources`, they serve only reports."""
+
+    @cached_property
+    def tiles_of(self) -> dict[Use, list[tuple[int, bool]]]:
+        """For each bundle, the numbers of its tiles, and whether it writes them."""
+        touched: dict[Use, list[tuple[int, bool]]] = {}
+        for number, tile in enumerate(self.tiles):
+            for writes, uses in ((True, tile.writes), (False, tile.reads)):
+                for use in uses:
+                    touched.setdefault(use, []).append((number, writes))
+        return touched
+
+    def tiles_at(self, engine: EngineType, index: int) -> list[TileInfo]:
+        return [self.tiles[number] for number, _ in self.tiles_of.get((engine, index), ())]
 
     def source(self, engine: EngineType, index: int) -> Stack:
         stacks = self.sources.get(engine, ())

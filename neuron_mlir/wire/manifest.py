@@ -3,9 +3,10 @@
 Readers raise KeyError, TypeError or ValueError on malformed input; the container reports them.
 """
 
+from dataclasses import replace
 from typing import Any, TypeVar
 
-from neuron_mlir.arch import COMMON, DATAPATH_ENGINES, EngineType, get_target
+from neuron_mlir.arch import COMMON, DATAPATH_ENGINES, EngineType, Memory, get_target
 from neuron_mlir.diagnostics import SourceLine, Stack
 from neuron_mlir.numerics.casts import Bits
 from neuron_mlir.numerics.dtypes import FP8_FORMS, DType
@@ -13,14 +14,23 @@ from neuron_mlir.numerics.views import View
 from neuron_mlir.wire import structure
 from neuron_mlir.wire.activation_tables import ALL_SETS
 from neuron_mlir.wire.enums import Tag
-from neuron_mlir.wire.image import CoreImage, Image, Interface, Queue, Result, Variable
+from neuron_mlir.wire.image import (
+    CoreImage,
+    Image,
+    Interface,
+    Queue,
+    Result,
+    TileInfo,
+    Variable,
+    pack_uses,
+    unpack_uses,
+)
 from neuron_mlir.wire.transfers import QUEUED_RANK, Side, Transfer
 
 FORMAT = "neuron-mlir program"
 VERSION = 1
 
 Json = dict[str, Any]
-Sources = dict[EngineType, list[Stack]]
 _T = TypeVar("_T")
 
 
@@ -66,11 +76,10 @@ def read_manifest(
     manifest: Json,
     constants: dict[int, Bits],
     streams: list[dict[EngineType, bytes]],
-    sources: list[Sources],
 ) -> Image:
     fp8_form = DType(manifest["fp8_form"])
     _require(fp8_form in FP8_FORMS, f"{fp8_form} is not an FP8 form")
-    cores = tuple(map(_read_core, manifest["cores"], streams, sources))
+    cores = tuple(map(_read_core, manifest["cores"], streams))
     arch, interface = get_target(manifest["chip"]), _read_interface(manifest, constants)
     _require(0 < len(cores) <= arch.board.device.num_cores, f"it holds {len(cores)} cores")
     for core in cores:
@@ -107,11 +116,11 @@ def _read_result(entry: Json, variables: dict[int, Variable]) -> Result:
     return Result(entry["variable"], view)
 
 
-def _read_core(core: Json, streams: dict[EngineType, bytes], sources: Sources) -> CoreImage:
+def _read_core(core: Json, streams: dict[EngineType, bytes]) -> CoreImage:
     sets = _ints(core["activation_sets"])
     _require(ALL_SETS.issuperset(sets), "it names an unknown activation set")
     queues = {name: _read_queue(queue) for name, queue in _of(dict, core["queues"]).items()}
-    return CoreImage(streams, queues, sets, sources, _ints(core["variables"]))
+    return CoreImage(streams, queues, sets, variables=_ints(core["variables"]))
 
 
 def _read_queue(queue: Json) -> Queue:
@@ -144,21 +153,52 @@ def write_debug(image: Image) -> Json:
         }
         for core in image.cores
     ]
-    return {"stacks": list(numbers), "cores": cores}
+
+    def number(stack: Stack) -> int:
+        return numbers.setdefault(stack, len(numbers))
+
+    tiles = [
+        [_write_tile(tile, number(tile.source)) for tile in core.tiles] for core in image.cores
+    ]
+    variables = [(id, number(stack)) for id, stack in image.interface.sources.items()]
+    return {"stacks": list(numbers), "cores": cores, "tiles": tiles, "variables": variables}
 
 
-def read_debug(debug: Json) -> list[Sources]:
+def _write_tile(tile: TileInfo, source: int) -> Json:
+    ranges = {
+        name: (r.start, r.stop) for name in ("partitions", "span") for r in [getattr(tile, name)]
+    }
+    uses = {"reads": pack_uses(tile.reads), "writes": pack_uses(tile.writes)}
+    return tile._asdict() | {"source": source} | ranges | uses
+
+
+def with_debug(image: Image, debug: Json) -> Image:
     stacks = [
         tuple(SourceLine(_of(str, file), _of(int, line)) for file, line in stack)
         for stack in debug["stacks"]
     ]
-    return [
-        {
-            engine: [stacks[number] for number in _of(dict, core).get(engine.internal_name, ())]
-            for engine in DATAPATH_ENGINES
-        }
-        for core in debug["cores"]
-    ]
+
+    def sources(core: Json) -> dict[EngineType, list[Stack]]:
+        return {e: [stacks[n] for n in core.get(e.internal_name, ())] for e in DATAPATH_ENGINES}
+
+    def tile(entry: Json) -> TileInfo:
+        return TileInfo(
+            _of(str, entry["name"]),
+            stacks[entry["source"]],
+            Memory(entry["memory"]),
+            range(*_ints(entry["partitions"])),
+            range(*_ints(entry["span"])),
+            _of(bool, entry["is_manual"]),
+            unpack_uses(_ints(entry["reads"])),
+            unpack_uses(_ints(entry["writes"])),
+        )
+
+    cores = tuple(
+        replace(core, sources=sources(_of(dict, lines)), tiles=tuple(map(tile, tiles)))
+        for core, lines, tiles in zip(image.cores, debug["cores"], debug["tiles"], strict=True)
+    )
+    variables = {_of(int, id): stacks[number] for id, number in debug["variables"]}
+    return replace(image, cores=cores, interface=replace(image.interface, sources=variables))
 
 
 def _require(holds: bool, problem: str) -> None:

@@ -25,7 +25,7 @@ from neuron_mlir.dialects import bir
 from neuron_mlir.dialects.neuron import buffer_of
 from neuron_mlir.dialects.neuron.attributes import integers, integers_of
 from neuron_mlir.dialects.neuron.locations import error_at, stack_of
-from neuron_mlir.dialects.neuron.ops import label_of
+from neuron_mlir.dialects.neuron.ops import display_name
 from neuron_mlir.passes.base import KernelPass
 from neuron_mlir.passes.bir.arena import Arena, Claim, FixedRanges, pack_largest_first
 from neuron_mlir.passes.bir.liveness import Lifetime, lifetimes
@@ -179,7 +179,7 @@ def _out_of_memory(stranded: Lifetime, tiles: list[Lifetime], space: range) -> E
 
 
 def _describe(tile: Lifetime) -> str:
-    if label := label_of(tile.alloc.result):
+    if label := display_name(tile.alloc.result):
         return f"tile {label!r}"
     stack = stack_of(tile.alloc)
     return f"the tile of line {stack[0].line}" if stack else "a tile"

@@ -87,7 +87,7 @@ class ConvertBirToIsaPass(KernelPass):
             raise self.not_ready(op, "names a register that has no id", "allocate-registers")
         if isinstance(op, bir.MultiplyOp) and op.group is None:
             raise self.not_ready(op, "has no group", "mark-accumulation-groups")
-        if isinstance(op, bir.ActivationOp) and program.resident_set not in SETS[op.op.data]:
+        if isinstance(op, forms.Activating) and program.resident_set not in SETS[op.op.data]:
             raise self.not_ready(op, f"has no table for {op.op.data}", "load-activation-tables")
         if isinstance(op, bir.TransferOp) and op.signal is None:
             raise self.not_ready(op, "has no semaphore", "insert-semaphores")

@@ -19,6 +19,7 @@ from neuron_mlir.numerics.dtypes import FP8_FORMS, DType
 from neuron_mlir.passes.bir.bundles import ENCODERS, transfers
 from neuron_mlir.passes.bir.bundles.operands import Bundles, Fields, Refs
 from neuron_mlir.passes.bir.bundles.registers import memory_access
+from neuron_mlir.passes.bir.tile_table import TileTable
 from neuron_mlir.wire import opcodes
 from neuron_mlir.wire.addresses import SBUF_VARIABLE
 from neuron_mlir.wire.enums import BranchTarget, ClearMode, Comparison, Tag, UpdateMode, WaitMode
@@ -40,6 +41,8 @@ class StreamBuilder:
         self._dtypes: set[DType] = set()
         self._labels, self._barriers = count(step=2), count()
         self._open_loops: list[int] = []
+        self._lengths = dict.fromkeys(DATAPATH_ENGINES, 0)
+        self._tiles = TileTable()
         self._emit_everywhere(opcodes.SET_ORDERING_MODE, {}, kernel.location)
 
     def add(self, op: bir.BirOp, refs: Refs) -> None:
@@ -58,6 +61,7 @@ class StreamBuilder:
             bundles[0][1].update(_wait(*own))
         if op.signal is not None and bundles and not isinstance(op, bir.TransferOp):
             bundles[-1][1].update(update_mode=UpdateMode.increment, update_idx=op.signal.value.data)
+        self._tiles.add(op, range(self._lengths[engine], self._lengths[engine] + len(bundles)))
         for opcode, fields in bundles:
             self._emit(engine, opcode, fields, op.location)
         if type(op) is bir.FenceOp:
@@ -99,7 +103,7 @@ class StreamBuilder:
             properties["activation_sets"] = integers(tuple(self._activation_sets))
         for form in self._dtypes.intersection(FP8_FORMS):
             properties["fp8_form"] = StringAttr(form.value)
-        program = self._container(isa.ProgramOp, Block(body), **properties)
+        program = self._container(isa.ProgramOp, Block([*body, *self._tiles.ops()]), **properties)
         program.operands = list(self._variables)
         assert isinstance(program, isa.ProgramOp)
         return program
@@ -119,6 +123,7 @@ class StreamBuilder:
     def _emit(self, engine: EngineType, opcode: Opcode, fields: Fields, at: LocationAttr) -> None:
         if opcode.generation > self.arch.generation:
             raise Error(f"{self.arch} has no {opcode.name}", "unsupported-on-target")
+        self._lengths[engine] += 1
         self._streams[engine].add_op(isa.BUNDLE_OPS[opcode].of(fields, at))
 
     def _emit_everywhere(self, opcode: Opcode, fields: Fields, at: LocationAttr) -> None:

@@ -5,7 +5,7 @@ from functools import partial
 
 from xdsl.dialects.func import FuncOp
 
-from neuron_mlir.arch import DATAPATH_ENGINES, Arch, EngineType
+from neuron_mlir.arch import DATAPATH_ENGINES, Arch, EngineType, Memory
 from neuron_mlir.diagnostics import Stack
 from neuron_mlir.dialects import isa
 from neuron_mlir.dialects.isa.bundles import StreamEntry
@@ -14,7 +14,7 @@ from neuron_mlir.dialects.neuron.cores import Cores, joint_interface
 from neuron_mlir.dialects.neuron.locations import error_at, stack_of
 from neuron_mlir.numerics.dtypes import FP8_FORMS, DType
 from neuron_mlir.passes.base import KernelPass
-from neuron_mlir.wire.image import CoreImage, Image, Queue
+from neuron_mlir.wire.image import CoreImage, Image, Queue, TileInfo, unpack_uses
 from neuron_mlir.wire.transfers import Transfer
 
 
@@ -77,4 +77,17 @@ def _core_image(user: KernelPass, program: isa.ProgramOp, ids: tuple[int, ...]) 
         for queue in program.queues
     }
     joined = {engine: b"".join(bundles) for engine, bundles in streams.items()}
-    return CoreImage(joined, queues, program.sets, sources, ids)
+    return CoreImage(joined, queues, program.sets, sources, ids, tuple(map(_tile, program.tiles)))
+
+
+def _tile(op: isa.TileOp) -> TileInfo:
+    return TileInfo(
+        op.label.data if op.label else "",
+        stack_of(op),
+        Memory.SBUF if op.psum is None else Memory.PSUM,
+        range(*integers_of(op.partitions)),
+        range(*integers_of(op.span)),
+        op.manual is not None,
+        unpack_uses(integers_of(op.reads)),
+        unpack_uses(integers_of(op.writes)),
+    )

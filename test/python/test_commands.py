@@ -123,7 +123,7 @@ def test_a_scripts_diagnostics_have_no_traceback(tmp_path):
         "nki.simulate(kernel)()\n"
     )
     done = neuron_run("bad.py", cwd=tmp_path)
-    warning, error = done.stderr.splitlines()
+    warning, error = done.stderr.splitlines()[::3]
     assert done.returncode == 1
     assert warning.startswith("bad.py:3: warning: the slice :99")
     assert error.startswith("bad.py:4: error: data starts on partition 1")

@@ -161,7 +161,9 @@ def test_the_text_is_the_line_the_message_the_code_and_the_callers():
 
     with refused("start-partition") as caught:
         nki.simulate(kernel)()
-    first, second = str(caught.value).splitlines()
+    first, source, carets, second, _ = str(caught.value).splitlines()
+    assert source.endswith("| nisa.memset(tile[1:], 0)")
+    assert carets.endswith("| " + "^" * len("nisa.memset(tile[1:], 0)"))
     inner, outer = (line for _, line in caught.value.stack)
     assert "nisa.memset" in linecache.getline(__file__, inner)
     assert first.startswith(f"{__file__}:{inner}: error: dst 'scores' starts on partition 1")

@@ -38,7 +38,7 @@ def test_the_legacy_annotations_can_be_imported(tmp_path):
 )
 def test_a_legacy_kernel_gets_one_message(tmp_path, line):
     done = neuron_run(tmp_path, f"from neuronxcc import nki\n{line}\n")
-    (message,) = done.stderr.splitlines()
+    message, _, _ = done.stderr.splitlines()
     assert done.returncode == 1
     assert message.startswith("k.py:2: error: neuronxcc.nki.")
     assert "legacy API of NKI 0.1" in message

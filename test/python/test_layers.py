@@ -16,7 +16,7 @@ LAYERS = [
     ["dialects"],
     ["machine"],
     ["wire"],
-    ["arch", "numerics", "diagnostics", "files"],
+    ["arch", "numerics", "diagnostics", "files", "limits"],
 ]
 DEPTH = {name: depth for depth, names in enumerate(LAYERS) for name in names} | {"__init__": 1}
 FOLDERS = ("neuron_mlir", "dialects", "passes", "tools")

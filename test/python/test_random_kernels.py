@@ -6,8 +6,9 @@ import pytest
 from hypothesis import Phase, given, settings
 from hypothesis import strategies as st
 from random_kernels import WIDTH, random_kernel
-from support import refused, run, small_integers
+from support import run, small_integers
 
+from neuron_mlir import Error
 from neuron_mlir.passes.bir import allocate_memory, hazards, mark_accumulation_groups
 
 pytestmark = pytest.mark.filterwarnings(r"ignore:.*\[spill\]")
@@ -88,5 +89,5 @@ def test_the_property_catches_a_broken_pass(sabotage, monkeypatch):
     def holds(seed, arch, schedule):
         check(seed, arch, schedule)
 
-    with refused("lowering-mismatch"):
+    with pytest.raises(Error, match=r"\[(lowering-mismatch|out-of-bounds)\]"):
         holds()
