@@ -126,7 +126,7 @@ def test_a_scripts_diagnostics_have_no_traceback(tmp_path):
     warning, error = done.stderr.splitlines()[::3]
     assert done.returncode == 1
     assert warning.startswith("bad.py:3: warning: the slice :99")
-    assert error.startswith("bad.py:4: error: data starts on partition 1")
+    assert error.startswith("bad.py:4: error: data 'tile' starts on partition 1")
 
 
 def test_a_script_fails_and_exits_as_under_python(tmp_path):

@@ -82,7 +82,7 @@ func.func @movement() {
   %n = neuron.alloc : memref<1x1xi32, "sbuf">
   %r = neuron.register
   // A transpose is queued, whatever was asked.
-  // CHECK: penguin.dma_transpose %x, %a, dge_mode = none, engine = sync
+  // CHECK: penguin.dma_transpose %x, %a{{$}}
   nki.dma_transpose %x, %a, dge_mode = hwdge, engine = scalar
   // CHECK-NEXT: penguin.register_move(%r), value = 3
   nki.register_move(%r), value = 3
