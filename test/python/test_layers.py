@@ -15,6 +15,7 @@ LAYERS = [
     ["reference"],
     ["dialects"],
     ["machine"],
+    ["collectives"],
     ["wire"],
     ["arch", "numerics", "diagnostics", "files", "limits"],
 ]
