@@ -15,7 +15,6 @@ from xdsl.xdsl_opt_main import xDSLOptMain
 
 from neuron_mlir.arch import get_target, overriding_target
 from neuron_mlir.diagnostics import Error, SourceLine
-from neuron_mlir.dialects import all_dialects
 from neuron_mlir.dialects.neuron.kernels import set_arch, verify
 from neuron_mlir.dialects.reader import read_module
 from neuron_mlir.files import read_bytes, write_bytes
@@ -39,11 +38,6 @@ class NeuronOptMain(xDSLOptMain):
             super().__init__("Lower and transform Trainium kernels in MLIR form.", args)
         except ArgSpecParseError as reason:  # in -p or -t
             raise Error(str(reason).strip(), "usage") from None
-
-    def register_all_dialects(self) -> None:
-        super().register_all_dialects()
-        for name, loader in all_dialects().items():
-            self.ctx.register_dialect(name, loader)
 
     def register_all_passes(self) -> None:
         super().register_all_passes()
@@ -110,6 +104,10 @@ class NeuronOptMain(xDSLOptMain):
             return super().output_resulting_program(prog)
         try:
             return super().output_resulting_program(prog)
+        except Error as error:
+            if self.args.verify_diagnostics:
+                raise DiagnosticException(str(error)) from None
+            raise
         except DiagnosticException:
             raise
         except Exception as reason:  # xDSL's targets refuse foreign ops each in its own way

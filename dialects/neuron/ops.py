@@ -105,6 +105,11 @@ def manual_address(buffer: SSAValue) -> tuple[int, ...] | None:
     return None if alloc is None or alloc.address is None else integers_of(alloc.address)
 
 
+def name_hint(name: str) -> str | None:
+    """What xDSL takes as a value's name. It drops a trailing number, and needs something left."""
+    return re.sub(r"^(?=_?\d)", "t", re.sub(r"\W", "_", name, flags=re.ASCII)) or None
+
+
 def label_of(buffer: SSAValue) -> str:
     """The name that the author gave a buffer, or ''."""
     alloc = allocation_of(buffer)

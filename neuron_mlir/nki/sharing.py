@@ -1,6 +1,5 @@
 """Telling which of two cores' allocations in shared HBM are one buffer."""
 
-import re
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Sequence
 
@@ -10,7 +9,7 @@ from xdsl.rewriter import Rewriter
 from neuron_mlir.diagnostics import Error
 from neuron_mlir.dialects.neuron import AllocOp, GetSharedOp, ResultOp, SharedOp
 from neuron_mlir.dialects.neuron.locations import stack_of
-from neuron_mlir.dialects.neuron.ops import display_name
+from neuron_mlir.dialects.neuron.ops import display_name, name_hint
 from neuron_mlir.nki.tracing import Trace
 
 Group = list[AllocOp]
@@ -59,7 +58,7 @@ def _returned(traces: Sequence[Trace]) -> list[Group]:
 
 
 def _declare(number: int, group: Group) -> SharedOp:
-    hint = re.sub(r"\W|^(?=\d)", "_", display_name(group[0].result), flags=re.ASCII) or None
+    hint = name_hint(display_name(group[0].result))
     type = group[0].result.type
     name = f"{hint or 'shared'}.{number}"
     for alloc in group:

@@ -1,6 +1,5 @@
 """The tensors that a kernel handles while it is traced: views of buffers, with no values."""
 
-import re
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple, NoReturn, Self
 
@@ -23,6 +22,7 @@ from neuron_mlir.dialects.neuron import (
 )
 from neuron_mlir.dialects.neuron.attributes import integer
 from neuron_mlir.dialects.neuron.instruction import Registers
+from neuron_mlir.dialects.neuron.ops import name_hint
 from neuron_mlir.dialects.neuron.patterns import split_view
 from neuron_mlir.nki import tracing, views
 from neuron_mlir.nki.memory import MemoryRegion, region_of
@@ -99,7 +99,7 @@ class NkiTensor(RunTimeValue):
         self._offsets: tuple[_Offset, ...] = ()
         self._index: _Index | None = None
         if name:
-            storage.name_hint = re.sub(r"\W|^(?=\d)", "_", name, flags=re.ASCII)
+            storage.name_hint = name_hint(name)
 
     def with_view(self, view: View) -> "NkiTensor":
         """Another view of the same storage, under no rule but to stay inside it."""

@@ -1,0 +1,19 @@
+"""The `xdsl.universe` entry point."""
+
+import subprocess
+import sys
+
+from neuron_mlir.passes.pipeline import all_passes
+from neuron_mlir.tools.universe import UNIVERSE
+
+
+def test_it_offers_every_pass():
+    """A new pass needs its name in tools/universe.py."""
+    offered = {name: load() for name, load in UNIVERSE.all_passes.items()}
+    assert offered == {name: load() for name, load in all_passes().items()}
+
+
+def test_it_costs_other_users_of_xdsl_nothing():
+    code = "from xdsl.universe import Universe; import sys; Universe.get_multiverse(); "
+    code += "assert 'neuron_mlir' in sys.modules and 'neuron_mlir.passes' not in sys.modules"
+    subprocess.run([sys.executable, "-c", code], check=True)
