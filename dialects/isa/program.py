@@ -3,7 +3,7 @@
 from abc import ABC
 from typing import Self
 
-from xdsl.dialects.builtin import DenseArrayBase, MemRefType, StringAttr, UnitAttr
+from xdsl.dialects.builtin import DenseArrayBase, IntegerAttr, MemRefType, StringAttr, UnitAttr
 from xdsl.dialects.func import FuncOp
 from xdsl.ir import Block, Region
 from xdsl.irdl import (
@@ -25,7 +25,7 @@ from neuron_mlir.dialects.neuron import EngineAttr, buffer_of, syntax
 from neuron_mlir.dialects.neuron.attributes import integers_of
 from neuron_mlir.dialects.neuron.errors import InvalidIR
 from neuron_mlir.dialects.neuron.settings import SettingsOp
-from neuron_mlir.numerics.dtypes import FP8_FORMS
+from neuron_mlir.numerics.dtypes import FP8_FORMS, DType
 from neuron_mlir.wire.activation_tables import ALL_SETS
 
 
@@ -155,7 +155,8 @@ class TileOp(SettingsOp):
     """`isa.tile name = "x", partitions = [0, 8], span = [16384, 16448], reads = [8], writes = [9]`
 
     Where a tile lies, in SBUF unless it says `psum`, for reports only. A bundle that reads or
-    writes it is 8 times its place in its stream, plus its engine's ordinal.
+    writes it is 8 times its place in its stream, plus its engine's ordinal. Its elements are of
+    `dtype` and count from the byte `origin`; by default they are the bytes of its span.
     """
 
     name = "isa.tile"
@@ -164,6 +165,8 @@ class TileOp(SettingsOp):
     manual = opt_prop_def(UnitAttr)
     partitions = prop_def(DenseArrayBase)
     span = prop_def(DenseArrayBase)
+    origin = opt_prop_def(IntegerAttr)
+    dtype = opt_prop_def(StringAttr)
     reads = prop_def(DenseArrayBase)
     writes = prop_def(DenseArrayBase)
     traits = traits_def(HasParent(ProgramOp))
@@ -171,3 +174,5 @@ class TileOp(SettingsOp):
     def verify_(self) -> None:
         if not len(self.partitions) == len(self.span) == 2:
             raise InvalidIR("partitions and span are each a start and an end")
+        if self.dtype and self.dtype.data not in tuple(DType):
+            raise InvalidIR(f"{self.dtype.data!r} is no dtype")

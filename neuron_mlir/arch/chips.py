@@ -4,6 +4,7 @@ import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 
+from neuron_mlir.arch.engines import EngineType, Memory
 from neuron_mlir.arch.model import (
     KIB,
     Act,
@@ -41,6 +42,10 @@ _SUNDA = Core(
     psumbuf=Psumbuf(num_banks=8, num_partitions=128),
     statebuf=Statebuf(192 * KIB, partition_step=256 * KIB, reserved_size=16 * KIB),
     dram_size_gb=16,
+    shared_ports=(
+        (Memory.SBUF, EngineType.DVE, EngineType.POOL),
+        (Memory.PSUM, EngineType.DVE, EngineType.ACTIVATION),
+    ),
 )
 _CAYMAN = Core(
     pe=_SUNDA.pe,

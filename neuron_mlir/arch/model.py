@@ -144,6 +144,8 @@ class Core:
     runtime_reserved_events: int = 12
     runtime_dma_queue_limit: int = 176
     runtime_hwdge_queue_limit: int = 2
+    shared_ports: tuple[tuple[Memory, EngineType, EngineType], ...] = ()
+    """Pairs of engines that cannot use a memory at the same time, at any addresses."""
     engine_counts: tuple[int, ...] = (1,) * len(EngineType)
 
     def engine_count(self, engine: EngineType) -> int:
@@ -158,6 +160,13 @@ class Core:
             EngineType.DVE: self.dve.reorder_window,
         }
         return windows.get(engine, 1)
+
+    def rival(self, engine: EngineType, memory: Memory) -> EngineType | None:
+        """The engine that must keep out of `memory` while this one uses it."""
+        for shared, *pair in self.shared_ports:
+            if shared is memory and engine in pair:
+                return EngineType(sum(pair) - engine)
+        return None
 
     def index_group(self, engine: EngineType) -> int:
         """How many partitions share one list of indices, for an indirect operand."""

@@ -135,6 +135,7 @@ def _activation(
     def compute() -> Bits:
         if core.activation_set not in activation_tables.SETS[function]:
             raise Error(f"no table that holds {function} is loaded", "activation-table")
+        core.note_activation(function, src, stages)
         return operations.activate(
             src, stages, function, slope, core.scalar_accumulator, command, dst.dtype, fold
         )

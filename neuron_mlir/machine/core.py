@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from functools import partial
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -11,6 +11,7 @@ from neuron_mlir.diagnostics import Error
 from neuron_mlir.machine.hbm import Hbm
 from neuron_mlir.numerics import mx
 from neuron_mlir.numerics.accumulator import ScalarAccumulator, VectorAccumulator
+from neuron_mlir.numerics.activation import Activation
 from neuron_mlir.numerics.alu import Array
 from neuron_mlir.numerics.casts import Bits, Floats
 from neuron_mlir.numerics.dtypes import DType
@@ -24,6 +25,7 @@ from neuron_mlir.numerics.operand import (
     index_columns,
     index_offsets,
 )
+from neuron_mlir.numerics.operations import Stage
 from neuron_mlir.numerics.random import generators
 from neuron_mlir.numerics.search import Positions
 from neuron_mlir.numerics.views import View
@@ -153,7 +155,7 @@ class Core:
         offsets = index_offsets(
             self._strided(lists, self.dtype(INDEX_TAG), partitions), count, group
         )
-        self.observe("decision", "an index", offsets)
+        self.note_decision("an index", offsets)
         return offsets
 
     def _row(
@@ -194,8 +196,14 @@ class Core:
         """Every operand in a memory comes from here, so that a checking core can watch them."""
         return locate(memory)
 
-    def observe(self, event: str, *details: Any) -> None:
-        """Offer a checking core something that no operand shows."""
+    def note_decision(self, what: str, value: object) -> None:
+        """For a checking core: data has become an index, an address or a branch."""
+
+    def note_rows(self, i: Instruction, side: str, indices: Bits, rows: Operand) -> None:
+        """For a checking core: `indices` pick the `rows` of one side of a transfer."""
+
+    def note_activation(self, function: Activation, src: Operand, stages: list[Stage]) -> None:
+        """For a checking core: `function` is about to take what the stages make of `src`."""
 
     def tile_around(self, memory: Memory, partition: int, low: int, high: int) -> TileInfo:
         """The tile of the running bundle that holds bytes [low, high) of a partition."""

@@ -79,6 +79,8 @@ def _bounded(
         index = core.operand(i, lists, core.dtype(INDEX_TAG), INDEX_CHANNELS)
         view, skips = view.with_dims([outer, (rows, 0), run]), not indexing.faults
         index = Operand(index.bits(), index.dtype)  # read now, as the descriptors are built
+        indices = index.cells.T.reshape(-1)[:rows]
+        core.note_decision("an index", indices)
         picked = _in_variable(
             core,
             side.variable,
@@ -87,7 +89,7 @@ def _bounded(
             ),
             writes=writes,
         )
-        core.observe("rows", i, name, index.cells.T.reshape(-1)[:rows], picked.inside)
+        core.note_rows(i, name, indices, picked)
         return picked
     if bound:
         limit = min(registers[bound & Bound.quiet.value - 1], _variable(core, side.variable).nbytes)
@@ -131,6 +133,8 @@ def _prepare(core: Core, transfer: Transfer) -> Complete:
     src, dst, transpose, adds = transfer
     unit = _widest_unit(transfer) if src.dtype == dst.dtype and not (transpose or adds) else None
     source = side_operand(core, src, unit or core.dtype(src.dtype), writes=False)
+    if unit and src == dst:  # kernels copy a tensor onto itself as a fence, which writes no gap
+        return lambda: None
     target = side_operand(core, dst, unit or core.dtype(dst.dtype), writes=True)
     if unit:
         return lambda: target.store(source.cells)

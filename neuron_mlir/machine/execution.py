@@ -26,11 +26,10 @@ from neuron_mlir.machine.core import SEMANTICS, Complete, Core, Issue, unsupport
 from neuron_mlir.machine.engine_bound import ENGINE_BOUND
 from neuron_mlir.machine.register_file import Registers
 from neuron_mlir.machine.registers import SEQUENCER, is_taken, with_registers
-from neuron_mlir.machine.streams import Step, Update, Wait, at_bundle
+from neuron_mlir.machine.streams import Step, Update, Wait, at_bundle, cleared_by
 from neuron_mlir.wire import opcodes, rules
 from neuron_mlir.wire.codec import Instruction, decode
 from neuron_mlir.wire.descriptors import Indirect, MxIndirect
-from neuron_mlir.wire.enums import ClearMode
 
 _SEMAPHORE_MODULUS = 1 << 32
 _EVENTS_ONLY = (
@@ -41,7 +40,7 @@ _EVENTS_ONLY = (
     opcodes.DMA_EXTENSION,
 )
 _BARRIERS = (opcodes.SYNC_BARRIER, opcodes.CORE_BARRIER)
-_BARRIER_SEMAPHORE = 2  # the runtime's, on which the engines of a core meet
+BARRIER_SEMAPHORE = 2  # the runtime's, on which the engines of a core meet
 
 
 @dataclass(eq=False, slots=True)
@@ -139,7 +138,7 @@ class Execution:
             (
                 f"{engine.type.internal_name} bundle {engine.next} {self._awaited(engine, wait)}",
                 self.core.program.source(engine.type, engine.next),
-                engine.barrier is not None and wait.semaphore != _BARRIER_SEMAPHORE,
+                engine.barrier is not None and wait.semaphore != BARRIER_SEMAPHORE,
             )
             for engine, wait in waits
             if wait
@@ -151,7 +150,7 @@ class Execution:
                 f"waits for semaphore {wait.semaphore} {wait.symbol} {wait.value}, "
                 f"which stays at {self.semaphores[wait.semaphore]}"
             )
-        others = "another engine" if wait.semaphore == _BARRIER_SEMAPHORE else "the other core"
+        others = "another engine" if wait.semaphore == BARRIER_SEMAPHORE else "the other core"
         return f"waits at a barrier that {others} never reaches"
 
     def finish(self) -> None:
@@ -188,8 +187,8 @@ class Execution:
         if opcode is opcodes.COMPARE_BRANCH:
             self._branch(engine, i)
             return None
-        if opcode is opcodes.EVENT_SEMAPHORE_RANGE_CLEAR and i.mode == ClearMode.semaphore_range:
-            for semaphore in range(i.range_first, i.range_last + 1):
+        if semaphores := cleared_by(i):
+            for semaphore in semaphores:
                 self.semaphores[semaphore] = 0
             return None
         if opcode in ENGINE_BOUND:
@@ -202,7 +201,7 @@ class Execution:
         return issue()
 
     def _branch(self, engine: Engine, i: Instruction) -> None:
-        self.core.observe("decision", "a branch", taken := is_taken(i, engine.registers))
+        self.core.note_decision("a branch", taken := is_taken(i, engine.registers))
         if not taken:
             return
         if (target := engine.labels.get(i.br_immediate)) is None:
@@ -220,7 +219,7 @@ class Execution:
         if i.opcode is opcodes.SYNC_BARRIER:
             if engine.in_flight:
                 self.complete(engine.in_flight[-1])
-            target, semaphore, parties = self, _BARRIER_SEMAPHORE, len(self.engines)
+            target, semaphore, parties = self, BARRIER_SEMAPHORE, len(self.engines)
         else:
             target, semaphore, parties = self.peer or self, i.semaphore, 1
         target.semaphores[semaphore] += 1
@@ -231,7 +230,7 @@ class Execution:
         """`i` with the addresses that its registers hold, which the validators have yet to see."""
         if (bundle := with_registers(i, engine.registers)) is None:
             return i
-        self.core.observe("decision", "an address", bundle)
+        self.core.note_decision("an address", bundle)
         if broken := rules.violations(bundle, engine.type, self.core.generation):
             raise Error(f"with the address from its register, {broken[0]}", "out-of-bounds")
         return decode(bundle)

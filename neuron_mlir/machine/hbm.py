@@ -1,6 +1,7 @@
 """Device memory: the bytes of each variable, and the host's way in and out."""
 
 from collections.abc import Iterator, Sequence
+from copy import copy
 
 import numpy as np
 from numpy.typing import NDArray
@@ -28,6 +29,13 @@ class Hbm:
         returned = {result.variable for result in interface.results}
         self._writes: dict[int, list[Locate]] = {id: [] for id in returned - given.keys()}
         """Where each output has been written. Nobody looks unless it still holds fresh bytes."""
+
+    def copy(self) -> "Hbm":
+        twin = copy(self)
+        twin.variables = {id: memory.copy() for id, memory in self.variables.items()}
+        twin.written = set(self.written)
+        twin._writes = {id: list(writes) for id, writes in self._writes.items()}
+        return twin
 
     def note_write(self, id: int, locate: Locate) -> None:
         self.written.add(id)

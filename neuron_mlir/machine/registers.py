@@ -5,6 +5,7 @@ The sequencer runs ahead of its engine's compute, so all of this happens at issu
 
 import operator
 from collections.abc import Callable
+from math import prod
 
 import numpy as np
 
@@ -13,7 +14,7 @@ from neuron_mlir.machine.core import Core, unsupported
 from neuron_mlir.machine.dma import side_operand
 from neuron_mlir.machine.register_file import MODULUS, Registers
 from neuron_mlir.numerics.alu import AluOp
-from neuron_mlir.numerics.casts import integer_dtype
+from neuron_mlir.numerics.casts import bits_dtype, integer_dtype
 from neuron_mlir.numerics.operand import Operand
 from neuron_mlir.wire import opcodes
 from neuron_mlir.wire.addresses import (
@@ -124,7 +125,7 @@ def _load(core: Core, registers: Registers, i: Instruction) -> None:
 
 def _store(core: Core, registers: Registers, i: Instruction) -> None:
     target = _memory(core, i, writes=True)
-    count, cell = target.cells.size, target.cells.dtype
+    count, cell = prod(i.num_elem), bits_dtype(target.dtype)
     if i.src_datasrc == OperandSource.immediate:
         target.store(np.frombuffer(bytes(i.data), cell, count))
     else:

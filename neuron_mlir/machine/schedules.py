@@ -3,9 +3,24 @@
 import random
 from collections.abc import Callable, Sequence
 from functools import partial
+from itertools import permutations
+
+import numpy as np
 
 from neuron_mlir.diagnostics import Error
 from neuron_mlir.machine.execution import Engine, Execution
+
+
+def run_to_end(cores: Sequence[Execution], schedule: int | None) -> None:
+    for one, other in permutations(cores, 2):
+        one.peer, one.core.peer = other, other.core
+    with np.errstate(all="ignore"):  # kernels compute on unwritten data and discard it
+        if schedule is None:
+            run_lazily(cores)
+        else:
+            run_randomly(cores, schedule)
+        for core in cores:
+            core.finish()
 
 
 def run_lazily(cores: Sequence[Execution]) -> None:

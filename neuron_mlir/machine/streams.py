@@ -9,7 +9,7 @@ from neuron_mlir.diagnostics import Error
 from neuron_mlir.machine.core import unsupported
 from neuron_mlir.wire import opcodes, rules
 from neuron_mlir.wire.codec import Instruction, bundles, decode, split_events
-from neuron_mlir.wire.enums import UpdateMode, WaitMode
+from neuron_mlir.wire.enums import ClearMode, UpdateMode, WaitMode
 from neuron_mlir.wire.image import CoreImage
 
 _Comparison = Callable[[int, int], bool]
@@ -80,6 +80,13 @@ def decode_stream(program: CoreImage, engine: EngineType, arch: Arch) -> list[St
     except Error as error:
         raise at_bundle(error, program, engine, len(steps)) from None
     return steps
+
+
+def cleared_by(i: Instruction) -> range:
+    """The semaphores that it sets to zero."""
+    if i.opcode is opcodes.EVENT_SEMAPHORE_RANGE_CLEAR and i.mode == ClearMode.semaphore_range:
+        return range(i.range_first, i.range_last + 1)
+    return range(0)
 
 
 def at_bundle(error: Error, program: CoreImage, engine: EngineType, index: int) -> Error:

@@ -43,6 +43,11 @@ class Activation(StrEnum):
     gelu_apprx_sigmoid = auto()
     gelu_apprx_sigmoid_dx = auto()
 
+    @property
+    def accurate_range(self) -> tuple[float, float] | None:
+        """The magnitudes for which the chip's tables hold, as the NKI reference gives them."""
+        return _RANGES.get(self)
+
     def apply(self, x: Floats, slope: Floats) -> Floats:
         """`slope` is the gradient of `prelu` below zero."""
         if self is Activation.prelu:
@@ -52,6 +57,14 @@ class Activation(StrEnum):
         return _COMPOUND[self](x.astype(np.float64)).astype(np.float32)
 
 
+_RANGES = {
+    Activation.sqrt: (2.0**-116, 2.0**118),
+    Activation.rsqrt: (2.0**-87, 2.0**97),
+    Activation.log: (2.0**-64, 2.0**64),
+    Activation.reciprocal: (2.0**-42, 2.0**42),
+    Activation.sin: (0.0, math.pi),
+    Activation.arctan: (0.0, math.pi / 2),
+}
 _ERFC_LIMIT = 12.0  # erfc is below the smallest float32 from here on
 _GELU_SIGMOID_SCALE = 1.702
 

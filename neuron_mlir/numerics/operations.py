@@ -4,6 +4,7 @@ A function reads its operands and returns the bits for a destination of type `ou
 """
 
 from collections.abc import Callable, Sequence
+from operator import methodcaller
 from typing import NamedTuple
 
 import numpy as np
@@ -58,12 +59,16 @@ def reciprocal(src: Operand, out: DType) -> Bits:
 
 def arithmetic(src: Operand, stages: Sequence[Stage], out: DType) -> Bits:
     """Apply the stages in turn, in float32."""
-    return from_float(_chain(src.floats(), stages, Operand.floats), out)
+    return from_float(staged(src, stages), out)
 
 
 def bitwise(src: Operand, stages: Sequence[Stage]) -> Bits:
     """Apply the stages in turn, on raw bits."""
     return _chain(src.bits(), stages, Operand.bits)
+
+
+def staged(src: Operand, stages: Sequence[Stage]) -> Floats:
+    return _chain(src.floats(), stages, methodcaller("floats"))
 
 
 def _chain(values: Array, stages: Sequence[Stage], read: Callable[[Operand], Array]) -> Array:
@@ -114,14 +119,14 @@ def activate(
     fold: AluOp = AluOp.add,
 ) -> Bits:
     """The stages, then `function`. The accumulator sees the values before the cast."""
-    values = function.apply(_chain(src.floats(), stages, Operand.floats), slope.floats())
+    values = function.apply(staged(src, stages), slope.floats())
     accumulator.fold(command, fold, values)
     return from_float(values, out)
 
 
 def cached(src: Operand, stage: Stage, fold: Fold, out: DType, *, scans: bool) -> Bits:
     """Fold `src op operand` into the accumulator. The result is that, or each running value."""
-    values = _chain(src.floats(), [stage], Operand.floats)
+    values = staged(src, [stage])
     if not scans:
         return fold.through(values, out)
     return from_float(fold.accumulator.scan(fold.command, fold.op, values, fold.seed.floats()), out)
@@ -129,7 +134,7 @@ def cached(src: Operand, stage: Stage, fold: Fold, out: DType, *, scans: bool) -
 
 def summed(src: Operand, stages: Sequence[Stage], fold: Fold, out: DType) -> Bits:
     """`arithmetic` whose results the accumulator may add up."""
-    return fold.through(_chain(src.floats(), stages, Operand.floats), out)
+    return fold.through(staged(src, stages), out)
 
 
 def exponential(src: Operand, peak: Operand, fold: Fold, out: DType) -> Bits:

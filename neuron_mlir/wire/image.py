@@ -71,7 +71,10 @@ class TileInfo(NamedTuple):
     memory: Memory
     partitions: range
     span: range
-    """The bytes of each partition."""
+    """The bytes of each partition that are used."""
+    origin: int
+    """The byte of its first element."""
+    dtype: DType
     is_manual: bool
     reads: tuple[Use, ...]
     writes: tuple[Use, ...]

@@ -188,6 +188,8 @@ def with_debug(image: Image, debug: Json) -> Image:
             Memory(entry["memory"]),
             range(*_ints(entry["partitions"])),
             range(*_ints(entry["span"])),
+            _of(int, entry["origin"]),
+            DType(entry["dtype"]),
             _of(bool, entry["is_manual"]),
             unpack_uses(_ints(entry["reads"])),
             unpack_uses(_ints(entry["writes"])),

@@ -9,14 +9,15 @@ earlier.
 An instruction needs the latest conflicting event on each timeline. A wait is left out if its
 engine has already waited for that event, or if another of its waits implies it. Vector clocks
 (Fidge; Mattern) tell both. An engine overlaps its own instructions, so it waits for itself too;
-only matmuls need not wait for each other, since they reach PSUM in order.
+only matmuls need not wait for each other, since they reach PSUM in order. On trn1, two pairs
+of engines also take turns at a whole memory.
 
 Counts would differ from one pass of a loop to the next, so as in the vendor's programs a fence
 stands at each start and end of a loop, and every stretch between two fences counts from zero. A
 meeting of the cores is ordered against every access to a shared buffer that either core writes.
 """
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import accumulate, cycle
@@ -72,13 +73,17 @@ class InsertSemaphoresPass(KernelPass):
                 anchor = edge or block.last_op
                 end = (bir.FenceOp if edge else bir.DrainOp).of(anchor.location)
                 insert_before(anchor, [end])
-                self._order(ops, end, shared)
+                self._order(ops, end, shared, arch)
 
-    def _order(self, ops: Sequence[bir.BirOp], end: bir.BirOp, shared: set[SSAValue]) -> None:
+    def _order(
+        self, ops: Sequence[bir.BirOp], end: bir.BirOp, shared: set[SSAValue], arch: Arch
+    ) -> None:
         timelines, queued = _assign_timelines(ops)
         clocks = _Clocks(max((_FIRST_QUEUE_SEMAPHORE, *timelines)) + 1)
         waits = []
         all_needs = self._needs(ops, timelines, queued, shared)
+        if arch.core.shared_ports:
+            _take_turns(ops, timelines, all_needs, arch)
         for op, timeline, needs in zip(ops, timelines, all_needs, strict=True):
             waits.append(clocks.wait(op.runs_on, needs))
             clocks.issue(op.runs_on, timeline)
@@ -129,6 +134,22 @@ class InsertSemaphoresPass(KernelPass):
         for _, own in op.refs():
             require_physical(self, op, own)
         return physical_tile(self, op, ref)
+
+
+def _take_turns(
+    ops: Sequence[bir.BirOp], timelines: Sequence[int], all_needs: Sequence[Needs], arch: Arch
+) -> None:
+    """Make each engine wait for the other's last use of a memory that they cannot share."""
+    events: Counter[int] = Counter()
+    latest: dict[tuple[EngineType, Memory], int] = {}
+    for op, timeline, needs in zip(ops, timelines, all_needs, strict=True):
+        events[timeline] += 1
+        if timeline == _ENGINE_SEMAPHORES.get(op.runs_on):
+            for memory in {ref.memory for ref, _ in op.accesses()}:
+                if rival := arch.core.rival(op.runs_on, memory):
+                    other, event = _ENGINE_SEMAPHORES[rival], latest.get((rival, memory), 0)
+                    needs[other] = max(needs.get(other, 0), event)
+                    latest[op.runs_on, memory] = events[timeline]
 
 
 def _written_by_any_core(kernel: FuncOp) -> set[SSAValue]:

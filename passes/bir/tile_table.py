@@ -8,7 +8,7 @@ from xdsl.ir import Attribute, SSAValue
 from neuron_mlir.arch import Memory
 from neuron_mlir.dialects import bir, isa
 from neuron_mlir.dialects.neuron import AllocOp, buffer_of
-from neuron_mlir.dialects.neuron.attributes import integers, integers_of
+from neuron_mlir.dialects.neuron.attributes import integer, integers, integers_of
 from neuron_mlir.dialects.neuron.ops import display_name
 from neuron_mlir.passes.bir.addresses import placed_tile
 from neuron_mlir.wire.image import pack_uses
@@ -46,10 +46,12 @@ class TileTable:
 def _tile_op(entry: _Entry) -> isa.TileOp:
     alloc, buffer = entry.alloc, buffer_of(entry.alloc.results[0])
     assert alloc.base is not None
-    first = integers_of(alloc.base)[0]
+    first, origin = integers_of(alloc.base)
     properties: dict[str, Attribute] = {
         "partitions": integers((first, first + buffer.partitions)),
         "span": integers((entry.low, entry.high)),
+        "origin": integer(origin),
+        "dtype": StringAttr(buffer.dtype.value),
         "reads": integers(tuple(entry.uses[0])),
         "writes": integers(tuple(entry.uses[1])),
     }

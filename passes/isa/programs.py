@@ -87,6 +87,8 @@ def _tile(op: isa.TileOp) -> TileInfo:
         Memory.SBUF if op.psum is None else Memory.PSUM,
         range(*integers_of(op.partitions)),
         range(*integers_of(op.span)),
+        op.origin.value.data if op.origin else integers_of(op.span)[0],
+        DType(op.dtype.data) if op.dtype else DType.uint8,
         op.manual is not None,
         unpack_uses(integers_of(op.reads)),
         unpack_uses(integers_of(op.writes)),

@@ -1,0 +1,155 @@
+"""The first run of a check: it keeps the clocks and the owners, and logs each foreign read."""
+
+from collections import Counter
+from collections.abc import Sequence
+
+import numpy as np
+
+from neuron_mlir.arch import EngineType
+from neuron_mlir.machine.checks.clocks import Clock, Event, Semaphore
+from neuron_mlir.machine.checks.ownership import Foreign, Origin, Ownership
+from neuron_mlir.machine.checks.races import Access, Races
+from neuron_mlir.machine.checks.spaces import Footprint, Site
+from neuron_mlir.machine.checks.watch import Streams, Watch, WatchedCore, WatchedExecution
+from neuron_mlir.machine.checks.watched import Chosen, Rows, Watched
+from neuron_mlir.machine.execution import BARRIER_SEMAPHORE, Engine, Work
+from neuron_mlir.machine.hbm import Hbm
+from neuron_mlir.machine.streams import Update, Wait, cleared_by
+from neuron_mlir.numerics.casts import Bits
+from neuron_mlir.wire import opcodes
+from neuron_mlir.wire.codec import Instruction
+from neuron_mlir.wire.image import Image
+
+FRESH = 0xFF
+"""What foreign data reads as in this run."""
+
+_WRITE_OUT = (
+    opcodes.ACTIVATION_READ_ACCUMULATOR,
+    opcodes.DVE_READ_ACCUMULATOR,
+    opcodes.DVE_READ_INDICES,
+)
+_UNAWAITED = 0
+"""The timeline of transfers that no bundle waits for."""
+
+
+class Checker(Watch):
+    def __init__(self, image: Image, streams: Sequence[Streams], hbm: Hbm) -> None:
+        self.foreign: dict[int, Foreign] = {}
+        """By the number of the read."""
+        self._poison: dict[int, tuple[Foreign, int]] = {}
+        super().__init__(hbm, self._poison)
+        self.races, self._ownership = Races(image.arch.core), Ownership()
+        self.accesses: list[tuple[Footprint, bool]] = []
+        """Those of the bundle at work, whose event may not be known yet."""
+        names = [
+            (core, name)
+            for core, engines in enumerate(streams)
+            for name in (
+                *((engine, part) for engine in engines for part in ("compute", "sequencer")),
+                *{wait.semaphore for steps in engines.values() for s in steps for wait in s.waits},
+            )
+        ]
+        self.timelines = {name: number for number, name in enumerate(names, _UNAWAITED + 1)}
+        self.events: Counter[int] = Counter()
+
+    def read(self, operand: Watched, rows: Rows | None) -> Bits:
+        self.accesses.append((operand.footprint_of(rows), False))
+        if foreign := self._ownership.read(self.site, operand, rows):
+            self.foreign[self.reads + 1] = foreign
+            if foreign.origin is not Origin.inherited:
+                self._poison[self.reads + 1] = foreign, FRESH
+        return super().read(operand, rows)
+
+    def write(self, operand: Watched, rows: Rows | None, chosen: Chosen | None) -> None:
+        self.accesses.append((operand.footprint_of(rows), True))
+        self._ownership.write(self.site, operand, rows, chosen)
+
+
+class CheckedExecution(WatchedExecution):
+    """Gives each instruction its event, and checks its accesses against that."""
+
+    def __init__(self, core: WatchedCore, streams: Streams, checker: Checker) -> None:
+        super().__init__(core, streams)
+        self._checker = checker
+        start: Clock = np.zeros(len(checker.timelines) + 1, np.int32)
+        self._clocks = dict.fromkeys(self.engines, start)
+        self._posts = [Semaphore(number) for number in range(len(self.semaphores))]
+        self._events: dict[Work, Event] = {}
+        self._latest: dict[Engine, Event] = {}
+        """The last instruction that each engine has begun to compute."""
+        self._begun: Work | None = None
+
+    def issue(self, engine: Engine) -> None:
+        step, site = engine.steps[engine.next], self.site(engine, engine.next)
+        for wait in (engine.barrier,) if engine.barrier else step.waits:
+            clock = self._posts[wait.semaphore].awaited(wait, site, self._clocks[engine])
+            self._clocks[engine] = clock
+        self._begun = None
+        super().issue(engine)
+        if engine.barrier:
+            return
+        if work := self._begun:
+            self._begin(work, site)
+        is_computing = work is not None and work not in self.transfers
+        clears = cleared_by(step.instruction)
+        if not is_computing and (step.updates or clears or self._checker.accesses):
+            event = self._sequenced(engine, site)
+            self._check(event, engine, is_computing=False)
+            self._expect(event, step.updates)
+            for number in clears:
+                self._posts[number].set(event, 0)
+
+    def _begin(self, work: Work, site: Site) -> None:
+        engine, is_computing = work.engine, work not in self.transfers
+        name = (engine.type, "compute") if is_computing else work.updates[0].semaphore
+        event = self._events[work] = self._event(name, engine, site, is_in_order=is_computing)
+        if is_computing:
+            self._latest[engine] = event
+        self._check(event, engine, is_computing=is_computing)
+        self._expect(event, work.updates)
+
+    def _track(self, work: Work) -> Work:
+        self._begun = work
+        return super()._track(work)
+
+    def _finish(self, work: Work) -> None:
+        super()._finish(work)
+        event = self._events.pop(work)
+        self._check(event, work.engine, is_computing=event.is_in_order)
+
+    def _arrive(self, engine: Engine, i: Instruction) -> Wait:
+        wait, target = super()._arrive(engine, i), self.peer or self
+        if wait.semaphore == BARRIER_SEMAPHORE:
+            target = self
+            if latest := self._latest.get(engine):
+                self._clocks[engine] = latest.told_to(self._clocks[engine])
+        assert isinstance(target, CheckedExecution)
+        event = self._sequenced(engine, self.site(engine, engine.next))
+        target._expect(event, (Update(wait.semaphore, 1),))
+        return wait
+
+    def _event(self, name: object, engine: Engine, site: Site, *, is_in_order: bool) -> Event:
+        timeline = self._checker.timelines.get((site.core, name), _UNAWAITED)
+        self._checker.events[timeline] += 1
+        number = self._checker.events[timeline]
+        return Event(site, self._clocks[engine], timeline, number, is_in_order)
+
+    def _sequenced(self, engine: Engine, site: Site) -> Event:
+        """The event of something that the sequencer does on the spot."""
+        event = self._event((engine.type, "sequencer"), engine, site, is_in_order=True)
+        self._clocks[engine] = event.told_to(event.clock)
+        return event
+
+    def _expect(self, event: Event, updates: tuple[Update, ...]) -> None:
+        for update in updates:
+            self._posts[update.semaphore].post(event, update)
+
+    def _check(self, event: Event, engine: Engine, *, is_computing: bool) -> None:
+        races, accesses = self._checker.races, self._checker.accesses
+        opcode = engine.steps[event.site.bundle].instruction.opcode
+        follows = is_computing and (engine.type is EngineType.PE or opcode in _WRITE_OUT)
+        for footprint, writes in accesses:
+            races.add(Access(footprint, writes, event), follows_engine=follows)
+            if is_computing and self.core.model.shared_ports:
+                races.take_turn(footprint.space, event)
+        accesses.clear()

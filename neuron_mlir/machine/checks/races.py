@@ -1,0 +1,136 @@
+"""Races: two accesses to the same bytes, one a write, where neither ends before the other issues.
+
+Engines overlap their own instructions, so that holds within an engine too. The exceptions are
+matmuls, which reach PSUM in order, and a bundle that only writes out what the last one left.
+"""
+
+from bisect import bisect_left, bisect_right
+from collections import defaultdict
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from neuron_mlir.arch import Core, EngineType, Memory
+from neuron_mlir.diagnostics import Error
+from neuron_mlir.machine.checks.clocks import Event
+from neuron_mlir.machine.checks.spaces import Footprint, Space, tile_at
+
+MOST_ACCESSES = 512
+"""How many reads, and how many writes, are remembered for each stretch of a memory."""
+
+
+class Access(NamedTuple):
+    footprint: Footprint
+    writes: bool
+    event: Event
+
+
+_Entries = dict[tuple[int, object], Access]
+"""Of accesses on one timeline to the same bytes, only the latest can race."""
+
+
+class _History:
+    """The accesses to each stretch of a space that no later write has covered."""
+
+    def __init__(self) -> None:
+        self._starts = [0]
+        self._stretches: list[tuple[_Entries, _Entries]] = [({}, {})]
+
+    def unordered(self, access: Access) -> Iterator[Access]:
+        """The earlier accesses whose boxes conflict with it and which it does not follow."""
+        box, clock = access.footprint, access.event.clock
+        first, end = bisect_right(self._starts, box.low) - 1, bisect_left(self._starts, box.high)
+        for writes, reads in self._stretches[first:end]:
+            for entries in (writes, reads) if access.writes else (writes,):
+                for other in entries.values():
+                    event = other.event
+                    if other.footprint.mask & box.mask and clock[event.timeline] < event.number:
+                        yield other
+
+    def record(self, access: Access) -> None:
+        box = access.footprint
+        first, end = self._split(box.low), self._split(box.high)
+        key = access.event.timeline, box.mask if box.is_solid else box
+        stretches = self._stretches[first:end]
+        for stretch in stretches:
+            if access.writes and box.is_solid:
+                for entries in stretch:
+                    for covered in [
+                        k for k, a in entries.items() if not a.footprint.mask & ~box.mask
+                    ]:
+                        del entries[covered]
+            entries = stretch[not access.writes]
+            entries[key] = access
+            if len(entries) > MOST_ACCESSES:
+                del entries[next(iter(entries))]
+        if access.writes and all(len(w) + len(r) == 1 for w, r in stretches):
+            del self._starts[first + 1 : end], self._stretches[first + 1 : end]
+
+    def _split(self, at: int) -> int:
+        index = bisect_right(self._starts, at)
+        if self._starts[index - 1] == at:
+            return index - 1
+        writes, reads = self._stretches[index - 1]
+        self._starts.insert(index, at)
+        self._stretches.insert(index, (writes.copy(), reads.copy()))
+        return index
+
+
+class Races:
+    def __init__(self, model: Core) -> None:
+        self._model = model
+        self._histories: defaultdict[Space, _History] = defaultdict(_History)
+        self._last_users: dict[tuple[Space, EngineType], Event] = {}
+
+    def add(self, access: Access, *, follows_engine: bool) -> None:
+        """Raise if it races. With `follows_engine`, it comes after its own timeline's events."""
+        footprint, event = access.footprint, access.event
+        if footprint.low == footprint.high:
+            return
+        history = self._histories[footprint.space]
+        for other in history.unordered(access):
+            is_behind = other.event.timeline == event.timeline and (
+                follows_engine or other.event.number == event.number
+            )
+            if not is_behind and (
+                (footprint.is_solid and other.footprint.is_solid)
+                or len(footprint.shared_with(other.footprint))
+            ):
+                raise _race(access, other)
+        history.record(access)
+
+    def take_turn(self, space: Space, event: Event) -> None:
+        """Raise if an engine computes in `space` while one that shares its port may."""
+        engine = event.site.engine
+        if rival := self._model.rival(engine, space.kind):
+            other = self._last_users.get((space, rival))
+            if other and not other.precedes(event):
+                message = (
+                    f"{event.site} uses {space.kind.name} while {other.site} may, but on this chip "
+                    f"the {engine.external_name} and {rival.external_name} engines must take "
+                    "turns there, whatever the addresses"
+                )
+                error = Error(message, "engine-conflict", event.site.source)
+                raise error.noting("make it wait for this", other.site.source)
+            self._last_users[space, engine] = event
+
+
+def _race(access: Access, other: Access) -> Error:
+    (footprint, writes, (site, *_)), rival = access, other.event.site
+    space, verb = footprint.space, "writes" if writes else "reads"
+    if space.kind is Memory.PSUM:
+        place = f"bank {max(footprint.low, other.footprint.low)} of PSUM"
+    else:
+        shared = footprint.shared_with(other.footprint)
+        place = space.describe(shared, tile_at(site, footprint, writes=writes))
+    doing = "writing" if other.writes else "reading"
+    if site.core == rival.core:
+        message = f"{site} {verb} {place} while {rival} may be {doing} there; no wait orders them"
+        return Error(message, "race", site.source).noting(f"{rival} is here", rival.source)
+    message = f"core {site.core} {verb} {place} while core {rival.core} may be {doing} there"
+    error = Error(message, "core-race", site.source)
+    error.noting(f"core {rival.core} does that here", rival.source)
+    if writes and other.writes:
+        return error.noting(
+            "give each core a part of its own by nl.program_id(0), or let one write"
+        )
+    return error.noting("call nisa.core_barrier on both cores, between the write and the read")

@@ -1,0 +1,188 @@
+"""Finding out whether foreign data matters, by running again with other bytes in its place.
+
+Kernels compute on unwritten data and then mask or drop it, which is legal. No shadow bit can tell
+that from a fault without a rule for every operator, but a replay can: if the outputs and every
+index and branch come out the same for NaN, a huge number and zero, the data did not matter. If
+they differ, bisection finds the read that made the difference.
+"""
+
+from bisect import bisect_left
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import NamedTuple, TypeVar
+
+import numpy as np
+
+from neuron_mlir.diagnostics import Error, KernelWarning, Stack
+from neuron_mlir.machine.checks.checked import CheckedExecution, Checker
+from neuron_mlir.machine.checks.ownership import Foreign, Origin, bytes_of_cells
+from neuron_mlir.machine.checks.watch import Poison, Streams, Watch, WatchedCore, WatchedExecution
+from neuron_mlir.machine.hbm import Hbm, describe_region
+from neuron_mlir.machine.schedules import run_to_end
+from neuron_mlir.wire.image import Image, TileInfo
+
+_D = TypeVar("_D", Error, KernelWarning)
+
+_OTHER_BYTES = (0x7B, 0x00)
+"""The first makes a large, finite, positive number of every type."""
+_RACES = ("race", "core-race", "engine-conflict")
+
+
+class _Effect(NamedTuple):
+    """What foreign data changed, and where."""
+
+    what: str
+    source: Stack = ()
+    extent: str = ""
+
+
+class _Diverged(Exception):
+    pass
+
+
+def run_checked(image: Image, streams: Sequence[Streams], hbm: Hbm, schedule: int | None) -> None:
+    """Run on `hbm`. Raise for a race, or for foreign data that matters; warn of the rest."""
+    before, checker, failure = hbm.copy(), Checker(image, streams, hbm), None
+    cores = [
+        CheckedExecution(WatchedCore(image, number, checker), engines, checker)
+        for number, engines in enumerate(streams)
+    ]
+    try:
+        run_to_end(cores, schedule)
+    except Error as error:
+        if error.code in _RACES:
+            raise
+        failure = error
+    del cores
+    warnings = list(checker.warnings.values())
+    if checker.foreign:
+        warnings = _Replays(image, streams, schedule, before, checker, failure).judge()
+    for warning in warnings:
+        warning.issue()
+    if failure:
+        raise failure
+
+
+class _Replay(Watch):
+    def __init__(self, hbm: Hbm, poison: Poison, first: Checker) -> None:
+        super().__init__(hbm, poison)
+        self._expected = first.decisions
+
+    def decide(self, what: str, value: object) -> None:
+        """Stop at the first other decision, after which the reads would no longer line up."""
+        super().decide(what, value)
+        count = len(self.decisions)
+        if count <= len(self._expected) and self._expected[count - 1][2] != self.decisions[-1][2]:
+            raise _Diverged(_Effect(what, self.site.source))
+
+
+@dataclass
+class _Replays:
+    image: Image
+    streams: Sequence[Streams]
+    schedule: int | None
+    before: Hbm
+    first: Checker
+    failure: Error | None
+
+    def judge(self) -> list[KernelWarning]:
+        """The warnings that hold whatever the foreign data is. Raises if any of it matters."""
+        foreign, self._warnings = self.first.foreign, dict(self.first.warnings)
+        inherited = [n for n, read in foreign.items() if read.origin is Origin.inherited]
+        unowned = [n for n, read in foreign.items() if read.origin is not Origin.inherited]
+        for byte in _OTHER_BYTES if unowned else ():
+            if self._effect(unowned, byte, screens=True):
+                raise _error(*self._culprit(unowned, byte))
+        warnings = list(self._warnings.values())
+        for byte in _OTHER_BYTES if inherited else ():
+            if self._effect(inherited, byte):
+                return [*warnings, _inheritance(*self._culprit(inherited, byte))]
+        return warnings
+
+    def _culprit(self, reads: list[int], byte: int) -> tuple[Foreign, _Effect]:
+        effects: dict[int, _Effect | None] = {}
+
+        def matters(last: int) -> bool:
+            effects[last] = self._effect(reads[: last + 1], byte)
+            return effects[last] is not None
+
+        last = bisect_left(range(len(reads)), True, key=matters)
+        effect = effects[last]
+        assert effect is not None
+        return self.first.foreign[reads[last]], effect
+
+    def _effect(self, reads: list[int], byte: int, *, screens: bool = False) -> _Effect | None:
+        """What changes when these reads find `byte`. If it `screens`, warnings must recur."""
+        poison = {**self.first.poison, **{n: (self.first.foreign[n], byte) for n in reads}}
+        replay = _Replay(self.before.copy(), poison, self.first)
+        cores = [
+            WatchedExecution(WatchedCore(self.image, number, replay), engines)
+            for number, engines in enumerate(self.streams)
+        ]
+        failure = None
+        try:
+            run_to_end(cores, self.schedule)
+        except _Diverged as divergence:
+            effect: _Effect = divergence.args[0]
+            return effect
+        except Error as error:
+            failure = error
+        if screens:
+            self._warnings = {k: w for k, w in self._warnings.items() if k in replay.warnings}
+        if (failure is None) != (self.failure is None):
+            error_ = failure or self.failure
+            return _Effect("an index", error_.stack if error_ else ())
+        return None if failure else _changed_output(self.first.hbm, replay.hbm)
+
+
+def _changed_output(first: Hbm, second: Hbm) -> _Effect | None:
+    others = second.outputs()
+    for name, array in first.outputs().items():
+        differs = (bytes_of_cells(array) != bytes_of_cells(others[name])).any(axis=-1)
+        if differs.any():
+            number = name.removeprefix("result")
+            what = f"result {number}" if number.isdecimal() else f"the argument {name!r}"
+            return _Effect(what, extent=f" ({describe_region(differs)})")
+    return None
+
+
+def _region(read: Foreign) -> str:
+    operand = read.operand
+    addresses = operand.addresses(operand.space.memory)
+    each_byte = np.add.outer(addresses, np.arange(operand.dtype.size))
+    return operand.space.describe(each_byte[read.mask(addresses.shape)], read.tile)
+
+
+def _error(read: Foreign, effect: _Effect) -> Error:
+    outcome = f"that data reaches {effect.what}{effect.extent}"
+    if read.writer:
+        message = f"this reads {_region(read)} after {read.writer[0]} overwrote it, and {outcome}"
+        error = Error(message, "overwritten-tile", read.site.source)
+        return _placements(error, read, effect).noting("move one of them, or read this one sooner")
+    message = f"this reads {_region(read)}, where nothing has written, and {outcome}"
+    error = _placements(Error(message, "uninitialised", read.site.source), read, effect)
+    return error.noting("write it first, with nisa.memset if need be, or use only the written part")
+
+
+def _inheritance(read: Foreign, effect: _Effect) -> KernelWarning:
+    assert read.writer
+    message = (
+        f"this reads {_region(read)}, which only {read.writer[0]} at the same address has written, "
+        f"and that data reaches {effect.what}; use a view of one tile, so that the compiler sees it"
+    )
+    return _placements(KernelWarning(message, "inherited-data", read.site.source), read, effect)
+
+
+def _placements(diagnostic: _D, read: Foreign, effect: _Effect) -> _D:
+    def placed(tile: TileInfo) -> str:
+        where = f", at bytes {tile.span.start} to {tile.span.stop - 1} of {tile.memory.name}"
+        return f"{tile} is allocated here{where * tile.is_manual}"
+
+    if read.tile:
+        diagnostic.noting(placed(read.tile), read.tile.source)
+    else:
+        diagnostic.noting("it is allocated here", read.operand.space.source)
+    if read.writer:
+        tile, site = read.writer
+        diagnostic.noting(placed(tile), tile.source).noting("and it is written here", site.source)
+    return diagnostic.noting(f"it becomes {effect.what} here", effect.source)

@@ -1,0 +1,114 @@
+"""A run in which every access passes a watcher, which may change what foreign data reads as."""
+
+from collections.abc import Mapping
+
+import numpy as np
+
+from neuron_mlir.arch import EngineType, Memory
+from neuron_mlir.diagnostics import KernelWarning, Stack
+from neuron_mlir.machine.checks import values
+from neuron_mlir.machine.checks.ownership import Foreign, bytes_of_cells
+from neuron_mlir.machine.checks.spaces import Site, Space
+from neuron_mlir.machine.checks.watched import Chosen, Rows, Watched
+from neuron_mlir.machine.core import Core
+from neuron_mlir.machine.execution import Engine, Execution, Work
+from neuron_mlir.machine.hbm import Hbm
+from neuron_mlir.machine.streams import Step
+from neuron_mlir.numerics import operations
+from neuron_mlir.numerics.activation import Activation
+from neuron_mlir.numerics.casts import Bits, Floats
+from neuron_mlir.numerics.operand import Bytes, Locate, Operand
+from neuron_mlir.wire.codec import Instruction
+from neuron_mlir.wire.image import Image
+
+Streams = dict[EngineType, list[Step]]
+
+Poison = Mapping[int, tuple[Foreign, int]]
+"""For the reads with these numbers, the byte that their foreign data is to consist of."""
+
+
+class Watch:
+    """Numbers the reads of a run, and keeps what the run decides and what it deserves a word on."""
+
+    site: Site
+
+    def __init__(self, hbm: Hbm, poison: Poison) -> None:
+        self.hbm, self.poison = hbm, poison
+        self.reads = 0
+        self.decisions: list[tuple[str, Site, int]] = []
+        self.warnings: dict[tuple[str, Stack], KernelWarning] = {}
+        self.spaces: dict[int, Space] = {}
+        """By the identity of their bytes."""
+        interface = hbm.interface
+        for number, variable in interface.variables.items():
+            pitch = variable.dtype.size * (variable.shape[-1] if len(variable.shape) > 1 else 1)
+            is_given = number in interface.constants or number in interface.arguments
+            source = interface.sources.get(number, ())
+            self.add(Space(hbm.variables[number], Memory.HBM, pitch, variable, source, is_given))
+
+    def add(self, space: Space) -> None:
+        self.spaces[id(space.memory)] = space
+
+    def read(self, operand: Watched, rows: Rows | None) -> Bits:
+        self.reads += 1
+        cells = operand.inner.cells
+        if entry := self.poison.get(self.reads):
+            cells, (foreign, byte) = cells.copy(), entry
+            np.copyto(bytes_of_cells(cells), np.uint8(byte), where=foreign.mask(cells.shape))
+        return cells
+
+    def write(self, operand: Watched, rows: Rows | None, chosen: Chosen | None) -> None:
+        pass
+
+    def widened(self, operand: Watched, bits: Bits, floats: Floats) -> None:
+        self.warn(values.rounded_integer(bits, operand.dtype, floats))
+
+    def decide(self, what: str, value: object) -> None:
+        digest = hash(value.tobytes() if isinstance(value, np.ndarray) else value)
+        self.decisions.append((what, self.site, digest))
+
+    def warn(self, finding: values.Finding | None) -> None:
+        if finding and (key := (finding[1], self.site.source[:1])) not in self.warnings:
+            self.warnings[key] = KernelWarning(*finding, self.site.source)
+
+
+class WatchedCore(Core):
+    def __init__(self, image: Image, number: int, watch: Watch) -> None:
+        super().__init__(image, image.cores[number], watch.hbm)
+        self.number, self.watch = number, watch
+        for kind, memory in self.memories.items():
+            watch.add(Space(memory, kind, self.model.on_chip(kind).partition_step, core=number))
+
+    def bind(self, memory: Bytes, locate: Locate) -> Operand:
+        return Watched(self.watch, self.watch.spaces[id(memory)], locate)
+
+    def note_decision(self, what: str, value: object) -> None:
+        self.watch.decide(what, value)
+
+    def note_rows(self, i: Instruction, side: str, indices: Bits, rows: Operand) -> None:
+        self.watch.warn(values.picked_rows(i, side, indices, rows))
+
+    def note_activation(
+        self, function: Activation, src: Operand, stages: list[operations.Stage]
+    ) -> None:
+        if function.accurate_range:
+            self.watch.warn(values.activation_range(function, operations.staged(src, stages)))
+
+
+class WatchedExecution(Execution):
+    """Tells the watch which bundle is at work."""
+
+    core: WatchedCore
+
+    def site(self, engine: Engine, index: int) -> Site:
+        return Site(self.core.number, self.core.program, engine.type, index)
+
+    def issue(self, engine: Engine) -> None:
+        self.core.watch.site = self.site(engine, engine.next)
+        super().issue(engine)
+
+    def _finish(self, work: Work) -> None:
+        watch = self.core.watch
+        issuing, watch.site = watch.site, self.site(work.engine, work.index)
+        super()._finish(work)
+        watch.site = issuing
