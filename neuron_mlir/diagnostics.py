@@ -31,6 +31,7 @@ class Note(NamedTuple):
 WARNING_CODES = (
     "accumulate-onto-preset",
     "activation-range",
+    "always-true",
     "ambiguous-offset",
     "clamped-slice",
     "divide",

@@ -80,7 +80,8 @@ def _topk(core: Core, i: Instruction) -> Issue:
     src, dst, index_dst = (core.slot(i, name) for name in ("src", "dst", "index_dst"))
 
     def issue() -> Complete:
-        values, found = search.topk(src, i.count, i.dst.size, core.model.pool.partitions_per_core)
+        group, descending = core.model.pool.partitions_per_core, bool(i.descending)
+        values, found = search.topk(src, i.count, i.dst.size, group, descending=descending)
 
         def complete() -> None:
             dst.update(values)

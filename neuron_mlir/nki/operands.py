@@ -96,8 +96,6 @@ def element(value: Any, dtype: DType, role: str) -> Attribute:
 def operator_name(op: Any, role: str) -> str:
     if isinstance(op, Operator):
         return op.name
-    if getattr(op, "__module__", None) == "nki.language":  # one that is not built
-        return str(op.__name__)
     raise Error(f"{role} must be an operator such as nl.add, not {_describe(op)}", "bad-operator")
 
 

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple, NoReturn, Self
 from xdsl.ir import Attribute, SSAValue
 
 from neuron_mlir.arch import Memory
-from neuron_mlir.diagnostics import Error
+from neuron_mlir.diagnostics import Error, caller
 from neuron_mlir.dialects import nki
 from neuron_mlir.dialects.neuron import (
     AliasOp,
@@ -21,6 +21,7 @@ from neuron_mlir.dialects.neuron import (
     buffer_of,
 )
 from neuron_mlir.dialects.neuron.attributes import integer
+from neuron_mlir.dialects.neuron.errors import InvalidIR
 from neuron_mlir.dialects.neuron.instruction import Registers
 from neuron_mlir.dialects.neuron.ops import name_hint
 from neuron_mlir.dialects.neuron.patterns import split_view
@@ -60,7 +61,7 @@ class NkiTensor(RunTimeValue):
     `address=(partition, byte)` places a tile by hand, counting from the first usable byte.
     """
 
-    __slots__ = ("_index", "_offsets", "_storage", "_view", "buffer", "name")
+    __slots__ = ("_index", "_offsets", "_storage", "_view", "buffer", "is_test_result", "name")
 
     def __init__(
         self,
@@ -95,7 +96,7 @@ class NkiTensor(RunTimeValue):
 
     def _bind(self, storage: SSAValue, region: MemoryRegion, name: str) -> None:
         self._storage, self._view = storage, buffer_of(storage).whole
-        self.buffer, self.name = region, name
+        self.buffer, self.name, self.is_test_result = region, name, False
         self._offsets: tuple[_Offset, ...] = ()
         self._index: _Index | None = None
         if name:
@@ -110,7 +111,7 @@ class NkiTensor(RunTimeValue):
             raise bad_view(f"a view with an index takes no {what}; apply the index last")
         tensor = NkiTensor.__new__(NkiTensor)
         tensor._storage, tensor._view = self._storage, view
-        tensor.buffer, tensor.name = self.buffer, self.name
+        tensor.buffer, tensor.name, tensor.is_test_result = self.buffer, self.name, False
         tensor._offsets, tensor._index = self._offsets, self._index
         return tensor
 
@@ -159,6 +160,11 @@ class NkiTensor(RunTimeValue):
         return self._view.size
 
     @property
+    def base_tensor(self) -> Self:
+        """Itself. nki-library passes plain tensors where it expects its own wrapper of one."""
+        return self
+
+    @property
     def _on_chip(self) -> bool:
         return self.buffer.memory is not Memory.HBM
 
@@ -193,7 +199,11 @@ class NkiTensor(RunTimeValue):
         if not any(isinstance(entry, RunTimeValue | DynamicSlice) for entry in entries):
             if self._index is not None and entries[0] is not ... and entries[0] != slice(None):
                 raise bad_view("the first dimension of a view with an index cannot be sliced")
-            return self.with_view(views.index(self._view, key, self._on_chip, _warn_clamped))
+            part = views.index(self._view, key, self._on_chip, _warn_clamped)
+            if not part.size:
+                message = f"this slice of a tensor of shape {self.shape} is empty"
+                return _Unusable(self, part, f"{message}: it has the shape {part.shape}")
+            return self.with_view(part)
         view = self[tuple(map(_from_zero, entries))]
         for axis, entry in zip(views.indexed_axes(self._view, entries), entries, strict=True):
             if isinstance(entry, RunTimeValue | DynamicSlice):
@@ -309,15 +319,14 @@ class NkiTensor(RunTimeValue):
             message = "a pattern is a list of [stride, count] pairs with positive counts"
             raise bad_view(f"{message}, unlike {pattern}")
         element = self.dtype if dtype is None else dtype_of(dtype)
-        start = views.rescale(self.offset, self.dtype, element)
-        if offset is not None and start:
-            tracing.active().warn(
-                f"offset={offset} is added to this view's own offset of {start}, but parts of the "
-                "NKI documentation say that it replaces it; call .ap on the whole tensor instead",
-                "ambiguous-offset",
-            )
-        start += 0 if offset is None else whole_number(offset, "offset")
+        start = 0 if offset is None else whole_number(offset, "offset")
         pattern_view = View(element, start, (), ()).with_dims((n, s) for s, n in pairs)
+        if self._steps_by_own_rows(pattern_view):
+            pattern_view = views.compose(views.reinterpret(self._view, element), pattern_view)
+        elif own := views.rescale(self.offset, self.dtype, element):
+            if offset is not None:
+                _warn_ambiguous(offset, own)
+            pattern_view = pattern_view._replace(offset=own + start)
         if vector_offset is None:
             view = self._checked(pattern_view)
         else:
@@ -325,6 +334,12 @@ class NkiTensor(RunTimeValue):
         if scalar_offset is None:
             return view
         return self._moved(view, scalar_offset, views.axis_of(self._view, indirect_dim))
+
+    def _steps_by_own_rows(self, pattern: View) -> bool:
+        """Whether the first stride fits this view of a tile, and not the tile itself."""
+        step = pattern.strides[0] * pattern.dtype.size
+        is_row = step * len(self) == self.size * self.dtype.size if self._on_chip else False
+        return is_row and step % buffer_of(self._storage).partition_bytes != 0
 
     def vector_select(self, dim: int, vector_offset: Any) -> "NkiTensor":
         """The entries of dimension 0 that a (P, 1) tile lists, for a DMA to gather or scatter."""
@@ -359,7 +374,12 @@ class NkiTensor(RunTimeValue):
         return view
 
     def _checked(self, view: View) -> "NkiTensor":
-        split_view(view, buffer_of(self._storage))
+        try:
+            split_view(view, buffer_of(self._storage))
+        except InvalidIR as fault:
+            if fault.code != "out-of-bounds":
+                raise
+            return _Unusable(self, view, str(fault))
         return self.with_view(view)
 
     def _require_free(self, axis: int, change: str) -> int:
@@ -369,6 +389,14 @@ class NkiTensor(RunTimeValue):
 
     def __len__(self) -> int:
         return self.shape[0]
+
+    def __bool__(self) -> bool:  # type: ignore[override]
+        """Kernels write `if bias:` for `bias is not None`, so a tensor is true like any object."""
+        if self.size == 1 or self.is_test_result:
+            message = "a tensor is true whatever it holds, since Python runs before the kernel"
+            fix = "write `is not None`, or select with nl.where"
+            tracing.active().warn(f"{message}; {fix}", "always-true")
+        return True
 
     def _place(self) -> Ref | None:
         return None if self.is_indirect() else self.as_static_ref()
@@ -380,6 +408,24 @@ class NkiTensor(RunTimeValue):
     def __setitem__(self, key: Any, value: Any) -> NoReturn:
         message = "a tensor cannot be assigned to; pass the slice as the dst of an nki.isa call"
         raise Error(f"{message}, or to nl.store", "run-time-value")
+
+
+class _Unusable(NkiTensor):
+    """An empty or overhanging view. Kernels make such views for work that they then skip."""
+
+    def __init__(self, parent: NkiTensor, view: View, fault: str) -> None:
+        self._storage, self._view, self.buffer = parent._storage, view, parent.buffer
+        self.name, self.is_test_result, self._offsets, self._index = parent.name, False, (), None
+        self._fault, self._origin = fault, tracing.active().stack()
+
+    def _refuse(self, *args: object, **kwargs: object) -> NoReturn:
+        error, is_later = Error(self._fault, "out-of-bounds"), caller() != self._origin[:1]
+        raise error.noting("the view is made here", self._origin) if is_later else error
+
+    as_static_ref = with_view = _checked = ap = reshape = reshape_dim = flatten_dims = _refuse
+
+    def _place(self) -> None:
+        return None
 
 
 def _keeps_rows(old: View, new: View) -> bool:
@@ -400,6 +446,14 @@ def _alias(
     alias.verify_()
     trace.add(alias)
     return alias.result
+
+
+def _warn_ambiguous(offset: int, own: int) -> None:
+    tracing.active().warn(
+        f"offset={offset} is added to this view's own offset of {own}, but parts of the "
+        "NKI documentation say that it replaces it; call .ap on the whole tensor instead",
+        "ambiguous-offset",
+    )
 
 
 def _warn_clamped(message: str) -> None:

@@ -88,11 +88,9 @@ def _span(entry: slice, size: int, axis: int, on_clamp: Callable[[str], None]) -
         message = f"a slice needs integers known while tracing and a nonzero step, unlike {entry}"
         raise Error(message, "bad-argument") from None
     overshoots = (entry.stop or 0) > size or (entry.start or 0) < -size
-    if overshoots or not span:
+    if overshoots and span:
         written = ":".join("" if end is None else str(end) for end in (entry.start, entry.stop))
         subject = f"the slice {written} of dimension {axis}, which has {size} entries,"
-        if not span:
-            raise Error(f"{subject} is empty", "out-of-bounds")
         on_clamp(f"{subject} is cut short to {len(span)}")
     return span
 
@@ -161,6 +159,29 @@ def reinterpret(view: View, dtype: DType) -> View:
     dims = [(n, rescale(s, view.dtype, dtype) if n > 1 else 1) for n, s in outer]
     start = View(dtype, rescale(view.offset, view.dtype, dtype), (), ())
     return start.with_dims([*dims, (rescale(count, view.dtype, dtype), 1)])
+
+
+def compose(view: View, pattern: View) -> View:
+    """The elements that `pattern` would pick from a dense copy of `view`, where they really lie."""
+    dims = [view.dims[0], *fold(view.dims[1:])]
+    units = View.dense(view.dtype, [count for count, _ in dims]).strides
+
+    def digits(distance: int) -> list[int]:
+        rests = accumulate(units, operator.mod, initial=abs(distance))
+        sign = -1 if distance < 0 else 1
+        return [sign * (rest // unit) for rest, unit in zip(rests, units, strict=False)]
+
+    def placed(distance: int) -> int:
+        return sum(n * stride for n, (_, stride) in zip(digits(distance), dims, strict=True))
+
+    for axis, (size, _) in enumerate(dims):
+        steps = tuple(digits(stride)[axis] for stride in pattern.strides)
+        low, high = pattern._replace(offset=digits(pattern.offset)[axis], strides=steps).extent()
+        if low < 0 or high > size:
+            message = f"the pattern does not follow the rows of the {view.shape} view"
+            raise bad_view(f"{message} that it is applied to; call .ap on the whole tile instead")
+    strides = tuple(map(placed, pattern.strides))
+    return View(view.dtype, view.offset + placed(pattern.offset), pattern.shape, strides)
 
 
 def rescale(elements: int, old: DType, new: DType) -> int:

@@ -17,11 +17,12 @@ from neuron_mlir.diagnostics import Error, SourceLine
 from neuron_mlir.files import read_bytes, write_bytes
 from neuron_mlir.limits import Limit
 from neuron_mlir.numerics.casts import Bits, numpy_dtype
-from neuron_mlir.numerics.dtypes import DType
+from neuron_mlir.numerics.dtypes import DType, Kind
 
 Array = NDArray[Any]
 
 _NARROWER = {"float64": DType.float32, "int64": DType.int32, "uint64": DType.uint32}
+_PACKED = {dtype for dtype in DType if dtype.kind is Kind.PACKED}
 
 
 def dtype_of(spec: Any) -> DType:
@@ -29,7 +30,7 @@ def dtype_of(spec: Any) -> DType:
     if isinstance(spec, DType):
         return spec
     try:
-        name = spec if isinstance(spec, str) else np.dtype(spec).name
+        name = spec if isinstance(spec, str) else _name_of(np.dtype(spec))
     except (TypeError, ValueError):
         name = repr(spec).removeprefix("torch.")
     try:
@@ -40,12 +41,21 @@ def dtype_of(spec: Any) -> DType:
         raise Error(f"{shown} is not a dtype of this hardware; {advice}", "bad-dtype") from None
 
 
+def _name_of(dtype: np.dtype[Any]) -> str:
+    """No public package defines the packed types, so a record of one field can stand for one."""
+    if dtype.names and len(dtype.names) == 1 and dtype.names[0] in _PACKED:
+        return dtype.names[0] if dtype[0] == numpy_dtype(DType(dtype.names[0])) else dtype.name
+    return dtype.name
+
+
 def as_dtype(array: Array, dtype: DType) -> Array | None:
     """`array` in the NumPy type that carries `dtype`, or None if it holds something else."""
     wanted = numpy_dtype(dtype)
     # A .npy file forgets types that NumPy does not define, such as bfloat16, and keeps the bytes.
     is_anonymous = array.dtype.type is np.void and array.dtype.names is None
     if is_anonymous and array.itemsize == wanted.itemsize and wanted.isbuiltin != 1:
+        return array.view(wanted)
+    if dtype in _PACKED and _name_of(array.dtype) == dtype:
         return array.view(wanted)
     return array.astype(wanted, copy=False) if array.dtype.name == wanted.name else None
 

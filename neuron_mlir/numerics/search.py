@@ -68,7 +68,7 @@ def sequence_bounds(segments: Operand, out: DType) -> Bits:
     return from_float(bounds.astype(np.float32), out)
 
 
-def topk(src: Operand, size: int, k: int, group: int) -> tuple[Masked, Masked]:
+def topk(src: Operand, size: int, k: int, group: int, *, descending: bool) -> tuple[Masked, Masked]:
     """The `k` largest of the first `size` elements of each snake, smallest first; their indices.
 
     A snake runs down `group` partitions, column by column. So do the results, in [P, k] tiles.
@@ -76,6 +76,7 @@ def topk(src: Operand, size: int, k: int, group: int) -> tuple[Masked, Masked]:
     snakes = index_offsets(src, size, group)[::group]
     ranked = np.argsort(to_float(snakes, src.dtype)[:, ::-1], axis=1, kind="stable")
     order = size - 1 - ranked[:, -k:]  # of equal elements, the earlier ranks higher
+    order = order[:, ::-1] if descending else order
     rank = np.arange(src.partitions)[:, np.newaxis] % group + group * np.arange(k)
     snake = np.arange(src.partitions)[:, np.newaxis] // group
     found = order[snake, np.minimum(rank, k - 1)]

@@ -47,5 +47,6 @@ def _sequence_bounds(op: nki.SequenceBoundsOp, refs: Refs, state: State) -> None
 def _topk(op: nki.TopkOp, refs: Refs, state: State) -> None:
     *destinations, src = operands(refs, state, "val_dst", "idx_dst", "src")
     k, group = refs["val_dst"].pattern.elements, state.arch.core.pool.partitions_per_core
-    for dst, result in zip(destinations, search.topk(src, op.n.value.data, k, group), strict=True):
+    results = search.topk(src, op.n.value.data, k, group, descending=op.descending is not None)
+    for dst, result in zip(destinations, results, strict=True):
         dst.update(result)

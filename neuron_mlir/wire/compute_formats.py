@@ -138,6 +138,7 @@ S2D2D2_TOPK = Format(  # our own layout
     Field("index_dtype", 38, DTYPE),
     Field("num_active_channels", 39),
     Field("count", 40, U16),
+    Field("descending", 42),
     _result(48, 2),
 )
 S4D4_CR = Format(

@@ -125,7 +125,7 @@ CASES = [
         lambda: nisa.tensor_scalar(sb(), sb(), nl.less, 1, engine=SCALAR),
     ),
     ("run-time-value", "cannot compute", lambda: sb() + 1),
-    ("run-time-value", "or branch", lambda: 1 if sb() else 2),
+    ("run-time-value", "or branch", lambda: 1 if sb() > 0 else 2),
     ("not-implemented", "nki.collectives.rank_id", lambda: nki.collectives.rank_id()),
     ("unknown-name", "did you mean tensor_copy", lambda: nisa.tensorcopy),
 ]

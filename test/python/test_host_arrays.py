@@ -95,3 +95,14 @@ def test_torch_is_never_imported_for_numpy_arguments():
         "assert 'torch' not in sys.modules"
     )
     subprocess.run([sys.executable, "-c", code], check=True)
+
+
+@pytest.mark.parametrize("dtype", [nl.float4_e2m1fn_x4, nl.float8_e4m3fn_x4])
+def test_a_record_named_after_a_packed_type_carries_it(dtype):
+    def kernel(weights):
+        assert weights.dtype == dtype
+        nl.store(weights[0], nl.load(weights[1]))
+
+    words = np.arange(8, dtype=f"u{dtype.size}").reshape(2, 4)
+    run(kernel, words.view([(str(dtype), words.dtype)]))
+    assert words.tolist() == [[4, 5, 6, 7]] * 2

@@ -224,7 +224,7 @@ def test_names_and_parameters_are_the_documented_ones():
                 check(owners[node.name], node.body)
             elif isinstance(node, ast.FunctionDef) and not node.name.startswith("_"):
                 ours = getattr(owner, node.name)
-                if callable(ours) and ours.__module__ != "nki.language":  # else it is not built
+                if callable(ours):
                     documented = [argument.arg for argument in node.args.args]
                     parameters = list(inspect.signature(ours).parameters)
                     assert parameters[: len(documented)] == documented, node.name

@@ -118,10 +118,11 @@ def test_sequence_bounds(arch, dtype, first):
 @pytest.mark.parametrize(
     ("k", "view"), [(5, lambda x: x), (32, scrambled)], ids=["plain", "staged"]
 )
-def test_topk(arch, k, view):
+@pytest.mark.parametrize("descending", [False, True])
+def test_topk(arch, k, view, descending):
     def body(x):
         values, found = nl.full((48, k), 99, nl.bfloat16), nl.full((48, k), 999, nl.uint32)
-        nisa.topk(view(values), view(found), x, n=500)
+        nisa.topk(view(values), view(found), x, n=500, sorted=descending)
         return values, found
 
     def snakes(x):
@@ -129,7 +130,8 @@ def test_topk(arch, k, view):
 
     x = X.astype(BF16)
     values, found = (snakes(view(result)) for result in on_tiles(body, x, arch=arch))
-    order = np.argsort(-snakes(x)[:, :500].astype(F32), kind="stable")[:, :k][:, ::-1]
+    order = np.argsort(-snakes(x)[:, :500].astype(F32), kind="stable")[:, :k]
+    order = order if descending else order[:, ::-1]
     assert_same(found[:, :k], order.astype(np.uint32))
     assert_same(values[:, :k], np.take_along_axis(snakes(x), order, axis=1))
     assert (values[:, k:] == 99).all() and (found[:, k:] == 999).all()

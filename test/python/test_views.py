@@ -91,6 +91,29 @@ def test_ap_on_a_view_keeps_or_adds_to_its_offset():
         assert_same(on_tiles(lambda t: t[:, 8:].ap([[24, 4], [1, 6]], offset=2), x), x[:, 10:16])
 
 
+@pytest.mark.parametrize("rows", [1, 4])
+def test_ap_with_the_first_stride_of_a_view_walks_that_view(rows):
+    x = normal((4, 4, 12))
+    got = on_tiles(lambda t: nl.copy(t[:, 1:, 4:8].ap([[12, rows], [4, 2], [-1, 3]], 7)), x)
+    assert_same(got, x[:rows, 2:, 7:4:-1])
+    with refused("bad-view", "does not follow the rows"):
+        on_tiles(lambda t: t[:, 1:, 4:8].ap([[12, rows], [1, 6]]), x)
+
+
+@pytest.mark.parametrize("view", [lambda t: t[:, 8:], lambda t: t.ap([[8, 4], [1, 8]], offset=1)])
+def test_a_view_outside_its_tensor_is_an_error_only_when_used(view):
+    assert in_kernel(lambda: view(tile(4, 8)).shape[0]) == 4
+    with refused("out-of-bounds", "the view is made here"):
+        in_kernel(lambda: nisa.memset(view(tile(4, 8)), 0))
+
+
+def test_a_tensor_is_true_like_any_object():
+    assert in_kernel(lambda: bool(tile(4, 8).base_tensor))
+    for value in (lambda: tile(4, 8)[0, 0], lambda: nl.equal(tile(4, 8), 0)):
+        with pytest.warns(KernelWarning, match="always-true"):
+            assert in_kernel(lambda value=value: bool(value()))
+
+
 def test_views_reinterpret_bits():
     x = normal((4, 6))
     assert_same(on_tiles(lambda t: t[:, 2:].view(nl.uint8), x), x[:, 2:].view(np.uint8))
@@ -161,4 +184,4 @@ def test_a_slice_past_the_end_is_clamped_with_one_warning():
 )
 def test_refusals(code, text, view):
     with refused(code, text):
-        in_kernel(lambda: view(tile(4, 8)))
+        in_kernel(lambda: nisa.memset(view(tile(4, 8)), 0))

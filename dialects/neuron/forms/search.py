@@ -3,8 +3,8 @@
 from abc import ABC
 from typing import ClassVar
 
-from xdsl.dialects.builtin import FloatAttr, IntegerAttr
-from xdsl.irdl import base, prop_def
+from xdsl.dialects.builtin import FloatAttr, IntegerAttr, UnitAttr
+from xdsl.irdl import base, opt_prop_def, prop_def
 
 from neuron_mlir.dialects.neuron.instruction import (
     SBUF_ONLY,
@@ -125,7 +125,7 @@ class Topk(Instruction, ABC):
     """The k largest of the first n elements of each snake of src, smallest first; their indices.
 
     A snake runs down 16 partitions, column by column. Each result is a snake too, at the start
-    of a tile of k columns.
+    of a tile of k columns. With `descending`, the largest comes first.
     """
 
     ENGINES: ClassVar = opcodes.TOPK.engines
@@ -135,6 +135,7 @@ class Topk(Instruction, ABC):
     idx_dst = destination(Shape.OWN, SBUF_ONLY)
     src = source(Shape.OWN, SBUF_ONLY)
     n = prop_def(IntegerAttr)
+    descending = opt_prop_def(UnitAttr)
 
     def verify_operands(self, refs: dict[str, Ref]) -> None:
         self.require_whole_cores(values := refs["val_dst"])

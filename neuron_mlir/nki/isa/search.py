@@ -1,7 +1,7 @@
 """Searches."""
 
 from neuron_mlir.dialects import nki
-from neuron_mlir.dialects.neuron.attributes import immediate
+from neuron_mlir.dialects.neuron.attributes import flag, immediate
 from neuron_mlir.nki.operands import (
     number,
     optional_ref,
@@ -65,10 +65,17 @@ def sequence_bounds(
 
 
 def topk(
-    val_dst: NkiTensor, idx_dst: NkiTensor, src: NkiTensor, n: int, name: str | None = None
+    val_dst: NkiTensor,
+    idx_dst: NkiTensor,
+    src: NkiTensor,
+    n: int,
+    name: str | None = None,
+    sorted: bool = False,
 ) -> NkiInstruction:
     """The k largest of n elements, smallest first, and their indices; val_dst has k columns.
 
-    Input and results alike run down each 16 partitions, column by column.
+    Input and results alike run down each 16 partitions, column by column. With `sorted`, the
+    largest comes first.
     """
-    return emit(nki.TopkOp, **refs(val_dst=val_dst, idx_dst=idx_dst, src=src), n=whole(n, "n"))
+    tiles = refs(val_dst=val_dst, idx_dst=idx_dst, src=src)
+    return emit(nki.TopkOp, **tiles, n=whole(n, "n"), descending=flag(sorted))

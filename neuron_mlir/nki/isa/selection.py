@@ -1,7 +1,7 @@
 """Ramps, selects and predicated copies.
 
 A `pattern` lists [step, count] pairs, outermost first. Its ramp has the value
-`offset + partition * channel_multiplier + sum(index * step)`.
+`offset + partition * channel_multiplier + sum(index * step)`. The offset may be a register.
 """
 
 from typing import Any
@@ -10,9 +10,11 @@ from neuron_mlir.diagnostics import Error
 from neuron_mlir.dialects import nki
 from neuron_mlir.dialects.neuron.attributes import flag, immediate, integers
 from neuron_mlir.dialects.neuron.instruction import Part
-from neuron_mlir.nki.isa.compute import Scalar
+from neuron_mlir.nki.isa.compute import Scalar, tensor_scalar, tensor_tensor
 from neuron_mlir.nki.isa.constants import command_attr
 from neuron_mlir.nki.isa.constants import reduce_cmd as Command
+from neuron_mlir.nki.isa.movement import dma_copy, tensor_copy
+from neuron_mlir.nki.isa.registers import register_store
 from neuron_mlir.nki.operands import (
     Operator,
     alu,
@@ -23,26 +25,43 @@ from neuron_mlir.nki.operands import (
     ref,
     refs,
     required_scalar,
+    tensor,
     whole,
 )
 from neuron_mlir.nki.tensor import NkiTensor
 from neuron_mlir.nki.tracing import NkiInstruction, emit
+from neuron_mlir.nki.values import VirtualRegister
 from neuron_mlir.nki.views import whole_numbers
 from neuron_mlir.numerics.alu import AluOp
+from neuron_mlir.numerics.dtypes import DType
 from neuron_mlir.numerics.selection import RANGE_FILL
 
-_EQUAL, _MAXIMUM = Operator(AluOp.equal), Operator(AluOp.maximum)
+_ADD, _EQUAL, _MAXIMUM = Operator(AluOp.add), Operator(AluOp.equal), Operator(AluOp.maximum)
 
 
 def iota(
     dst: NkiTensor,
     pattern: Any,
-    offset: int = 0,
+    offset: int | VirtualRegister = 0,
     channel_multiplier: int = 0,
     name: str | None = None,
 ) -> NkiInstruction:
     """dst = the ramp."""
+    if isinstance(offset, VirtualRegister):
+        return tensor_copy(dst, _moved_ramp(dst, pattern, offset, channel_multiplier))
     return emit(nki.IotaOp, dst=ref(dst, "dst"), **_ramp(pattern, offset, channel_multiplier))
+
+
+def _moved_ramp(
+    dst: NkiTensor, pattern: Any, offset: VirtualRegister, channel_multiplier: int
+) -> NkiTensor:
+    """A ramp in int32. The bundle's base is a constant, so the offset is added afterwards."""
+    shape = len(tensor(dst, "dst")), dst.size // len(dst)
+    iota(ramp := NkiTensor(shape, DType.int32), pattern, 0, channel_multiplier)
+    register_store(cell := NkiTensor((1, 1), DType.int32), offset)
+    dma_copy(column := NkiTensor((len(dst), 1), DType.int32), cell.ap([[0, len(dst)], [1, 1]]))
+    tensor_tensor(ramp, ramp, column.broadcast(1, shape[1]), _ADD)
+    return ramp
 
 
 def affine_select(dst: NkiTensor, pattern: Any, *args: Any, **kwargs: Any) -> NkiInstruction:
@@ -64,9 +83,14 @@ def _affine_select(
     on_true_tile: NkiTensor,
     on_false_value: float,
     cmp_op: Operator = _EQUAL,
-    offset: int = 0,
+    offset: int | VirtualRegister = 0,
     name: str | None = None,
 ) -> NkiInstruction:
+    if isinstance(offset, VirtualRegister):
+        ramp = _moved_ramp(dst, pattern, offset, channel_multiplier)
+        tensor_scalar(passes := NkiTensor(ramp.shape, DType.uint8), ramp, cmp_op, 0)
+        tensor_copy(dst, on_true_tile)
+        return tensor_copy_predicated(dst, on_false_value, passes, reverse_pred=True)
     return emit(
         nki.AffineSelectOp,
         **refs(dst=dst, on_true_tile=on_true_tile),

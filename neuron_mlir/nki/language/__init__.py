@@ -56,6 +56,7 @@ from neuron_mlir.nki.language.arithmetic import (
     subtract,
     tanh,
 )
+from neuron_mlir.nki.language.choices import dropout, gather_flattened, rand, random_seed, where
 from neuron_mlir.nki.language.elementary import ceil, cos, floor, fmod, mod, sin, tan, trunc
 from neuron_mlir.nki.language.host import device_print, shared_constant, shared_identity_matrix
 from neuron_mlir.nki.language.matrices import load_transpose2d, matmul, transpose
@@ -123,6 +124,7 @@ __all__ = [
     "cos",
     "device_print",
     "divide",
+    "dropout",
     "ds",
     "dynamic_range",
     "empty_like",
@@ -144,6 +146,7 @@ __all__ = [
     "fmod",
     "fori_loop",
     "full",
+    "gather_flattened",
     "gelu",
     "gelu_apprx_sigmoid",
     "gelu_apprx_sigmoid_dx",
@@ -192,6 +195,8 @@ __all__ = [
     "program_id",
     "program_ndim",
     "psum",
+    "rand",
+    "random_seed",
     "reciprocal",
     "relu",
     "right_shift",
@@ -225,6 +230,7 @@ __all__ = [
     "uint16",
     "uint32",
     "var",
+    "where",
     "while_loop",
     "zeros",
     "zeros_like",
@@ -261,8 +267,4 @@ float8_e5m2_x4 = DType.float8_e5m2_x4
 bool = bool_
 range = static_range
 
-__getattr__ = fallback(
-    "nki.language",
-    "dropout gather_flattened rand random_seed where",
-    known=__all__,
-)
+__getattr__ = fallback("nki.language", "", known=__all__)

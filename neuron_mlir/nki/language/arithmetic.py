@@ -9,39 +9,44 @@ from neuron_mlir.nki import isa, operands
 from neuron_mlir.nki.isa.compute import as_two_sources
 from neuron_mlir.nki.language import tiles
 from neuron_mlir.nki.language.tiles import stretched, tile_like
-from neuron_mlir.nki.memory import is_psum
 from neuron_mlir.nki.operands import Operator
 from neuron_mlir.nki.tensor import NkiTensor
-from neuron_mlir.numerics.arrays import dtype_of
 from neuron_mlir.numerics.dtypes import DType, Kind
+from neuron_mlir.numerics.views import Shape
 
 _FRACTIONAL = ("add", "subtract", "multiply", "power", "maximum", "minimum", "abs_max", "abs_min")
 _BITWISE = ("bitwise_and", "bitwise_or", "bitwise_xor")
 _SHIFTS = ("left_shift", "right_shift")
+_TESTS = ("equal", "not_equal", "greater", "greater_equal", "less", "less_equal")
 
 
 def _binary(name: str) -> Operator:
     def apply(x: Any, y: Any, dtype: Any = None) -> NkiTensor:
         """Either side may be a constant, and dimensions of size 1 broadcast."""
         if name == "power":  # GpSimd cannot reach PSUM
-            x, y = (tiles.copy(v) if _is_tile(v) and is_psum(v.buffer) else v for v in (x, y))
-        if _is_tile(x) and _is_tile(y):
-            return _combine(operator, x, y, dtype)
-        if not (_is_tile(x) or _is_tile(y)):
-            raise Error(f"nl.{name} needs a tile on at least one side", "bad-argument")
-        tile, constant = (x, y) if _is_tile(x) else (y, x)
-        constant = operands.number(constant, f"an operand of nl.{name}")
-        if name in _SHIFTS and isinstance(constant, int):
-            constant = _shift_constant(operator, constant, tile.dtype, is_count=tile is x)
-        is_fraction = name == "divide" or (name in _FRACTIONAL and constant % 1 != 0)
-        if dtype is None and tile.dtype.is_integer and is_fraction:
-            dtype = DType.float32
-        result = tile_like(tile, dtype)
-        isa.tensor_scalar(result, tile, operator, constant, reverse0=tile is not x)
+            x, y = (tiles.in_sbuf(v) if _is_tile(v) else v for v in (x, y))
+        combine = _combine if _is_tile(x) and _is_tile(y) else _with_constant
+        result = combine(operator, x, y, dtype)
+        result.is_test_result = name in _TESTS
         return result
 
     apply.__qualname__ = name
     return (operator := Operator(name, apply))
+
+
+def _with_constant(operator: Operator, x: Any, y: Any, dtype: Any) -> NkiTensor:
+    if not (_is_tile(x) or _is_tile(y)):
+        raise Error(f"{operator} needs a tile on at least one side", "bad-argument")
+    name, (tile, constant) = operator.name, (x, y) if _is_tile(x) else (y, x)
+    constant = operands.number(constant, f"an operand of {operator}")
+    if name in _SHIFTS and isinstance(constant, int):
+        constant = _shift_constant(operator, constant, tile.dtype, is_count=tile is x)
+    is_fraction = name == "divide" or (name in _FRACTIONAL and constant % 1 != 0)
+    if dtype is None and tile.dtype.is_integer and is_fraction:
+        dtype = DType.float32
+    result = tile_like(tile, dtype)
+    isa.tensor_scalar(result, tile, operator, constant, reverse0=tile is not x)
+    return result
 
 
 def _is_tile(value: object) -> bool:
@@ -62,17 +67,29 @@ def _shift_constant(operator: Operator, constant: int, dtype: DType, *, is_count
 
 
 def _combine(operator: Operator, x: NkiTensor, y: NkiTensor, dtype: Any) -> NkiTensor:
-    # Dimension 0 is the partition axis on both sides, so the shorter shape grows after it.
-    rank = max(x.ndim, y.ndim)
-    x, y = (t.reshape((t.shape[0], *[1] * (rank - t.ndim), *t.shape[1:])) for t in (x, y))
-    try:
-        shape = np.broadcast_shapes(x.shape, y.shape)
-    except ValueError:
-        message = f"{operator} cannot broadcast the shapes {x.shape} and {y.shape}"
-        raise Error(message, "shape-mismatch") from None
+    shape = common_shape(operator, x, y)
     result = NkiTensor(shape, _result_dtype(operator, x.dtype, y.dtype) if dtype is None else dtype)
-    isa.tensor_tensor(result, *as_two_sources(stretched(x, shape), stretched(y, shape)), operator)
+    isa.tensor_tensor(result, *as_two_sources(spread(x, shape), spread(y, shape)), operator)
     return result
+
+
+def common_shape(operation: object, *sources: NkiTensor) -> Shape:
+    shapes = [_of_rank(tile.shape, max(each.ndim for each in sources)) for tile in sources]
+    try:
+        return np.broadcast_shapes(*shapes)
+    except ValueError:
+        message = f"{operation} cannot broadcast the shapes {' and '.join(map(str, shapes))}"
+        raise Error(message, "shape-mismatch") from None
+
+
+def spread(x: NkiTensor, shape: Shape) -> NkiTensor:
+    """`x` as an operand of the `common_shape`."""
+    return stretched(x.reshape(_of_rank(x.shape, len(shape))), shape)
+
+
+def _of_rank(shape: Shape, rank: int) -> Shape:
+    """Dimension 0 is the partition axis of every operand, so a shorter shape grows after it."""
+    return (shape[0], *[1] * (rank - len(shape)), *shape[1:])
 
 
 def _result_dtype(operator: Operator, left: DType, right: DType) -> DType:
@@ -117,7 +134,7 @@ def _reciprocal(x: NkiTensor, dtype: Any = None) -> NkiTensor:
 
 def _invert(x: NkiTensor, dtype: Any = None) -> NkiTensor:
     isa.tensor_scalar(result := tile_like(x), x, invert)
-    return result if dtype is None or dtype_of(dtype) is x.dtype else tiles.copy(result, dtype)
+    return tiles.converted(result, dtype)
 
 
 def _negative(x: NkiTensor, dtype: Any = None) -> NkiTensor:

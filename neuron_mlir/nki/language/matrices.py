@@ -7,7 +7,7 @@ from neuron_mlir.diagnostics import Error
 from neuron_mlir.nki import isa, tracing
 from neuron_mlir.nki.isa.compute import as_two_sources
 from neuron_mlir.nki.language import tiles
-from neuron_mlir.nki.memory import MemoryRegion, is_hbm, is_psum
+from neuron_mlir.nki.memory import MemoryRegion, is_hbm
 from neuron_mlir.nki.operands import tensor
 from neuron_mlir.nki.tensor import NkiTensor
 from neuron_mlir.numerics.arrays import dtype_of
@@ -21,16 +21,12 @@ def _matrix(value: Any, role: str) -> NkiTensor:
     return matrix
 
 
-def _in_sbuf(tile: NkiTensor) -> NkiTensor:
-    return tiles.copy(tile) if is_psum(tile.buffer) else tile
-
-
 def transpose(x: NkiTensor, dtype: Any = None) -> NkiTensor:
     """`x.T`, of at most 128 x 128. It is in PSUM if the chip can transpose that dtype into it."""
     wanted = dtype_of(tiles.dtype_or(dtype, _matrix(x, "x")))
     is_direct = wanted.size > 1 and tracing.target().has(Feature.TRANSPOSE_MODE)
     carrier = wanted if is_direct else DType.float32
-    source = _in_sbuf(x) if x.dtype is carrier else tiles.copy(x, carrier)
+    source = tiles.in_sbuf(x) if x.dtype is carrier else tiles.copy(x, carrier)
     result = NkiTensor(x.shape[::-1], carrier, MemoryRegion.psum)
     isa.nc_transpose(result, source, isa.tensor_engine)
     return result if carrier is wanted else tiles.copy(result, wanted)
@@ -43,7 +39,7 @@ def matmul(x: NkiTensor, y: NkiTensor, transpose_x: bool = False) -> NkiTensor:
         product = "x.T @ y" if transpose_x else "x @ y"
         message = f"{product} is not defined for x of shape {x.shape} and y of shape {y.shape}"
         raise Error(message, "shape-mismatch")
-    factors = as_two_sources(_in_sbuf(x if transpose_x else transpose(x)), _in_sbuf(y))
+    factors = as_two_sources(tiles.in_sbuf(x if transpose_x else transpose(x)), tiles.in_sbuf(y))
     isa.nc_matmul(result := NkiTensor((rows, y.shape[1]), DType.float32, "psum"), *factors)
     return result
 

@@ -3,7 +3,7 @@
 from math import gcd
 from typing import Any
 
-from neuron_mlir.nki import isa, views
+from neuron_mlir.nki import isa, tracing, views
 from neuron_mlir.nki.memory import MemoryRegion, is_hbm, is_psum
 from neuron_mlir.nki.operands import tensor
 from neuron_mlir.nki.tensor import NkiTensor
@@ -68,6 +68,22 @@ def copy(x: NkiTensor, dtype: Any = None) -> NkiTensor:
     return result
 
 
+def converted(x: NkiTensor, dtype: Any) -> NkiTensor:
+    """`x` itself, unless another dtype is asked for."""
+    return x if dtype is None or dtype_of(dtype) is x.dtype else copy(x, dtype)
+
+
+def in_sbuf(x: NkiTensor) -> NkiTensor:
+    return copy(x) if is_psum(x.buffer) else x
+
+
+def by_tile(x: NkiTensor) -> list[NkiTensor]:
+    """A dense tensor in HBM, in pieces that each fit a tile."""
+    columns, most = gcd(x.size, _FILL_ROW), tracing.target().core.statebuf.num_partitions
+    rows = x.reshape((-1, columns))
+    return [rows[top : min(top + most, len(rows))] for top in range(0, len(rows), most)]
+
+
 def expand_dims(x: NkiTensor, axis: int) -> NkiTensor:
     return tensor(x, "x").expand_dim(axis)
 
@@ -81,7 +97,7 @@ def broadcast_to(x: NkiTensor, shape: Any, dtype: Any = None) -> NkiTensor:
     if x.shape[:1] == sizes[:1] and not is_hbm(x.buffer):
         isa.tensor_copy(result, _broadcast_view(x, sizes))
     else:  # no engine can repeat a partition, but a DMA can take a step of 0
-        isa.dma_copy(result, _broadcast_view(copy(x) if is_psum(x.buffer) else x, sizes))
+        isa.dma_copy(result, _broadcast_view(in_sbuf(x), sizes))
     return result
 
 

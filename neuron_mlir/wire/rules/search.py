@@ -71,6 +71,7 @@ def _topk(i: Instruction, b: Bundle) -> Violations:
         ("index_dtype", Tag.uint32),
     ):
         yield from b.among("Q6", field, [tag])
+    yield from b.among("Q6", "descending", (0, 1))
     sizes = topk_sizes(i.src.size)
     yield from b.among("Q6", "count", sizes, f"{sizes.start} to {sizes.stop - 1}")
     yield from b.holds("Q6", "dst", topk_results(max(i.count, 1)))

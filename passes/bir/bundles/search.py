@@ -64,5 +64,6 @@ def _topk(op: bir.TopkOp, refs: Refs, arch: Arch) -> Bundles:
         "index_dst": descriptor(op, refs, "idx_dst"),
         "index_dtype": output_tag(refs["idx_dst"].dtype),
         "count": op.n.value.data,
+        "descending": op.descending is not None,
     }
     return [(opcodes.TOPK, fields)]
