@@ -107,8 +107,8 @@ def _matmul_mx(core: Core, i: Instruction) -> Issue:
     moving, dst = _dequantized(core, i), _Result(core, i)
 
     def complete() -> None:
-        stationary, mode = _weights(core, i, _depth(i))
-        dst.accumulate(matmul.product(stationary.floats(), moving(), mode))
+        stationary, _ = _weights(core, i, _depth(i))
+        dst.accumulate(mx.product(stationary.floats(), moving()))
 
     return lambda: complete
 

@@ -12,8 +12,7 @@ from neuron_mlir.diagnostics import Error, SourceLine, warn
 from neuron_mlir.dialects.neuron import LoopOp, NextOp
 from neuron_mlir.dialects.neuron.locations import stack_of
 from neuron_mlir.nki import tracing
-from neuron_mlir.nki.isa.registers import register_alloc, register_load, register_move
-from neuron_mlir.nki.tensor import NkiTensor
+from neuron_mlir.nki.isa.registers import register_alloc, register_move
 from neuron_mlir.nki.tracing import OpenLoop, Trace
 from neuron_mlir.nki.values import VirtualRegister
 from neuron_mlir.nki.views import whole_number
@@ -79,9 +78,7 @@ def _counting(start: Any, stop: Any, step: Any) -> Iterator[VirtualRegister]:
 
 
 def _holding(value: Any) -> VirtualRegister:
-    register = VirtualRegister()
-    (register_load if isinstance(value, NkiTensor) else register_move)(register, value)
-    return register
+    return register_alloc(whole_number(value, "a bound of a loop") if value is None else value)
 
 
 def _open(

@@ -62,6 +62,18 @@ def dequantize(containers: Bits, dtype: DType, scale_tile: Bits) -> Floats:
     return scaled.swapaxes(1, 2).reshape(-1, containers.shape[1])
 
 
+def product(stationary: Floats, moving: Floats) -> Floats:
+    """`stationary.T @ moving`, without the rows in which either is all zeros.
+
+    Kernels pad a short contraction with zeros on one side, and leave anything on the other.
+    """
+    result: Floats = stationary.T @ moving
+    if np.isnan(result).any():
+        rows = stationary.any(axis=1) & moving.any(axis=1)
+        result = stationary[rows].T @ moving[rows]
+    return result
+
+
 def quantize(values: Floats, dtype: DType) -> tuple[Bits, Bits]:
     """[P, 4 F] values as [P, F] FP8 containers, and their [P / 8, F] scales.
 

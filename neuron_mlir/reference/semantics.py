@@ -15,7 +15,6 @@ from neuron_mlir.numerics.accumulator import Accumulator, VectorAccumulator
 from neuron_mlir.numerics.alu import AluOp
 from neuron_mlir.numerics.casts import Floats, from_float, integer_dtype
 from neuron_mlir.numerics.dtypes import DType
-from neuron_mlir.numerics.matmul import Fp32Mode
 from neuron_mlir.numerics.operand import Operand
 from neuron_mlir.numerics.operations import Fold, Stage
 from neuron_mlir.reference.state import State
@@ -243,7 +242,7 @@ def _matmul_mx(op: nki.MatmulMxOp, refs: Refs, state: State) -> None:
         scales = state.operand(placement.scale_rows(refs[op.SCALES[role]], refs[role]))
         return mx.dequantize(data.bits(), data.dtype, scales.bits())
 
-    product = matmul.product(values("stationary"), values("moving"), Fp32Mode.none)
+    product = mx.product(values("stationary"), values("moving"))
     _add_up(refs["dst"], [product], state, adds=op.adds)
 
 

@@ -324,6 +324,24 @@ def test_mx_matmul_against_gfloat(dtypes, partitions, offset, step):
     np.testing.assert_allclose(got, want, atol=1e-6 * np.abs(want).max())
 
 
+@pytest.mark.parametrize("padded", [0, 1])
+def test_zero_padding_hides_what_the_other_mx_operand_holds(padded):
+    dtype = nl.float8_e4m3fn_x4
+    sides = [mx_operand(64, n, dtype, 0) for n in (24, 50)]
+    want = np.einsum("kml,knl->mn", sides[0][2][:32], sides[1][2][:32])
+    for side, (data, scales, _) in enumerate(sides):
+        data[32:], scales[32:] = (0, 0) if side == padded else (0xFFFFFFFF, 0xFF)
+
+    def body(a, a_scale, b, b_scale):
+        nisa.nc_matmul_mx(result := psum(24, 50), a.view(dtype), b.view(dtype), a_scale, b_scale)
+        return result
+
+    got = on_tiles(body, *sides[0][:2], *sides[1][:2], arch="trn3")
+    np.testing.assert_allclose(got, want, atol=1e-6 * np.abs(want).max())
+    sides[padded][0][40, 0], sides[padded][1][33, 0] = 0x38, 127
+    assert np.isnan(on_tiles(body, *sides[0][:2], *sides[1][:2], arch="trn3")).any()
+
+
 @pytest.mark.parametrize("dtype", [nl.float8_e4m3fn_x4, nl.float8_e5m2_x4])
 @pytest.mark.parametrize(("partitions", "offset", "step"), [(128, 0, 1), (96, 8, 1), (64, 4, 2)])
 def test_quantize_against_gfloat_and_writes_only_its_rows(dtype, partitions, offset, step):

@@ -40,6 +40,7 @@ from neuron_mlir.nki.isa.movement import (
     nc_stream_shuffle,
     tensor_copy,
 )
+from neuron_mlir.nki.isa.older import accepting_older_calls
 from neuron_mlir.nki.isa.random import (
     dropout,
     rand2,
@@ -146,6 +147,9 @@ __all__ = [
     "unknown_engine",
     "vector_engine",
 ]
+
+globals().update(accepting_older_calls(globals()))
+tensor_copy_dynamic_src = tensor_copy_dynamic_dst = tensor_copy  # until NKI 0.4
 
 tensor_engine = engine.tensor
 vector_engine = engine.vector

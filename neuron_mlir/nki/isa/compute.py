@@ -118,9 +118,8 @@ def scalar_tensor_tensor(
     reverse0: bool = False,
     reverse1: bool = False,
     name: str | None = None,
-    dtype: Any = None,
 ) -> NkiInstruction:
-    """dst = (data op0 operand0) op1 operand1, for a tile operand1. dst overrules `dtype`."""
+    """dst = (data op0 operand0) op1 operand1, for a tile operand1."""
     if operator_name(op0, "op0") in _NOT_CHAINABLE or operator_name(op1, "op1") in _NOT_CHAINABLE:
         between = NkiTensor(tensor(data, "data").shape, DType.float32)
         tensor_scalar(between, data, op0, operand0, reverse0)

@@ -11,10 +11,12 @@ from neuron_mlir.nki.values import VirtualRegister, register
 from neuron_mlir.nki.views import whole_number
 
 
-def register_alloc(x: int | VirtualRegister | None = None) -> VirtualRegister:
-    """A new register, which holds `x` if that is given."""
+def register_alloc(x: int | VirtualRegister | NkiTensor | None = None) -> VirtualRegister:
+    """A new register, which holds `x` if that is given: a number, a register or one element."""
     result = VirtualRegister()
-    if x is not None:
+    if isinstance(x, NkiTensor):
+        register_load(result, x)
+    elif x is not None:
         register_move(result, x)
     return result
 

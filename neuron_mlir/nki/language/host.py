@@ -17,13 +17,14 @@ from neuron_mlir.nki.memory import MemoryRegion, is_psum
 from neuron_mlir.nki.tensor import NkiTensor
 from neuron_mlir.nki.views import whole_number
 from neuron_mlir.numerics.arrays import Array, as_dtype, dtype_of, load_arrays
+from neuron_mlir.numerics.casts import numpy_dtype
 from neuron_mlir.numerics.dtypes import DType, Kind
 
 _identities: WeakKeyDictionary[tracing.Trace, dict[tuple[Block, Buffer], SSAValue]]
 _identities = WeakKeyDictionary()
 
 
-def shared_constant(constant: Any) -> NkiTensor:
+def shared_constant(constant: Any, dtype: Any = None) -> NkiTensor:
     """A tensor in HBM that the program brings with it, from an array or the path of a `.npy`."""
     array = _read(constant) if isinstance(constant, str | PathLike) else constant
     if not isinstance(array, np.ndarray):
@@ -32,10 +33,11 @@ def shared_constant(constant: Any) -> NkiTensor:
     if not array.size:
         raise Error(f"a constant cannot have the empty shape {array.shape}", "bad-shape")
     # A file keeps only the width of a type that NumPy lacks, and one such type has two bytes.
-    dtype = DType.bfloat16 if array.dtype == "V2" else dtype_of(array.dtype)
-    native, trace = as_dtype(array, dtype), tracing.active()
-    assert native is not None
-    buffer = Buffer(Memory.HBM, dtype, array.shape)
+    array = array.view(numpy_dtype(DType.bfloat16)) if array.dtype == "V2" else array
+    element, trace = dtype_of(array.dtype if dtype is None else dtype), tracing.active()
+    if (native := as_dtype(array, element)) is None:
+        native = array.astype(numpy_dtype(element))
+    buffer = Buffer(Memory.HBM, element, array.shape)
     trace.add_outside_loops(op := ConstantOp.of(buffer, native.tobytes(), trace.location()))
     return NkiTensor.over(op.result, MemoryRegion.shared_hbm, "")
 
