@@ -1,4 +1,4 @@
-"""PyTorch's tensors as arguments and results. Whoever passes one has imported torch; we do not."""
+"""The arrays of PyTorch and JAX as arguments and results. The caller imports those; we do not."""
 
 import sys
 from collections.abc import Iterable, Sequence
@@ -16,8 +16,17 @@ class _FromTorch(np.ndarray[Any, Any]):
     """An array on the memory of a tensor, so that writing one updates the other."""
 
 
+class _FromJax(np.ndarray[Any, Any]):
+    """A read-only array with the values of one of JAX's."""
+
+
 def as_array(value: Any, name: str) -> Any:
     """A tensor as an array, and anything else as it is."""
+    if (jax := sys.modules.get("jax")) and isinstance(value, jax.Array):
+        if isinstance(value, jax.core.Tracer):
+            message = f"argument {name!r} is being traced by JAX, and so has no values"
+            raise Error(f"{message}; call the kernel through jax.pure_callback", "bad-argument")
+        return np.asarray(value).view(_FromJax)
     torch = sys.modules.get("torch")
     if torch is None or not isinstance(value, torch.Tensor):
         return value
@@ -37,9 +46,12 @@ def as_array(value: Any, name: str) -> Any:
 
 
 def like_arguments(results: Sequence[Array], arguments: Iterable[object]) -> Sequence[object]:
-    """The results as tensors, if any argument was one."""
-    if any(isinstance(argument, _FromTorch) for argument in arguments):
+    """The results as a framework's arrays, if any argument was one."""
+    kinds = set(map(type, arguments))
+    if _FromTorch in kinds:
         return list(map(_as_tensor, results))
+    if _FromJax in kinds:
+        return list(map(sys.modules["jax"].numpy.asarray, results))
     return results
 
 

@@ -157,7 +157,7 @@ def side_operand(core: Core, side: Side, unit: DType, *, writes: bool) -> Operan
     locate = partial(Operand.over, view=_view(side, unit, repeats))
     if side.variable == SBUF_VARIABLE or (side.variable == PEER_SBUF_VARIABLE and core.peer):
         owner = core if side.variable == SBUF_VARIABLE else core.peer or core
-        _check_in_sbuf(owner, side, repeats)
+        _check_in_sbuf(core, side, repeats)
         return core.bind(owner.memories[Memory.SBUF], locate)
     variable = _variable(core, side.variable)
     _check(repr(variable.name), "bytes", side.offset, [*repeats, (side.run, 1)], variable.nbytes)
@@ -200,5 +200,5 @@ def _check_in_sbuf(core: Core, side: Side, repeats: list[tuple[int, int]]) -> No
     within = [*((n, s) for n, s in repeats if s % sbuf.partition_step), (side.run, 1)]
     _check("SBUF", "partitions", partition, across, sbuf.num_partitions)
     low, high = _check("an SBUF partition", "bytes", offset, within, sbuf.partition_size)
-    if core.confined:
+    if core.confined and side.variable == SBUF_VARIABLE:
         core.tile_around(Memory.SBUF, partition, low, high)

@@ -10,7 +10,6 @@ from typing import Any, Self
 import numpy as np
 
 from neuron_mlir.driver.frameworks import as_array
-from neuron_mlir.nki.unbuilt import not_built
 
 
 class NKIObject:
@@ -54,8 +53,6 @@ def map_arrays(value: Any, name: str, convert: Callable[[np.ndarray[Any, Any], s
     """`value` with each array converted. Containers that hold none are passed on as they are."""
     if isinstance(array := as_array(value, name), np.ndarray):
         return convert(array, name)
-    if type(value).__module__.partition(".")[0] == "jaxlib" and hasattr(value, "shape"):
-        raise not_built(f"passing a JAX array as {name!r}, rather than one of NumPy or torch,")
     if isinstance(value, tuple | list):
         items = [map_arrays(item, f"{name}[{i}]", convert) for i, item in enumerate(value)]
         if all(new is old for new, old in zip(items, value, strict=True)):

@@ -145,3 +145,18 @@ def test_the_machine_reports_a_core_that_waits_for_ever():
 def test_trn1_has_no_pairs():
     with refused("unsupported-on-target", "on trn1 a kernel runs on 1 core"):
         run(swap_halves, X, arch="trn1")
+
+
+@pytest.mark.parametrize("schedule", range(6))
+def test_an_exchange_beside_dynamic_offsets_of_the_other_core(schedule):
+    def kernel(x):
+        core, out = nl.program_id(), nl.ndarray(x.shape, x.dtype, nl.shared_hbm)
+        sent, received, busy = nl.load(x[core]), nl.load(x[core]), nl.zeros((4, 8), nl.float32)
+        for _ in range(20):
+            nisa.memset(busy[:, nisa.register_alloc(3)], 1)
+            nisa.sendrecv(sent, received, 1 - core, 1 - core, 0)
+        nl.store(out[core], received)
+        return out
+
+    x = small_integers((2, 4, 8))
+    assert_same(run(nki.jit(kernel)[2], x, schedule=schedule), x[::-1])

@@ -3,10 +3,11 @@
 import subprocess
 import sys
 
+import nki
 import nki.language as nl
 import numpy as np
 import pytest
-from support import assert_same, normal, refused, run, stored
+from support import BF16, assert_same, normal, refused, run, stored
 
 import neuron_mlir
 
@@ -106,3 +107,13 @@ def test_a_record_named_after_a_packed_type_carries_it(dtype):
     words = np.arange(8, dtype=f"u{dtype.size}").reshape(2, 4)
     run(kernel, words.view([(str(dtype), words.dtype)]))
     assert words.tolist() == [[4, 5, 6, 7]] * 2
+
+
+def test_jax_arrays_come_back_as_jax_arrays():
+    jax, x = pytest.importorskip("jax"), normal((4, 8), BF16)
+    doubled = nki.jit(lambda x: stored(nl.add(tile := nl.load(x), tile)))
+    got = doubled(jax.numpy.asarray(x))
+    assert isinstance(got, jax.Array)
+    assert_same(np.asarray(got), x + x)
+    with refused("bad-argument", "traced by JAX"):
+        jax.jit(doubled)(x)
