@@ -5,6 +5,7 @@ import runpy
 import sys
 import traceback
 from collections.abc import Sequence
+from functools import partial
 from pathlib import Path
 
 import neuron_mlir
@@ -12,6 +13,7 @@ from neuron_mlir.arch import get_target, overriding_target
 from neuron_mlir.diagnostics import Error, KernelWarning
 from neuron_mlir.driver.options import RunOptions, using_options
 from neuron_mlir.files import read_bytes
+from neuron_mlir.tools.profiling import Profiler, add_profiling_options
 from neuron_mlir.tools.reporting import add_reporting_options, run_command
 
 _PROGRAM_SUFFIXES = (".mlir", ".nprog")
@@ -42,6 +44,7 @@ def _parser(*, for_script: bool) -> argparse.ArgumentParser:
     add("--expect", metavar="FILE", help="compare the results with this .npz or .npy")
     add("--rtol", type=float, help="relative tolerance for --expect (default: by dtype)")
     add("--atol", type=float, help="absolute tolerance for --expect (default: by dtype)")
+    add_profiling_options(parser)
     add_reporting_options(parser)
     return parser
 
@@ -57,14 +60,19 @@ def main(argv: Sequence[str] | None = None) -> int:
 
     if args.check and args.level == "nki":
         parser.error("--check watches the bundles, so it cannot go with --level nki")
+    profiler = Profiler(parser, args, is_script=is_script)
 
     def command() -> int:
         options = RunOptions(
-            args.level == "nki", args.check_lowering, args.schedule, args.dump, args.check
+            args.level == "nki", args.check_lowering, args.schedule, args.dump, args.check, profiler
         )
         arch = get_target(args.arch) if args.arch else None
         with using_options(options), overriding_target(arch):
-            return _run_script(args.file, args.args) if is_script else _run_program(args)
+            return profiler.run(
+                partial(_run_script, args.file, args.args)
+                if is_script
+                else partial(_run_program, args)
+            )
 
     return run_command(parser.prog, command, as_json=args.format == "json", filters=args.filters)
 

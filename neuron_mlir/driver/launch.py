@@ -48,7 +48,7 @@ def launch(
                 return expected
         image = compile_in_place(module)
         hbm = Hbm(image.interface, bind(image.interface, arrays, named))
-        Machine(image).run(hbm, options.schedule, check=options.check)
+        options.after_run(image, Machine(image).run(hbm, options.schedule, check=options.check))
         if expected is not None:
             _require_same(hbm, expected)
     except Error as error:

@@ -1,9 +1,14 @@
 """How kernels run when nothing in the call says: what `neuron-run`'s flags set for a script."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from neuron_mlir.machine.schedules import Branches
+    from neuron_mlir.wire.image import Image
 
 
 @dataclass(frozen=True)
@@ -16,6 +21,8 @@ class RunOptions:
     dump: Path | None = None
     check: bool = False
     """Watch the bundles for races, and for unwritten data that comes to matter."""
+    after_run: Callable[["Image", "Branches"], None] = lambda image, branches: None
+    """Is told of each program that has run as bundles."""
 
 
 _current = RunOptions()

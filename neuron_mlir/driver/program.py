@@ -13,6 +13,9 @@ from neuron_mlir.driver.options import current_options
 from neuron_mlir.machine import Hbm, Machine
 from neuron_mlir.machine.arguments import bind, in_order, require_unshared
 from neuron_mlir.numerics.arrays import Array
+from neuron_mlir.timing.estimate import Estimate
+from neuron_mlir.timing.paths import Trips
+from neuron_mlir.timing.simulation import simulate
 from neuron_mlir.wire import structure
 from neuron_mlir.wire.container import read_image, write_image
 from neuron_mlir.wire.image import Image
@@ -52,10 +55,26 @@ class Program:
             schedule = _option(named, "schedule", options.schedule)
             check = _option(named, "check", options.check)
             hbm = Hbm(interface, bind(interface, arrays, named))
-            self._machine.run(hbm, schedule, check=check)
+            options.after_run(self._image, self._machine.run(hbm, schedule, check=check))
         except Error as error:
             raise error.at(caller()) from None
         return deliver(hbm, in_order(interface, arrays, named), caller())
+
+    def estimate(self, /, *arrays: Any, trips: Trips = None) -> Estimate:
+        """How long the bundles would take on the chip. No data is needed.
+
+        Only loops whose length depends on data need more: `trips`, which is one count for all or
+        a count for each source line, or else the arrays, on which it then runs without effect.
+        """
+        branches = None
+        try:
+            if arrays:
+                given = [as_array(array, f"#{i + 1}") for i, array in enumerate(arrays)]
+                interface = self._image.interface
+                branches = self._machine.run(Hbm(interface, bind(interface, given, {})))
+            return Estimate(simulate(self._image, branches, trips))
+        except Error as error:
+            raise error.at(caller()) from None
 
     def save(self, path: str | PathLike[str]) -> None:
         """Write a `.nprog` file."""

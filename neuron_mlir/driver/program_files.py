@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -15,42 +16,72 @@ from neuron_mlir.numerics.arrays import Array, as_dtype, dtype_of, load_arrays
 from neuron_mlir.numerics.casts import float_limits
 from neuron_mlir.numerics.comparison import first_difference
 from neuron_mlir.wire.container import read_image
+from neuron_mlir.wire.image import Image
+
+if TYPE_CHECKING:
+    from xdsl.dialects.builtin import ModuleOp
 
 _FLOAT32_TOLERANCE = 1e-5  # room for another order of summation
 
 
 def run_file(file: str, inputs: Sequence[str], arch: str | None) -> Hbm:
     """`arch` overrides the chip of IR. A saved program must have been compiled for it."""
-    run = _run_saved if Path(file).suffix.lower() == ".nprog" else _run_ir
+    run = _run_saved if _is_saved(file) else _run_ir
     try:
         return run(file, *read_arguments(inputs), arch)
     except Error as error:
         raise error.at((SourceLine(file),)) from None
 
 
-def _run_saved(file: str, arrays: list[Array], named: dict[str, Array], arch: str | None) -> Hbm:
+def image_of_file(file: str, arch: str | None) -> Image:
+    """The bundles that `run_file` would run."""
+    try:
+        if _is_saved(file):
+            return _read_saved(file, arch)
+        from neuron_mlir.driver.compiler import compile_in_place
+
+        return compile_in_place(_read_ir(file, arch))
+    except Error as error:
+        raise error.at((SourceLine(file),)) from None
+
+
+def _is_saved(file: str) -> bool:
+    return Path(file).suffix.lower() == ".nprog"
+
+
+def _read_saved(file: str, arch: str | None) -> Image:
     image, options = read_image(file), current_options()
     if options.use_reference or options.check_lowering or options.dump:
         message = "--level nki, --check-lowering and --dump need IR, and a program has only bundles"
         raise Error(message, "wrong-level")
     if arch and get_target(arch) is not image.arch:
         raise Error(f"this was compiled for {image.arch}, not {arch}", "unsupported-on-target")
+    return image
+
+
+def _run_saved(file: str, arrays: list[Array], named: dict[str, Array], arch: str | None) -> Hbm:
+    image, options = _read_saved(file, arch), current_options()
     hbm = Hbm(image.interface, bind(image.interface, arrays, named))
-    Machine(image).run(hbm, options.schedule, check=options.check)
+    options.after_run(image, Machine(image).run(hbm, options.schedule, check=options.check))
     return hbm
 
 
-def _run_ir(file: str, arrays: list[Array], named: dict[str, Array], arch: str | None) -> Hbm:
+def _read_ir(file: str, arch: str | None) -> "ModuleOp":
     # Imported here so that a saved program runs without xDSL.
     from neuron_mlir.dialects.neuron.kernels import set_arch, verify
     from neuron_mlir.dialects.reader import make_context, read_module
-    from neuron_mlir.driver.launch import launch
 
     module = read_module(make_context(), read_bytes(file), file)
     if arch:
         set_arch(module, get_target(arch))
     verify(module)
-    return launch(module, arrays, named)
+    return module
+
+
+def _run_ir(file: str, arrays: list[Array], named: dict[str, Array], arch: str | None) -> Hbm:
+    from neuron_mlir.driver.launch import launch
+
+    return launch(_read_ir(file, arch), arrays, named)
 
 
 def check_expected(hbm: Hbm, file: str, rtol: float | None, atol: float | None) -> int:

@@ -17,7 +17,7 @@ from neuron_mlir.wire.addresses import PEER_SBUF_VARIABLE, SBUF_VARIABLE, Marker
 from neuron_mlir.wire.codec import Instruction
 from neuron_mlir.wire.descriptors import Tensor
 from neuron_mlir.wire.enums import INDEX_TAG, ComputeOp, DgeOp
-from neuron_mlir.wire.image import Variable
+from neuron_mlir.wire.image import CoreImage, Variable
 from neuron_mlir.wire.opcodes import Opcode
 from neuron_mlir.wire.rules.dma import transfer_violations
 from neuron_mlir.wire.transfers import (
@@ -106,19 +106,24 @@ def _bounded(
     return side_operand(core, side, dtype, writes=writes)
 
 
-def _start_queued(core: Core, i: Instruction, registers: Registers, after: Instruction) -> Flight:
-    name, number = i.dma_queue_name, i.block_id
-    queue = core.program.queues.get(name)
+def queued_transfer(program: CoreImage, trigger: Instruction) -> tuple[Transfer, int]:
+    """What a DMA_TRIGGER starts, and the semaphore to which that posts."""
+    name, number = trigger.dma_queue_name, trigger.block_id
+    queue = program.queues.get(name)
     if queue is None or number >= len(queue.transfers):
         raise Error(f"the program has no transfer {number} in a queue {name!r}", "dma-queue")
+    return queue.transfers[number], queue.semaphores[number % len(queue.semaphores)]
+
+
+def _start_queued(core: Core, i: Instruction, registers: Registers, after: Instruction) -> Flight:
+    name, number = i.dma_queue_name, i.block_id
+    transfer, semaphore = queued_transfer(core.program, i)
     if number != core.triggered[name]:
         message = f"queue {name!r} runs in order and expects transfer {core.triggered[name]}"
         raise Error(f"{message}, not {number}", "dma-queue")
-    core.triggered[name] = (number + 1) % len(queue.transfers)
-    transfer = queue.transfers[number]
+    core.triggered[name] = (number + 1) % len(core.program.queues[name].transfers)
     for violation in transfer_violations(transfer):
         raise Error(f"invalid transfer {number} in queue {name!r}: {violation}", "dma-queue")
-    semaphore = queue.semaphores[number % len(queue.semaphores)]
     return Flight(_prepare(core, transfer), semaphore, COMPLETION)
 
 

@@ -68,6 +68,8 @@ class Engine:
     """How many barriers it has reached, on each semaphore."""
     barrier: Wait | None = None
     """What it waits for, half way through a barrier."""
+    branches: bytearray = field(default_factory=bytearray)
+    """Whether each branch so far was taken."""
 
     def __post_init__(self) -> None:
         for index, step in enumerate(self.steps):
@@ -202,6 +204,7 @@ class Execution:
 
     def _branch(self, engine: Engine, i: Instruction) -> None:
         self.core.note_decision("a branch", taken := is_taken(i, engine.registers))
+        engine.branches.append(taken)
         if not taken:
             return
         if (target := engine.labels.get(i.br_immediate)) is None:

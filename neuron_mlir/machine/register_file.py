@@ -18,6 +18,9 @@ class Registers:
     def __setitem__(self, number: int, value: int) -> None:
         self._values[number] = value % MODULUS
 
+    def forget(self, number: int) -> None:
+        self._values.pop(number, None)
+
     def address(self, number: int) -> int:
         """Its value as a plain ADDR4. With a top bit set, it would read as another form."""
         if form_of(value := self[number]) != Form.IMMEDIATE:

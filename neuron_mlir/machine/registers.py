@@ -31,6 +31,7 @@ from neuron_mlir.wire.addresses import (
 from neuron_mlir.wire.codec import Instruction, encode
 from neuron_mlir.wire.descriptors import Descriptor, Tensor
 from neuron_mlir.wire.enums import (
+    TAG_DTYPES,
     TAG_SIZES,
     WIDE_TAGS,
     Alu,
@@ -77,23 +78,23 @@ def with_registers(i: Instruction, registers: Registers) -> bytes | None:
     return encode(i.opcode, {name: i[name] for name in fields} | changes)
 
 
-def _move(core: Core, registers: Registers, i: Instruction) -> None:
+def move(registers: Registers, i: Instruction) -> None:
     is_immediate = i.move_source == OperandSource.immediate
     for lane, register in enumerate(i.dst_registers[: i.num_mov]):
         value = i.immediate[lane] if is_immediate else registers[i.src_registers[lane]]
         registers[register] = value
 
 
-def _alu(core: Core, registers: Registers, i: Instruction) -> None:
+def alu(registers: Registers, i: Instruction) -> None:
     op, kinds = Alu(i.op).meaning, Alu(i.op).integer_kinds
     on_words = {i.dtype, i.dst_dtype} <= {Tag.int32, Tag.uint32}
-    suits = on_words and (not kinds or core.dtype(i.dtype).kind in kinds)
+    suits = on_words and (not kinds or TAG_DTYPES[i.dtype].kind in kinds)
     if op is None or op in _FLOAT_ONLY or not suits:
         raise unsupported(f"{i.show('op')} on registers of {i.show('dtype')}")
     is_immediate = i.src1_datasrc == OperandSource.immediate
     right = i.immediate % MODULUS if is_immediate or op.is_unary else registers[i.src1_lo]
     words = np.array([[registers[i.src0_lo]], [right]], np.uint32)
-    operands = words if op.is_bitvec else words.view(integer_dtype(core.dtype(i.dtype)))
+    operands = words if op.is_bitvec else words.view(integer_dtype(TAG_DTYPES[i.dtype]))
     registers[i.dst_lo] = int(op.apply(*operands)[0])
 
 
@@ -147,8 +148,8 @@ def is_taken(i: Instruction, registers: Registers) -> bool:
 
 
 SEQUENCER: dict[Opcode, Callable[[Core, Registers, Instruction], None]] = {
-    opcodes.MOVE: _move,
-    opcodes.ALU_OP: _alu,
+    opcodes.MOVE: lambda core, registers, i: move(registers, i),
+    opcodes.ALU_OP: lambda core, registers, i: alu(registers, i),
     opcodes.TENSOR_LOAD: _load,
     opcodes.PSEUDO_TENSOR_LOAD: _load,
     opcodes.TENSOR_STORE: _store,

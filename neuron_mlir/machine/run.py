@@ -4,7 +4,7 @@ from neuron_mlir.machine.checks import run_checked
 from neuron_mlir.machine.core import Core
 from neuron_mlir.machine.execution import Execution
 from neuron_mlir.machine.hbm import Hbm
-from neuron_mlir.machine.schedules import run_to_end
+from neuron_mlir.machine.schedules import Branches, run_to_end
 from neuron_mlir.machine.streams import decode_stream
 from neuron_mlir.wire.image import Image
 
@@ -19,11 +19,13 @@ class Machine:
             for program in image.cores
         ]
 
-    def run(self, hbm: Hbm, schedule: int | None = None, *, check: bool = False) -> None:
+    def run(self, hbm: Hbm, schedule: int | None = None, *, check: bool = False) -> Branches:
         """Run on `hbm`. A `schedule` seeds a random legal interleaving of engines and DMA."""
         if check:
-            run_checked(self._image, self._streams, hbm, schedule)
+            branches = run_checked(self._image, self._streams, hbm, schedule)
         else:
             pairs = zip(self._image.cores, self._streams, strict=True)
-            run_to_end([Execution(Core(self._image, p, hbm), s) for p, s in pairs], schedule)
+            cores = [Execution(Core(self._image, p, hbm), s) for p, s in pairs]
+            branches = run_to_end(cores, schedule)
         hbm.check_outputs()
+        return branches

@@ -7,11 +7,15 @@ from itertools import permutations
 
 import numpy as np
 
+from neuron_mlir.arch import EngineType
 from neuron_mlir.diagnostics import Error
 from neuron_mlir.machine.execution import Engine, Execution
 
+Branches = list[dict[EngineType, bytes]]
+"""For each core and engine, whether each branch that it came to was taken."""
 
-def run_to_end(cores: Sequence[Execution], schedule: int | None) -> None:
+
+def run_to_end(cores: Sequence[Execution], schedule: int | None) -> Branches:
     for one, other in permutations(cores, 2):
         one.peer, one.core.peer = other, other.core
     with np.errstate(all="ignore"):  # kernels compute on unwritten data and discard it
@@ -21,6 +25,7 @@ def run_to_end(cores: Sequence[Execution], schedule: int | None) -> None:
             run_randomly(cores, schedule)
         for core in cores:
             core.finish()
+    return [{engine.type: bytes(engine.branches) for engine in core.engines} for core in cores]
 
 
 def run_lazily(cores: Sequence[Execution]) -> None:

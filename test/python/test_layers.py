@@ -14,6 +14,7 @@ LAYERS = [
     ["passes"],
     ["reference"],
     ["dialects"],
+    ["timing"],
     ["machine"],
     ["collectives"],
     ["wire"],
@@ -41,7 +42,7 @@ def test_imports_point_down():
         for name in imports(path):
             package, part, *_ = (*name.split("."), "__init__")
             is_upward = package == "neuron_mlir" and DEPTH.get(part, DEPTH["__init__"]) < depth
-            if is_upward or (package == "xdsl" and depth >= DEPTH["machine"]):
+            if is_upward or (package == "xdsl" and depth >= DEPTH["timing"]):
                 wrong.append(f"{path.relative_to(ROOT)} imports {name}")
     assert not wrong
 

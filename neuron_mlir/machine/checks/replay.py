@@ -18,7 +18,7 @@ from neuron_mlir.machine.checks.checked import CheckedExecution, Checker
 from neuron_mlir.machine.checks.ownership import Foreign, Origin, bytes_of_cells
 from neuron_mlir.machine.checks.watch import Poison, Streams, Watch, WatchedCore, WatchedExecution
 from neuron_mlir.machine.hbm import Hbm, describe_region
-from neuron_mlir.machine.schedules import run_to_end
+from neuron_mlir.machine.schedules import Branches, run_to_end
 from neuron_mlir.wire.image import Image, TileInfo
 
 _D = TypeVar("_D", Error, KernelWarning)
@@ -40,7 +40,9 @@ class _Diverged(Exception):
     pass
 
 
-def run_checked(image: Image, streams: Sequence[Streams], hbm: Hbm, schedule: int | None) -> None:
+def run_checked(
+    image: Image, streams: Sequence[Streams], hbm: Hbm, schedule: int | None
+) -> Branches:
     """Run on `hbm`. Raise for a race, or for foreign data that matters; warn of the rest."""
     before, checker, failure = hbm.copy(), Checker(image, streams, hbm), None
     cores = [
@@ -48,7 +50,7 @@ def run_checked(image: Image, streams: Sequence[Streams], hbm: Hbm, schedule: in
         for number, engines in enumerate(streams)
     ]
     try:
-        run_to_end(cores, schedule)
+        branches = run_to_end(cores, schedule)
     except Error as error:
         if error.code in _RACES:
             raise
@@ -61,6 +63,7 @@ def run_checked(image: Image, streams: Sequence[Streams], hbm: Hbm, schedule: in
         warning.issue()
     if failure:
         raise failure
+    return branches
 
 
 class _Replay(Watch):

@@ -1,0 +1,94 @@
+"""Streams as the timing model reads them: each bundle's cost, waits and updates."""
+
+from functools import cache
+from typing import NamedTuple
+
+from neuron_mlir.arch import Arch, EngineType
+from neuron_mlir.diagnostics import Error
+from neuron_mlir.machine.core import unsupported
+from neuron_mlir.machine.dma import queued_transfer
+from neuron_mlir.machine.registers import SEQUENCER
+from neuron_mlir.machine.streams import Step, Update, Wait, at_bundle, decode_stream
+from neuron_mlir.timing.compute_costs import compute_cost
+from neuron_mlir.timing.cost import Cost, Unit
+from neuron_mlir.timing.speeds import SPEEDS
+from neuron_mlir.timing.transfer_costs import transfer_cost
+from neuron_mlir.wire import opcodes
+from neuron_mlir.wire.codec import Instruction
+from neuron_mlir.wire.image import CoreImage, Image
+from neuron_mlir.wire.opcodes import Opcode
+from neuron_mlir.wire.transfers import COMPLETION, Transfer, direct_transfer
+
+_FREE = (opcodes.SET_ORDERING_MODE, opcodes.BRANCH_LABEL, opcodes.DMA_EXTENSION)
+_CONTROL = frozenset(
+    (
+        *_FREE,
+        *SEQUENCER,
+        opcodes.EVENT_SEMAPHORE,
+        opcodes.EVENT_SEMAPHORE_RANGE_CLEAR,
+        opcodes.NOP,
+        opcodes.COMPARE_BRANCH,
+        opcodes.SYNC_BARRIER,
+        opcodes.CORE_BARRIER,
+    )
+)
+_WITHOUT_OPERANDS = (opcodes.ACTIVATION_TABLE_LOAD, opcodes.LOAD_MASK_SELECT, opcodes.SET_RNG_SEED)
+_HBM_ACCESSES = (opcodes.PSEUDO_TENSOR_LOAD, opcodes.PSEUDO_TENSOR_STORE)
+
+
+class Op(NamedTuple):
+    cost: Cost
+    waits: tuple[Wait, ...]
+    on_issue: tuple[Update, ...] = ()
+    on_completion: tuple[Update, ...] = ()
+    control: Instruction | None = None
+    """The instruction, if the sequencer runs it. The others are not kept, to save memory."""
+
+
+def read_stream(image: Image, program: CoreImage, engine: EngineType) -> list[Op]:
+    arch, variables = image.arch, image.interface.variables
+    ids = dict(enumerate(program.variables, 1)) or {id: id for id in variables}
+    names = {own: variables[id].name for own, id in ids.items()}
+    costs: dict[bytes, Cost] = {}
+
+    def start(step: Step, transfer: Transfer, unit: Unit, semaphore: int, gain: int) -> Op:
+        tensor = names.get(transfer.dst.variable) or names.get(transfer.src.variable, "")
+        cost = transfer_cost(transfer, tensor, unit, engine, arch)
+        return Op(cost, step.waits, step.updates, _landing(semaphore, gain))
+
+    def read(step: Step) -> Op:
+        operation, i, waits, updates = step
+        if i.opcode in _CONTROL:
+            return Op(_control_cost(i.opcode, engine, arch), waits, updates, control=i)
+        if i.opcode is opcodes.DMA_DIRECT2D:
+            return start(step, direct_transfer(i), Unit.DIRECT_DMA, i.semaphore, i.sem_increment)
+        if i.opcode is opcodes.DMA_TRIGGER:
+            transfer, semaphore = queued_transfer(program, i)
+            return start(step, transfer, Unit.QUEUED_DMA, semaphore, COMPLETION)
+        if not i.opcode.slots and i.opcode not in _WITHOUT_OPERANDS:
+            raise unsupported(f"the opcode {i.opcode.name}")
+        if operation not in costs:
+            costs[operation] = compute_cost(i, engine, SPEEDS[arch])
+        return Op(costs[operation], waits, (), updates)
+
+    steps = decode_stream(program, engine, arch)
+    ops: list[Op] = []
+    try:
+        ops.extend(map(read, steps))
+    except Error as error:
+        raise at_bundle(error, program, engine, len(ops)) from None
+    return ops
+
+
+@cache
+def _landing(semaphore: int, gain: int) -> tuple[Update, ...]:
+    return (Update(semaphore, gain),)
+
+
+@cache
+def _control_cost(opcode: Opcode, engine: EngineType, arch: Arch) -> Cost:
+    speeds = SPEEDS[arch]
+    issue = 0 if opcode in _FREE else speeds.engines[engine].step_ns
+    is_remote = opcode in _HBM_ACCESSES
+    issue += speeds.queued_start_ns * is_remote
+    return Cost(opcode.name.removeprefix("pseudo_"), Unit.SEQUENCER, issue, is_guess=is_remote)

@@ -1,0 +1,80 @@
+"""The cost of a DMA transfer. Each DMA engine moves the bytes of its own eight partitions."""
+
+from collections import Counter
+from functools import lru_cache
+from math import prod
+
+from neuron_mlir.arch import COMMON, Arch, EngineType
+from neuron_mlir.timing.cost import DMA_LANES, Cost, Unit
+from neuron_mlir.timing.speeds import SPEEDS
+from neuron_mlir.wire.addresses import PEER_SBUF_VARIABLE, SBUF_VARIABLE
+from neuron_mlir.wire.transfers import Side, Transfer
+
+_SBUF, _ENGINES = COMMON.statebuf, COMMON.num_dma_engines
+_PARTITIONS_PER_ENGINE = _SBUF.num_partitions // _ENGINES
+_HBM, _WORD_BYTES = 1, 4
+_NAMES = {
+    (False, True): "load",
+    (True, False): "store",
+    (False, False): "copy to",
+    (True, True): "copy within SBUF",
+}
+"""By whether the source and the destination are on the chip."""
+
+
+def transfer_cost(
+    transfer: Transfer, tensor: str, unit: Unit, engine: EngineType, arch: Arch
+) -> Cost:
+    """`tensor` names its side in HBM, if it has one."""
+    src, dst = _unplaced(transfer.src), _unplaced(transfer.dst)
+    return _cost(src, dst, bool(transfer.transpose), tensor, unit, engine, arch)
+
+
+def _unplaced(side: Side) -> Side:
+    """Without the parts of its address that do not bear on time, so that many share one cost."""
+    if side.variable in (SBUF_VARIABLE, PEER_SBUF_VARIABLE):
+        first = side.offset - side.offset % _SBUF.partition_step
+        return Side(SBUF_VARIABLE, first, *side[2:])
+    return Side(_HBM, 0, *side[2:])
+
+
+@lru_cache(4096)
+def _cost(
+    src: Side, dst: Side, transposes: bool, tensor: str, unit: Unit, engine: EngineType, arch: Arch
+) -> Cost:
+    speeds = SPEEDS[arch]
+    on_chip = src.variable != _HBM, dst.variable != _HBM
+    nbytes, runs = max(src.total_bytes, dst.total_bytes), max(prod(src.counts), prod(dst.counts))
+    lanes, share = (
+        _spread(dst if on_chip[1] else src) if any(on_chip) else (DMA_LANES, 1 / _ENGINES)
+    )
+    rate = speeds.dma_bytes_per_ns
+    if transposes:
+        rate *= speeds.sbuf_transpose_share if on_chip[0] else speeds.hbm_transpose_share
+        runs = prod(src.counts)
+    busy = share * max(nbytes / rate, runs * _ENGINES * speeds.descriptor_ns)
+    if not on_chip[1] and dst.run < _WORD_BYTES:
+        busy = max(busy, prod(dst.counts) * speeds.partial_word_ns)
+
+    if unit is Unit.QUEUED_DMA:
+        issue, lead = speeds.trigger_ns, speeds.queued_start_ns - speeds.trigger_ns
+        pitch = _PARTITIONS_PER_ENGINE * speeds.saturating_bytes / speeds.dma_bytes_per_ns
+    else:
+        setup = speeds.software_dge_ns if engine is EngineType.POOL else speeds.hardware_dge_ns
+        issue, lead, pitch = setup + runs * speeds.descriptor_ns, speeds.direct_start_ns, 0
+    name = f"{'transposing ' * transposes}{_NAMES[on_chip]} {tensor}".rstrip()
+    ideal = nbytes / (_ENGINES * speeds.dma_bytes_per_ns)
+    return Cost(name, unit, issue, lead, busy, pitch, speeds.landing_ns, lanes, nbytes, ideal)
+
+
+def _spread(side: Side) -> tuple[int, float]:
+    """The DMA engines that serve these partitions, and the busiest one's share of the bytes."""
+    partitions = {side.offset // _SBUF.partition_step}
+    for step, count in zip(side.steps, side.counts, strict=True):
+        if stride := round(step / _SBUF.partition_step):
+            moves = range(min(count, _SBUF.num_partitions))
+            partitions = {
+                (p + stride * n) % _SBUF.num_partitions for p in partitions for n in moves
+            }
+    served = Counter(partition // _PARTITIONS_PER_ENGINE % _ENGINES for partition in partitions)
+    return sum(1 << engine for engine in served), max(served.values()) / len(partitions)

@@ -1,0 +1,99 @@
+"""neuron-run's --profile, --trace and --report."""
+
+import argparse
+import json
+import sys
+from collections.abc import Callable
+from hashlib import sha256
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from neuron_mlir.diagnostics import Error, SourceLine
+
+if TYPE_CHECKING:
+    from neuron_mlir.machine.schedules import Branches
+    from neuron_mlir.timing.estimate import Estimate
+    from neuron_mlir.wire.image import Image
+
+
+def add_profiling_options(parser: argparse.ArgumentParser) -> None:
+    about = "IR or a program with no -i, -o or --expect is timed without being run"
+    add = parser.add_argument_group("estimated time on the chip", about).add_argument
+    add("--profile", action="store_true", help="print how long each kernel would take, and why")
+    add("--trace", type=Path, metavar="FILE", help="write the timeline, for ui.perfetto.dev")
+    add("--report", type=Path, metavar="FILE.html", help="write a page with timeline and memory")
+    add("--trips", type=int, metavar="N", help="without a run: passes of loops that depend on data")
+
+
+class Profiler:
+    """Reports each distinct run once. The second goes to `NAME.2.html`, and so on."""
+
+    def __init__(
+        self, parser: argparse.ArgumentParser, args: argparse.Namespace, *, is_script: bool
+    ) -> None:
+        self._args = args
+        self._seen: set[bytes] = set()
+        self._is_wanted = bool(args.profile or args.trace or args.report)
+        self._needs_run = bool(is_script or args.input or args.output or args.expect)
+        if self._is_wanted and args.level == "nki":
+            parser.error("--profile, --trace and --report time the bundles, so drop --level nki")
+        if args.trips is not None and (self._needs_run or not self._is_wanted):
+            parser.error("--trips is for timing IR or a program without running it")
+        for output in filter(None, (args.trace, args.report)):
+            if output.suffix.lower() in (".py", ".mlir", ".nprog"):
+                parser.error(f"--trace and --report name a file to write, so not {output}")
+
+    def run(self, command: Callable[[], int]) -> int:
+        """Run the command, or only time its file if that needs no run."""
+        if not self._is_wanted:
+            return command()
+        where = (SourceLine(self._args.file),)
+        if self._needs_run:
+            if not (status := command()) and not self._seen:
+                raise Error("this ran no kernel as bundles, so nothing was timed", "usage", where)
+            return status
+        from neuron_mlir.driver.program_files import image_of_file
+
+        try:
+            self(image_of_file(self._args.file, self._args.arch), None)
+        except Error as error:
+            raise error.at(where) from None
+        return 0
+
+    def __call__(self, image: "Image", branches: "Branches | None") -> None:
+        if not self._is_wanted or (key := _fingerprint(image, branches)) in self._seen:
+            return
+        from neuron_mlir.timing.estimate import Estimate
+        from neuron_mlir.timing.simulation import simulate
+
+        self._seen.add(key)
+        estimate = Estimate(simulate(image, branches, self._args.trips))
+        if self._args.profile:
+            self._print(estimate)
+        if self._args.trace:
+            estimate.save_trace(self._numbered(self._args.trace))
+        if self._args.report:
+            estimate.save_report(self._numbered(self._args.report))
+
+    def _print(self, estimate: "Estimate") -> None:
+        if self._args.format == "json":
+            print(json.dumps(estimate.as_dict()))
+        elif sys.stdout.isatty():
+            from rich.console import Console
+
+            Console().print(estimate, "")
+        else:
+            print(estimate, end="\n\n")
+
+    def _numbered(self, path: Path) -> Path:
+        number = len(self._seen)
+        return path if number == 1 else path.with_name(f"{path.stem}.{number}{path.suffix}")
+
+
+def _fingerprint(image: "Image", branches: "Branches | None") -> bytes:
+    digest = sha256(repr((image.interface.name, image.arch, branches)).encode())
+    for core in image.cores:
+        digest.update(repr(core.queues).encode())
+        for stream in core.streams.values():
+            digest.update(stream)
+    return digest.digest()
