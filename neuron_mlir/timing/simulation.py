@@ -233,8 +233,7 @@ class _Simulation:
                     moment = until
         start, span = moment
         if cost.busy:
-            end = start + max(cost.busy, cost.pitch)
-            span = self._timeline.add(unit.track, index, cost, start, end, span)
+            span = self._timeline.add(unit.track, index, cost, start, start + cost.busy, span)
         if cost.lanes:
             core.held = [h for h in core.held if h[0] & ~cost.lanes and h[1][0] > self._now]
             core.held.append((cost.lanes, (start + cost.busy, span)))

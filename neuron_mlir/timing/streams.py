@@ -14,6 +14,7 @@ from neuron_mlir.timing.cost import Cost, Unit
 from neuron_mlir.timing.speeds import SPEEDS
 from neuron_mlir.timing.transfer_costs import transfer_cost
 from neuron_mlir.wire import opcodes
+from neuron_mlir.wire.addresses import split_variable_address
 from neuron_mlir.wire.codec import Instruction
 from neuron_mlir.wire.image import CoreImage, Image
 from neuron_mlir.wire.opcodes import Opcode
@@ -61,7 +62,7 @@ def read_stream(image: Image, program: CoreImage, engine: EngineType) -> list[Op
         if i.opcode in _CONTROL:
             return Op(_control_cost(i.opcode, engine, arch), waits, updates, control=i)
         if i.opcode is opcodes.DMA_DIRECT2D:
-            return start(step, direct_transfer(i), Unit.DIRECT_DMA, i.semaphore, i.sem_increment)
+            return start(step, _direct(i), Unit.DIRECT_DMA, i.semaphore, i.sem_increment)
         if i.opcode is opcodes.DMA_TRIGGER:
             transfer, semaphore = queued_transfer(program, i)
             return start(step, transfer, Unit.QUEUED_DMA, semaphore, COMPLETION)
@@ -78,6 +79,15 @@ def read_stream(image: Image, program: CoreImage, engine: EngineType) -> list[Op
     except Error as error:
         raise at_bundle(error, program, engine, len(ops)) from None
     return ops
+
+
+def _direct(i: Instruction) -> Transfer:
+    """A side whose offset is in a register counts from the start of its variable."""
+    src, dst, *_ = direct_transfer(i)
+    return Transfer(
+        src._replace(variable=split_variable_address(i.src_start_addr)[0]),
+        dst._replace(variable=split_variable_address(i.dst_start_addr)[0]),
+    )
 
 
 @cache

@@ -29,7 +29,7 @@ class Limiter(Enum):
     bandwidth = "DMA bandwidth", "Reuse what is loaded, and spread it over all partitions."
     transfers = "the number of DMA transfers", "Move more with each one: 2 KiB a partition or more."
     dma_latency = "DMA latency", "Load earlier, into more buffers, so that transfers overlap."
-    latency = "waits between dependent instructions", "Use larger tiles, or interleave chains."
+    latency = "dependent instructions", "Use larger tiles, or interleave chains."
     control = "registers, loops and barriers", "Do more work in each pass of a dynamic loop."
 
     def __init__(self, label: str, advice: str) -> None:

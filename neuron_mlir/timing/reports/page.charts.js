@@ -39,8 +39,8 @@ function scaled(value, units, base, digits = 3) {
   for (; value >= base && power < units.length - 1; power++) value /= base;
   return `${Number(value.toPrecision(digits))} ${units[power]}`;
 }
-const showTime = (ns, digits) => scaled(ns, ["ns", "µs", "ms", "s"], 1000, digits);
-const showBytes = (count) => scaled(count, ["B", "KiB"], 1024, 4);
+const showTime = (ns, digits) => scaled(ns, ["ns", "us", "ms", "s"], 1000, digits);
+const showBytes = (count) => scaled(count, ["B", "KiB"], 1024);
 
 // The first of `count` places at which `holds`, which stays true from there on.
 function search(count, holds) {
@@ -236,7 +236,7 @@ function sourceOf(line) {
 
 class MemoryMap extends Chart {
   constructor(memory) {
-    super(memory.name === "SBUF" ? 150 : 76);
+    super(memory.name === "SBUF" ? 128 : 68);
     this.memory = memory;
     const key = (colour, ...label) => {
       const swatch = element("i");
@@ -254,13 +254,16 @@ class MemoryMap extends Chart {
     return name || data.lines[line][0];
   }
 
-  y(bytes) { return this.height - GAP - bytes / this.memory.size * (this.height - GAP - MARGIN); }
+  // Addresses need the whole memory. A sum is easier to read against its own peak.
+  get top() { return view.byAddress ? this.memory.size : Math.min(this.memory.size, 1.15 * this.memory.peak); }
+
+  y(bytes) { return this.height - GAP - bytes / this.top * (this.height - GAP - MARGIN); }
 
   drawLabels() {
     const { name, core, size, peak } = this.memory;
     this.text(theme.ink, (data.cores.length > 1 ? `${core}: ` : "") + name, -GUTTER, MARGIN + 8);
     this.text(theme.muted, `peak ${showBytes(peak)}`, -GUTTER, MARGIN + 25);
-    this.text(theme.muted, `of ${showBytes(size)}`, -GUTTER, MARGIN + 41);
+    this.text(theme.muted, `${(100 * peak / size).toFixed(0)}% of ${showBytes(size)}`, -GUTTER, MARGIN + 41);
   }
 
   *visible(from, to) {
@@ -271,14 +274,14 @@ class MemoryMap extends Chart {
   }
 
   draw() {
-    const { start, length, low, bytes, tensor, size } = this.memory;
+    const { start, length, low, bytes, tensor } = this.memory, size = this.top;
     const colourOf = (number) => TENSOR_COLOURS[number] ?? OTHERS_COLOUR;
     const layers = Array.from({ length: OTHERS + 1 }, () => new Float32Array(this.width));
     this.fill(theme.muted, 0, this.y(size), this.width, this.y(0) - this.y(size), 0.06);
     for (const stay of this.visible(view.from, view.to)) {
       const left = Math.max(-1, this.x(start[stay])), right = Math.min(this.width + 1, this.x(start[stay] + length[stay]));
       if (view.byAddress) {
-        const top = this.y(low[stay] + bytes[stay]), tall = this.y(low[stay]) - top, edge = (size) => (size > 3 ? size - 0.6 : size);
+        const top = this.y(low[stay] + bytes[stay]), tall = this.y(low[stay]) - top, edge = (pixels) => (pixels > 3 ? pixels - 0.6 : pixels);
         this.fill(colourOf(tensor[stay]), left, top, Math.max(0.3, edge(right - left)), Math.max(0.5, edge(tall)));
       } else {
         this.cover(layers[Math.min(tensor[stay], OTHERS)], left, right, bytes[stay]);

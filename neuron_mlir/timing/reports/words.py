@@ -66,11 +66,15 @@ def show_idling(timeline: Timeline, stall: Stall) -> str:
 
 
 def explain(timeline: Timeline, stall: Stall) -> list[str]:
-    """A sentence for each link of the stall."""
+    """A sentence for each link of the stall. A file is named only where it changes."""
+    files = [""]
 
     def span(number: int) -> str:
-        where = timeline.line(number)
-        return timeline.cost[number].name + (f" at {show_line(where)}" if where else "")
+        name, where = timeline.cost[number].name, timeline.line(number)
+        if where is None:
+            return name
+        files.append(where.file)
+        return f"{name} at {f'line {where.line}' if files[-2] == where.file else show_line(where)}"
 
     def sentence(link: Link) -> str:
         reason = link.reason and f", {link.reason}"

@@ -1,0 +1,348 @@
+"""The timing model, against published measurements and against arithmetic done by hand."""
+
+import random
+
+import ml_dtypes
+import nki
+import nki.isa as nisa
+import nki.language as nl
+import numpy as np
+import pytest
+from isa_support import compiled, op
+from random_kernels import WIDTH, random_kernel
+from support import BF16, F32, refused, small_integers, stored, tile
+
+import neuron_mlir
+from neuron_mlir.timing.cost import Unit
+
+FP8 = ml_dtypes.float8_e5m2
+VECTOR, GPSIMD = nisa.engine.vector, nisa.engine.gpsimd
+
+
+def program_of(kernel, *args, arch=None):
+    return neuron_mlir.compile(neuron_mlir.trace(kernel, args, arch=arch))
+
+
+def estimate(kernel, *args, arch=None):
+    return program_of(kernel, *args, arch=arch).estimate()
+
+
+def nanoseconds(kernel, *args, arch=None):
+    return estimate(kernel, *args, arch=arch).seconds * 1e9
+
+
+def interval(body, *args, arch=None, rounds=8):
+    """What each further call of `body` adds, once the pipelines are full."""
+
+    def kernel(count, *tensors):
+        for _ in range(count):
+            body(*tensors)
+
+    short, long = (nanoseconds(kernel, n, *args, arch=arch) for n in (rounds, 2 * rounds))
+    return (long - short) / rounds
+
+
+def add(n, dtype=nl.float32, engine=VECTOR):
+    nisa.tensor_tensor(*(tile(128, n, dtype=dtype) for _ in range(3)), nl.add, engine=engine)
+
+
+def scan(n):
+    nisa.tensor_tensor_scan(*(tile(128, n) for _ in range(3)), 0.0, nl.multiply, nl.add)
+
+
+def copy(n, dtype=nl.float32, step=1, engine=VECTOR):
+    source = tile(128, n * step, dtype=dtype)[:, ::step]
+    nisa.tensor_copy(tile(128, n, dtype=dtype), source, engine=engine)
+
+
+@pytest.mark.parametrize(
+    ("body", "measured"),
+    [
+        (lambda: add(64), 222),
+        (lambda: add(512), 678),
+        (lambda: scan(512), 1273),
+        (lambda: add(512, engine=GPSIMD), 1271),
+        (lambda: copy(1, engine=GPSIMD), 300),
+        (lambda: nl.exp(tile(128, 1)), 1283 + 162),
+        (lambda: nl.exp(tile(128, 1536)), 1283 + 1482),
+        (lambda: nisa.activation(tile(128, 128), nl.exp, tile(128, 128), scale=tile(128, 1)), 1772),
+    ],
+)
+def test_one_instruction_takes_what_the_profiler_measured_on_trn2(body, measured):
+    def kernel():
+        body()
+
+    assert nanoseconds(kernel) == pytest.approx(measured, rel=0.05)
+
+
+def test_dependent_activations_follow_each_other_as_measured_on_trn1():
+    def kernel(count):
+        x = tile(128, 1)
+        for _ in range(count):
+            nisa.activation(x, nl.exp, x)
+
+    step = (nanoseconds(kernel, 20, arch="trn1") - nanoseconds(kernel, 10, arch="trn1")) / 10
+    assert step == pytest.approx(189, rel=0.06)
+
+
+@pytest.mark.parametrize(("shape", "measured"), [((4, 4096), 1416), ((128, 128), 97)])
+def test_a_load_keeps_the_dma_engines_as_long_as_measured_on_trn2(shape, measured):
+    def kernel(x):
+        nl.load(x)
+
+    result = estimate(kernel, np.zeros(shape, BF16))
+    assert result.busy[0]["DMA"] * result.seconds * 1e9 == pytest.approx(measured, rel=0.05)
+
+
+@pytest.mark.parametrize(
+    ("arch", "body", "cycles", "ghz"),
+    [
+        ("trn1", lambda n: add(n), 2, 1.12),
+        ("trn1", lambda n: add(n, nl.bfloat16), 1, 1.12),
+        ("trn2", lambda n: add(n, nl.bfloat16), 1 / 2, 0.96),
+        ("trn1", lambda n: copy(n, step=8), 2, 1.12),
+        ("trn2", lambda n: copy(n, nl.bfloat16), 1 / 4, 0.96),
+        ("trn2", lambda n: copy(n, nl.bfloat16, step=2), 1 / 2, 0.96),
+        ("trn3", lambda n: copy(n, nl.bfloat16, engine=nisa.engine.scalar), 1 / 2, 1.2),
+        ("trn3", lambda n: nisa.reciprocal(tile(128, n), tile(128, n)), 8, 1.2),
+        ("trn2", lambda n: nisa.memset(tile(128, n, dtype=nl.bfloat16), 0, VECTOR), 1 / 2, 0.96),
+        ("trn2", lambda n: nisa.tensor_reduce(tile(128, 1), nl.add, tile(128, n), 1), 1, 0.96),
+    ],
+)
+def test_each_element_adds_the_cycles_of_its_formula(arch, body, cycles, ghz):
+    def kernel(n):
+        body(n)
+
+    added = nanoseconds(kernel, 1024, arch=arch) - nanoseconds(kernel, 512, arch=arch)
+    assert added == pytest.approx(512 * cycles / ghz)
+
+
+def multiply(dtype, stationary=(128, 128), moving=(128, 512), **options):
+    result = tile(stationary[-1], moving[-1], buffer=nl.psum)
+    nisa.nc_matmul(result, tile(*stationary, dtype=dtype), tile(*moving, dtype=dtype), **options)
+
+
+@pytest.mark.parametrize(
+    ("arch", "body", "teraflops"),
+    [
+        ("trn1", lambda: multiply(nl.bfloat16), 92),
+        ("trn1", lambda: multiply(nl.float32), 23),
+        ("trn2", lambda: multiply(nl.bfloat16), 79),
+        ("trn2", lambda: multiply(FP8, (128, 2, 128), (128, 2, 512), perf_mode="double_row"), 158),
+    ],
+)
+def test_whole_matmuls_reach_the_published_peak(arch, body, teraflops):
+    def kernel():
+        for _ in range(200):
+            body()
+
+    record = estimate(kernel, arch=arch).as_dict()
+    (core,) = record["cores"]
+    assert core["flops"] / record["seconds"] / 1e12 == pytest.approx(teraflops, rel=0.02)
+    assert 0.98 < core["tensor_share_of_peak"] < 1
+
+
+def test_a_narrow_matmul_is_bound_by_its_weights():
+    assert interval(lambda: multiply(nl.bfloat16, moving=(128, 8))) == pytest.approx(64 / 2.4)
+
+
+def test_matmuls_on_different_tiles_of_the_array_run_side_by_side():
+    def halves(columns):
+        result, x = tile(128, 512, buffer=nl.psum), tile(128, 512, dtype=nl.bfloat16)
+        for at in columns:
+            options = {"tile_position": (0, at), "tile_size": (128, 64)}
+            nisa.nc_matmul(result[at : at + 64], x[:, :64], x, **options)
+
+    assert interval(lambda: halves((0, 64))) == pytest.approx(512 / 2.4)
+    assert interval(lambda: halves((0, 0))) == pytest.approx(1024 / 2.4)
+
+
+def test_engines_overlap_unless_they_share_a_port():
+    def both():
+        add(256)
+        add(256, engine=GPSIMD)
+
+    def alone(arch):
+        return [interval(lambda e=e: add(256, engine=e), arch=arch) for e in (VECTOR, GPSIMD)]
+
+    assert interval(both) == pytest.approx(max(alone("trn2")))
+    assert interval(both, arch="trn1") == pytest.approx(sum(alone("trn1")))
+
+
+@pytest.mark.parametrize(("arch", "gigabytes"), [("trn1", 272), ("trn2", 368), ("trn3", 528)])
+def test_wide_loads_reach_the_published_bandwidth(arch, gigabytes):
+    x = np.zeros((128, 2048), F32)
+    assert x.nbytes / interval(nl.load, x, arch=arch) == pytest.approx(gigabytes)
+    assert interval(nl.load, x[:8], arch=arch) == pytest.approx(interval(nl.load, x, arch=arch))
+
+
+def test_narrow_loads_are_bound_by_their_descriptors():
+    x = np.zeros((128, 16), F32)
+    assert interval(nl.load, x) == pytest.approx(560 + 0.74 * 128)
+
+
+def test_two_queues_share_the_dma_engines():
+    def twice(x):
+        for engine in (nisa.engine.sync, nisa.engine.scalar):
+            nisa.dma_copy(tile(*x.shape), x, dge_mode=nisa.dge_mode.hwdge, engine=engine)
+
+    wide, narrow = np.zeros((128, 2048), F32), np.zeros((128, 16), F32)
+    assert interval(twice, wide) == pytest.approx(2 * interval(nl.load, wide))
+    assert interval(twice, narrow) == pytest.approx(interval(nl.load, narrow))
+
+
+def test_alternating_functions_are_bound_by_table_loads():
+    def kernel():
+        for _ in range(8):
+            nl.exp(tile(128, 64))
+            nl.sqrt(tile(128, 64))
+
+    result = estimate(kernel)
+    assert result.bottleneck == "activation table loads"
+    assert result.as_dict()["causes"]["tables"] == pytest.approx(16 * 1283e-9)
+
+
+def test_a_core_waits_at_a_barrier_for_the_slower_one():
+    def kernel(slow_before, slow_after):
+        shared = nl.ndarray((2, 128, 8), nl.float32, nl.shared_hbm)
+        core = nl.program_id(0)
+        before = nl.reciprocal(tile(128, 8192 if core == slow_before else 8))
+        nl.store(shared[core], before[:, :8])
+        nisa.core_barrier(shared, (0, 1))
+        other = nl.load(shared[1 - core])
+        if core == slow_after:
+            nisa.tensor_scalar(slow := tile(128, 8192), tile(128, 8192), nl.add, other[:, :1])
+            nl.reciprocal(slow)
+
+    same, different = (nanoseconds(nki.jit(kernel)[2], 0, after) for after in (0, 1))
+    assert same > 2 * 8 * 8192 / 0.96
+    assert different == pytest.approx(same, rel=0.01)
+
+
+def looping(x, count):
+    nisa.register_load(register := nisa.register_alloc(), count)
+    for _ in nl.dynamic_range(register):
+        for _ in nl.dynamic_range(3):
+            nl.store(x, nl.add(nl.load(x), 1))
+
+
+def spans_named(result, name):
+    timeline = result._timeline
+    return sum(timeline.name(span) == name for span in range(len(timeline.cost)))
+
+
+@pytest.mark.parametrize("trips", [0, 1, 5])
+def test_trips_come_from_constants_from_an_argument_or_from_a_run(trips, chip):
+    x, count = np.zeros((8, 8), F32), np.full((1, 1), trips, np.int32)
+    program, line = program_of(looping, x, count), looping.__code__.co_firstlineno + 2
+    ran = program.estimate(x, count)
+    assert spans_named(ran, "load x") == 3 * trips
+    assert not x.any()
+    assert program.estimate(trips=trips).seconds == ran.seconds
+    assert program.estimate(trips={line: trips}).seconds == ran.seconds
+
+
+def test_a_loop_without_a_count_is_refused_at_its_line(monkeypatch):
+    program = program_of(looping, np.zeros((8, 8), F32), np.zeros((1, 1), np.int32))
+    for trips in (None, {1: 4}):
+        with refused("unknown-trips") as caught:
+            program.estimate(trips=trips)
+        assert caught.value.stack[0].line == looping.__code__.co_firstlineno + 2
+    for trips in (-1, 2.5, "3", {1: -1}):
+        with refused("bad-argument"):
+            program.estimate(trips=trips)
+    monkeypatch.setenv("NEURON_MLIR_MAX_TIMED_BUNDLES", "1000")
+    with refused("limit", "too long to time"):
+        program.estimate(trips=10**9)
+
+
+def test_a_wait_that_nothing_meets_is_a_deadlock():
+    wait = op("nop", wait_mode="ge", wait_idx=9, semaphore_value=1)
+    with refused("deadlock"):
+        compiled({"vector": [wait]}).estimate()
+
+
+def streamed(x, buffers):
+    out = nl.ndarray(x.shape, x.dtype, nl.shared_hbm)
+    pool = [nl.ndarray(x.shape[1:], x.dtype, name=f"buffer{n}") for n in range(buffers)]
+    for i in range(x.shape[0]):
+        nisa.dma_copy(pool[i % buffers], x[i])
+        nl.store(out[i], nl.exp(pool[i % buffers]))
+    return out
+
+
+def test_the_summary_adds_up(chip):
+    x = np.zeros((6, 128, 1024), F32)
+    record = estimate(streamed, x, 2).as_dict()
+    assert sum(record["causes"].values()) == pytest.approx(record["seconds"])
+    assert sum(line["seconds"] for line in record["lines"]) == pytest.approx(record["seconds"])
+    assert {line["file"] for line in record["lines"]} == {__file__}
+    assert record["cores"][0]["dma_bytes"] == 2 * x.nbytes
+
+
+def test_a_stall_names_the_buffer_that_causes_it():
+    def kernel(x, buffers):
+        pool = [nl.ndarray(x.shape[1:], x.dtype, name=f"buffer{n}") for n in range(buffers)]
+        for i in range(x.shape[0]):
+            nisa.dma_copy(pool[i % buffers], x[i])
+            nl.exp(pool[i % buffers])
+
+    x = np.zeros((16, 128, 2048), F32)
+    single, triple = (estimate(kernel, x, buffers) for buffers in (1, 3))
+    direct, behind = single.as_dict()["stalls"][0]["why"]
+    assert direct.startswith("activate exp at test_timing.py:")
+    assert direct.endswith("which writes tile 'buffer0'")
+    assert behind.startswith("because load x at line")
+    assert behind.endswith("which still reads tile 'buffer0'")
+    assert triple.seconds < 0.6 * single.seconds
+    assert triple.bottleneck == "DMA bandwidth"
+
+
+def test_a_stall_names_tiles_that_share_an_address():
+    def kernel(x):
+        for i in range(4):
+            own = nl.ndarray(x.shape, x.dtype, name=f"t{i}", address=(0, 0))
+            nisa.dma_copy(own, x)
+            nl.exp(own)
+
+    (stall, *_) = estimate(kernel, np.zeros((128, 2048), F32)).as_dict()["stalls"]
+    assert "which still reads tile 't" in stall["why"][1]
+    assert stall["why"][1].endswith("' is placed")
+
+
+def test_time_in_instructions_of_unknown_speed_is_pointed_out():
+    def kernel():
+        nisa.tensor_partition_reduce(total := tile(1, 512), nl.add, tile(128, 512))
+        return stored(total)
+
+    assert "not published: cross_lane_reduce" in str(estimate(kernel))
+
+
+def test_a_saved_program_gives_the_same_estimate(tmp_path):
+    program = program_of(streamed, np.zeros((3, 128, 64), F32), 2)
+    program.save(tmp_path / "k.nprog")
+    assert (
+        neuron_mlir.load(tmp_path / "k.nprog").estimate().as_dict() == program.estimate().as_dict()
+    )
+
+
+@pytest.mark.filterwarnings(r"ignore:.*\[spill\]")
+@pytest.mark.parametrize("seed", range(1, 4))
+def test_no_span_of_a_random_kernel_starts_before_its_data(seed, chip):
+    """An oracle from the debug section: a read starts after the one write of its tile ends."""
+    source = small_integers((128, WIDTH))
+    timeline = program_of(random_kernel, source, random.Random(seed)).estimate(source)._timeline
+    first_runs = {}
+    for span in reversed(range(len(timeline.cost))):
+        core, engine, unit = timeline.track_of(span)
+        if unit is timeline.cost[span].unit is not Unit.SEQUENCER:
+            first_runs[core, engine, timeline.bundle[span]] = span
+    pairs = [
+        (first_runs[0, *tile.writes[0]], first_runs[0, *read])
+        for tile in timeline.image.cores[0].tiles
+        if len(tile.writes) == 1 and (0, *tile.writes[0]) in first_runs
+        for read in tile.reads
+        if (0, *read) in first_runs and read != tile.writes[0]
+    ]
+    assert pairs
+    assert all(timeline.end[write] <= timeline.start[read] for write, read in pairs)
