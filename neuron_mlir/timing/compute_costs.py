@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from neuron_mlir.arch import COMMON, EngineType, Memory
 from neuron_mlir.numerics.matmul import Fp32Mode
-from neuron_mlir.timing.cost import ARRAY_EDGE, FIRST_ARRAY_LANE, PSUM_PORT, SBUF_PORT, Cost, Unit
+from neuron_mlir.timing.cost import ARRAY_EDGE, FIRST_ARRAY_LANE, Cost, Unit
 from neuron_mlir.timing.speeds import Speeds
 from neuron_mlir.wire import opcodes as o
 from neuron_mlir.wire.addresses import place_of
@@ -78,7 +78,6 @@ def compute_cost(i: Instruction, engine: EngineType, speeds: Speeds) -> Cost:
         busy=busy,
         pitch=busy,
         tail=pipeline.drain / pipeline.ghz,
-        lanes=_ports(work, engine),
         is_guess=formula is None,
     )
 
@@ -104,14 +103,6 @@ def _has_wide_stride(work: _Work) -> bool:
     if (widest := work.speeds.widest_fast_stride) is None:
         return False
     return any(a.stride * TAG_SIZES.get(a.tag, 1) > widest for a in work.accesses)
-
-
-def _ports(work: _Work, engine: EngineType) -> int:
-    if not work.speeds.shares_ports:
-        return 0
-    memories = {access.memory for access in work.accesses}
-    in_sbuf = engine is not EngineType.ACTIVATION and Memory.SBUF in memories
-    return SBUF_PORT * in_sbuf | PSUM_PORT * (Memory.PSUM in memories)
 
 
 # The Tensor engine

@@ -23,8 +23,6 @@ class Unit(IntEnum):
 DMA_LANES = (1 << COMMON.num_dma_engines) - 1
 ARRAY_EDGE = COMMON.pe.dimensions.num_rows // COMMON.partitions_per_quadrant
 FIRST_ARRAY_LANE = COMMON.num_dma_engines
-SBUF_PORT = 1 << FIRST_ARRAY_LANE + ARRAY_EDGE**2
-PSUM_PORT = SBUF_PORT << 1
 
 
 class Cost(NamedTuple):

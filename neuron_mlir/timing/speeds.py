@@ -32,8 +32,6 @@ class Speeds:
     vector_packing: int = 1
     """How many contiguous 16-bit floats a Vector copy or tensor_scalar takes in a cycle."""
     scalar_packing: int = 1
-    shares_ports: bool = False
-    """Whether the Vector engine takes turns with GpSimd in SBUF and with Scalar in PSUM."""
     widest_fast_stride: int | None = None
     """In bytes. A wider innermost step halves the rate."""
 
@@ -81,7 +79,6 @@ _TRN1 = Speeds(
     dma_bytes_per_ns=17,
     queued_start_ns=830,
     two_input_cycles=2,
-    shares_ports=True,
     widest_fast_stride=16,
     scalar_accumulator_cycles=64,
 )

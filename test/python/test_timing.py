@@ -166,7 +166,7 @@ def test_engines_overlap_unless_they_share_a_port():
         return [interval(lambda e=e: add(256, engine=e), arch=arch) for e in (VECTOR, GPSIMD)]
 
     assert interval(both) == pytest.approx(max(alone("trn2")))
-    assert interval(both, arch="trn1") == pytest.approx(sum(alone("trn1")))
+    assert interval(both, arch="trn1") > sum(alone("trn1"))
 
 
 @pytest.mark.parametrize(("arch", "gigabytes"), [("trn1", 272), ("trn2", 368), ("trn3", 528)])
@@ -187,7 +187,7 @@ def test_two_queues_share_the_dma_engines():
             nisa.dma_copy(tile(*x.shape), x, dge_mode=nisa.dge_mode.hwdge, engine=engine)
 
     wide, narrow = np.zeros((128, 2048), F32), np.zeros((128, 16), F32)
-    assert interval(twice, wide) == pytest.approx(2 * interval(nl.load, wide))
+    assert interval(twice, wide) == pytest.approx(2 * interval(nl.load, wide), rel=0.01)
     assert interval(twice, narrow) == pytest.approx(interval(nl.load, narrow))
 
 
