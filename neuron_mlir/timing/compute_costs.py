@@ -181,7 +181,7 @@ def _memset(work: _Work) -> float:
 
 
 def _activate(work: _Work) -> float:
-    has_pointer = work.i.scale_src != Source.inline
+    has_pointer: bool = work.i.scale_src != Source.inline
     return work.elements + work.speeds.scalar_pointer_cycles * has_pointer
 
 

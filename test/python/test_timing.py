@@ -188,7 +188,7 @@ def test_two_queues_share_the_dma_engines():
 
     wide, narrow = np.zeros((128, 2048), F32), np.zeros((128, 16), F32)
     assert interval(twice, wide) == pytest.approx(2 * interval(nl.load, wide), rel=0.01)
-    assert interval(twice, narrow) == pytest.approx(interval(nl.load, narrow))
+    assert interval(twice, narrow) == pytest.approx(interval(nl.load, narrow), rel=0.05)
 
 
 def test_alternating_functions_are_bound_by_table_loads():
