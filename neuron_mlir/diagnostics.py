@@ -138,6 +138,13 @@ def source_text(where: SourceLine) -> str:
     return linecache.getline(where.file, where.line).rstrip() if is_python else ""
 
 
+def past_returns(stack: Stack) -> Stack:
+    """Where a value ends up that helper functions only hand back."""
+    while len(stack) > 1 and source_text(stack[0]).lstrip().startswith("return "):
+        stack = stack[1:]
+    return stack
+
+
 def _located(where: SourceLine | None, text: str, *, underline: bool = False) -> list[str]:
     if where is None:
         return [text]

@@ -22,7 +22,7 @@ from xdsl.printer import Printer
 from xdsl.traits import MemoryAllocEffect, Pure
 
 from neuron_mlir.arch import Memory
-from neuron_mlir.diagnostics import Stack, source_text
+from neuron_mlir.diagnostics import Stack, past_returns, source_text
 from neuron_mlir.dialects.neuron import syntax
 from neuron_mlir.dialects.neuron.aliases import alias_of, storage_of
 from neuron_mlir.dialects.neuron.attributes import integers, integers_of
@@ -121,18 +121,20 @@ def display_name(buffer: SSAValue) -> str:
     if label := label_of(buffer):
         return label
     alloc = allocation_of(buffer)
-    return _assigned_name(stack_of(alloc)[:1]) if alloc else ""
+    return _assigned_name(stack_of(alloc)) if alloc else ""
 
 
-_ALLOCATION = re.compile(
-    r"\s*([\w.]+)(?:: [\w.]+)? = (?:\w+\.)*(?:ndarray|zeros|ones|full|load)\w*\("
-)
+_ASSIGNMENT = re.compile(r"\s*([\w.]+)(?:: [\w.]+)? = (?:\w+\.)*(\w+)\((.*)")
+_ALLOCATES = ("ndarray", "zeros", "ones", "full", "load")
 
 
 @lru_cache(4096)
 def _assigned_name(stack: Stack) -> str:
-    match = _ALLOCATION.match(source_text(stack[0])) if stack else None
-    return match[1] if match else ""
+    """With calls inside its arguments, a line may make several tiles; the name is for one."""
+    stack = past_returns(stack)
+    match = _ASSIGNMENT.match(source_text(stack[0])) if stack else None
+    is_clear = match and (match[2].startswith(_ALLOCATES) or not re.search(r"\w\(", match[3]))
+    return match[1] if match and is_clear else ""
 
 
 @irdl_op_definition

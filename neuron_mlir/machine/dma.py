@@ -76,7 +76,7 @@ def _bounded(
         limit = extension[f"{name}_bound_hi"] << 32 | extension[f"{name}_bound"]
         outer, (rows, stride), run = view.dims
         lists = Tensor(extension[f"{name}_idx_start_addr"], (1,), (-(-rows // INDEX_CHANNELS),))
-        index = core.operand(i, lists, core.dtype(INDEX_TAG), INDEX_CHANNELS)
+        index = core.operand(i, lists, core.dtype(INDEX_TAG), min(rows, INDEX_CHANNELS))
         view, skips = view.with_dims([outer, (rows, 0), run]), not indexing.faults
         index = Operand(index.bits(), index.dtype)  # read now, as the descriptors are built
         indices = index.cells.T.reshape(-1)[:rows]

@@ -1,5 +1,6 @@
 """Helpers that the tests share."""
 
+import inspect
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -25,6 +26,13 @@ def run(kernel, *args, arch=None, schedule=1, **kwargs):
     options = RunOptions(check_lowering=True, schedule=schedule)
     with using_options(options), overriding_target(arch and get_target(arch)):
         return nki.simulate(kernel)(*args, **kwargs)
+
+
+def checked(kernel, *args, arch=None, schedule=None, cores=1):
+    """The result of the bundles under --check."""
+    options = RunOptions(check=True, schedule=schedule)
+    with using_options(options), overriding_target(arch and get_target(arch)):
+        return nki.jit(kernel)[cores](*args)
 
 
 def on_tiles(body, *arrays, arch=None):
@@ -84,3 +92,13 @@ def refused(code, text=None):
     with pytest.raises(neuron_mlir.Error, match=text) as caught:
         yield caught
     assert caught.value.code == code, caught.value
+
+
+def warned(code, text=""):
+    return pytest.warns(neuron_mlir.KernelWarning, match=rf"{text}.*\[{code}\]")
+
+
+def line_of(function, text):
+    """The number of the first line of `function` that holds `text`."""
+    lines, first = inspect.getsourcelines(function)
+    return first + next(number for number, line in enumerate(lines) if text in line)

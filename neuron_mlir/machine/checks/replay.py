@@ -13,7 +13,7 @@ from typing import NamedTuple, TypeVar
 
 import numpy as np
 
-from neuron_mlir.diagnostics import Error, KernelWarning, Stack
+from neuron_mlir.diagnostics import Error, KernelWarning, Stack, past_returns
 from neuron_mlir.machine.checks.checked import CheckedExecution, Checker
 from neuron_mlir.machine.checks.ownership import Foreign, Origin, bytes_of_cells
 from neuron_mlir.machine.checks.watch import Poison, Streams, Watch, WatchedCore, WatchedExecution
@@ -182,10 +182,11 @@ def _placements(diagnostic: _D, read: Foreign, effect: _Effect) -> _D:
         return f"{tile} is allocated here{where * tile.is_manual}"
 
     if read.tile:
-        diagnostic.noting(placed(read.tile), read.tile.source)
+        diagnostic.noting(placed(read.tile), past_returns(read.tile.source))
     else:
         diagnostic.noting("it is allocated here", read.operand.space.source)
     if read.writer:
         tile, site = read.writer
-        diagnostic.noting(placed(tile), tile.source).noting("and it is written here", site.source)
+        diagnostic.noting(placed(tile), past_returns(tile.source))
+        diagnostic.noting("and it is written here", site.source)
     return diagnostic.noting(f"it becomes {effect.what} here", effect.source)
