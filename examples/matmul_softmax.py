@@ -14,12 +14,12 @@ import numpy as np
 def matmul_softmax(a, b):
     """a is [K, M] and b is [K, N], since the Tensor engine sums over the partition axis."""
     (depth, rows), (_, columns) = a.shape, b.shape
-    out = nl.ndarray((rows, columns), nl.float32, nl.shared_hbm, name="out")
+    out = nl.ndarray((rows, columns), nl.float32, nl.shared_hbm)
     for band in spans(rows, nl.tile_size.gemm_stationary_fmax):
         height = band.stop - band.start
-        scores = nl.ndarray((height, columns), nl.float32, name="scores")
+        scores = nl.ndarray((height, columns), nl.float32)
         for stripe in spans(columns, nl.tile_size.gemm_moving_fmax):
-            total = nl.ndarray(scores[:, stripe].shape, nl.float32, nl.psum, name="total")
+            total = nl.ndarray(scores[:, stripe].shape, nl.float32, nl.psum)
             for layer in spans(depth, nl.tile_size.pmax):
                 nisa.nc_matmul(total, nl.load(a[layer, band]), nl.load(b[layer, stripe]))
             nisa.tensor_copy(scores[:, stripe], total)

@@ -1,7 +1,7 @@
 """The passes in order, from `nki` to emitted and validated `isa`."""
 
 import gc
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 
@@ -26,6 +26,7 @@ from neuron_mlir.passes.isa.emit_descriptors import EmitDescriptorsPass
 from neuron_mlir.passes.isa.interpret import InterpretPass
 from neuron_mlir.passes.isa.validate_isa import ValidateIsaPass
 from neuron_mlir.passes.nki.check_double_row import CheckDoubleRowPass
+from neuron_mlir.passes.nki.check_hbm_usage import CheckHbmUsagePass
 from neuron_mlir.passes.nki.check_mx_scales import CheckMxScalesPass
 from neuron_mlir.passes.nki.convert_nki_to_penguin import ConvertNkiToPenguinPass
 from neuron_mlir.passes.nki.match_cores import MatchCoresPass
@@ -39,6 +40,7 @@ from neuron_mlir.passes.penguin.transpose_via_identity import TransposeViaIdenti
 STAGES: dict[str, tuple[type[ModulePass], ...]] = {
     "nki": (
         VerifyTargetPass,
+        CheckHbmUsagePass,
         ShapeSplitPass,
         CheckDoubleRowPass,
         CheckMxScalesPass,
@@ -72,13 +74,19 @@ A pass leaves alone what has been decided already, so IR of any level can take t
 """
 
 
-def lower(ctx: Context, module: ModuleOp, after: Callable[[str], None] | None = None) -> None:
-    """Run every stage in place, calling `after` with the level that has just been finished."""
+def lower(
+    ctx: Context,
+    module: ModuleOp,
+    after: Callable[[str], None] | None = None,
+    done: Collection[type[ModulePass]] = (),
+) -> None:
+    """Run the passes that are not `done` in place, calling `after` with each finished level."""
     set_arch(module, arch_of(module))
     with paused_gc():
         for level, passes in STAGES.items():
             for kind in passes:
-                kind().apply(ctx, module)
+                if kind not in done:
+                    kind().apply(ctx, module)
             if after:
                 after(level)
 

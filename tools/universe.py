@@ -12,8 +12,8 @@ from xdsl.universe import Universe
 from neuron_mlir.dialects import all_dialects
 
 _PASSES = {
-    "nki": "verify-target shape-split check-double-row check-mx-scales match-cores "
-    "convert-nki-to-penguin",
+    "nki": "verify-target check-hbm-usage shape-split check-double-row check-mx-scales "
+    "match-cores convert-nki-to-penguin",
     "penguin": "select-engines transpose-via-identity legalize-shapes convert-penguin-to-bir",
     "bir": "order-column-tiles protect-accumulators allocate-memory mark-accumulation-groups "
     "load-activation-tables lower-address-kinds allocate-registers reuse-weights link-cores "

@@ -208,6 +208,7 @@ class Feature(Enum):
     TRANSPOSE_MODE = "the Tensor engine's bit-exact transpose mode", 3
     SCALAR_ENGINE_COPY = "tensor_copy on the Scalar engine", 3
     INLINE_BIAS = "a constant activation bias", 3
+    BIAS_BEFORE_ANY_FUNCTION = "a bias with the activations copy and reciprocal", 3
     ACCUMULATE_ONTO_PRESET = "accumulating onto PSUM that no matmul wrote", 4
     BFLOAT16_MATMUL_RESULT = "a bfloat16 matmul result", 4
     SCALAR_ENGINE_ALU = "tensor_scalar on the Scalar engine beyond multiply, then add", 4

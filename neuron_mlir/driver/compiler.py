@@ -1,6 +1,9 @@
 """From a module to an image."""
 
+from collections.abc import Collection
+
 from xdsl.dialects.builtin import ModuleOp
+from xdsl.passes import ModulePass
 
 from neuron_mlir.diagnostics import Error, caller
 from neuron_mlir.dialects.neuron.cores import only_program
@@ -28,11 +31,11 @@ def compile(module: ModuleOp) -> Program:
         raise error.at(caller()) from None
 
 
-def compile_in_place(module: ModuleOp) -> Image:
+def compile_in_place(module: ModuleOp, done: Collection[type[ModulePass]] = ()) -> Image:
     """Lower a verified module that nobody needs afterwards."""
     cores, directory = only_program(module), current_options().dump
     dump = Dump(directory, module) if directory else None
-    lower(make_context(), module, dump.after_level if dump else None)
+    lower(make_context(), module, dump.after_level if dump else None, done)
     image = assemble(ValidateIsaPass(), cores, arch_of(module))
     if dump:
         dump.save_program(image)

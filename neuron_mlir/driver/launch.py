@@ -1,10 +1,11 @@
 """Running a module once, in the way that the current options ask for."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
 
 import numpy as np
 from xdsl.dialects.builtin import ModuleOp
+from xdsl.passes import ModulePass
 
 from neuron_mlir.diagnostics import Error
 from neuron_mlir.dialects.neuron.cores import only_program
@@ -28,6 +29,7 @@ def launch(
     named: Mapping[str, object],
     *,
     is_unrounded: bool = False,
+    done: Collection[type[ModulePass]] = (),
 ) -> Hbm:
     """Run a verified module, which is used up, and return the memory that the run leaves."""
     options, cores = current_options(), only_program(module)
@@ -39,14 +41,16 @@ def launch(
             Dump(options.dump, module)
         if options.use_reference or options.check_lowering:
             for check in STAGES["nki"]:
-                check().apply(make_context(), module)
+                if check not in done:
+                    check().apply(make_context(), module)
+            done = STAGES["nki"]
             reference = Reference(cores, arch_of(module))
             memory = UnroundedHbm if is_unrounded else Hbm
             expected = memory(reference.interface, bind(reference.interface, arrays, named))
             reference.run(expected)
             if options.use_reference:
                 return expected
-        image = compile_in_place(module)
+        image = compile_in_place(module, done)
         hbm = Hbm(image.interface, bind(image.interface, arrays, named))
         options.after_run(image, Machine(image).run(hbm, options.schedule, check=options.check))
         if expected is not None:

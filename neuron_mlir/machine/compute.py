@@ -101,7 +101,7 @@ def _load_table(core: Core, i: Instruction) -> Issue:
     if i.act_tbl_sel >= len(sets):
         raise Error(
             f"this loads activation set {i.act_tbl_sel}, but the program lists {len(sets)}",
-            "activation-table",
+            "undefined-state",
         )
 
     def issue() -> None:
@@ -134,7 +134,7 @@ def _activation(
 
     def compute() -> Bits:
         if core.activation_set not in activation_tables.SETS[function]:
-            raise Error(f"no table that holds {function} is loaded", "activation-table")
+            raise Error(f"no table that holds {function} is loaded", "undefined-state")
         core.note_activation(function, src, stages)
         return operations.activate(
             src, stages, function, slope, core.scalar_accumulator, command, dst.dtype, fold
@@ -181,7 +181,7 @@ def _load_mask(core: Core, i: Instruction) -> Issue:
 
 def _lane_mask(core: Core) -> tuple[int, ...]:
     if core.lane_mask is None:
-        raise Error("this uses the lane mask, but none has been loaded", "undefined-mask")
+        raise Error("this uses the lane mask, but none has been loaded", "undefined-state")
     return core.lane_mask
 
 

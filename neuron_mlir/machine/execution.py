@@ -117,6 +117,8 @@ class Execution:
             engine.next, engine.barrier = index + 1, None
             complete = self._start(engine, index, step)
         except Error as error:
+            if passes := [str(engine.passes[start] + 1) for start in _open_loops(engine, index)]:
+                error.noting(f"in pass {', and within it pass '.join(passes)} of a dynamic loop")
             raise self._located(error, engine, index) from None
         if complete is None:
             self._post(step.updates)
@@ -259,3 +261,11 @@ class Execution:
 
     def _located(self, error: Error, engine: Engine, index: int) -> Error:
         return at_bundle(error, self.core.program, engine.type, index)
+
+
+def _open_loops(engine: Engine, index: int) -> list[int]:
+    """Where each loop around a bundle starts, outermost first."""
+    later = (step.instruction for step in engine.steps[index + 1 :])
+    branches = (i for i in later if i.opcode is opcodes.COMPARE_BRANCH)
+    targets = {engine.labels.get(i.br_immediate, index) for i in branches}
+    return sorted(start for start in targets if start < index)

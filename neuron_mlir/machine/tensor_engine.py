@@ -40,7 +40,7 @@ def _latched(latches: Latches, i: Instruction, what: str, shape: tuple[int, int]
     if held is None or held.operand.cells.shape != shape:
         found = "none" if held is None else "{} x {}".format(*held.operand.cells.shape)
         message = f"this multiplies by {shape[0]} x {shape[1]} {what}, but its tile holds {found}"
-        raise Error(message, "undefined-weights")
+        raise Error(message, "undefined-state")
     return held
 
 

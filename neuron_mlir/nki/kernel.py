@@ -2,9 +2,7 @@
 
 import functools
 import inspect
-import re
 import sys
-import traceback
 from collections.abc import Callable, Mapping, Sequence
 from math import prod
 from typing import Any
@@ -14,28 +12,27 @@ from xdsl.dialects.func import ReturnOp
 from xdsl.ir import SSAValue
 
 from neuron_mlir.arch import Arch, Feature, Memory, default_target, get_target
-from neuron_mlir.diagnostics import Error, SourceLine, Stack, caller, is_internal, one_of
+from neuron_mlir.diagnostics import Error, SourceLine, Stack, caller, one_of
 from neuron_mlir.dialects.neuron import Buffer, ResultOp, buffer_of, buffer_type
 from neuron_mlir.dialects.neuron.cores import set_core
-from neuron_mlir.dialects.neuron.errors import InvalidIR
 from neuron_mlir.dialects.neuron.kernels import make_kernel, set_arch
 from neuron_mlir.dialects.neuron.locations import location_of
 from neuron_mlir.driver.launch import launch
 from neuron_mlir.driver.program import deliver
-from neuron_mlir.nki import isa, language, legacy, printing, tracing
+from neuron_mlir.nki import legacy, printing, tracing
 from neuron_mlir.nki.arguments import map_arrays
 from neuron_mlir.nki.loops import require_closed
 from neuron_mlir.nki.memory import MemoryRegion
+from neuron_mlir.nki.misuse import as_error
 from neuron_mlir.nki.sharing import share
 from neuron_mlir.nki.tensor import NkiTensor
 from neuron_mlir.nki.tracing import Trace
 from neuron_mlir.nki.views import whole_numbers
 from neuron_mlir.numerics.arrays import Array, dtype_of
+from neuron_mlir.passes.nki.verify_target import VerifyTargetPass
 from neuron_mlir.passes.pipeline import paused_gc
 from neuron_mlir.reference import unrounded
 from neuron_mlir.wire import structure
-
-_BAD_CALL = re.compile(r"(?:NkiTensor\.)?(\w+)\(\) (?:got|missing|takes) ")
 
 
 class Kernel:
@@ -61,7 +58,9 @@ class Kernel:
             module, arrays = _trace(self, args, kwargs, default_target(), has_values=True)
         except Error as error:
             raise error.at(where) from None
-        hbm = launch(module, arrays, {}, is_unrounded=unrounded.is_requested())
+        hbm = launch(
+            module, arrays, {}, is_unrounded=unrounded.is_requested(), done=[VerifyTargetPass]
+        )
         return deliver(hbm, arrays, where)
 
 
@@ -120,9 +119,12 @@ def _trace(
         raise Error(
             f"{message}{'s' * (available > 1)}, not {list(kernel.grid)}", "unsupported-on-target"
         )
-    traces, functions = [], []
+    traces: list[Trace] = []
+    functions = []
     for core in range(count):
-        traces.append(trace := Trace(arch, kernel.grid, sys._getframe(), core))
+        traces.append(
+            trace := Trace(arch, kernel.grid, sys._getframe(), traces, checks_target=has_values)
+        )
         arrays, returns = _trace_core(kernel.func, args, kwargs, trace, has_values)
         functions.append(
             make_kernel(f"{name}.core{core}" if core else name, trace.block, list(arrays), returns)
@@ -177,10 +179,15 @@ def _trace_core(
             returned = function(*bound.args, **bound.kwargs)
             require_closed(trace)
             results, returns = _results(returned, trace, home)
-        except (Error, InvalidIR, TypeError) as failure:
-            if (error := _as_error(failure)) is None:
-                raise
-            raise error.at(home).with_traceback(failure.__traceback__) from None
+        except Exception as failure:
+            if (error := as_error(failure)) is not None:
+                trace.errors.add(error.at(home).with_traceback(failure.__traceback__))
+            trace.errors.raise_any()  # the kernel's own exception may follow from one of those
+            raise
+    trace.errors.raise_any()
+    if not trace.core and (warning := trace.growth.warning()):
+        warning.stack = warning.stack or home
+        warning.issue()
 
     trace.add(ReturnOp.create(operands=results, location=location_of(home)))
     return arrays, returns
@@ -212,24 +219,3 @@ def _results(returned: Any, trace: Trace, home: Stack) -> tuple[list[SSAValue], 
 
     is_nothing = isinstance(returned, tracing.NkiInstruction)  # as in `return nisa.dma_copy(...)`
     return results, structure.describe(None if is_nothing else returned, index_of)
-
-
-def _as_error(failure: Exception) -> Error | None:
-    """A misuse of the API, at the kernel's line. The kernel's own exceptions are not ours."""
-    frames = list(traceback.walk_tb(failure.__traceback__))
-    stack = tuple(
-        SourceLine(frame.f_code.co_filename, line)
-        for frame, line in reversed(frames)
-        if not is_internal(frame.f_globals)
-    )
-    if isinstance(failure, Error):
-        failure.stack = stack or failure.stack
-        return failure
-    if isinstance(failure, InvalidIR):
-        return Error(str(failure), failure.code, stack)
-    call = _BAD_CALL.match(str(failure))
-    api = (*isa.__all__, *language.__all__, *vars(NkiTensor))
-    if call and call[1] in api:
-        message = str(failure).replace("NkiTensor.__init__", "ndarray")
-        return Error(message, "bad-argument", stack)
-    return None

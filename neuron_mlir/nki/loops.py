@@ -1,10 +1,8 @@
 """Loops that run on the device. The Python of a body runs once, to trace it."""
 
 import ast
-import linecache
 import sys
 from collections.abc import Callable, Iterator
-from functools import lru_cache
 from types import FrameType
 from typing import Any
 
@@ -13,6 +11,7 @@ from neuron_mlir.dialects.neuron import LoopOp, NextOp
 from neuron_mlir.dialects.neuron.locations import stack_of
 from neuron_mlir.nki import tracing
 from neuron_mlir.nki.isa.registers import register_alloc, register_move
+from neuron_mlir.nki.source_loops import loop_with_header
 from neuron_mlir.nki.tracing import OpenLoop, Trace
 from neuron_mlir.nki.values import VirtualRegister
 from neuron_mlir.nki.views import whole_number
@@ -47,7 +46,7 @@ def while_loop(init: Bound, body_fun: Callable[[VirtualRegister], Bound]) -> Non
 
 def test_of_while(register: VirtualRegister, frame: FrameType) -> bool:
     """Open a loop at a `while` statement's first test, and close it at its second."""
-    statement, trace = _loop_statement(frame), tracing.active()
+    statement, trace = loop_with_header(frame), tracing.active()
     if not isinstance(statement, ast.While) or isinstance(statement.test, ast.BoolOp | ast.UnaryOp):
         raise Error(
             "a register's value exists only when the kernel runs, so Python cannot branch on it; "
@@ -73,7 +72,9 @@ def require_closed(trace: Trace) -> None:
 def _counting(start: Any, stop: Any, step: Any) -> Iterator[VirtualRegister]:
     counter = _holding(start)
     loop = _open([counter, _holding(stop)], whole_number(step, "the step of a dynamic loop"))
-    yield register_alloc(counter)  # a copy, so that the body cannot steer the loop
+    index = register_alloc(counter)  # a copy, since the counter belongs to the loop
+    index.is_loop_index = True
+    yield index
     _close(loop)
 
 
@@ -85,6 +86,9 @@ def _open(
     registers: list[VirtualRegister], step: int | None = None, key: object = None
 ) -> OpenLoop:
     trace = tracing.active()
+    if trace.ordered_blocks:
+        message = "a dynamic loop cannot stand inside nl.no_reorder(), which orders straight code"
+        raise Error(f"{message}; put the `with` inside the loop's body", "run-time-value")
     if step is not None and not 0 < step < 1 << 31:
         raise Error(f"the step of a dynamic loop must be positive, not {step}", "bad-argument")
     trace.add(
@@ -110,25 +114,9 @@ def _require_innermost(trace: Trace, loop: OpenLoop | None) -> None:
         raise Error(f"{message}; {fix}", "run-time-value", stack_of(trace.loops[-1].op))
 
 
-def _loop_statement(frame: FrameType) -> ast.For | ast.While | None:
-    """The statement whose header `frame` is running."""
-    source = "".join(linecache.getlines(frame.f_code.co_filename, frame.f_globals))
-    return _loop_headers(source).get(frame.f_lineno)
-
-
-@lru_cache(64)
-def _loop_headers(source: str) -> dict[int, ast.For | ast.While]:
-    headers = {}
-    for node in ast.walk(ast.parse(source)):
-        if isinstance(node, ast.For | ast.While):
-            end = (node.iter if isinstance(node, ast.For) else node.test).end_lineno or node.lineno
-            headers.update(dict.fromkeys(range(node.lineno, end + 1), node))
-    return headers
-
-
 def _warn_of_python_state(frame: FrameType) -> None:
     """`counter += 1` in the body, of a number from before the loop, happens only once."""
-    if (statement := _loop_statement(frame)) is None:
+    if (statement := loop_with_header(frame)) is None:
         return
     nodes = list(ast.walk(statement))
     updates = {node.target: node for node in nodes if isinstance(node, ast.AugAssign)}

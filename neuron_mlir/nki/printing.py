@@ -62,6 +62,8 @@ class _Values:
     def text(self, place: Ref | SSAValue) -> str:
         if self._trace.loops:
             raise Unknown("the body of a dynamic loop is traced once for all its passes")
+        if self._trace.errors:
+            raise Unknown("an earlier instruction was refused")
         if not isinstance(place, Ref):
             return f" = {self._preview().register(place)}"
         values = self._preview().values(place)

@@ -85,6 +85,8 @@ class NkiTensor(RunTimeValue):
             trace.shared += [alloc] * (region is MemoryRegion.shared_hbm)
         else:
             trace.add(alloc)
+        if name:
+            trace.claim_name(str(name))
         self._bind(alloc.results[0], region, str(name or ""))
 
     @classmethod

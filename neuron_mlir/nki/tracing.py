@@ -1,23 +1,37 @@
 """The trace in progress: the block that a kernel's calls append to."""
 
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from contextvars import ContextVar
 from math import prod
 from types import FrameType
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 from xdsl.dialects.builtin import LocationAttr
 from xdsl.ir import Block, Operation
 
-from neuron_mlir import diagnostics
 from neuron_mlir.arch import Arch, default_target
-from neuron_mlir.diagnostics import Error, SourceLine, Stack, caller, is_internal
+from neuron_mlir.diagnostics import (
+    Error,
+    Errors,
+    KernelWarning,
+    Note,
+    SourceLine,
+    Stack,
+    caller,
+    is_internal,
+)
 from neuron_mlir.dialects.neuron import AllocOp, Instruction, LoopOp
 from neuron_mlir.dialects.neuron.caching import signature
+from neuron_mlir.dialects.neuron.errors import InvalidIR
 from neuron_mlir.dialects.neuron.instruction import Part
 from neuron_mlir.dialects.neuron.locations import location_of
+from neuron_mlir.nki.growth import Growth
+from neuron_mlir.nki.source_loops import iteration
+from neuron_mlir.passes.nki.verify_target import TargetCheck
+
+_D = TypeVar("_D", Error, KernelWarning)
 
 
 class OpenLoop(NamedTuple):
@@ -27,34 +41,66 @@ class OpenLoop(NamedTuple):
 
 
 class Trace:
-    def __init__(self, arch: Arch, grid: tuple[int, ...], entry: FrameType, core: int = 0) -> None:
-        """`entry` is the frame that calls the kernel; source stacks stop short of it."""
+    def __init__(
+        self,
+        arch: Arch,
+        grid: tuple[int, ...],
+        entry: FrameType,
+        earlier: "Sequence[Trace]" = (),
+        *,
+        checks_target: bool = False,
+    ) -> None:
+        """`entry` is the frame that calls the kernel; `earlier` are the cores before this one."""
         self.arch = arch
-        self.grid, self.core, self.cores = grid, core, prod(grid)
+        self.grid, self.core, self.cores = grid, len(earlier), prod(grid)
         self.block = Block()
         self.loops: list[OpenLoop] = []
         """The dynamic loops whose bodies are being traced, outermost first."""
+        self.ordered_blocks = 0
         self.shared: list[AllocOp] = []
         """Its allocations in shared HBM."""
         self.verified: set[tuple[object, ...]] = set()
+        self.errors = Errors()
+        """Faults of single instructions, after which tracing goes on to find more."""
+        self.growth = Growth(self.block)
+        self._check_target = TargetCheck(arch) if checks_target else None
         self._entry = entry
-        self._warned: set[tuple[str, Stack]] = set()
+        self._names: dict[str, Stack] = {}
+        self._warned: set[tuple[str, Stack]] = earlier[0]._warned if earlier else set()
 
-    def stack(self) -> Stack:
-        """The kernel's lines that led to the running call."""
-        lines = []
+    def frames(self) -> list[tuple[FrameType, int]]:
+        """The kernel's frames and lines that led to the running call."""
+        frames = []
         frame: FrameType | None = sys._getframe(1)
         while frame is not None and frame is not self._entry:
             if not is_internal(frame.f_globals):
-                lines.append(SourceLine(frame.f_code.co_filename, frame.f_lineno))
+                frames.append((frame, frame.f_lineno))
             frame = frame.f_back
-        return tuple(lines)
+        return frames
+
+    def stack(self) -> Stack:
+        return tuple([SourceLine(frame.f_code.co_filename, line) for frame, line in self.frames()])
 
     def location(self) -> LocationAttr:
         return location_of(self.stack())
 
     def add(self, op: Operation) -> None:
         (self.loops[-1].op.body.block if self.loops else self.block).add_op(op)
+        if self._check_target:
+            try:
+                self._check_target(op)
+            except Error as error:
+                self.refuse(error)
+
+    def refuse(self, error: Error) -> None:
+        self.errors.add(in_iteration(error.at(self.stack()), self.frames()))
+
+    def claim_name(self, name: str) -> None:
+        stack = self.stack()
+        if (first := self._names.setdefault(name, stack)) is not stack:
+            message = f"another tensor is named {name!r} already, but the vendor's tools"
+            notes = [Note("it is allocated here", line) for line in first[:1] if first != stack]
+            self.warn(f"{message} need names to be unique", "duplicate-name", *notes)
 
     def add_outside_loops(self, op: Operation) -> None:
         """Add the definition of something that does not change from one pass to the next."""
@@ -63,11 +109,18 @@ class Trace:
         else:
             self.block.add_op(op)
 
-    def warn(self, message: str, code: str) -> None:
-        """Warn once for each line, however often a loop comes back to it."""
+    def warn(self, message: str, code: str, *notes: Note) -> None:
+        """Warn once for each line, however often a loop or another core comes back to it."""
         if (key := (code, stack := self.stack())) not in self._warned:
             self._warned.add(key)
-            diagnostics.warn(message, code, stack)
+            warning = KernelWarning(message, code, stack)
+            warning.notes = notes
+            in_iteration(warning, self.frames()).issue()
+
+
+def in_iteration(diagnostic: _D, frames: Iterable[tuple[FrameType, int]]) -> _D:
+    values = iteration(frames)
+    return diagnostic.noting(f"in the iteration where {values}") if values else diagnostic
 
 
 _active: ContextVar[Trace | None] = ContextVar("trace", default=None)
@@ -112,7 +165,15 @@ def emit(kind: type[Instruction], **parts: Part | None) -> NkiInstruction:
     trace = active()
     op = kind.of(trace.location(), **parts)
     if (key := signature(op)) not in trace.verified:
-        op.verify_()
+        try:
+            op.verify_()
+        except InvalidIR as fault:
+            trace.refuse(Error(str(fault), fault.code))
+            return NkiInstruction()
         trace.verified.add(key)
     trace.add(op)
+    growth = trace.growth
+    growth.count += 1
+    if growth.count >= growth.checkpoint:
+        growth.check(trace.frames())
     return NkiInstruction()

@@ -40,12 +40,13 @@ class RunTimeValue(Printable):
 class VirtualRegister(RunTimeValue):
     """A 32-bit integer, from `nisa.register_alloc`. Each engine that uses it gets a copy."""
 
-    __slots__ = ("_value",)
+    __slots__ = ("_value", "is_loop_index")
 
     def __init__(self) -> None:
         trace = tracing.active()
         trace.add(register := RegisterOp.of(trace.location()))
         self._value = register.result
+        self.is_loop_index = False
 
     def as_value(self) -> SSAValue:
         return in_this_trace(self._value, "register")
@@ -71,6 +72,13 @@ def register(value: Any, role: str) -> SSAValue:
         message = f"{role} must be a register from nisa.register_alloc"
         raise Error(f"{message}, not a {type(value).__name__}", "bad-argument")
     return value.as_value()
+
+
+def assigned_register(value: Any) -> SSAValue:
+    if isinstance(value, VirtualRegister) and value.is_loop_index:
+        message = "dst is the index of a dynamic loop, which only the loop may write"
+        raise Error(f"{message}; change a copy from nisa.register_alloc(index)", "run-time-value")
+    return register(value, "dst")
 
 
 def in_this_trace(value: SSAValue, what: str) -> SSAValue:

@@ -66,11 +66,11 @@ class Template:
         if type(descriptor) not in (self.family.static, self.family.indirect):
             is_indirect = self.family is Family.TENSOR and isinstance(descriptor, Indirect)
             problem = "is static, but has an indirect field" if is_indirect else "has another form"
-            raise Error(f"a {self.name} operand {problem}: {descriptor}", "bad-descriptor")
+            raise Error(f"a {self.name} operand {problem}: {descriptor}", "field-overflow")
         if isinstance(descriptor, Tensor):
             if (rank := len(descriptor.counts)) > self.rank:
                 message = f"{self.name} holds {self.rank} free dimensions, not {rank}"
-                raise Error(message, "bad-descriptor")
+                raise Error(message, "field-overflow")
             return f"TENSOR{self.rank}D"
         if isinstance(descriptor, MxTensor):
             return "MXTENSOR1D"
@@ -91,7 +91,7 @@ TEMPLATES = {
 def template_named(name: str) -> Template:
     """Look a template up, with or without the vendor's NEURON_ISA_TPB_ prefix."""
     if (template := TEMPLATES.get(name.removeprefix(_VENDOR_PREFIX))) is None:
-        raise Error(f"{name} is not a template; those are {one_of(TEMPLATES)}", "bad-descriptor")
+        raise Error(f"{name} is not a template; those are {one_of(TEMPLATES)}", "field-overflow")
     return template
 
 

@@ -7,11 +7,13 @@ author's terms. The structural verifiers have already matched shapes and roles.
 from dataclasses import dataclass
 
 from xdsl.dialects.func import FuncOp
+from xdsl.ir import Operation, SSAValue
 
 from neuron_mlir.arch import Arch, EngineType, Memory
-from neuron_mlir.diagnostics import Error, one_of
+from neuron_mlir.diagnostics import Error, Errors, one_of
 from neuron_mlir.dialects import nki
-from neuron_mlir.dialects.neuron import AllocOp, Ref, buffer_of, forms
+from neuron_mlir.dialects.neuron import AliasOp, AllocOp, Ref, buffer_of, forms
+from neuron_mlir.dialects.neuron.caching import signature
 from neuron_mlir.dialects.neuron.errors import InvalidIR
 from neuron_mlir.dialects.neuron.loops import in_order
 from neuron_mlir.dialects.neuron.ops import manual_address
@@ -44,19 +46,50 @@ class VerifyTargetPass(KernelPass):
     name = "verify-target"
 
     def run(self, kernel: FuncOp, arch: Arch) -> None:
-        fp8_forms: set[DType] = set()
+        check, errors = TargetCheck(arch), Errors()
         for op in in_order(kernel.body.block):
             try:
-                if isinstance(op, AllocOp):
-                    _check_allocation(op, arch)
-                elif isinstance(op, nki.NkiOp):
-                    refs = dict(op.refs())
-                    _check_operands(op, refs, arch)
-                    _check_one_fp8_form(refs, fp8_forms)
-                    for rule in RULES[type(op)]:
-                        rule(op, refs, arch)
-            except (Error, InvalidIR) as error:
-                raise located(error, op) from None
+                check(op)
+            except Error as error:
+                errors.add(error)
+        errors.raise_any()
+
+
+class TargetCheck:
+    """Takes a kernel's ops in order. The tracer uses it too, while the loops are still running."""
+
+    def __init__(self, arch: Arch) -> None:
+        self._arch = arch
+        self._fp8_forms: set[DType] = set()
+        self._refused: set[SSAValue] = set()
+        """Tiles that cannot exist, whose every use would repeat that."""
+        self._passed: dict[tuple[object, ...], Operation] = {}
+
+    def __call__(self, op: Operation) -> None:
+        try:
+            if isinstance(op, AllocOp):
+                _check_allocation(op, self._arch)
+            elif isinstance(op, nki.NkiOp):
+                self._check(op)
+        except (Error, InvalidIR) as error:
+            self._refused.update(op.results)
+            raise located(error, op) from None
+
+    def _check(self, op: nki.NkiOp) -> None:
+        key: tuple[object, ...] | None = None
+        if not any(isinstance(value.owner, AliasOp) for value in op.operands):
+            key = id(op.location), *signature(op), *map(manual_address, op.operands)
+        if key in self._passed:
+            return
+        refs = dict(op.refs())
+        if not self._refused.isdisjoint(ref.buffer for ref in refs.values()):
+            return
+        _check_operands(op, refs, self._arch)
+        _check_one_fp8_form(refs, self._fp8_forms)
+        for rule in RULES[type(op)]:
+            rule(op, refs, self._arch)
+        if key:
+            self._passed[key] = op
 
 
 def _check_allocation(op: AllocOp, arch: Arch) -> None:
@@ -135,5 +168,6 @@ def _check_compute_operand(op: nki.NkiOp, role: str, ref: Ref, arch: Arch) -> No
 def _check_one_fp8_form(refs: Refs, seen: set[DType]) -> None:
     seen.update(ref.dtype for ref in refs.values() if ref.dtype in FP8_FORMS)
     if len(seen) > 1:
+        seen.clear()
         message = f"this kernel uses both {' and '.join(FP8_FORMS)}"
         raise Error(f"{message}, which share one hardware type; choose one", "mixed-fp8")

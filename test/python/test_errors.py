@@ -99,7 +99,7 @@ CASES = [
     ("bad-mask", "32 entries", lambda: nisa.nc_stream_shuffle(sb(), sb(), [0] * 31)),
     ("bad-argument", "cannot hold 300", lambda: nisa.memset(sb(dtype=nl.uint8), 300)),
     ("bad-argument", "src must be a tensor", lambda: nisa.tensor_copy(sb(), np.zeros((8, 8)))),
-    ("bad-argument", "unexpected keyword .*mask", lambda: nisa.tensor_copy(sb(), sb(), mask=1)),
+    ("bad-argument", "no argument .mask", lambda: nisa.tensor_copy(sb(), sb(), mask=1)),
     ("bad-argument", r"ndarray\(\) missing", lambda: nl.ndarray((8, 8))),
     ("bad-argument", "unexpected keyword", lambda: nl.add(sb(), sb(), mask=1)),
     ("bad-argument", "count of 0 or more", lambda: nl.left_shift(sb(dtype=i32), -1)),

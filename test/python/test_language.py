@@ -194,7 +194,7 @@ def test_documented_defaults():
         ("bad-argument", "x must be a tensor", lambda: nl.floor(1.5)),
         ("bad-argument", "x must be a tensor", lambda: nl.tan(1.5)),
         ("bad-argument", "at least one side", lambda: nl.mod(5, 3)),
-        ("bad-argument", r"reciprocal\(\) got an unexpected", lambda: nl.reciprocal(sb(), mask=1)),
+        ("bad-argument", "nl.reciprocal has no argument", lambda: nl.reciprocal(sb(), mask=1)),
         ("bad-argument", "cannot be 0", lambda: nl.rms_norm(sb(), sb(), 1, 0)),
         ("bad-operator", "not an activation", lambda: nisa.activation(sb(), nl.cos, sb())),
         ("bad-operator", "cannot apply nl.mod", lambda: nisa.tensor_scalar(sb(), sb(), nl.mod, 2)),

@@ -122,7 +122,7 @@ def test_every_needed_wait_is_missed_when_removed_or_weakened():
 
 
 @pytest.mark.filterwarnings(
-    r"ignore:.*\[(spill|activation-range|duplicate-index|rounded-integer)\]"
+    r"ignore:.*\[(spill|ignored-bias|activation-range|duplicate-index|rounded-integer)\]"
 )
 @pytest.mark.parametrize("seed", range(12))
 def test_random_kernels_raise_no_alarm(seed):

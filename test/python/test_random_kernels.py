@@ -11,7 +11,7 @@ from support import run, small_integers
 from neuron_mlir import Error
 from neuron_mlir.passes.bir import allocate_memory, hazards, mark_accumulation_groups
 
-pytestmark = pytest.mark.filterwarnings(r"ignore:.*\[spill\]")
+pytestmark = pytest.mark.filterwarnings(r"ignore:.*\[(spill|ignored-bias)\]")
 
 SOURCE = small_integers((128, WIDTH))
 

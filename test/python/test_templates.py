@@ -31,7 +31,7 @@ def test_the_templates_and_their_widths():
 def test_templates_are_found_by_name():
     for name, template in TEMPLATES.items():
         assert template_named(name) is template_named(f"NEURON_ISA_TPB_{name}") is template
-    with refused("bad-descriptor", "TENSOR5D is not a template; those are TENSOR1D, "):
+    with refused("field-overflow", "TENSOR5D is not a template; those are TENSOR1D, "):
         template_named("TENSOR5D")
 
 
@@ -90,7 +90,7 @@ def test_a_descriptor_routes_itself_to_an_arm(template, descriptor, arm):
     ],
 )
 def test_a_template_refuses(template, descriptor, text):
-    with refused("bad-descriptor", text):
+    with refused("field-overflow", text):
         TEMPLATES[template].arm(descriptor)
 
 

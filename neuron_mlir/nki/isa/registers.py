@@ -7,7 +7,7 @@ from neuron_mlir.dialects.neuron.instruction import Registers
 from neuron_mlir.nki.operands import ref
 from neuron_mlir.nki.tensor import NkiTensor
 from neuron_mlir.nki.tracing import NkiInstruction, emit
-from neuron_mlir.nki.values import VirtualRegister, register
+from neuron_mlir.nki.values import VirtualRegister, assigned_register, register
 from neuron_mlir.nki.views import whole_number
 
 
@@ -23,7 +23,7 @@ def register_alloc(x: int | VirtualRegister | NkiTensor | None = None) -> Virtua
 
 def register_move(dst: VirtualRegister, src: int | VirtualRegister) -> NkiInstruction:
     """dst = a constant or another register."""
-    target = register(dst, "dst")
+    target = assigned_register(dst)
     if isinstance(src, VirtualRegister):
         return emit(nki.RegisterMoveOp, registers=Registers([target, src.as_value()]))
     if (number := whole_number(src, "src")).bit_length() >= 64:  # too long even for an attribute
@@ -34,7 +34,7 @@ def register_move(dst: VirtualRegister, src: int | VirtualRegister) -> NkiInstru
 def register_load(dst: VirtualRegister, src: NkiTensor) -> NkiInstruction:
     """dst = the one integer that `src` holds, in SBUF or HBM."""
     return emit(
-        nki.RegisterLoadOp, registers=Registers([register(dst, "dst")]), src=ref(src, "src")
+        nki.RegisterLoadOp, registers=Registers([assigned_register(dst)]), src=ref(src, "src")
     )
 
 

@@ -1,6 +1,7 @@
 """Loops, slices, and what a kernel can ask about its launch and its chip."""
 
-from contextlib import AbstractContextManager, nullcontext
+from collections.abc import Iterator
+from contextlib import contextmanager
 from math import prod
 from typing import Any
 
@@ -39,9 +40,15 @@ def ds(start: Any, size: int) -> slice | DynamicSlice:
     return slice(start, None if start < 0 and end == 0 else end)
 
 
-def no_reorder() -> AbstractContextManager[None]:
+@contextmanager
+def no_reorder() -> Iterator[None]:
     """A block that runs in program order. Every result here is that of program order anyway."""
-    return nullcontext()
+    trace = tracing.active()
+    trace.ordered_blocks += 1
+    try:
+        yield
+    finally:
+        trace.ordered_blocks -= 1
 
 
 def program_id(axis: int = 0) -> int:

@@ -127,7 +127,7 @@ def immediate_field(
     if (register := address_register(op, column)) is not None:
         return Source.register, register
     if column.offsets:
-        raise Error(f"{role} travels as a bare address, so it cannot be indirect", "bad-descriptor")
+        raise Error(f"{role} travels as a bare address, so it cannot be indirect", "field-overflow")
     return Source.pointer, start_address(op, role, column)
 
 

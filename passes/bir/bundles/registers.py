@@ -60,7 +60,7 @@ def memory_access(op: bir.BirOp, refs: Refs, variable: int) -> tuple[Opcode, Fie
     """A load or store. SBUF has addresses, whereas the loader places the `variable` in HBM."""
     ((role, ref),), loads = refs.items(), isinstance(op, bir.RegisterLoadOp)
     if ref.alias:
-        raise Error(f"{op.name} takes a static address", "bad-descriptor")
+        raise Error(f"{op.name} takes a static address", "field-overflow")
     fields = one_element(register_id(op, op.registers[0]), ref.dtype)
     address = start_address(op, role, ref)
     if ref.memory is Memory.SBUF:

@@ -49,7 +49,7 @@ def transfer_of(op: bir.BirOp, variable: Variables) -> Transfer:
     sides = []
     for ref, tag in zip((src, dst), tags, strict=True):
         if ref.offsets:
-            raise Error(f"{op.name} takes no indirect operand", "bad-descriptor")
+            raise Error(f"{op.name} takes no indirect operand", "field-overflow")
         side = _side(ref.tile, variable(ref.buffer), tag)
         sides.append(side._replace(register=address_register(op, ref)) if ref.alias else side)
     transpose = (src.shape[0], src.shape[-1]) if type(op) is bir.DmaTransposeOp else ()

@@ -4,10 +4,12 @@ from xdsl.dialects.builtin import FloatAttr, IntegerAttr
 from xdsl.ir import Attribute
 
 from neuron_mlir.arch import Arch, EngineType, Feature, Memory
-from neuron_mlir.diagnostics import Error
+from neuron_mlir.diagnostics import Error, warn
 from neuron_mlir.dialects import nki
 from neuron_mlir.dialects.neuron import Instruction, forms
 from neuron_mlir.dialects.neuron.attributes import immediate_value
+from neuron_mlir.dialects.neuron.locations import stack_of
+from neuron_mlir.numerics.activation import Activation
 from neuron_mlir.numerics.alu import AluOp
 from neuron_mlir.numerics.dtypes import DType
 from neuron_mlir.numerics.views import fold
@@ -129,6 +131,11 @@ def _activation(op: nki.ActivationOp, refs: Refs, arch: Arch) -> None:
     require_tag(refs, "reduce_res", ACCUMULATOR_TAGS)
     if op.bias is not None and "bias" not in refs and immediate_value(op.bias) != 0:
         require(arch, Feature.INLINE_BIAS, "pass a (P, 1) tile")
+    drops_bias = not arch.has(Feature.BIAS_BEFORE_ANY_FUNCTION) and "bias" in refs
+    if drops_bias and op.op.data in (Activation.copy, Activation.reciprocal):
+        fate = "is reported to be dropped" if op.op.data is Activation.copy else "is unsupported"
+        message = f"on {arch}, a bias {fate} with nl.{op.op.data}, though we add it"
+        warn(f"{message}; add it with nisa.tensor_scalar", "ignored-bias", stack_of(op))
 
 
 @rule(nki.Activate2Op)
