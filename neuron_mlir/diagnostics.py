@@ -1,6 +1,7 @@
 """Errors and warnings that name a line of the user's input."""
 
 import linecache
+import re
 import sys
 import warnings
 from collections.abc import Iterable
@@ -138,9 +139,18 @@ def source_text(where: SourceLine) -> str:
     return linecache.getline(where.file, where.line).rstrip() if is_python else ""
 
 
+_HANDS_BACK = re.compile(r"\s*(return|\w+ = lambda)\b")
+
+
+def tile_title(name: str, allocation: Stack) -> str:
+    if name:
+        return f"tile {name!r}"
+    return f"the tile of line {past_returns(allocation)[0].line}" if allocation else "a tile"
+
+
 def past_returns(stack: Stack) -> Stack:
     """Where a value ends up that helper functions only hand back."""
-    while len(stack) > 1 and source_text(stack[0]).lstrip().startswith("return "):
+    while len(stack) > 1 and _HANDS_BACK.match(source_text(stack[0])):
         stack = stack[1:]
     return stack
 

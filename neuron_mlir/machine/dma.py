@@ -165,7 +165,8 @@ def side_operand(core: Core, side: Side, unit: DType, *, writes: bool) -> Operan
         _check_in_sbuf(core, side, repeats)
         return core.bind(owner.memories[Memory.SBUF], locate)
     variable = _variable(core, side.variable)
-    _check(repr(variable.name), "bytes", side.offset, [*repeats, (side.run, 1)], variable.nbytes)
+    name = f"{variable.name!r}, {variable.dtype}{list(variable.shape)}"
+    _check(name, "bytes", side.offset, [*repeats, (side.run, 1)], variable.nbytes)
     return _in_variable(core, side.variable, locate, writes=writes)
 
 

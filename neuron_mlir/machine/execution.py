@@ -66,6 +66,8 @@ class Engine:
     """How often each open loop has gone back to its start, by the place of that."""
     arrivals: Counter[int] = field(default_factory=Counter)
     """How many barriers it has reached, on each semaphore."""
+    offsets: list[int] = field(default_factory=list)
+    """The registers that held addresses for the last bundle that was bound."""
     barrier: Wait | None = None
     """What it waits for, half way through a barrier."""
     branches: bytearray = field(default_factory=bytearray)
@@ -117,9 +119,7 @@ class Execution:
             engine.next, engine.barrier = index + 1, None
             complete = self._start(engine, index, step)
         except Error as error:
-            if passes := [str(engine.passes[start] + 1) for start in _open_loops(engine, index)]:
-                error.noting(f"in pass {', and within it pass '.join(passes)} of a dynamic loop")
-            raise self._located(error, engine, index) from None
+            raise self._located(_in_context(error, engine, index), engine, index) from None
         if complete is None:
             self._post(step.updates)
         else:
@@ -233,7 +233,8 @@ class Execution:
 
     def _resolved(self, i: Instruction, engine: Engine) -> Instruction:
         """`i` with the addresses that its registers hold, which the validators have yet to see."""
-        if (bundle := with_registers(i, engine.registers)) is None:
+        engine.offsets.clear()
+        if (bundle := with_registers(i, engine.registers, engine.offsets)) is None:
             return i
         self.core.note_decision("an address", bundle)
         if broken := rules.violations(bundle, engine.type, self.core.generation):
@@ -261,6 +262,18 @@ class Execution:
 
     def _located(self, error: Error, engine: Engine, index: int) -> Error:
         return at_bundle(error, self.core.program, engine.type, index)
+
+
+def _in_context(error: Error, engine: Engine, index: int) -> Error:
+    """Add what the engine knows of a bundle that fails to issue."""
+    values = [
+        value for number in engine.offsets for value in engine.registers.loaded.get(number, ())
+    ]
+    if values and error.code == "out-of-bounds":
+        error.noting(f"its dynamic offset was loaded as {' and '.join(map(str, values))}")
+    if passes := [str(engine.passes[start] + 1) for start in _open_loops(engine, index)]:
+        error.noting(f"in pass {', and within it pass '.join(passes)} of a dynamic loop")
+    return error
 
 
 def _open_loops(engine: Engine, index: int) -> list[int]:

@@ -9,6 +9,8 @@ MODULUS = 1 << 32
 class Registers:
     def __init__(self) -> None:
         self._values: dict[int, int] = {}
+        self.loaded: dict[int, tuple[int, ...]] = {}
+        """For messages: the last few values from memory that went into each register."""
 
     def __getitem__(self, number: int) -> int:
         if number not in self._values:
@@ -17,6 +19,13 @@ class Registers:
 
     def __setitem__(self, number: int, value: int) -> None:
         self._values[number] = value % MODULUS
+        self.loaded[number] = ()
+
+    def derive(self, number: int, value: int, *sources: int) -> None:
+        """Set a register to a value that was computed from others."""
+        loaded = [each for source in sources for each in self.loaded[source]]
+        self[number] = value
+        self.loaded[number] = tuple(loaded[-3:])
 
     def forget(self, number: int) -> None:
         self._values.pop(number, None)

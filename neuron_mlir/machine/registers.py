@@ -51,11 +51,19 @@ _TESTS: dict[str, Callable[[int, int], bool]] = {
 }
 
 
-def with_registers(i: Instruction, registers: Registers) -> bytes | None:
-    """The bundle with each address that is in a register put in its place, if it has any."""
+def with_registers(i: Instruction, registers: Registers, used: list[int]) -> bytes | None:
+    """The bundle with each address that is in a register put in its place, if it has any.
+
+    The numbers of those registers are added to `used`.
+    """
+
+    def noted(number: int) -> int:
+        used.append(number)
+        return number
 
     def address(word: int) -> int:
-        return registers.address(without_form(word)) if form_of(word) == Form.REGISTER else word
+        is_dynamic = form_of(word) == Form.REGISTER
+        return registers.address(noted(without_form(word))) if is_dynamic else word
 
     def descriptor(value: Descriptor) -> Descriptor:
         if isinstance(value, Tensor):
@@ -69,10 +77,13 @@ def with_registers(i: Instruction, registers: Registers) -> bytes | None:
         names_variables = i.opcode.is_pseudo and isinstance(field.kind, Addr8)
         if names_variables and marker_of(i[name]) == Marker.TABLE_REGISTER_OFFSET:
             variable, register = split_variable_address(i[name])
-            changes[name] = variable_address(variable, registers[register])
+            changes[name] = variable_address(variable, registers[noted(register)])
         elif (value := IMMEDIATE_SOURCES.get(name)) and i.show(name) == "register":
             assert isinstance(field.kind, Choice)
-            changes |= {name: field.kind.values["pointer"], value: registers.address(i[value])}
+            changes |= {
+                name: field.kind.values["pointer"],
+                value: registers.address(noted(i[value])),
+            }
     if all(value == i[name] for name, value in changes.items()):
         return None
     return encode(i.opcode, {name: i[name] for name in fields} | changes)
@@ -81,8 +92,10 @@ def with_registers(i: Instruction, registers: Registers) -> bytes | None:
 def move(registers: Registers, i: Instruction) -> None:
     is_immediate = i.move_source == OperandSource.immediate
     for lane, register in enumerate(i.dst_registers[: i.num_mov]):
-        value = i.immediate[lane] if is_immediate else registers[i.src_registers[lane]]
-        registers[register] = value
+        if is_immediate:
+            registers[register] = i.immediate[lane]
+        else:
+            registers.derive(register, registers[i.src_registers[lane]], i.src_registers[lane])
 
 
 def alu(registers: Registers, i: Instruction) -> None:
@@ -95,7 +108,8 @@ def alu(registers: Registers, i: Instruction) -> None:
     right = i.immediate % MODULUS if is_immediate or op.is_unary else registers[i.src1_lo]
     words = np.array([[registers[i.src0_lo]], [right]], np.uint32)
     operands = words if op.is_bitvec else words.view(integer_dtype(TAG_DTYPES[i.dtype]))
-    registers[i.dst_lo] = int(op.apply(*operands)[0])
+    sources = (i.src0_lo,) if is_immediate or op.is_unary else (i.src0_lo, i.src1_lo)
+    registers.derive(i.dst_lo, int(op.apply(*operands)[0]), *sources)
 
 
 def _memory(core: Core, i: Instruction, *, writes: bool) -> Operand:
@@ -121,7 +135,7 @@ def _load(core: Core, registers: Registers, i: Instruction) -> None:
     source = _memory(core, i, writes=False)
     extended = source.bits().view(integer_dtype(source.dtype)).reshape(-1)
     for register, value in zip(i.data, extended.tolist(), strict=False):
-        registers[register] = value
+        registers[register], registers.loaded[register] = value, (value,)
 
 
 def _store(core: Core, registers: Registers, i: Instruction) -> None:

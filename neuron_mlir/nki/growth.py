@@ -38,7 +38,7 @@ class Growth:
         self.count, self._block = 0, block
         self._most = Limit.instructions.most
         self.checkpoint = min(_STRIDE, self._most + 1)
-        self._last: dict[tuple[FrameType, ast.stmt], tuple[int, int]] = {}
+        self._last: dict[object, tuple[int, int]] = {}
         """For each running loop, its iteration and the count when it was last seen to advance."""
 
     def check(self, frames: Iterable[tuple[FrameType, int]]) -> None:
@@ -49,20 +49,15 @@ class Growth:
             raise Limit.instructions.exceeded(problem).at(stack).noting(_FIX)
         last, self._last, size = self._last, {}, 0
         for key, progress in _running_loops(frames):
-            if progress is None:
-                size = 0
-                continue
             done, count = last.get(key, (progress.done, self.count))
             self._last[key] = progress.done, count if done == progress.done else self.count
             if size:
                 size *= progress.left
             elif progress.done > done:
                 size = (self.count - count) * progress.left // (progress.done - done)
-            if size > _MARGIN * self._most:
-                problem = (
-                    f"this loop is on course to make about {float(f'{size:.2g}'):,.0f} instructions"
-                )
-                raise Limit.instructions.exceeded(problem).at((progress.where,)).noting(_FIX)
+        if size > _MARGIN * self._most:
+            problem = f"this loop is on course for about {float(f'{size:.2g}'):,.0f} instructions"
+            raise Limit.instructions.exceeded(problem).at((progress.where,)).noting(_FIX)
 
     def warning(self) -> KernelWarning | None:
         if self.count <= self._most // 4:
@@ -92,16 +87,21 @@ class Growth:
         return f"the kernel has {self.count:,} instructions", ()
 
 
-def _running_loops(
-    frames: Iterable[tuple[FrameType, int]],
-) -> Iterator[tuple[tuple[FrameType, ast.stmt], _Progress | None]]:
-    """Innermost first. There is no progress to tell for a branch, or a loop that may end early."""
+def _running_loops(frames: Iterable[tuple[FrameType, int]]) -> Iterator[tuple[object, _Progress]]:
+    """Innermost first, up to a branch or a loop of unknown length. A key tells each run apart."""
     for frame, line in frames:
-        for node in statements_around(SourceLine(frame.f_code.co_filename, line)):
-            yield (frame, node), _progress(frame, node) if isinstance(node, ast.For) else None
+        nodes = statements_around(SourceLine(frame.f_code.co_filename, line))
+        loops = {node: _progress(frame, node) for node in nodes if isinstance(node, Loop)}
+        known = [progress for progress in loops.values() if progress]
+        for depth, node in enumerate(nodes):
+            if len(known) < len(loops) or node not in loops:
+                return
+            yield (frame, node, *(outer.done for outer in known[depth + 1 :])), known[depth]
 
 
-def _progress(frame: FrameType, loop: ast.For) -> _Progress | None:
+def _progress(frame: FrameType, loop: Loop) -> _Progress | None:
+    if isinstance(loop, ast.While):
+        return None
     call, inside = loop.iter, ast.walk(loop)
     if (
         not (isinstance(call, ast.Call) and ast.unparse(call.func).endswith("range"))

@@ -17,11 +17,8 @@ NAMES = frozenset(
 )
 """What a half-migrated kernel most often looks for in the current modules."""
 
-_ACCUMULATE = "use nisa.dma_compute to add into dst"
 _PATTERN = "pass pattern, offset and channel_multiplier"
-_DYNAMIC = "give nisa.tensor_copy a view from .ap(..., scalar_offset=...)"
 _REMOVED = {
-    ("nisa", "dtype"): ("0.2", "the result takes the dtype of dst"),
     ("nisa", "mask"): ("0.2", "slice the operands to the valid part"),
     ("nl", "mask"): ("0.2", "slice the operands to the valid part"),
     ("nisa.memset", "shape"): ("0.2", "allocate the tile and pass it as dst"),
@@ -29,13 +26,9 @@ _REMOVED = {
     ("nisa.affine_select", "pred"): ("0.2", _PATTERN),
     ("nisa.nc_matmul", "is_moving_zero"): ("0.2", "it is now is_moving_onezero"),
     ("nisa.nc_matmul", "psumAccumulateFlag"): ("0.2", "use accumulate"),
-    ("nisa.dma_copy", "dst_rmw_op"): ("0.3", _ACCUMULATE),
-    ("nisa.dma_copy", "unique_indices"): ("0.3", _ACCUMULATE),
-    ("nisa.register_move", "imm"): ("0.3", "it is now src"),
-    ("nki.isa", "tensor_copy_dynamic_src"): ("0.4", _DYNAMIC),
-    ("nki.isa", "tensor_copy_dynamic_dst"): ("0.4", _DYNAMIC),
 }
-"""Arguments of a function or of a whole module, and functions, by the vendor's release notes."""
+"""Arguments of a function or a whole module, by the vendor's release notes. `isa/older.py` has
+those that still work."""
 
 
 def removal(owner: str, name: str) -> str | None:

@@ -32,7 +32,6 @@ def fallback(module: str, unbuilt: str, known: Iterable[str]) -> Callable[[str],
             legacy.refuse(f"{module}.{name}")
         close = get_close_matches(name, [*known, *stand_ins], n=1)
         hint = f"; did you mean {close[0]}?" if close else ""
-        hint = f": {history}" if (history := legacy.removal(module, name)) else hint
         raise UnknownName(f"{module} has no {name!r}{hint}", "unknown-name", caller())
 
     return lookup

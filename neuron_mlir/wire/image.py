@@ -7,7 +7,7 @@ from math import prod
 from typing import Any, NamedTuple
 
 from neuron_mlir.arch import Arch, EngineType, Memory
-from neuron_mlir.diagnostics import Stack, past_returns
+from neuron_mlir.diagnostics import Stack, tile_title
 from neuron_mlir.numerics.casts import Bits
 from neuron_mlir.numerics.dtypes import DType
 from neuron_mlir.numerics.views import Shape, View
@@ -80,9 +80,7 @@ class TileInfo(NamedTuple):
     writes: tuple[Use, ...]
 
     def __str__(self) -> str:
-        if self.name:
-            return f"tile {self.name!r}"
-        return f"the tile of line {past_returns(self.source)[0].line}" if self.source else "a tile"
+        return tile_title(self.name, self.source)
 
 
 def pack_uses(uses: Iterable[Use]) -> tuple[int, ...]:

@@ -111,6 +111,7 @@ def _read_interface(manifest: Json, constants: dict[int, Bits]) -> Interface:
 def _read_result(entry: Json, variables: dict[int, Variable]) -> Result:
     dtype, offset = DType(entry["dtype"]), _of(int, entry["offset"])
     view = View(dtype, offset, _sizes(entry["shape"]), _ints(entry["strides"]))
+    _require(all(abs(stride) < 1 << 48 for stride in view.strides), "a stride is out of bounds")
     low, high = view.byte_extent()
     _require(low >= 0 and high <= variables[entry["variable"]].nbytes, "a result is out of bounds")
     return Result(entry["variable"], view)

@@ -20,7 +20,7 @@ from itertools import accumulate
 from xdsl.dialects.func import FuncOp
 
 from neuron_mlir.arch import COMMON, Arch, Memory
-from neuron_mlir.diagnostics import Error, Stack, warn
+from neuron_mlir.diagnostics import Error, Stack, tile_title, warn
 from neuron_mlir.dialects import bir
 from neuron_mlir.dialects.neuron import buffer_of
 from neuron_mlir.dialects.neuron.attributes import integers, integers_of
@@ -179,7 +179,4 @@ def _out_of_memory(stranded: Lifetime, tiles: list[Lifetime], space: range) -> E
 
 
 def _describe(tile: Lifetime) -> str:
-    if label := display_name(tile.alloc.result):
-        return f"tile {label!r}"
-    stack = stack_of(tile.alloc)
-    return f"the tile of line {stack[0].line}" if stack else "a tile"
+    return tile_title(display_name(tile.alloc.result), stack_of(tile.alloc))

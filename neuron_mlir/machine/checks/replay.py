@@ -13,6 +13,7 @@ from typing import NamedTuple, TypeVar
 
 import numpy as np
 
+from neuron_mlir.arch import COMMON, Memory
 from neuron_mlir.diagnostics import Error, KernelWarning, Stack, past_returns
 from neuron_mlir.machine.checks.checked import CheckedExecution, Checker
 from neuron_mlir.machine.checks.ownership import Foreign, Origin, bytes_of_cells
@@ -178,7 +179,8 @@ def _inheritance(read: Foreign, effect: _Effect) -> KernelWarning:
 
 def _placements(diagnostic: _D, read: Foreign, effect: _Effect) -> _D:
     def placed(tile: TileInfo) -> str:
-        where = f", at bytes {tile.span.start} to {tile.span.stop - 1} of {tile.memory.name}"
+        byte = tile.origin - COMMON.statebuf.first_usable * (tile.memory is Memory.SBUF)
+        where = f", at address ({tile.partitions.start}, {byte}) of {tile.memory.name}"
         return f"{tile} is allocated here{where * tile.is_manual}"
 
     if read.tile:

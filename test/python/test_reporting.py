@@ -1,0 +1,241 @@
+"""What diagnostics say beyond their message, and how a command shows them."""
+
+import json
+
+import nki
+import nki.isa as nisa
+import nki.language as nl
+import numpy as np
+import pytest
+from support import line_of, normal, refused, run, stored, tile, warned
+
+import neuron_mlir
+from neuron_mlir.tools import run as neuron_run
+
+X = normal((64, 16))
+
+
+def three_faults(x):
+    a = nl.load(x)
+    for band in range(4):
+        for _ in range(2):
+            nisa.memset(a[nl.ds(8 * band, 8)], 0.0)
+    nisa.tensor_tensor(a, a, a[:, :1], nl.add)
+    nisa.memset(tile(256, 4), 0.0)
+    return stored(a)
+
+
+def test_independent_faults_are_reported_together_and_once_each():
+    with refused("start-partition", "in the iteration where band = 1\n") as caught:
+        run(three_faults, X)
+    others = [(error.code, error.stack[-1].line) for error in caught.value.others]
+    assert [code for code, _ in others] == ["shape-mismatch", "too-many-partitions"]
+    assert caught.value.others[0].stack[0].line == line_of(three_faults, "tensor_tensor")
+
+
+def test_compile_reports_several_faults_too():
+    def kernel(x):
+        nisa.memset(tile(64, 4)[1:8], 0.0)
+        nisa.memset(tile(64, 4)[::2], 0.0)
+
+    module = neuron_mlir.trace(kernel, (X,))
+    with refused("start-partition", r"(?s).*\[partition-stride\]"):
+        neuron_mlir.compile(module)
+
+
+def test_a_fault_comes_before_the_assertion_that_it_causes():
+    def kernel(x):
+        nisa.memset(tile(64, 4)[1:8], 0.0)
+        raise AssertionError
+
+    with refused("start-partition"):
+        run(kernel, X)
+
+
+def test_the_iteration_spans_calls():
+    def columns(a, row):
+        for column, width in enumerate([8, 16]):
+            a.reshape((64, 16 if row + column < 3 else width + 1))
+
+    def kernel(x):
+        for row in range(3):
+            columns(nl.load(x), row)
+
+    with refused("bad-view", "where row = 2, column = 1, width = 16$"):
+        run(kernel, X)
+
+
+def test_a_dynamic_offset_gives_its_value_and_pass():
+    def kernel(x, rows):
+        for i in nl.dynamic_range(4):
+            nl.load(x[nl.ds(nl.load(rows[nl.ds(i, 1)]), 1)])
+
+    rows = np.array([[0], [63], [700], [1]], np.int32)
+    with refused("out-of-bounds", r"(?s)'x', float32\[64, 16\].*loaded as 700.*in pass 3 of"):
+        nki.jit(kernel)(X, rows)
+
+
+def write_the_index(x):
+    for i in nl.dynamic_range(4):
+        nisa.register_move(i, 0)
+
+
+def loop_in_order(x):
+    with nl.no_reorder():
+        nl.fori_loop(0, 4, lambda i: None)
+
+
+@pytest.mark.parametrize(
+    ("kernel", "code", "text"),
+    [
+        (write_the_index, "run-time-value", "only the loop may write"),
+        (loop_in_order, "run-time-value", "cannot stand inside nl.no_reorder"),
+        (lambda x: nisa.memset(tile(4, 4), vaule=0), "bad-argument", "did you mean value"),
+        (lambda x: nisa.memset(shape=(4, 4), value=0), "bad-argument", "NKI 0.2 removed it"),
+        (lambda x: nisa.tensor_copy(x), "bad-argument", r"(?s)dst first.*tensor_copy\(dst, src,"),
+        (lambda x: x.reshape(shpe=(4,)), "bad-argument", "did you mean shape"),
+        (lambda x: nl.ndarray((4, 4), x.dtype, bufer=0), "bad-argument", "did you mean buffer"),
+    ],
+)
+def test_misuse(kernel, code, text):
+    with refused(code, text):
+        run(kernel, X)
+
+
+def test_two_cores_warn_once():
+    with warned("clamped-slice") as caught:
+        nki.jit(lambda x: nisa.memset(nl.load(x[:, 8:32]), 0))[2](X)
+    assert len(caught) == 1
+
+
+def test_a_huge_nest_of_loops_is_refused_from_its_first_iterations():
+    traced = []
+
+    def kernel(x, size):
+        a = nl.load(x)
+        for _outer in nl.affine_range(size):
+            for _middle in range(size):
+                for _inner in range(size):
+                    traced.append(nisa.memset(a, 0.0))
+
+    with refused("limit", "about 1,000,000,000 instructions") as caught:
+        neuron_mlir.trace(kernel, (X, 1000))
+    assert caught.value.stack[0].line == line_of(kernel, "_outer") and len(traced) < 10_000
+
+
+@pytest.mark.filterwarnings(r"ignore:.*\[large-program\]")
+@pytest.mark.parametrize("shape", ["early exit", "branch", "triangle"])
+def test_a_loop_that_only_looks_huge_is_traced(shape, monkeypatch):
+    monkeypatch.setattr("neuron_mlir.nki.growth._STRIDE", 16)
+    monkeypatch.setenv("NEURON_MLIR_MAX_INSTRUCTIONS", "250")
+
+    def kernel(x):
+        a = nl.load(x)
+        for i in range(10**6 if shape == "early exit" else 0):
+            if i == 200:
+                break
+            nisa.memset(a, 0.0)
+        for i in range(1000 if shape == "branch" else 0):
+            if i < 2:
+                for _j in range(100):
+                    nisa.memset(a, 0.0)
+        for i in range(20 if shape == "triangle" else 0):
+            for _j in range(20 - i):
+                nisa.memset(a, 0.0)
+
+    assert len(list(neuron_mlir.trace(kernel, (X,)).walk())) > 200
+
+
+def test_the_limit_names_the_loop_that_made_the_most(monkeypatch):
+    monkeypatch.setenv("NEURON_MLIR_MAX_INSTRUCTIONS", "100")
+
+    def kernel(x):
+        a, left = nl.load(x), 90
+        while left := left - 1:
+            nisa.memset(a, 0.0)
+        for _ in range(50):
+            nisa.memset(a, 1.0)
+
+    with refused("limit", "this loop makes 89 of the kernel's 101") as caught:
+        run(kernel, X)
+    assert caught.value.stack[0].line == line_of(kernel, "while")
+
+
+def test_a_huge_tensor_is_refused_before_it_is_allocated():
+    def kernel(x):
+        out = nl.ndarray((1 << 27, 16), x.dtype, nl.shared_hbm, name="huge")
+        nisa.dma_copy(out[:64], x)
+        return out
+
+    with refused("limit", "'huge' is float32.*NEURON_MLIR_MAX_TENSOR_BYTES"):
+        run(kernel, X)
+
+
+def test_a_kernel_with_barriers_can_be_called_twice():
+    @nki.jit
+    def swap(x):
+        halves, out = (nl.ndarray(x.shape, x.dtype, nl.shared_hbm) for _ in range(2))
+        own, other = (nl.ds(32 * core, 32) for core in (nl.program_id(0), 1 - nl.program_id(0)))
+        nisa.dma_copy(halves[own], x[own])
+        nisa.core_barrier(halves, (0, 1))
+        nisa.dma_copy(out[own], halves[other])
+        nisa.core_barrier(out, (0, 1))
+        return out
+
+    for kernel in swap, nki.jit(lambda x: swap(swap(swap(x)))):
+        program = neuron_mlir.compile(neuron_mlir.trace(kernel[2], (X,)))
+        for x in X, X + 1:
+            np.testing.assert_array_equal(program.run(x, check=True), np.roll(x, 32, axis=0))
+
+
+SCRIPT = """\
+import nki, nki.isa as nisa, nki.language as nl, numpy as np, sys
+
+@nki.jit
+def kernel(x):
+    größe = nl.load(x[:, 4:99])
+    for i in range(int(sys.argv[1])):
+        nisa.memset(größe[i : i + 1], 0.0)
+
+kernel(np.ones((8, 8), np.float32))
+"""
+
+
+@pytest.fixture
+def script(tmp_path, monkeypatch):
+    monkeypatch.setattr("sys.argv", [])
+    monkeypatch.syspath_prepend(tmp_path)
+    (path := tmp_path / "my kernel.py").write_text(SCRIPT, "utf-8-sig", newline="\r\n")
+    return str(path)
+
+
+@pytest.mark.filterwarnings("default")
+def test_json_has_an_object_for_each_diagnostic(script, capsys):
+    assert neuron_run.main(["--format", "json", script, "2"]) == 1
+    warning, error = map(json.loads, capsys.readouterr().err.splitlines())
+    assert (warning["severity"], warning["code"], warning["line"]) == (
+        "warning",
+        "clamped-slice",
+        5,
+    )
+    assert error["message"].startswith("dst 'größe' starts on partition 1")
+    assert (error["file"], error["line"]) == (script, 7)
+    assert error["source"] == "        nisa.memset(größe[i : i + 1], 0.0)"
+    assert [note["message"] for note in error["notes"]] == ["in the iteration where i = 1"]
+
+
+@pytest.mark.filterwarnings("default")
+@pytest.mark.parametrize(
+    ("flags", "status", "text"),
+    [
+        ([], 0, ":5: warning: "),
+        (["--allow", "clamped-slice"], 0, ""),
+        (["--allow", "spill"], 0, ":5: warning: "),
+        (["--deny", "clamped-slice"], 1, ":5: error: "),
+        (["--deny", "all", "--allow", "clamped-slice"], 0, ""),
+    ],
+)
+def test_a_warning_is_silenced_or_made_an_error(script, flags, status, text, capsys):
+    assert neuron_run.main([*flags, script, "1"]) == status
+    printed = capsys.readouterr().err
+    assert text in printed and bool(text) == bool(printed)
