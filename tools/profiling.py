@@ -68,6 +68,8 @@ class Profiler:
 
         self._seen.add(key)
         estimate = Estimate(simulate(image, branches, self._args.trips))
+        for warning in estimate.warnings:
+            warning.issue()
         if self._args.profile:
             self._print(estimate)
         if self._args.trace:

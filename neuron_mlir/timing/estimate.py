@@ -3,8 +3,10 @@
 from functools import cached_property
 from os import PathLike
 
+from neuron_mlir.diagnostics import KernelWarning
 from neuron_mlir.files import write_bytes
 from neuron_mlir.timing.reports.words import show_time
+from neuron_mlir.timing.serialised import serialised_buffers
 from neuron_mlir.timing.summary import Summary, summarise
 from neuron_mlir.timing.timeline import Timeline
 
@@ -35,6 +37,11 @@ class Estimate:
     def bottleneck(self) -> str:
         """What takes the most of the critical path, such as "the Tensor engine"."""
         return next((limiter.label for limiter, _ in self._summary.limiters), "nothing")
+
+    @property
+    def warnings(self) -> list[KernelWarning]:
+        """The waste that has a known cure."""
+        return list(serialised_buffers(self._timeline, self._summary))
 
     def as_dict(self) -> dict[str, object]:
         """The summary as plain data, with its times in seconds."""

@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass
+from statistics import median_low
 from typing import NamedTuple
 
 import numpy as np
@@ -40,7 +41,7 @@ class Stall:
     at: float
     """When the longest begins."""
     links: list[Link]
-    """What the longest waits for; then, if that was held up in turn by a buffer in use, why."""
+    """What a typical one waits for; then, if that was held up in turn by a buffer in use, why."""
 
 
 def find_stalls(timeline: Timeline, tracks: Iterable[Track], most: int) -> list[Stall]:
@@ -56,7 +57,9 @@ def find_stalls(timeline: Timeline, tracks: Iterable[Track], most: int) -> list[
     totals = sorted(((sum(gap for gap, _ in gaps), gaps) for gaps in groups.values()), reverse=True)
     totals = [entry for entry in totals[:most] if entry[0] >= _SHORTEST_SHARE * timeline.duration]
     longest = [max(gaps) for _, gaps in totals]
-    chains = [_chain(timeline, span, timeline.start[span] - gap) for gap, span in longest]
+    # The longest is often the first, which waits for something that the others do not.
+    typical = [median_low(gaps) for _, gaps in totals]
+    chains = [_chain(timeline, span, timeline.start[span] - gap) for gap, span in typical]
     touched = _touched(timeline, {span for chain in chains for span in chain})
     stalls = []
     for (total, gaps), (gap, span), chain in zip(totals, longest, chains, strict=True):

@@ -59,7 +59,7 @@ def side_by_side(x):
     a, product, ramp = nl.load(x), tile(16, 16, buffer=nl.psum), tile(32, 4)
     nisa.nc_matmul(product, a, a)
     nisa.iota(ramp, [[1, 4]], offset=0)
-    return stored(nl.add(a, 1.0)), stored(nl.exp(product)), stored(product), stored(ramp)
+    return stored(ramp), stored(nl.add(a, 1.0)), stored(nl.exp(product)), stored(product)
 
 
 def many_transfers(x):
