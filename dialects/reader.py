@@ -5,10 +5,10 @@ from bisect import bisect_right
 from itertools import accumulate
 
 from xdsl.context import Context
-from xdsl.dialects.builtin import Builtin, ModuleOp, UnknownLoc
-from xdsl.dialects.func import Func
+from xdsl.dialects import get_all_dialects
+from xdsl.dialects.builtin import ModuleOp, UnknownLoc
 from xdsl.ir import Operation
-from xdsl.parser import Parser, ParserState
+from xdsl.parser import ParserState
 from xdsl.utils.exceptions import ParseError, VerifyException
 from xdsl.utils.lexer import Input, Span
 from xdsl.utils.mlir_lexer import MLIRLexer, MLIRToken
@@ -16,14 +16,13 @@ from xdsl.utils.mlir_lexer import MLIRLexer, MLIRToken
 from neuron_mlir.diagnostics import Error, SourceLine
 from neuron_mlir.dialects import all_dialects
 from neuron_mlir.dialects.neuron.locations import line_location
+from neuron_mlir.dialects.upstream.parser import UpstreamParser
 
 
 def make_context() -> Context:
-    """A context that knows our dialects and the upstream ones that kernels use."""
+    """A context that knows our dialects and xDSL's, and loads each when it meets it."""
     ctx = Context()
-    ctx.load_dialect(Builtin)
-    ctx.load_dialect(Func)
-    for name, loader in all_dialects().items():
+    for name, loader in (get_all_dialects() | all_dialects()).items():
         ctx.register_dialect(name, loader)
     return ctx
 
@@ -44,6 +43,8 @@ def read_module(
         raise parser.error(reason.msg, reason.span.start) from None
     except (VerifyException, ValueError, OverflowError) as reason:
         raise parser.error(str(reason), parser.pos) from None  # an attribute refused its value
+    except RecursionError:
+        raise parser.error("this is nested too deeply", parser.pos) from None
     if isinstance(module.location, UnknownLoc):
         module.location = line_location(file, first_line)
     return module
@@ -64,7 +65,7 @@ class _Lexer(MLIRLexer):
         raise ParseError(Span(start_pos, opened.end(), self.input), f"this string has {problem}")
 
 
-class _LocatingParser(Parser):
+class _LocatingParser(UpstreamParser):
     def __init__(self, ctx: Context, text: str, file: str, first_line: int) -> None:
         self._file, self._first_line = file, first_line
         self._line_starts = list(accumulate((len(x) + 1 for x in text.split("\n")), initial=0))

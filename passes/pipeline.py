@@ -115,8 +115,11 @@ class NeuronPipelinePass(ModulePass):
 
 def all_passes() -> dict[str, Callable[[], type[ModulePass]]]:
     """A loader for each pass, as xDSL's tools take them."""
+    # Imported here because it brings xDSL's linalg, which a traced kernel does not need.
+    from neuron_mlir.passes.linalg.convert_linalg_to_nki import ConvertLinalgToNkiPass
+
     kinds = [kind for passes in STAGES.values() for kind in passes]
-    kinds += [InterpretPass, NeuronPipelinePass]
+    kinds += [ConvertLinalgToNkiPass, InterpretPass, NeuronPipelinePass]
     return {kind.name: _loader(kind) for kind in kinds}
 
 

@@ -12,6 +12,7 @@ from xdsl.universe import Universe
 from neuron_mlir.dialects import all_dialects
 
 _PASSES = {
+    "linalg": "convert-linalg-to-nki",
     "nki": "verify-target check-hbm-usage shape-split check-double-row check-mx-scales "
     "match-cores convert-nki-to-penguin",
     "penguin": "select-engines transpose-via-identity legalize-shapes convert-penguin-to-bir",

@@ -16,6 +16,7 @@ from xdsl.dialects.builtin import (
     ModuleOp,
     StringAttr,
     UnitAttr,
+    UnregisteredOp,
 )
 from xdsl.dialects.func import FuncOp, ReturnOp
 from xdsl.ir import Block, BlockArgument, Operation, Region, SSAValue
@@ -70,10 +71,25 @@ def make_kernel(name: str, body: Block, argument_names: Sequence[str], returns: 
     names = ArrayAttr(DictionaryAttr({_NAME: StringAttr(name)}) for name in argument_names)
     kernel = FuncOp(name, (body.arg_types, results), Region(body), arg_attrs=names or None)
     if not argument_names:
-        kernel.attributes[_KERNEL] = UnitAttr()  # there may be nothing else to know it by
+        mark_kernel(kernel)
     if returns != structure.default_structure(len(results)):
         kernel.attributes[_RETURNS] = StringAttr(json.dumps(returns))
     return kernel
+
+
+def mark_kernel(function: FuncOp) -> None:
+    """One without arguments may have nothing else to be known by."""
+    function.attributes[_KERNEL] = UnitAttr()
+
+
+def linalg_functions(module: ModuleOp) -> list[FuncOp]:
+    """Those that `convert-linalg-to-nki` would turn into kernels."""
+    functions = (op for op in module.ops if isinstance(op, FuncOp))
+    return [f for f in functions if any(name_of(op).startswith("linalg.") for op in f.walk())]
+
+
+def name_of(op: Operation) -> str:
+    return op.op_name.data if isinstance(op, UnregisteredOp) else op.name
 
 
 def is_ours(op: Operation) -> bool:

@@ -7,7 +7,7 @@ from xdsl.passes import ModulePass
 
 from neuron_mlir.diagnostics import Error, caller
 from neuron_mlir.dialects.neuron.cores import only_program
-from neuron_mlir.dialects.neuron.kernels import arch_of, verify
+from neuron_mlir.dialects.neuron.kernels import arch_of, kernels_of, verify
 from neuron_mlir.dialects.reader import make_context
 from neuron_mlir.driver.dumps import Dump
 from neuron_mlir.driver.options import current_options
@@ -19,16 +19,25 @@ from neuron_mlir.wire.image import Image
 
 
 def compile(module: ModuleOp) -> Program:
-    """Compile a module of any of the four levels. It is left as it was."""
+    """Compile a module of linalg or of any of the four levels. It is left as it was."""
     try:
         if not isinstance(module, ModuleOp):
             message = f"compile takes a module, not a {type(module).__name__}"
             raise Error(f"{message}; get one from neuron_mlir.trace", "bad-argument")
         with paused_gc():
             verify(module)
-            return Program(compile_in_place(module.clone()))
+            convert_linalg(module := module.clone())
+            return Program(compile_in_place(module))
     except Error as error:
         raise error.at(caller()) from None
+
+
+def convert_linalg(module: ModuleOp) -> None:
+    """Beside a kernel, a function of linalg is the host's. Without one, it is what was meant."""
+    if not kernels_of(module):
+        from neuron_mlir.passes.linalg.convert_linalg_to_nki import ConvertLinalgToNkiPass
+
+        ConvertLinalgToNkiPass().apply(make_context(), module)
 
 
 def compile_in_place(module: ModuleOp, done: Collection[type[ModulePass]] = ()) -> Image:

@@ -70,11 +70,13 @@ def _read_ir(file: str, arch: str | None) -> "ModuleOp":
     # Imported here so that a saved program runs without xDSL.
     from neuron_mlir.dialects.neuron.kernels import set_arch, verify
     from neuron_mlir.dialects.reader import make_context, read_module
+    from neuron_mlir.driver.compiler import convert_linalg
 
     module = read_module(make_context(), read_bytes(file), file)
     if arch:
         set_arch(module, get_target(arch))
     verify(module)
+    convert_linalg(module)
     return module
 
 

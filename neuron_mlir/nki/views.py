@@ -8,7 +8,7 @@ from typing import Any
 
 from neuron_mlir.diagnostics import Error
 from neuron_mlir.numerics.dtypes import DType
-from neuron_mlir.numerics.views import Shape, View, fold
+from neuron_mlir.numerics.views import Shape, View, fold, reshaped
 
 Names = Sequence[str | Sequence[str]]
 
@@ -98,19 +98,12 @@ def _span(entry: slice, size: int, axis: int, on_clamp: Callable[[str], None]) -
 def reshape(view: View, shape: Shape) -> View:
     """The same elements in the same order, if strides can express that."""
     shape = _inferred(shape, view.size)
-    runs, dims = fold(view.dims), []
-    count = stride = 1
-    for size in reversed(shape):
-        if count == 1 and size > 1:
-            count, stride = runs.pop()
-        if count % size:
-            raise bad_view(
-                f"a view of shape {view.shape} and strides {view.strides} cannot become {shape} "
-                "without copying; copy it into a new tile first"
-            )
-        dims.append((size, stride))
-        count, stride = count // size, stride * size
-    return view.with_dims(reversed(dims))
+    if (result := reshaped(view, shape)) is None:
+        raise bad_view(
+            f"a view of shape {view.shape} and strides {view.strides} cannot become {shape} "
+            "without copying; copy it into a new tile first"
+        )
+    return result
 
 
 def _inferred(shape: Shape, size: int) -> Shape:

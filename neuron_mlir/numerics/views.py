@@ -79,3 +79,17 @@ def fold(dims: Iterable[tuple[int, int]]) -> list[tuple[int, int]]:
             count *= folded.pop()[0]
         folded.append((count, stride))
     return folded
+
+
+def reshaped(view: View, shape: Shape) -> View | None:
+    """The same elements in the same order, in a shape of their number, if strides can do that."""
+    runs, dims = fold(view.dims), []
+    count = stride = 1
+    for size in reversed(shape):
+        if count == 1 and size > 1:
+            count, stride = runs.pop()
+        if count % size:
+            return None
+        dims.append((size, stride))
+        count, stride = count // size, stride * size
+    return view.with_dims(reversed(dims))

@@ -1,0 +1,1 @@
+"""Reading what upstream MLIR prints, where xDSL by itself cannot."""

@@ -1,0 +1,1 @@
+"""From upstream `linalg` to the `nki` level."""

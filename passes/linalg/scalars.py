@@ -1,0 +1,107 @@
+"""An op of `arith` or `math` as a term, whether it stands in a body or works on whole tensors."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+from xdsl.dialects import arith
+from xdsl.dialects.builtin import FloatAttr, IndexType, IntegerAttr, f64, i64
+from xdsl.ir import Attribute, Operation
+
+from neuron_mlir.diagnostics import Error
+from neuron_mlir.dialects.neuron.buffers import element_dtype
+from neuron_mlir.dialects.neuron.kernels import name_of
+from neuron_mlir.dialects.upstream.linalg import element_type
+from neuron_mlir.numerics.dtypes import DType, Kind
+from neuron_mlir.passes.linalg import floats, integers
+from neuron_mlir.passes.linalg.floats import BOOL, F32, I32, cast
+from neuron_mlir.passes.linalg.terms import Apply, Constant, Special, Term
+
+_WIDE = (IndexType(), i64)
+"""Indices are computed in 32 bits, by these ops, where the result is known to fit."""
+_KEEPS_NARROW = ("index_cast", "extsi", "select", "maxsi", "minsi", "andi", "ori", "xori")
+_MAY_OVERFLOW = ("addi", "subi", "muli")
+_TAKES_WIDE = (*_KEEPS_NARROW, *_MAY_OVERFLOW, "cmpi", "trunci", "sitofp", "fpowi")
+_INT32 = 1 << 31
+
+
+def unsupported(what: str) -> Error:
+    return Error(f"convert-linalg-to-nki does not support {what}", "unsupported")
+
+
+def dtype_of(element: Attribute) -> DType:
+    if (dtype := element_dtype(element)).kind is Kind.PACKED:
+        raise unsupported(f"tensors of {element}")
+    return dtype
+
+
+def scalar_constant(op: Operation, attribute: FloatAttr | IntegerAttr) -> Term:
+    """Front ends write constants in 64 bits and then narrow them, so those are taken too."""
+    type, value = attribute.type, attribute.value.data
+    dtype = F32 if type == f64 else I32 if type in _WIDE else dtype_of(type)
+    if type in _WIDE and not -_INT32 <= value < _INT32:
+        raise unsupported(f"the constant {value}, which needs more than 32 bits")
+    value = int(bool(value)) if dtype is BOOL else value
+    return Term(Constant(0, dtype=dtype), (), (), op.location).filled(value, dtype)
+
+
+def require_supported(op: Operation) -> None:
+    if name_of(op) not in _SUPPORTED or len(op.results) != 1:
+        raise unsupported(name_of(op))
+
+
+def evaluate(op: Operation, operands: Sequence[Term]) -> Term:
+    name = name_of(op)
+    kind, type = name.partition(".")[2], element_type(op.results[0])
+    if kind not in _TAKES_WIDE and any(
+        element_type(v) in _WIDE for v in (*op.operands, *op.results)
+    ):
+        raise unsupported(f"{name} on 64-bit integers")
+    dtype = I32 if type in _WIDE else dtype_of(type)
+    operands = [operand.at(op.location) for operand in operands]
+    if name in floats.OPS:
+        return _rounded(floats.OPS[name](*operands), dtype, operands)
+    if name in integers.OPS:
+        result = integers.OPS[name](*operands)
+        if type in _WIDE and kind in _MAY_OVERFLOW and result.node.magnitude >= _INT32:
+            raise unsupported(f"{name} on {type} values whose result may need more than 32 bits")
+        return integers.wrapped(result, dtype)
+    if isinstance(op, arith.CmpfOp):
+        return floats.compare(arith.CMPF_COMPARISON_OPERATIONS[op.predicate.value.data], *operands)
+    if isinstance(op, arith.CmpiOp):
+        predicate = arith.CMPI_COMPARISON_OPERATIONS[op.predicate.value.data]
+        return integers.compare(predicate, *operands)
+    if kind == "select":
+        return floats.select(*operands)
+    if set(op.properties) - {"fastmath"} and op.properties.get("roundingmode") != _NEAREST:
+        raise unsupported(f"{name} with a rounding mode")
+    return _converted(kind, operands[0], dtype)
+
+
+_NEAREST = IntegerAttr(0, 32)
+_CONVERSIONS = ("extf", "truncf", "sitofp", "uitofp", "fptosi", "fptoui", "bitcast")
+_SUPPORTED = {
+    *floats.OPS,
+    *integers.OPS,
+    *(f"arith.{kind}" for kind in ("cmpf", "cmpi", "select", *_CONVERSIONS)),
+}
+
+
+def _converted(kind: str, x: Term, dtype: DType) -> Term:
+    if kind == "bitcast":
+        return floats.bitcast(x, dtype)
+    if kind == "fptosi":
+        return integers.wrapped(cast(floats.trunc(x), I32), dtype)
+    if kind == "fptoui":
+        return integers.wrapped(floats.bitcast(cast(floats.trunc(x), DType.uint32), I32), dtype)
+    if kind == "sitofp" and x.dtype is BOOL:
+        x = integers.signed(x)
+    return cast(integers.as_unsigned(x) if kind == "uitofp" else x, dtype)
+
+
+def _rounded(result: Term, dtype: DType, operands: Sequence[Term]) -> Term:
+    """The last instruction of an op can round as it writes."""
+    node = result.node
+    is_new = all(node is not operand.node for operand in operands)
+    if is_new and isinstance(node, Apply) and not isinstance(node.function, Special):
+        return replace(result, node=replace(node, dtype=dtype))
+    return cast(result, dtype)

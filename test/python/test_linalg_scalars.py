@@ -1,0 +1,229 @@
+"""Each op of `arith` and `math` in a body, and each that a reduction combines with."""
+
+import math
+
+import numpy as np
+import pytest
+from linalg_support import ELEMENTS, Function
+from support import BF16, F16, F32, assert_same
+
+from neuron_mlir.passes.linalg import floats, integers, reductions
+
+EDGES = [0, -0.0, 0.5, -0.5, 1, -1, 1.5, 2.5, -2.5, 1e-6, -1e-6, 30, -80, np.inf, -np.inf, np.nan]
+X = np.concatenate([F32(EDGES), np.random.default_rng(0).normal(0, 4, 112).astype(F32)])
+LARGE = F32([8388607.5, -8388607.5, 1e10, -1e30, 0.49999997])
+
+FLOATS = {
+    "arith.addf": np.add,
+    "arith.subf": np.subtract,
+    "arith.mulf": np.multiply,
+    "arith.divf": np.divide,
+    "arith.negf": np.negative,
+    "arith.maximumf": np.maximum,
+    "arith.minimumf": np.minimum,
+    "arith.maxnumf": np.fmax,
+    "arith.minnumf": np.fmin,
+    "math.absf": np.abs,
+    "math.roundeven": np.rint,
+    "math.round": np.frompyfunc(lambda x: np.copysign(np.floor(abs(x) + 0.5), x), 1, 1),
+    "math.rsqrt": np.frompyfunc(lambda x: 1 / np.sqrt(x + 0.0), 1, 1),  # a zero loses its sign
+    "math.erf": np.frompyfunc(math.erf, 1, 1),
+    "math.powf": np.power,
+    "math.atan": np.arctan,
+    "math.fma": np.frompyfunc(lambda x, y, z: F32(x * y) + z, 3, 1),
+}
+FLOATS |= {
+    name: getattr(np, name[5:], None) for name in floats.OPS.keys() - {*FLOATS, "math.fpowi"}
+}
+
+
+def mapped(f, line, inputs, want):
+    spec = f"{','.join('ij' for _ in inputs)}->ij"
+    return f.generic(spec, inputs, line, want)
+
+
+def pairs(values):
+    return np.meshgrid(values, values[:40])
+
+
+@pytest.mark.parametrize("name", sorted(FLOATS))
+def test_floats(name):
+    function, f = FLOATS[name], Function()
+    is_rounding = name.endswith(("floor", "ceil", "trunc", "round", "roundeven"))
+    x, y = pairs(np.concatenate([X, LARGE]) if is_rounding else X)
+    inputs = [f.argument(array) for array in (x, y, y)[: function.nin]]
+    with np.errstate(all="ignore"):
+        want = function(*(v.array.astype(np.float64) for v in inputs)).astype(F32)
+    line = f"%r = {name} {', '.join(['%a', '%b', '%c'][: function.nin])} : f32"
+    (got,) = f.run(mapped(f, line, inputs, want))
+    np.testing.assert_allclose(got, want, rtol=0 if is_rounding else 1e-6)
+
+
+def test_float_comparisons():
+    f = Function()
+    x, y = pairs(X)
+    inputs, unordered = [f.argument(x), f.argument(y)], np.isnan(x) | np.isnan(y)
+    tests = {"eq": x == y, "gt": x > y, "ge": x >= y, "lt": x < y, "le": x <= y, "ne": x != y}
+    wants = {"ord": ~unordered, "uno": unordered, "true": x != np.nan, "false": x == np.nan}
+    wants |= {f"o{name}": holds & ~unordered for name, holds in tests.items()}
+    wants |= {f"u{name}": holds | unordered for name, holds in tests.items()}
+    require(
+        f, [mapped(f, f"%r = arith.cmpf {p}, %a, %b : f32", inputs, w) for p, w in wants.items()]
+    )
+
+
+def require(f, wants, arch="trn2"):
+    for got, want in zip(f.run(*wants, arch=arch), wants, strict=True):
+        assert got.dtype == want.array.dtype
+        np.testing.assert_array_equal(got, want.array, f.lines[int(want.name[1:])])
+
+
+def whole_numbers(dtype):
+    low, high = np.iinfo(dtype).min, np.iinfo(dtype).max
+    edges = [0, 1, -1, low, low + 1, high, high - 1, 2**24 + 1, 2**24]
+    drawn = np.random.default_rng(0).integers(low, high, 40, dtype)
+    return np.concatenate([np.array(edges).astype(dtype), drawn])
+
+
+def unsigned(x):
+    return x.view(f"u{x.itemsize}")
+
+
+@pytest.mark.parametrize(
+    ("dtype", "arch"), [(np.int8, "trn2"), (np.int16, "trn3"), (np.int32, "trn1")]
+)
+def test_integers(dtype, arch):
+    f, type = Function(), ELEMENTS[dtype]
+    x, y = pairs(whole_numbers(dtype))
+    ux, uy, n = unsigned(x), unsigned(y), y & (8 * x.itemsize - 1)
+    a, b, count = map(f.argument, (x, y, n))
+    binary = {"addi": x + y, "subi": x - y, "muli": x * y, "andi": x & y, "ori": x | y}
+    binary |= {"xori": x ^ y, "maxsi": np.maximum(x, y), "minsi": np.minimum(x, y)}
+    binary |= {"maxui": np.maximum(ux, uy), "minui": np.minimum(ux, uy)}
+    binary |= {"shli": x << n, "shrsi": x >> n, "shrui": ux >> unsigned(n)}
+    wants = [
+        mapped(
+            f, f"%r = arith.{op} %a, %b : {type}", [a, count if "sh" in op else b], w.view(dtype)
+        )
+        for op, w in binary.items()
+    ]
+    tests = {"eq": x == y, "ne": x != y}
+    for sign, p, q in (("s", x, y), ("u", ux, uy)):
+        tests |= {f"{sign}lt": p < q, f"{sign}le": p <= q, f"{sign}gt": p > q, f"{sign}ge": p >= q}
+    wants += [
+        mapped(f, f"%r = arith.cmpi {p}, %a, %b : {type}", [a, b], w) for p, w in tests.items()
+    ]
+    wants.append(mapped(f, f"%r = math.absi %a : {type}", [a], np.abs(x)))
+    constant = f"%k = arith.constant -101 : {type}\n%m = arith.muli %k, %a : {type}\n"
+    wants.append(mapped(f, f"{constant}%r = arith.andi %m, %k : {type}", [a], x * -101 & -101))
+    require(f, wants, arch)
+    casts = {"extsi", "extui", "trunci", "index_cast", "absi"}
+    assert {name.partition(".")[2] for name in integers.OPS} == {*binary, *casts}
+
+
+def test_casts(chip):
+    f, x = Function(), np.tile(X[np.isfinite(X)], (2, 1))
+    i32, i8 = (np.tile(whole_numbers(dtype), (2, 1)) for dtype in (np.int32, np.int8))
+    cases = [
+        ("truncf", x, x.astype(BF16)),
+        ("extf", x.astype(F16), x.astype(F16).astype(F32)),
+        ("fptosi", x * 1000, (x * 1000).astype(np.int32)),
+        ("fptosi", x, x.astype(np.int8)),
+        ("fptoui", np.abs(x) * 3, (np.abs(x) * 3).astype(np.uint8).view(np.int8)),
+        ("bitcast", x, x.view(np.int32)),
+        ("sitofp", i32, i32.astype(F32)),
+        ("uitofp", i32, unsigned(i32).astype(F32)),
+        ("uitofp", x > 0, (x > 0).astype(F32)),
+        ("sitofp", x > 0, -(x > 0).astype(F32)),
+        ("extsi", i8, i8.astype(np.int16)),
+        ("extui", i8, unsigned(i8).astype(np.int32)),
+        ("extsi", x > 0, -(x > 0).astype(np.int8)),
+        ("trunci", i32, i32.astype(np.int8)),
+        ("trunci", i32, i32 % 2 == 1),
+    ]
+    line = "%r = arith.{} %a : {} to {}".format
+    wants = [
+        mapped(f, line(op, *(ELEMENTS[v.dtype.type] for v in (a, b))), [f.argument(a)], b)
+        for op, a, b in cases
+    ]
+    require(f, wants, chip)
+
+
+def test_narrow_floats_round_after_every_op():
+    f = Function()
+    x, y = (array.astype(BF16) for array in pairs(X[16:]))
+    body = "%p = arith.mulf %a, %b : bf16\n%r = arith.subf %p, %a : bf16"
+    want = mapped(f, body, [f.argument(x), f.argument(y)], x * y - x)
+    assert_same(*f.run(want), want.array)
+
+
+def test_a_causal_mask_from_indices():
+    f, x = Function(), np.ones((130, 520), F32)
+    body = """
+    %i = linalg.index 0 : index
+    %j = linalg.index 1 : index
+    %three = arith.constant 3 : index
+    %limit = arith.muli %i, %three : index
+    %seen = arith.cmpi ule, %j, %limit : index
+    %wide = arith.index_cast %j : index to i64
+    %power = math.fpowi %a, %wide : f32, i64
+    %tiny = arith.constant 0.25 : f64
+    %quarter = arith.truncf %tiny : f64 to f32
+    %r = arith.select %seen, %power, %quarter : f32"""
+    i, j = np.indices(x.shape)
+    require(f, [mapped(f, body, [f.argument(-x)], F32(np.where(j <= 3 * i, (-1) ** j, 0.25)))])
+
+
+FOLDS = {
+    "addf": np.add,
+    "subf": np.subtract,
+    "mulf": np.multiply,
+    "maximumf": np.maximum,
+    "minimumf": np.minimum,
+    "maxnumf": np.fmax,
+    "minnumf": np.fmin,
+    "addi": np.add,
+    "subi": np.subtract,
+    "muli": np.multiply,
+    "maxsi": np.maximum,
+    "minsi": np.minimum,
+    "maxui": np.maximum,
+    "minui": np.minimum,
+    "andi": np.bitwise_and,
+    "ori": np.bitwise_or,
+    "xori": np.bitwise_xor,
+}
+
+
+@pytest.mark.parametrize("name", [name.partition(".")[2] for name in reductions.COMBINERS])
+def test_reductions(name):
+    f, rng, wants = Function(), np.random.default_rng(0), []
+    numbers = rng.choice(F32([-1, 1] if name == "mulf" else range(-99, 99)), (3, 521))
+    numbers[1, 1] = numbers[2] = np.nan if "num" in name else 1
+    wide = rng.integers(-(2**31), 2**31, numbers.shape, np.int32) | 0x10101
+    wide[0] >>= 16
+    for x in [numbers] if name.endswith("f") else [wide, wide.astype(np.int8)]:
+        given, seen = f.argument(x), unsigned(x) if name.endswith("ui") else x
+        for axes, rows in (([1], seen), ([0], seen.T), ([0, 1], seen.reshape(-1))):
+            init = f.argument(rows[..., 0].view(x.dtype).copy())
+            want = FOLDS[name].reduce(np.concatenate([rows[..., :1], rows], -1), -1, seen.dtype)
+            rest = f"dimensions = {axes}"
+            wants.append(
+                f.named(f"reduce {{ arith.{name} }}", [given], want.view(x.dtype), init, rest)
+            )
+    require(f, wants, "trn1" if len(name) % 2 else "trn2")
+
+
+def test_any_and_all_and_two_results_at_once():
+    f, x = Function(), np.random.default_rng(0).random((200, 3)) < 0.5
+    mask, no, yes = f.argument(x), f.constant("false", x[:, 0]), f.constant("true", x[:, 0])
+    f.lines.append(f"""%both:2 = linalg.reduce
+      ins({mask.name}, {mask.name} : {mask.type}, {mask.type})
+      outs({no.name}, {yes.name} : {no.type}, {no.type}) dimensions = [1]
+      (%a: i1, %b: i1, %any: i1, %all: i1) {{
+        %p = arith.ori %a, %any : i1
+        %q = arith.andi %all, %b : i1
+        linalg.yield %p, %q : i1, i1
+      }}""")
+    wants = [no._replace(name=f"%both#{n}") for n in range(2)]
+    np.testing.assert_array_equal(f.run(*wants), [x.any(1), x.all(1)])
