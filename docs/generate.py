@@ -26,10 +26,9 @@ from neuron_mlir.dialects.neuron.attributes import engine_name
 from neuron_mlir.dialects.neuron.instruction import Role, Shape
 from neuron_mlir.nki.language.program import TileSize
 from neuron_mlir.nki.operands import Operator
-from neuron_mlir.nki.unbuilt import UNBUILT
 from neuron_mlir.passes.pipeline import STAGES, all_passes
 from neuron_mlir.wire import enums, fields, formats, templates
-from neuron_mlir.wire.opcodes import OPCODES
+from neuron_mlir.wire.opcodes import ALL_OPCODES
 from neuron_mlir.wire.templates import ARM_LAYOUTS, TEMPLATES, Slot
 
 REFERENCE = Path(__file__).with_name("reference")
@@ -275,7 +274,7 @@ def option_table(kind: type[ModulePass]) -> str:
 
 
 def wire_page() -> Blocks:
-    opcodes = [OPCODES[number] for number in sorted(OPCODES)]
+    opcodes = sorted(ALL_OPCODES, key=lambda opcode: opcode.code)
     layouts = sorted({opcode.format for opcode in opcodes}, key=lambda layout: layout.name)
     enumerations = find_enumerations(layouts)
     chips = ", ".join(f"{generation} is {ARCHS[generation].name}" for generation in GENERATIONS)
@@ -408,28 +407,27 @@ def describe_kind(kind: fields.Kind, enumerations: Mapping[str, Enumeration]) ->
 
 def nki_page() -> Blocks:
     yield "# The NKI API"
-    yield "A name that is not built can be imported, and says so when it is called."
     for module in (nki, nki.isa, nki.language, nki.collectives, nki.typing):
         title = module.__name__.removeprefix("neuron_mlir.")
         members = {name: getattr(module, name) for name in getattr(module, "__all__", ())}
-        yield from describe_api(title, members, UNBUILT.get(title, ()))
+        yield from describe_api(title, members)
     for title, kind in (("NkiTensor", nki.language.NkiTensor), ("tile_size", TileSize)):
         members = {name: value for name, value in vars(kind).items() if name[0] != "_"}
-        yield from describe_api(title, {n: v for n, v in members.items() if n not in INTERNAL}, ())
+        yield from describe_api(title, {n: v for n, v in members.items() if n not in INTERNAL})
 
 
-def describe_api(title: str, members: Mapping[str, Any], unbuilt: Iterable[str]) -> Blocks:
-    rows, others = [(code(name), "not built", "") for name in unbuilt], []
+def describe_api(title: str, members: Mapping[str, Any]) -> Blocks:
+    rows, others = [], []
     for name, member in members.items():
         if inspect.isfunction(function := inspect.unwrap(member)):
             summary = escaped((inspect.getdoc(function) or "").partition("\n\n")[0])
-            rows.append((code(f"{name}({parameters(function)})"), support(function), summary))
+            rows.append((code(f"{name}({parameters(function)})"), summary))
         elif isinstance(member, Operator):
-            rows.append((code(name), "only as an `op`", ""))
+            rows.append((code(name), "Only as an `op`."))
         elif not inspect.ismodule(member):
             others.append(name)
     yield f"## {code(title)}"
-    yield table(["Name", "Supported", "Meaning"], sorted(rows))
+    yield table(["Name", "Meaning"], sorted(rows))
     yield f"Types, constants and properties: {codes(sorted(others))}" if others else ""
 
 
@@ -437,23 +435,6 @@ def parameters(function: Any) -> str:
     signature = inspect.signature(function).parameters.values()
     bare = [p.replace(annotation=p.empty) for p in signature if p.name != "self"]
     return re.sub(r"<\w+\.(\w+): [^>]*>", r"\1", ", ".join(map(str, bare)))
-
-
-def support(function: Any) -> str:
-    """Read from the `not_built` calls of the function and of the private helpers that it calls."""
-    (definition,) = ast.parse(textwrap.dedent(inspect.getsource(function))).body
-    assert isinstance(definition, ast.FunctionDef)
-    gaps = []
-    for node in ast.walk(definition):
-        match node:
-            case ast.Call(ast.Name("not_built"), [what]):
-                if any(isinstance(s, ast.Raise) and s.exc is node for s in definition.body):
-                    return "not built"
-                gaps.append(escaped(ast.unparse(what).removeprefix("f").strip("'\"")))
-            case ast.Call(ast.Name(name)) if name[0] == "_" and name != function.__name__:
-                if inspect.isfunction(helper := function.__globals__.get(name)):
-                    gaps += support(helper).split("; not ")[1:]
-    return "; not ".join(["yes", *dict.fromkeys(gaps)])
 
 
 def pages() -> dict[Path, str]:

@@ -13,8 +13,18 @@ if TYPE_CHECKING:
     from neuron_mlir.driver.compiler import compile
     from neuron_mlir.driver.program import Program, load
     from neuron_mlir.nki.kernel import trace
+    from neuron_mlir.nki.ranks import simulate_ranks
 
-__all__ = ["Error", "KernelWarning", "Program", "compile", "install_nki", "load", "trace"]
+__all__ = [
+    "Error",
+    "KernelWarning",
+    "Program",
+    "compile",
+    "install_nki",
+    "load",
+    "simulate_ranks",
+    "trace",
+]
 
 # Imported on first use, so that loading a program does not pay for the compiler.
 _HOMES = {
@@ -22,6 +32,7 @@ _HOMES = {
     "load": "driver.program",
     "compile": "driver.compiler",
     "trace": "nki.kernel",
+    "simulate_ranks": "nki.ranks",
 }
 _NKI_MODULES = ("", ".collectives", ".isa", ".isa.constants", ".language", ".typing")
 

@@ -47,6 +47,7 @@ WARNING_CODES = (
     "rounded-integer",
     "serialised-buffer",
     "spill",
+    "unsupported-group",
     "unwritten-output",
 )
 

@@ -29,6 +29,7 @@ from neuron_mlir.passes.nki.check_double_row import CheckDoubleRowPass
 from neuron_mlir.passes.nki.check_hbm_usage import CheckHbmUsagePass
 from neuron_mlir.passes.nki.check_mx_scales import CheckMxScalesPass
 from neuron_mlir.passes.nki.convert_nki_to_penguin import ConvertNkiToPenguinPass
+from neuron_mlir.passes.nki.fence_collectives import FenceCollectivesPass
 from neuron_mlir.passes.nki.match_cores import MatchCoresPass
 from neuron_mlir.passes.nki.shape_split import ShapeSplitPass
 from neuron_mlir.passes.nki.verify_target import VerifyTargetPass
@@ -45,6 +46,7 @@ STAGES: dict[str, tuple[type[ModulePass], ...]] = {
         CheckDoubleRowPass,
         CheckMxScalesPass,
         MatchCoresPass,
+        FenceCollectivesPass,
     ),
     "penguin": (
         ConvertNkiToPenguinPass,

@@ -11,6 +11,7 @@ from neuron_mlir.arch import Memory
 from neuron_mlir.dialects.neuron import DgeMode, Ref, Tile
 from neuron_mlir.numerics.mx import LANES
 from neuron_mlir.numerics.views import View, fold
+from neuron_mlir.wire.collective_formats import OPERAND_RANK
 from neuron_mlir.wire.descriptors import MAX_COUNT, MAX_STEP
 from neuron_mlir.wire.fields import I32, U32
 from neuron_mlir.wire.formats import DMA_RANK
@@ -95,6 +96,13 @@ def dma_room(tile: Tile, mode: DgeMode) -> Room:
 def fits_a_bundle(tile: Tile) -> bool:
     """Whether this side of a transfer can travel in one direct DMA bundle."""
     return dma_room(tile, DgeMode.hwdge).fits and tile.free.byte_extent()[1] <= U32.high
+
+
+def fits_a_trigger(ref: Ref) -> bool:
+    """Whether a collective can take this operand. In SBUF the partitions take one dimension."""
+    dims = fold(ref.tile.free.dims)
+    fits = len(dims) <= OPERAND_RANK - (ref.memory is not Memory.HBM)
+    return fits and ref.alias is None and all(abs(step) <= I32.high for _, step in dims)
 
 
 def row_of(ref: Ref) -> View:

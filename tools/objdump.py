@@ -7,7 +7,7 @@ from neuron_mlir.arch import EngineType
 from neuron_mlir.diagnostics import Error, SourceLine
 from neuron_mlir.tools.reporting import run_command
 from neuron_mlir.wire import rules
-from neuron_mlir.wire.codec import bundles, decode
+from neuron_mlir.wire.codec import bundles, decode, opcode_at
 from neuron_mlir.wire.container import read_image
 from neuron_mlir.wire.image import CoreImage, Image
 from neuron_mlir.wire.opcodes import OPCODES
@@ -31,6 +31,8 @@ def _dump(file: str, with_bytes: bool) -> None:
             print(f"\ncore {number}, its variables from 1 are: {list(core.variables)}")
         if core.activation_sets:
             print(f"\ncore {number}, activation sets: {list(core.activation_sets)}")
+        for id, lists in enumerate(core.replica_groups):
+            print(f"\ncore {number}, group_id {id}: {list(map(list, lists))}")
         for engine, stream in core.streams.items():
             print(f"\ncore {number}, {engine.internal_name} ({engine.external_name} engine):")
             invalid += _print_stream(image, core, engine, stream, with_bytes)
@@ -68,7 +70,7 @@ def _print_stream(
             print(f"  ; {source[0]}")
             shown = source
         is_known = bundle[0] in OPCODES
-        print(f"{index:7}  {decode(bundle) if is_known else 'unknown'}")
+        print(f"{index:7}  {decode(bundle, opcode_at(entries, index)) if is_known else 'unknown'}")
         if with_bytes or not is_known:
             print(f"{'':9}{bundle.hex(' ', -4)}")
         invalid += _print_violations(broken)

@@ -11,9 +11,15 @@ from pathlib import Path
 import neuron_mlir
 from neuron_mlir.arch import get_target, overriding_target
 from neuron_mlir.diagnostics import Error, KernelWarning
-from neuron_mlir.driver.options import RunOptions, using_options
+from neuron_mlir.driver.options import RunOptions, for_rank, using_options
 from neuron_mlir.files import read_bytes
 from neuron_mlir.tools.profiling import Profiler, add_profiling_options
+from neuron_mlir.tools.rank_options import (
+    add_rank_options,
+    check_rank_options,
+    under_mpi,
+    with_rank_options,
+)
 from neuron_mlir.tools.reporting import add_reporting_options, run_command
 
 _PROGRAM_SUFFIXES = (".mlir", ".nprog")
@@ -45,6 +51,7 @@ def _parser(*, for_script: bool) -> argparse.ArgumentParser:
     add("--rtol", type=float, help="relative tolerance for --expect (default: by dtype)")
     add("--atol", type=float, help="absolute tolerance for --expect (default: by dtype)")
     add_profiling_options(parser)
+    add_rank_options(parser)
     add_reporting_options(parser)
     return parser
 
@@ -61,20 +68,22 @@ def main(argv: Sequence[str] | None = None) -> int:
     if args.check and args.level == "nki":
         parser.error("--check watches the bundles, so it cannot go with --level nki")
     profiler = Profiler(parser, args, is_script=is_script)
+    check_rank_options(parser, args, is_script=is_script)
 
     def command() -> int:
         options = RunOptions(
             args.level == "nki", args.check_lowering, args.schedule, args.dump, args.check, profiler
         )
         arch = get_target(args.arch) if args.arch else None
-        with using_options(options), overriding_target(arch):
+        with using_options(with_rank_options(options, args)), overriding_target(arch):
             return profiler.run(
                 partial(_run_script, args.file, args.args)
                 if is_script
                 else partial(_run_program, args)
             )
 
-    return run_command(parser.prog, command, as_json=args.format == "json", filters=args.filters)
+    run = partial(under_mpi, command) if args.mpi else command
+    return run_command(parser.prog, run, as_json=args.format == "json", filters=args.filters)
 
 
 def _run_script(file: str, arguments: Sequence[str]) -> int:
@@ -97,18 +106,22 @@ def _run_script(file: str, arguments: Sequence[str]) -> int:
 
 def _run_program(args: argparse.Namespace) -> int:
     # Imported here so that --help and a script's start stay quick.
-    from neuron_mlir.driver.program_files import check_expected, run_file
+    from neuron_mlir.driver.program_files import check_expected, run_file, run_file_on_ranks
     from neuron_mlir.numerics.arrays import save_arrays, show_array
 
-    hbm = run_file(args.file, args.input, args.arch)
-    for line in hbm.printed():
-        print(line)
-    if args.output:
-        save_arrays(args.output, hbm.outputs())
-    if args.expect:
-        count = check_expected(hbm, args.expect, args.rtol, args.atol)
-        print(f"{count} {'array matches' if count == 1 else 'arrays match'} {args.expect}")
-    elif not args.output:
-        for name, array in hbm.outputs().items():
-            print(*show_array(name, array), sep="\n")
+    is_job = args.ranks is not None or args.mpi
+    given = args.file, args.input, args.arch
+    memories = run_file_on_ranks(*given, args.ranks) if is_job else {0: run_file(*given)}
+    for rank, hbm in memories.items():
+        lines = list(hbm.printed())
+        if not (args.output or args.expect):
+            lines += (line for pair in hbm.outputs().items() for line in show_array(*pair))
+        prefix = f"[rank {rank}] " * is_job
+        print("".join(f"{prefix}{line}\n" for line in lines), end="")
+        if args.output:
+            save_arrays(for_rank(args.output, rank), hbm.outputs())
+    for rank, hbm in memories.items() if args.expect else ():
+        count = check_expected(hbm, file := for_rank(args.expect, rank), args.rtol, args.atol)
+        matches = "array matches" if count == 1 else "arrays match"
+        print(f"{f'[rank {rank}] ' * is_job}{count} {matches} {file}")
     return 0

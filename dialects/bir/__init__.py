@@ -9,6 +9,7 @@ from xdsl.ir import Dialect
 
 from neuron_mlir.dialects.bir.attributes import GroupAttr, PhysicalAttr, TemplatesAttr, WaitsAttr
 from neuron_mlir.dialects.bir.base import BirOp
+from neuron_mlir.dialects.bir.collectives import CollectiveOp, RankIdOp, RingRankOp
 from neuron_mlir.dialects.bir.compute import (
     Activate2Op,
     ActivationOp,
@@ -82,6 +83,7 @@ __all__ = [
     "BirOp",
     "BnAggrOp",
     "BnStatsOp",
+    "CollectiveOp",
     "CopyPredicatedOp",
     "CoreBarrierOp",
     "CrossLaneReduceOp",
@@ -112,6 +114,7 @@ __all__ = [
     "RandGetStateOp",
     "RandSetStateOp",
     "RangeSelectOp",
+    "RankIdOp",
     "ReadAccumulatorOp",
     "ReadIndicesOp",
     "ReciprocalOp",
@@ -119,6 +122,7 @@ __all__ = [
     "RegisterLoadOp",
     "RegisterMoveOp",
     "RegisterStoreOp",
+    "RingRankOp",
     "RngOp",
     "ScalarTensorTensorOp",
     "SelectReduceOp",

@@ -7,13 +7,21 @@ from xdsl.ir import Dialect
 
 from neuron_mlir.dialects.isa.attributes import DescriptorAttr, SideAttr
 from neuron_mlir.dialects.isa.bundles import BUNDLE_OPS, BundleOp, RawBundleOp
-from neuron_mlir.dialects.isa.program import ProgramOp, QueueOp, StreamOp, TileOp, TransferOp
+from neuron_mlir.dialects.isa.program import (
+    GroupsOp,
+    ProgramOp,
+    QueueOp,
+    StreamOp,
+    TileOp,
+    TransferOp,
+)
 
 __all__ = [
     "BUNDLE_OPS",
     "DIALECT",
     "BundleOp",
     "DescriptorAttr",
+    "GroupsOp",
     "ProgramOp",
     "QueueOp",
     "RawBundleOp",
@@ -25,6 +33,6 @@ __all__ = [
 
 DIALECT = Dialect(
     "isa",
-    [ProgramOp, StreamOp, QueueOp, TransferOp, TileOp, RawBundleOp, *BUNDLE_OPS.values()],
+    [ProgramOp, StreamOp, QueueOp, TransferOp, GroupsOp, TileOp, RawBundleOp, *BUNDLE_OPS.values()],
     [DescriptorAttr, SideAttr],
 )

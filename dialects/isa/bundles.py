@@ -35,7 +35,7 @@ from neuron_mlir.dialects.neuron.settings import SettingsOp
 from neuron_mlir.wire import fields
 from neuron_mlir.wire.codec import encode
 from neuron_mlir.wire.descriptors import Tensor
-from neuron_mlir.wire.opcodes import OPCODES, Opcode
+from neuron_mlir.wire.opcodes import ALL_OPCODES, Opcode
 from neuron_mlir.wire.templates import Slot
 
 
@@ -176,4 +176,4 @@ def _define(opcode: Opcode) -> type[BundleOp]:
     return irdl_op_definition(type(class_name, (BundleOp,), members))
 
 
-BUNDLE_OPS = {opcode: _define(opcode) for opcode in OPCODES.values()}
+BUNDLE_OPS = {opcode: _define(opcode) for opcode in ALL_OPCODES}

@@ -21,7 +21,7 @@ from xdsl.traits import HasParent, NoTerminator
 from neuron_mlir.arch import COMMON, Memory
 from neuron_mlir.diagnostics import one_of
 from neuron_mlir.dialects.isa.attributes import SideAttr
-from neuron_mlir.dialects.neuron import EngineAttr, buffer_of, syntax
+from neuron_mlir.dialects.neuron import EngineAttr, RankListsAttr, buffer_of, syntax
 from neuron_mlir.dialects.neuron.attributes import integers_of
 from neuron_mlir.dialects.neuron.errors import InvalidIR
 from neuron_mlir.dialects.neuron.settings import SettingsOp
@@ -85,6 +85,10 @@ class ProgramOp(_Container):
         return [op for op in self.body.ops if type(op) is TileOp]
 
     @property
+    def replica_groups(self) -> list["GroupsOp"]:
+        return [op for op in self.body.ops if type(op) is GroupsOp]
+
+    @property
     def sets(self) -> tuple[int, ...]:
         return () if self.activation_sets is None else integers_of(self.activation_sets)
 
@@ -94,7 +98,9 @@ class ProgramOp(_Container):
             raise InvalidIR("the variables of a program are distinct HBM buffers")
         engines = {stream.properties.get("engine") for stream in self.streams}
         names = {queue.properties.get("name") for queue in self.queues}
-        if len(engines) + len(names) + len(self.tiles) != len(self.body.block.ops):
+        if len(engines) + len(names) + len([*self.tiles, *self.replica_groups]) != len(
+            self.body.block.ops
+        ):
             raise InvalidIR("a program holds one stream per engine, and queues of distinct names")
         if not ALL_SETS.issuperset(self.sets):
             raise InvalidIR(f"activation sets are 0 to {max(ALL_SETS)}, unlike {list(self.sets)}")
@@ -148,6 +154,15 @@ class TransferOp(SettingsOp):
     transpose = opt_prop_def(DenseArrayBase)
     adds = opt_prop_def(UnitAttr)
     traits = traits_def(HasParent(QueueOp))
+
+
+@irdl_op_definition
+class GroupsOp(SettingsOp):
+    """`isa.groups ranks = [[0, 1], [2, 3]]`: what a `group_id` names. They count from 0."""
+
+    name = "isa.groups"
+    ranks = prop_def(RankListsAttr)
+    traits = traits_def(HasParent(ProgramOp))
 
 
 @irdl_op_definition

@@ -6,12 +6,15 @@ from neuron_mlir.dialects.neuron.aliases import AliasOp, IndirectOp, OffsetOp, R
 from neuron_mlir.dialects.neuron.attributes import (
     ActivationAttr,
     AluOpAttr,
+    ChainingAttr,
+    CollectiveTypeAttr,
     CommandAttr,
     DgeMode,
     DgeModeAttr,
     EngineAttr,
     PerfMode,
     PerfModeAttr,
+    RankListsAttr,
 )
 from neuron_mlir.dialects.neuron.buffers import Buffer, buffer_of, buffer_type
 from neuron_mlir.dialects.neuron.instruction import Instruction, Ref
@@ -28,6 +31,8 @@ __all__ = [
     "AllocOp",
     "AluOpAttr",
     "Buffer",
+    "ChainingAttr",
+    "CollectiveTypeAttr",
     "CommandAttr",
     "ConstantOp",
     "DgeMode",
@@ -42,6 +47,7 @@ __all__ = [
     "OffsetOp",
     "PerfMode",
     "PerfModeAttr",
+    "RankListsAttr",
     "Ref",
     "RegisterOp",
     "RegisterType",
@@ -74,10 +80,13 @@ DIALECT = Dialect(
     [
         ActivationAttr,
         AluOpAttr,
+        ChainingAttr,
+        CollectiveTypeAttr,
         CommandAttr,
         DgeModeAttr,
         EngineAttr,
         PerfModeAttr,
+        RankListsAttr,
         RegisterType,
         TileAttr,
         ViewAttr,

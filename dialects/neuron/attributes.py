@@ -29,6 +29,8 @@ from neuron_mlir.dialects.neuron.caching import identity_cache
 from neuron_mlir.numerics.accumulator import AccumulatorCommand
 from neuron_mlir.numerics.activation import Activation
 from neuron_mlir.numerics.alu import AluOp
+from neuron_mlir.wire.collectives import RankLists
+from neuron_mlir.wire.enums import Chaining, CollectiveType
 
 _T = TypeVar("_T")
 
@@ -155,6 +157,41 @@ class PerfModeAttr(KeywordAttr[PerfMode]):
 
     name = "neuron.perf_mode"
     KEYWORDS = PerfMode.__members__
+
+
+@irdl_attr_definition
+class CollectiveTypeAttr(KeywordAttr[CollectiveType]):
+    """Which collective an op is."""
+
+    name = "neuron.collective"
+    KEYWORDS: ClassVar = {
+        kind.name: kind
+        for kind in CollectiveType
+        if kind not in (CollectiveType.invalid, CollectiveType.permute_reduce)
+    }
+
+
+@irdl_attr_definition
+class ChainingAttr(KeywordAttr[Chaining]):
+    """A collective's place among those that one call makes."""
+
+    name = "neuron.chaining"
+    KEYWORDS = Chaining.__members__
+
+
+@irdl_attr_definition
+class RankListsAttr(InlineAttr[RankLists]):
+    """`[[0, 1], [2, 3]]`: replica groups, or the (source, target) pairs of a permute."""
+
+    name = "neuron.ranks"
+
+    @classmethod
+    def parse_inline(cls, parser: AttrParser) -> RankLists:
+        square = parser.Delimiter.SQUARE
+        return tuple(parser.parse_comma_separated_list(square, lambda: parse_integers(parser)))
+
+    def inline(self) -> str:
+        return str(list(map(list, self.data)))
 
 
 _UNIT = UnitAttr()

@@ -5,7 +5,21 @@ An operand is a buffer and an n-D strided view. Nothing is decided yet.
 
 from xdsl.ir import Dialect
 
+from neuron_mlir.dialects.neuron.forms import Collective
 from neuron_mlir.dialects.nki.base import NkiOp
+from neuron_mlir.dialects.nki.collectives import (
+    AllGatherOp,
+    AllGatherVOp,
+    AllReduceOp,
+    AllToAllOp,
+    AllToAllVOp,
+    PermuteImplicitOp,
+    PermuteImplicitReduceOp,
+    PermuteOp,
+    RankIdOp,
+    ReduceScatterOp,
+    RingRankOp,
+)
 from neuron_mlir.dialects.nki.compute import (
     Activate2Op,
     ActivationOp,
@@ -63,10 +77,16 @@ from neuron_mlir.dialects.nki.selection import (
 from neuron_mlir.dialects.nki.statistics import BnAggrOp, BnStatsOp, TensorPartitionReduceOp
 
 __all__ = [
+    "COLLECTIVES",
     "DIALECT",
     "Activate2Op",
     "ActivationOp",
     "AffineSelectOp",
+    "AllGatherOp",
+    "AllGatherVOp",
+    "AllReduceOp",
+    "AllToAllOp",
+    "AllToAllVOp",
     "BnAggrOp",
     "BnStatsOp",
     "CoreBarrierOp",
@@ -87,15 +107,21 @@ __all__ = [
     "MemsetPredicatedOp",
     "NkiOp",
     "NonzeroWithCountOp",
+    "PermuteImplicitOp",
+    "PermuteImplicitReduceOp",
+    "PermuteOp",
     "QuantizeMxOp",
     "Rand2Op",
     "RandGetStateOp",
     "RandSetStateOp",
     "RangeSelectOp",
+    "RankIdOp",
     "ReciprocalOp",
+    "ReduceScatterOp",
     "RegisterLoadOp",
     "RegisterMoveOp",
     "RegisterStoreOp",
+    "RingRankOp",
     "RngOp",
     "ScalarTensorTensorOp",
     "SelectReduceOp",
@@ -115,5 +141,7 @@ __all__ = [
     "TopkOp",
     "TransposeOp",
 ]
+
+COLLECTIVES = tuple(op for op in NkiOp.__subclasses__() if issubclass(op, Collective))
 
 DIALECT = Dialect("nki", [*NkiOp.__subclasses__()], [])

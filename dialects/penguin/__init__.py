@@ -7,6 +7,7 @@ transposes are done, and shapes that fit one instruction. Buffers still have no 
 from xdsl.ir import Dialect
 
 from neuron_mlir.dialects.penguin.base import PenguinOp
+from neuron_mlir.dialects.penguin.collectives import CollectiveOp, RankIdOp, RingRankOp
 from neuron_mlir.dialects.penguin.compute import (
     Activate2Op,
     ActivateOp,
@@ -67,6 +68,7 @@ __all__ = [
     "BinaryOp",
     "BnAggrOp",
     "BnStatsOp",
+    "CollectiveOp",
     "CopyOp",
     "CopyPredicatedOp",
     "CoreBarrierOp",
@@ -94,6 +96,7 @@ __all__ = [
     "RandGetStateOp",
     "RandSetStateOp",
     "RangeSelectOp",
+    "RankIdOp",
     "ReadAccumulatorOp",
     "ReadIndicesOp",
     "ReciprocalOp",
@@ -101,6 +104,7 @@ __all__ = [
     "RegisterLoadOp",
     "RegisterMoveOp",
     "RegisterStoreOp",
+    "RingRankOp",
     "RngOp",
     "ScalarBinaryOp",
     "ScalarOp",

@@ -213,6 +213,8 @@ class Feature(Enum):
     BFLOAT16_MATMUL_RESULT = "a bfloat16 matmul result", 4
     SCALAR_ENGINE_ALU = "tensor_scalar on the Scalar engine beyond multiply, then add", 4
     DMA_PRIORITY = "DMA priority", 4
+    SBUF_COLLECTIVES = "a collective on tensors in SBUF", 3
+    RECEIVE_OFFSETS = "all_to_all_v with has_rdispls", 4
     CORE_PAIRS = "a launch on two cores", 3
     DMA_TRANSPOSE = "dma_transpose", 3
     QUARTER_TILES = "a Tensor engine tile of 32 rows or columns", 3

@@ -3,7 +3,6 @@
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
 
-import numpy as np
 from xdsl.dialects.builtin import ModuleOp
 from xdsl.passes import ModulePass
 
@@ -12,12 +11,12 @@ from neuron_mlir.dialects.neuron.cores import only_program
 from neuron_mlir.dialects.neuron.kernels import arch_of
 from neuron_mlir.dialects.neuron.locations import stack_of
 from neuron_mlir.dialects.reader import make_context
+from neuron_mlir.driver.agreement import require_same
 from neuron_mlir.driver.compiler import compile_in_place
 from neuron_mlir.driver.dumps import Dump
 from neuron_mlir.driver.options import current_options
 from neuron_mlir.machine import Hbm, Machine
 from neuron_mlir.machine.arguments import bind
-from neuron_mlir.numerics.comparison import first_difference
 from neuron_mlir.passes.pipeline import STAGES
 from neuron_mlir.reference import Reference
 from neuron_mlir.reference.unrounded import UnroundedHbm
@@ -54,19 +53,20 @@ def launch(
         hbm = Hbm(image.interface, bind(image.interface, arrays, named))
         options.after_run(image, Machine(image).run(hbm, options.schedule, check=options.check))
         if expected is not None:
-            _require_same(hbm, expected)
+            require_same(hbm, expected)
     except Error as error:
         raise error.at(stack_of(cores[0])) from None
     return hbm
 
 
-def _require_same(machine: Hbm, reference: Hbm) -> None:
-    expected = reference.outputs()
-    for name, got in machine.outputs().items():
-        if difference := first_difference(got, expected.get(name, np.empty(0))):
-            raise Error(
-                f"the bundles and the reference executor disagree on {name}: {difference}. Either "
-                "it depends on unwritten data or on tiles placed over each other, or this is a "
-                "fault in neuron-mlir",
-                "lowering-mismatch",
-            )
+def executors(module: ModuleOp) -> list[Reference | Machine]:
+    """Those that the current options ask for. The last gives the results."""
+    options, found = current_options(), list[Reference | Machine]()
+    if options.use_reference and options.dump:
+        Dump(options.dump, module)
+    if options.use_reference or options.check_lowering:
+        checked = module.clone()
+        for check in STAGES["nki"]:
+            check().apply(make_context(), checked)
+        found.append(Reference(only_program(checked), arch_of(checked)))
+    return found if options.use_reference else [*found, Machine(compile_in_place(module))]

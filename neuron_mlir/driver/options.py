@@ -10,6 +10,13 @@ if TYPE_CHECKING:
     from neuron_mlir.machine.schedules import Branches
     from neuron_mlir.wire.image import Image
 
+RANK = "{rank}"
+"""In the name of a file, it stands for each rank's number."""
+
+
+def for_rank(name: str, rank: int) -> str:
+    return name.replace(RANK, str(rank))
+
 
 @dataclass(frozen=True)
 class RunOptions:
@@ -23,6 +30,12 @@ class RunOptions:
     """Watch the bundles for races, and for unwritten data that comes to matter."""
     after_run: Callable[["Image", "Branches"], None] = lambda image, branches: None
     """Is told of each program that has run as bundles."""
+    mpi: bool = False
+    """Run one rank of each job in this process, and the others in those of `mpiexec`."""
+    explain: bool = False
+    """Print each collective's algorithm, and why it is no other."""
+    collectives: tuple[tuple[str, object], ...] = ()
+    """Options for `collectives.Settings`."""
 
 
 _current = RunOptions()

@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from neuron_mlir.arch import Arch
 from neuron_mlir.diagnostics import Error, Stack, caller, warn
 from neuron_mlir.driver.frameworks import as_array, like_arguments
 from neuron_mlir.driver.options import current_options
@@ -98,10 +99,20 @@ def load(path: str | PathLike[str]) -> Program:
     return Program(read_image(path))
 
 
-def deliver(hbm: Hbm, arguments: Sequence[Any], where: Stack) -> Any:
+def machine_of(program: Program, arch: Arch | None) -> Machine:
+    """`arch` is the chip that the caller has asked for, if any."""
+    if (options := current_options()).use_reference or options.check_lowering or options.dump:
+        message = "--level nki, --check-lowering and --dump need IR, and a program has only bundles"
+        raise Error(message, "wrong-level")
+    if arch and arch.name != program.arch:
+        raise Error(f"this was compiled for {program.arch}, not {arch}", "unsupported-on-target")
+    return program._machine
+
+
+def deliver(hbm: Hbm, arguments: Sequence[Any], where: Stack, prefix: str = "") -> Any:
     """Finish a run: update the caller's arrays, and nest the results as the kernel did."""
     for line in hbm.printed():
-        print(line)
+        print(prefix + line)
     updated = hbm.updated_arguments()
     try:
         require_unshared(hbm.interface, arguments, updated)

@@ -1,6 +1,7 @@
 """Running a `.mlir` or `.nprog` file on arrays from files."""
 
 from collections.abc import Sequence
+from functools import cache
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -8,36 +9,66 @@ import numpy as np
 
 from neuron_mlir.arch import get_target
 from neuron_mlir.diagnostics import Error, SourceLine
-from neuron_mlir.driver.options import current_options
+from neuron_mlir.driver.options import current_options, for_rank
+from neuron_mlir.driver.program import load, machine_of
+from neuron_mlir.driver.ranks import Case, run_ranks, world_of
 from neuron_mlir.files import read_bytes
 from neuron_mlir.machine import Hbm, Machine
 from neuron_mlir.machine.arguments import bind, read_arguments
 from neuron_mlir.numerics.arrays import Array, as_dtype, dtype_of, load_arrays
 from neuron_mlir.numerics.casts import float_limits
 from neuron_mlir.numerics.comparison import first_difference
-from neuron_mlir.wire.container import read_image
 from neuron_mlir.wire.image import Image
 
 if TYPE_CHECKING:
     from xdsl.dialects.builtin import ModuleOp
+
+    from neuron_mlir.reference import Reference
 
 _FLOAT32_TOLERANCE = 1e-5  # room for another order of summation
 
 
 def run_file(file: str, inputs: Sequence[str], arch: str | None) -> Hbm:
     """`arch` overrides the chip of IR. A saved program must have been compiled for it."""
-    run = _run_saved if _is_saved(file) else _run_ir
     try:
-        return run(file, *read_arguments(inputs), arch)
+        arrays, named = read_arguments(inputs)
+        if not _is_saved(file):
+            from neuron_mlir.driver.launch import launch
+
+            return launch(_read_ir(file, arch), arrays, named)
+        machine, options = _read_saved(file, arch), current_options()
+        hbm = Hbm(machine.interface, bind(machine.interface, arrays, named))
+        options.after_run(machine.image, machine.run(hbm, options.schedule, check=options.check))
     except Error as error:
         raise error.at((SourceLine(file),)) from None
+    return hbm
+
+
+def run_file_on_ranks(
+    file: str, inputs: Sequence[str], arch: str | None, size: int | None
+) -> dict[int, Hbm]:
+    """`run_file` for each rank of this process. Ranks that name the same file share its program."""
+
+    @cache
+    def executors_of(name: str) -> "Sequence[Reference | Machine]":
+        if _is_saved(name):
+            return [_read_saved(name, arch)]
+        from neuron_mlir.driver.launch import executors
+
+        return executors(_read_ir(name, arch))
+
+    def case_of(rank: int) -> Case:
+        arrays, named = read_arguments(for_rank(name, rank) for name in inputs)
+        return Case(executors_of(for_rank(file, rank)), arrays, named)
+
+    return run_ranks(world_of(size), case_of, {}, (SourceLine(file),))[0]
 
 
 def image_of_file(file: str, arch: str | None) -> Image:
     """The bundles that `run_file` would run."""
     try:
         if _is_saved(file):
-            return _read_saved(file, arch)
+            return _read_saved(file, arch).image
         from neuron_mlir.driver.compiler import compile_in_place
 
         return compile_in_place(_read_ir(file, arch))
@@ -49,21 +80,8 @@ def _is_saved(file: str) -> bool:
     return Path(file).suffix.lower() == ".nprog"
 
 
-def _read_saved(file: str, arch: str | None) -> Image:
-    image, options = read_image(file), current_options()
-    if options.use_reference or options.check_lowering or options.dump:
-        message = "--level nki, --check-lowering and --dump need IR, and a program has only bundles"
-        raise Error(message, "wrong-level")
-    if arch and get_target(arch) is not image.arch:
-        raise Error(f"this was compiled for {image.arch}, not {arch}", "unsupported-on-target")
-    return image
-
-
-def _run_saved(file: str, arrays: list[Array], named: dict[str, Array], arch: str | None) -> Hbm:
-    image, options = _read_saved(file, arch), current_options()
-    hbm = Hbm(image.interface, bind(image.interface, arrays, named))
-    options.after_run(image, Machine(image).run(hbm, options.schedule, check=options.check))
-    return hbm
+def _read_saved(file: str, arch: str | None) -> Machine:
+    return machine_of(load(file), get_target(arch) if arch else None)
 
 
 def _read_ir(file: str, arch: str | None) -> "ModuleOp":
@@ -78,12 +96,6 @@ def _read_ir(file: str, arch: str | None) -> "ModuleOp":
     verify(module)
     convert_linalg(module)
     return module
-
-
-def _run_ir(file: str, arrays: list[Array], named: dict[str, Array], arch: str | None) -> Hbm:
-    from neuron_mlir.driver.launch import launch
-
-    return launch(_read_ir(file, arch), arrays, named)
 
 
 def check_expected(hbm: Hbm, file: str, rtol: float | None, atol: float | None) -> int:

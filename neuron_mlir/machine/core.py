@@ -9,6 +9,7 @@ import numpy as np
 from neuron_mlir.arch import Memory
 from neuron_mlir.diagnostics import Error
 from neuron_mlir.machine.hbm import Hbm
+from neuron_mlir.machine.pages import on_chip_memory
 from neuron_mlir.numerics import mx
 from neuron_mlir.numerics.accumulator import ScalarAccumulator, VectorAccumulator
 from neuron_mlir.numerics.activation import Activation
@@ -21,7 +22,6 @@ from neuron_mlir.numerics.operand import (
     Locate,
     Masked,
     Operand,
-    fresh_memory,
     index_columns,
     index_offsets,
 )
@@ -55,7 +55,8 @@ Latches = dict[tuple[int, int], Weights]
 
 
 class Core:
-    def __init__(self, image: Image, program: CoreImage, hbm: Hbm) -> None:
+    def __init__(self, image: Image, program: CoreImage, hbm: Hbm, among: int = 1) -> None:
+        """`among` is the number of cores in the job."""
         self.model, self.generation = image.arch.core, image.arch.generation
         self.program = program
         self.hbm = hbm
@@ -65,11 +66,11 @@ class Core:
         self._dtypes = TAG_DTYPES | {Tag.fp8_e4: image.fp8_form}
         # Each memory is as large as its address window, so an address indexes it directly.
         self.memories = {
-            memory: fresh_memory(geometry.num_partitions * geometry.partition_step)
+            memory: on_chip_memory(geometry.num_partitions * geometry.partition_step, among)
             for memory in (Memory.SBUF, Memory.PSUM)
             for geometry in [self.model.on_chip(memory)]
         }
-        self.psum_marks = np.zeros_like(self.memories[Memory.PSUM])
+        self.psum_marks = np.zeros(len(self.memories[Memory.PSUM]), np.uint8)
         """Laid out like PSUM: nonzero where a matmul has written since the last start."""
         self.weights: Latches = {}
         self.tags: Latches = {}

@@ -9,9 +9,11 @@ from collections import Counter, defaultdict, deque
 from dataclasses import dataclass, field
 
 from neuron_mlir.arch import EngineType
+from neuron_mlir.collectives.ports import Flight
 from neuron_mlir.diagnostics import Error, Stack
 from neuron_mlir.limits import Limit, runaway_loop
 from neuron_mlir.machine import (  # noqa: F401 (some only fill SEMANTICS)
+    collectives,
     compute,
     dma,
     gathers,
@@ -38,6 +40,7 @@ _EVENTS_ONLY = (
     opcodes.SET_ORDERING_MODE,
     opcodes.BRANCH_LABEL,
     opcodes.DMA_EXTENSION,
+    opcodes.COLLECTIVE_EXTENSION,
 )
 _BARRIERS = (opcodes.SYNC_BARRIER, opcodes.CORE_BARRIER)
 BARRIER_SEMAPHORE = 2  # the runtime's, on which the engines of a core meet
@@ -84,6 +87,8 @@ class Engine:
 
 
 class Execution:
+    link: collectives.Link
+
     def __init__(self, core: Core, streams: dict[EngineType, list[Step]]) -> None:
         self.core = core
         self.engines = [
@@ -95,6 +100,8 @@ class Execution:
         self.semaphores = [0] * core.model.num_semaphores
         self.transfers: dict[Work, None] = {}
         """The transfers in flight, oldest first."""
+        self.held: dict[Work, Flight] = {}
+        """The collectives among them that cannot land yet."""
         self.posting: defaultdict[int, dict[Work, None]] = defaultdict(dict)
         """For each semaphore, the work in flight that will update it, oldest first."""
         self._prepared: dict[bytes, Issue] = {}
@@ -184,6 +191,15 @@ class Execution:
             land, semaphore, increment = dma.STARTERS[opcode](self.core, i, engine.registers, after)
             work = Work(engine, index, land, (Update(semaphore, increment),))
             self.transfers[self._track(work)] = None
+            return None
+        if opcode in opcodes.COLLECTIVE_TRIGGERS:
+            trigger = self.link.triggers[engine.type, index]
+            flight, land = collectives.start(self.core, self.link.port, trigger)
+            work = Work(engine, index, land, step.landing)
+            self.transfers[self._track(work)], self.held[work] = None, flight
+            return None
+        if opcode in collectives.RANK_QUERIES:
+            collectives.ask_rank(self.core, self.link.port, engine.registers, i)
             return None
         if opcode in SEQUENCER:
             SEQUENCER[opcode](self.core, engine.registers, i)

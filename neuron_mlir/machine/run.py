@@ -1,10 +1,16 @@
 """Running an image."""
 
+from collections.abc import Callable, Iterator, Sequence
+from functools import partial
+
+from neuron_mlir.collectives.jobs import Rank, run_alone
+from neuron_mlir.collectives.ports import Port
 from neuron_mlir.machine.checks import run_checked
+from neuron_mlir.machine.collectives import Link, triggers_of
 from neuron_mlir.machine.core import Core
 from neuron_mlir.machine.execution import Execution
 from neuron_mlir.machine.hbm import Hbm
-from neuron_mlir.machine.schedules import Branches, run_to_end
+from neuron_mlir.machine.schedules import Branches, run_with_pauses
 from neuron_mlir.machine.streams import decode_stream
 from neuron_mlir.wire.image import Image
 
@@ -13,19 +19,37 @@ class Machine:
     """An image, validated and decoded once, that can run any number of times."""
 
     def __init__(self, image: Image) -> None:
-        self._image = image
+        self.image = image
         self._streams = [
             {engine: decode_stream(program, engine, image.arch) for engine in program.streams}
             for program in image.cores
         ]
+        self._triggers = list(map(partial(triggers_of, image), image.cores, self._streams))
+        self.interface = image.interface
 
     def run(self, hbm: Hbm, schedule: int | None = None, *, check: bool = False) -> Branches:
         """Run on `hbm`. A `schedule` seeds a random legal interleaving of engines and DMA."""
-        if check:
-            branches = run_checked(self._image, self._streams, hbm, schedule)
-        else:
-            pairs = zip(self._image.cores, self._streams, strict=True)
-            cores = [Execution(Core(self._image, p, hbm), s) for p, s in pairs]
-            branches = run_to_end(cores, schedule)
-        hbm.check_outputs()
-        return branches
+        taken: Branches = []
+        run_alone(self.as_rank(hbm, schedule, taken.extend, check=check))
+        return taken
+
+    def as_rank(
+        self, hbm: Hbm, schedule: int | None, at_end: Callable[[Branches], None], *, check: bool
+    ) -> Rank:
+        """The same run, for a job of several."""
+
+        def run(ports: Sequence[Port]) -> Iterator[None]:
+            image, links = self.image, list(map(Link, ports, self._triggers))
+            if check:
+                branches = yield from run_checked(image, self._streams, links, hbm, schedule)
+            else:
+                cores = [
+                    Execution(Core(image, program, hbm, among=ports[0].world * len(ports)), streams)
+                    for program, streams in zip(image.cores, self._streams, strict=True)
+                ]
+                branches = yield from run_with_pauses(cores, links, schedule)
+            hbm.check_outputs()
+            at_end(branches)
+
+        calls = [[trigger.call for trigger in own.values()] for own in self._triggers]
+        return Rank(self.image.arch, calls, run)

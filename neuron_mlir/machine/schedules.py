@@ -1,7 +1,7 @@
 """The orders in which the engines and transfers of the cores may advance."""
 
 import random
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Generator, Sequence
 from functools import partial
 from itertools import permutations
 
@@ -9,23 +9,46 @@ import numpy as np
 
 from neuron_mlir.arch import EngineType
 from neuron_mlir.diagnostics import Error
+from neuron_mlir.machine.collectives import Link
 from neuron_mlir.machine.execution import Engine, Execution
 
 Branches = list[dict[EngineType, bytes]]
 """For each core and engine, whether each branch that it came to was taken."""
 
 
-def run_to_end(cores: Sequence[Execution], schedule: int | None) -> Branches:
+def run_with_pauses(
+    cores: Sequence[Execution], links: Sequence[Link], schedule: int | None
+) -> Generator[None, None, Branches]:
+    """Run a rank to its end. It yields whenever nothing can move until a collective finishes."""
     for one, other in permutations(cores, 2):
         one.peer, one.core.peer = other, other.core
+    for core, link in zip(cores, links, strict=True):
+        core.link = link
+    while not _run(cores, schedule):
+        for link in links:
+            link.port.pauses += 1
+        yield
+        for core in cores:
+            core.held = {w: f for w, f in core.held.items() if not core.link.port.is_done(f)}
+    return [{engine.type: bytes(engine.branches) for engine in core.engines} for core in cores]
+
+
+def _run(cores: Sequence[Execution], schedule: int | None) -> bool:
     with np.errstate(all="ignore"):  # kernels compute on unwritten data and discard it
-        if schedule is None:
-            run_lazily(cores)
-        else:
-            run_randomly(cores, schedule)
+        try:
+            if schedule is None:
+                run_lazily(cores)
+            else:
+                run_randomly(cores, schedule)
+        except _PauseError:
+            return False
         for core in cores:
             core.finish()
-    return [{engine.type: bytes(engine.branches) for engine in core.engines} for core in cores]
+    return True
+
+
+class _PauseError(Exception):
+    """Only another rank can help."""
 
 
 def run_lazily(cores: Sequence[Execution]) -> None:
@@ -43,7 +66,9 @@ def _active(cores: Sequence[Execution]) -> list[tuple[Execution, Engine]]:
     return [(core, e) for core in cores for e in core.engines if not e.has_issued_all]
 
 
-def _deadlock(cores: Sequence[Execution]) -> Error:
+def _deadlock(cores: Sequence[Execution]) -> Exception:
+    if any(core.held for core in cores):
+        return _PauseError()
     stalls = [
         (f"on core {number}, {text}" if len(cores) > 1 else text, stack, is_meeting)
         for number, core in enumerate(cores)
@@ -61,7 +86,7 @@ def _meet_waits(execution: Execution, engine: Engine) -> bool:
     """Complete only the work that the engine's next bundle waits for; say if that was enough."""
     while wait := execution.unmet_wait(engine):
         work = next(iter(execution.posting[wait.semaphore]), None)
-        if work is None:
+        if work is None or work in execution.held:
             return False
         execution.complete(work)
     return True
@@ -77,12 +102,12 @@ def run_randomly(cores: Sequence[Execution], seed: int) -> None:
     speeds: dict[object, float] = {}
 
     def land_any(core: Execution) -> None:
-        core.complete(rng.choice(list(core.transfers)))
+        core.complete(rng.choice([work for work in core.transfers if work not in core.held]))
 
     while _active(cores):
         moves: dict[object, Callable[[], None]] = {}
         for core in cores:
-            if core.transfers:
+            if len(core.transfers) > len(core.held):
                 moves[core] = partial(land_any, core)
             for engine in core.engines:
                 if not engine.has_issued_all and not core.unmet_wait(engine):

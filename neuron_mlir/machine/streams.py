@@ -8,7 +8,7 @@ from neuron_mlir.arch import Arch, EngineType
 from neuron_mlir.diagnostics import Error
 from neuron_mlir.machine.core import unsupported
 from neuron_mlir.wire import opcodes, rules
-from neuron_mlir.wire.codec import Instruction, bundles, decode, split_events
+from neuron_mlir.wire.codec import Instruction, bundles, decode, opcode_at, split_events
 from neuron_mlir.wire.enums import ClearMode, UpdateMode, WaitMode
 from neuron_mlir.wire.image import CoreImage
 
@@ -56,6 +56,8 @@ class Step(NamedTuple):
     instruction: Instruction
     waits: tuple[Wait, ...]
     updates: tuple[Update, ...]
+    landing: tuple[Update, ...] = ()
+    """A collective's updates, which it posts when it lands rather than as the bundle ends."""
 
 
 def decode_stream(program: CoreImage, engine: EngineType, arch: Arch) -> list[Step]:
@@ -71,12 +73,15 @@ def decode_stream(program: CoreImage, engine: EngineType, arch: Arch) -> list[St
             operation, i = seen.get(operation) or seen.setdefault(
                 operation, (operation, decode(operation))
             )
+            if not i.opcode.has_header:
+                i = decode(operation, opcode_at(stream, len(steps)))
             waits = _wait(events.wait_mode, events.wait_idx, events.semaphore_value)
             updates = _update(events.update_mode, events.update_idx, events.semaphore_value)
             if i.opcode is opcodes.EVENT_SEMAPHORE:
                 waits += _wait(i.ext_wait_mode, i.ext_wait_idx, i.ext_wait_value)
                 updates += _update(i.ext_update_mode, i.ext_update_idx, i.ext_update_value)
-            steps.append(Step(operation, i, waits, updates))
+            posts = ((), updates) if i.opcode in opcodes.COLLECTIVE_TRIGGERS else (updates, ())
+            steps.append(Step(operation, i, waits, *posts))
     except Error as error:
         raise at_bundle(error, program, engine, len(steps)) from None
     return steps

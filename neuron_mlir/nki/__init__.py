@@ -4,9 +4,9 @@ import ml_dtypes  # noqa: F401 (lets NumPy take nl.bfloat16 and the like as dtyp
 
 from neuron_mlir.nki import collectives, isa, language, typing
 from neuron_mlir.nki.kernel import jit, simulate
-from neuron_mlir.nki.unbuilt import fallback
+from neuron_mlir.nki.unknown_names import fallback
 from neuron_mlir.numerics.dtypes import DType as dtype
 
 __all__ = ["collectives", "dtype", "isa", "jit", "language", "simulate", "typing"]
 
-__getattr__ = fallback("nki", "", known=__all__)
+__getattr__ = fallback("nki", known=__all__)

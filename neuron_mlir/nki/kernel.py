@@ -55,7 +55,7 @@ class Kernel:
             return self.func(*args, **kwargs)  # a kernel called from a kernel is inlined
         where = caller()
         try:
-            module, arrays = _trace(self, args, kwargs, default_target(), has_values=True)
+            module, arrays = traced(self, args, kwargs, default_target(), has_values=True)
         except Error as error:
             raise error.at(where) from None
         hbm = launch(
@@ -66,12 +66,12 @@ class Kernel:
 
 def jit(fn: Callable[..., Any] | None = None, **options: Any) -> Any:
     """Mark a function as a kernel. The vendor's options are accepted, and have no effect."""
-    return jit if fn is None else _as_kernel(fn)
+    return jit if fn is None else as_kernel(fn)
 
 
 def simulate(kernel: Callable[..., Any]) -> Kernel:
     """A callable that traces `kernel`, compiles it and runs its bundles, as a plain call does."""
-    return _as_kernel(kernel)
+    return as_kernel(kernel)
 
 
 def trace(
@@ -90,12 +90,12 @@ def trace(
         if not isinstance(args, tuple | list):
             raise Error("trace takes the kernel's arguments as a tuple", "bad-argument")
         target = default_target() if arch is None else get_target(arch)
-        return _trace(_as_kernel(kernel), args, kwargs or {}, target)[0]
+        return traced(as_kernel(kernel), args, kwargs or {}, target)[0]
     except Error as error:
         raise error.at(caller()) from None
 
 
-def _as_kernel(function: Any) -> Kernel:
+def as_kernel(function: Any) -> Kernel:
     legacy.require_current(function)
     if not callable(function):
         message = f"a kernel is a function, not a {type(function).__name__}"
@@ -103,7 +103,7 @@ def _as_kernel(function: Any) -> Kernel:
     return function if isinstance(function, Kernel) else Kernel(function)
 
 
-def _trace(
+def traced(
     kernel: Kernel,
     args: Sequence[Any],
     kwargs: Mapping[str, Any],
@@ -147,7 +147,7 @@ def _trace_core(
     has_values: bool,
 ) -> tuple[dict[str, Array], Any]:
     """Fill the trace's block. Returns its arguments by name, and how its results nest."""
-    name, home = getattr(function, "__name__", "kernel"), _definition(function)
+    home = _definition(function)
     arrays: dict[str, Array] = {}
 
     def as_argument(array: Array, path: str) -> NkiTensor:
@@ -161,18 +161,7 @@ def _trace_core(
         value = trace.block.insert_arg(buffer_type(buffer), len(trace.block.args))
         return NkiTensor.over(value, MemoryRegion.shared_hbm, path)
 
-    try:
-        bound = inspect.signature(function).bind(*args, **kwargs)
-    except TypeError as reason:
-        raise Error(f"cannot call {name}: {reason}", "bad-argument") from None
-    for parameter, value in bound.arguments.items():
-        is_keywords = bound.signature.parameters[parameter].kind is inspect.Parameter.VAR_KEYWORD
-        bound.arguments[parameter] = (
-            {key: map_arrays(item, key, as_argument) for key, item in value.items()}
-            if is_keywords
-            else map_arrays(value, parameter, as_argument)
-        )
-
+    bound = bind_call(function, args, kwargs, as_argument)
     values = list(arrays.values()) if has_values else None
     with tracing.tracing(trace), printing.showing(trace, values), paused_gc():
         try:
@@ -191,6 +180,28 @@ def _trace_core(
 
     trace.add(ReturnOp.create(operands=results, location=location_of(home)))
     return arrays, returns
+
+
+def bind_call(
+    function: Callable[..., Any],
+    args: Sequence[Any],
+    kwargs: Mapping[str, Any],
+    convert: Callable[[Array, str], Any],
+) -> inspect.BoundArguments:
+    """The call with each array converted, in the order of the program's arguments."""
+    name = getattr(function, "__name__", "kernel")
+    try:
+        bound = inspect.signature(function).bind(*args, **kwargs)
+    except TypeError as reason:
+        raise Error(f"cannot call {name}: {reason}", "bad-argument") from None
+    for parameter, value in bound.arguments.items():
+        is_keywords = bound.signature.parameters[parameter].kind is inspect.Parameter.VAR_KEYWORD
+        bound.arguments[parameter] = (
+            {key: map_arrays(item, key, convert) for key, item in value.items()}
+            if is_keywords
+            else map_arrays(value, parameter, convert)
+        )
+    return bound
 
 
 def _definition(function: Callable[..., Any]) -> Stack:

@@ -1,21 +1,24 @@
 """Running a program of `nki` ops."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
+from functools import partial
 
-import numpy as np
 from xdsl.dialects.func import ReturnOp
 from xdsl.ir import Block, Operation, SSAValue
 
 from neuron_mlir.arch import Arch, Memory
+from neuron_mlir.collectives.jobs import Rank, run_alone
+from neuron_mlir.collectives.ports import Port
 from neuron_mlir.diagnostics import Error
 from neuron_mlir.dialects import nki
-from neuron_mlir.dialects.neuron import AllocOp, LoopOp, OffsetOp, forms, placement
+from neuron_mlir.dialects.neuron import AllocOp, Instruction, LoopOp, OffsetOp, forms, placement
 from neuron_mlir.dialects.neuron.cores import Cores, joint_interface
 from neuron_mlir.dialects.neuron.kernels import hbm_buffers
 from neuron_mlir.dialects.neuron.locations import error_at, stack_of
 from neuron_mlir.dialects.neuron.loops import carrying_loop, in_order
 from neuron_mlir.limits import Limit, runaway_loop
 from neuron_mlir.machine import Hbm
+from neuron_mlir.reference.collectives import call_of, carry_on, collectives_of
 from neuron_mlir.reference.semantics import MEANINGS
 from neuron_mlir.reference.state import State
 from neuron_mlir.reference.unrounded import UnroundedHbm, UnroundedState
@@ -35,6 +38,14 @@ class Reference:
         self._ids = [dict(zip(*pair, strict=True)) for pair in zip(buffers, ids, strict=True)]
 
     def run(self, hbm: Hbm) -> None:
+        run_alone(self.as_rank(hbm))
+
+    def as_rank(self, hbm: Hbm) -> Rank:
+        """The same run, for a job of several."""
+        calls = [list(map(call_of, collectives_of(kernel))) for kernel in self._cores]
+        return Rank(self._arch, calls, partial(self._run, hbm))
+
+    def _run(self, hbm: Hbm, ports: Sequence[Port]) -> Iterator[None]:
         """The cores take turns, each up to its next meeting."""
         memories = [{buffer: hbm.variables[id] for buffer, id in ids.items()} for ids in self._ids]
         states = [
@@ -47,20 +58,31 @@ class Reference:
             run_ops(kernel.body.block.ops, state, tile_ends(kernel.body.block))
             for kernel, state in zip(self._cores, states, strict=True)
         ]
-        with np.errstate(all="ignore"):  # kernels compute on unwritten data and discard it
-            while any(meeting := [next(run, None) for run in runs]):
-                _meet(meeting, states)
+        for state, port in zip(states, ports, strict=True):
+            state.port = port
+        stops = [next(run, None) for run in runs]
+        while any(stops):
+            busy = [core for core, op in enumerate(stops) if isinstance(op, forms.Collective)]
+            if not busy:
+                _meet(stops, states)
+            moving = (
+                [c for c in busy if carry_on(stops[c], states[c])] if busy else range(len(runs))
+            )
+            for core in moving:
+                stops[core] = next(runs[core], None)
+            if not moving:
+                yield
         for ids, state in zip(self._ids, states, strict=True):
             hbm.written.update(id for buffer, id in ids.items() if buffer in state.written)
 
 
 def run_ops(
     ops: Iterable[Operation], state: State, last_uses: dict[Operation, list[SSAValue]]
-) -> Iterator[forms.Meeting]:
-    """Run ops in order, and pause at each meeting with the other core."""
+) -> Iterator[Instruction]:
+    """Run ops in order, and pause at each meeting with the other core, and each collective."""
     for op in ops:
         try:
-            if isinstance(op, forms.Meeting):
+            if isinstance(op, forms.Meeting | forms.Collective):
                 yield op
             elif isinstance(op, nki.NkiOp):
                 state.index_group = placement.index_group(op, state.arch)
@@ -105,7 +127,7 @@ def tile_ends(block: Block) -> dict[Operation, list[SSAValue]]:
     return tiles
 
 
-def _meet(ops: list[forms.Meeting | None], states: list[State]) -> None:
+def _meet(ops: list[Instruction | None], states: list[State]) -> None:
     present = [op for op in ops if op is not None]
     if len(present) < 2 or type(present[0]) is not type(present[1]):
         message = "the other core never comes to this meeting; their loops must run equally often"

@@ -9,7 +9,7 @@ from xdsl.ir import Block, Operation, SSAValue
 from neuron_mlir.arch import Arch
 from neuron_mlir.diagnostics import Error
 from neuron_mlir.dialects import nki
-from neuron_mlir.dialects.neuron import LoopOp, Ref
+from neuron_mlir.dialects.neuron import LoopOp, Ref, forms
 from neuron_mlir.dialects.neuron.aliases import storage_of
 from neuron_mlir.dialects.neuron.locations import stack_of
 from neuron_mlir.dialects.neuron.ops import initial_bits
@@ -102,7 +102,8 @@ class Preview:
         try:
             ends = tile_ends(op.body.block) if isinstance(op, LoopOp) else {}
             for meeting in run_ops([op], self._state, ends):
-                return f"{_named(meeting)} needs the other core"
+                others = "core" if isinstance(meeting, forms.Meeting) else "ranks"
+                return f"{_named(meeting)} needs the other {others}"
         except Error as error:
             return f"{_named(op)} fails: {error.message}"
         except Exception:  # the checks that the executor relies on follow the trace

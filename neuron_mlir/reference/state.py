@@ -6,6 +6,7 @@ import numpy as np
 from xdsl.ir import Attribute, SSAValue
 
 from neuron_mlir.arch import Arch, Memory
+from neuron_mlir.collectives.ports import Flight, Port
 from neuron_mlir.diagnostics import Error
 from neuron_mlir.dialects.neuron import OffsetOp, Ref, RowsOp, buffer_of, placement
 from neuron_mlir.dialects.neuron.aliases import storage_of
@@ -32,6 +33,9 @@ class State:
         self.written: set[SSAValue] = set()
         self._registers: dict[SSAValue, int] = {}
         self._shifts: dict[SSAValue, int] = {}
+        self.port: Port | None = None
+        self.flight: Flight | None = None
+        """The collective at which the core stands."""
         self.index_group = arch.core.indirect_partition_group_size
         """That of the instruction which is running."""
 

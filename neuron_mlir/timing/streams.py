@@ -58,7 +58,7 @@ def read_stream(image: Image, program: CoreImage, engine: EngineType) -> list[Op
         return Op(cost, step.waits, step.updates, _landing(semaphore, gain))
 
     def read(step: Step) -> Op:
-        operation, i, waits, updates = step
+        operation, i, waits, updates, _ = step
         if i.opcode in _CONTROL:
             return Op(_control_cost(i.opcode, engine, arch), waits, updates, control=i)
         if i.opcode is opcodes.DMA_DIRECT2D:

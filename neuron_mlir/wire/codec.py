@@ -1,7 +1,7 @@
 """Bundles to and from their fields."""
 
 import struct
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from functools import lru_cache
 from types import SimpleNamespace
 from typing import Any, NamedTuple
@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 from neuron_mlir.diagnostics import Error
 from neuron_mlir.wire.fields import BUNDLE_BYTES
 from neuron_mlir.wire.formats import EVENTS
-from neuron_mlir.wire.opcodes import DMA_EXTENSION, OPCODES, Opcode
+from neuron_mlir.wire.opcodes import DMA_EXTENSION, EXTENSIONS, OPCODES, Opcode
 
 WORD_LENGTH = BUNDLE_BYTES // 4
 """Byte 1 of every bundle: its length in 32-bit words."""
@@ -59,12 +59,18 @@ def encode(opcode: Opcode, values: Mapping[str, Any]) -> bytes:
     return word.to_bytes(BUNDLE_BYTES, "little")
 
 
+def opcode_at(stream: Sequence[bytes], index: int) -> Opcode | None:
+    """What a bundle is. The two extensions share a byte, and the bundle before tells them apart."""
+    code = stream[index][0]
+    return (EXTENSIONS.get((stream[index - 1][0], code)) if index else None) or OPCODES.get(code)
+
+
 @lru_cache(8192)
-def decode(bundle: bytes) -> Instruction:
-    """Unpack without judging; only an unknown opcode is refused."""
+def decode(bundle: bytes, opcode: Opcode | None = None) -> Instruction:
+    """Unpack without judging; only an unknown opcode is refused. `opcode` is from `opcode_at`."""
     if len(bundle) != BUNDLE_BYTES:
         raise Error(f"a bundle has {BUNDLE_BYTES} bytes, not {len(bundle)}", "invalid-bundle")
-    opcode = OPCODES.get(bundle[0])
+    opcode = opcode or OPCODES.get(bundle[0])
     if opcode is None:
         raise Error(f"opcode {bundle[0]:#04x} is unknown", "invalid-bundle")
     word = int.from_bytes(bundle, "little")

@@ -405,3 +405,54 @@ class AccumulateFlag(IntFlag):
     stop = 2
     always = 4
     """Add whatever the marks say."""
+
+
+class CollectiveType(IntEnum):
+    """What a collective's trigger asks for. No number is published for `all_gather_v`."""
+
+    invalid = 0
+    all_reduce = 1
+    reduce_scatter = 2
+    all_gather = 3
+    all_to_all = 4
+    permute = 5
+    permute_reduce = 6
+    permute_implicit = 7
+    permute_implicit_reduce = 8
+    all_to_all_v = 9
+    all_gather_v = 10
+
+    @property
+    def reduces(self) -> bool:
+        return "reduce" in self.name
+
+    @property
+    def has_metadata(self) -> bool:
+        """Whether its counts come from a tensor, when it runs."""
+        return self.name.endswith("_v")
+
+
+class Chaining(IntEnum):
+    """A collective's place among those that one call makes."""
+
+    none = 0
+    initial = 1
+    body = 2
+    final = 3
+
+
+class MetadataRows(IntFlag):
+    """The rows of a collective's metadata that are supplied. It writes the receive counts."""
+
+    send_counts = 1
+    send_offsets = 2
+    receive_counts = 4
+    receive_offsets = 8
+
+
+class RankTarget(IntEnum):
+    address = 0
+    register = 1
+
+
+COLLECTIVE_REDUCTIONS = (Alu.add, Alu.maximum, Alu.minimum)

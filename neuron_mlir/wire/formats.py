@@ -356,19 +356,6 @@ PSEUDO_MEM_2D = _memory_access(
     "PSEUDO_MEM_2D", Field("var_id", 16, U32), Field("var_offset", 20, U32)
 )
 
-PSEUDO_TRIGGER_COLLECTIVE = _format(
-    "PSEUDO_TRIGGER_COLLECTIVE",
-    Field("op", 12, ALU),
-    Field("dtype", 13, DTYPE),
-    Field("group_id", 14, U16),
-    Field("input_tensor_id", 16, U32),
-    Field("output_tensor_id", 20, U32),
-    Field("num_elements", 24, Integer(64)),
-    Field("ctype", 32),
-    Field("src_offset", 48, Integer(64)),
-    Field("dst_offset", 56, Integer(64)),
-)
-
 # DMA. Steps count bytes here, and an elem_size of 0 stands for 65,536.
 
 DMA_RANK = 2
@@ -401,7 +388,7 @@ def _direct2d(name: str, operation: Field) -> Format:
 
 DMA_DIRECT2D = _direct2d("DMA_DIRECT2D", Field("compute_op", 15, Choice(ComputeOp)))
 PSEUDO_DMA_DIRECT2D = _direct2d("PSEUDO_DMA_DIRECT2D", Field("dge_op", 15, Choice(DgeOp)))
-PSEUDO_DMA_EXTENSION = Format(  # the one format with neither a length byte nor events
+PSEUDO_DMA_EXTENSION = Format(  # an extension has neither a length byte nor events
     "PSEUDO_DMA_EXTENSION",
     Field("flags", 1, MASK),
     Field("idx_num_active_channels", 2),

@@ -11,6 +11,7 @@ from neuron_mlir.diagnostics import Stack, tile_title
 from neuron_mlir.numerics.casts import Bits
 from neuron_mlir.numerics.dtypes import DType
 from neuron_mlir.numerics.views import Shape, View
+from neuron_mlir.wire.collectives import RankLists
 from neuron_mlir.wire.transfers import Transfer
 
 
@@ -109,6 +110,8 @@ class CoreImage:
     """The interface's id for each of this core's variables, from 1. Empty if they are the same."""
     tiles: tuple[TileInfo, ...] = ()
     """Like `sources`, they serve only reports."""
+    replica_groups: tuple[RankLists, ...] = ()
+    """What each `group_id` names."""
 
     @cached_property
     def tiles_of(self) -> dict[Use, list[tuple[int, bool]]]:

@@ -53,6 +53,7 @@ def write_manifest(image: Image) -> Json:
                 "activation_sets": core.activation_sets,
                 "queues": {name: _write_queue(queue) for name, queue in core.queues.items()},
                 "variables": core.variables,
+                "replica_groups": core.replica_groups,
             }
             for core in image.cores
         ],
@@ -121,7 +122,10 @@ def _read_core(core: Json, streams: dict[EngineType, bytes]) -> CoreImage:
     sets = _ints(core["activation_sets"])
     _require(ALL_SETS.issuperset(sets), "it names an unknown activation set")
     queues = {name: _read_queue(queue) for name, queue in _of(dict, core["queues"]).items()}
-    return CoreImage(streams, queues, sets, variables=_ints(core["variables"]))
+    groups = tuple(tuple(map(_ints, lists)) for lists in core.get("replica_groups", ()))
+    return CoreImage(
+        streams, queues, sets, variables=_ints(core["variables"]), replica_groups=groups
+    )
 
 
 def _read_queue(queue: Json) -> Queue:

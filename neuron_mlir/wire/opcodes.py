@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from neuron_mlir.arch import DATAPATH_ENGINES, EngineType
+from neuron_mlir.wire import collective_formats as cc
 from neuron_mlir.wire import compute_formats as c
 from neuron_mlir.wire import formats as f
 from neuron_mlir.wire.fields import Format
@@ -21,16 +22,22 @@ class Opcode:
     """The first generation that has it."""
     resizes: bool = False
     """Whether its operands may differ in their numbers of elements."""
+    extends: "Opcode | None" = None
+    """If it shares its byte with another opcode, the one that it directly follows."""
 
     def __post_init__(self) -> None:
-        OPCODES[self.code] = self
+        ALL_OPCODES.append(self)
+        if self.extends:
+            EXTENSIONS[self.extends.code, self.code] = self
+        else:
+            OPCODES[self.code] = self
 
     def __repr__(self) -> str:
         return self.name
 
     @cached_property
     def has_header(self) -> bool:
-        """Whether it has a length byte and events, as all but the DMA extension do."""
+        """Whether it has a length byte and events, as all but the extensions do."""
         return f.EVENTS[0].name in self.format.fields
 
     @property
@@ -45,7 +52,10 @@ class Opcode:
         return {field.name: field.kind for field in fields if isinstance(field.kind, Slot)}
 
 
+ALL_OPCODES: list[Opcode] = []
 OPCODES: dict[int, Opcode] = {}
+EXTENSIONS: dict[tuple[int, int], Opcode] = {}
+"""By the byte of the bundle before, and their own."""
 
 _PE, _DVE, _SP = (EngineType.PE,), (EngineType.DVE,), (EngineType.SP,)
 _ACT, _POOL, _ANY = (EngineType.ACTIVATION,), (EngineType.POOL,), DATAPATH_ENGINES
@@ -260,8 +270,11 @@ DMA_TRIGGER = Opcode(
     0xC1, "dma_trigger", f.PSEUDO_DMA_TRIGGER, _ANY,
     "Start transfer block_id of a queue that the manifest describes.")
 TRIGGER_COLLECTIVE = Opcode(
-    0xC8, "trigger_collective", f.PSEUDO_TRIGGER_COLLECTIVE, _ANY,
-    "Start a collective on two variables.")
+    0xC8, "trigger_collective", cc.PSEUDO_TRIGGER_COLLECTIVE, _ANY,
+    "Start a collective on num_elements of one variable, into another.")
+SEND_RECV = Opcode(
+    0xCB, "send_recv", cc.PSEUDO_SEND_RECV, _ANY,
+    "Start sending bytes of a variable to another rank, or receiving them.")
 BRANCH_LABEL = Opcode(
     0xCC, "branch_label", f.PSEUDO_BRANCH_LABEL, _ANY,
     "The place to which a compare_branch with this label_id as its target goes.")
@@ -284,9 +297,22 @@ CORE_BARRIER = Opcode(
     0xD8, "core_barrier", f.PSEUDO_CORE_BARRIER, _POOL,
     "Add 1 to the other core's semaphore, then wait until it has done as much for ours.",
     generation=3)
+TRIGGER_COLLECTIVE2 = Opcode(
+    0xD9, "trigger_collective2", cc.PSEUDO_TRIGGER_COLLECTIVE2, _POOL,
+    "Start a collective on strided operands. Its update is posted when dst is complete.")
+COLLECTIVE_EXTENSION = Opcode(
+    0xDA, "collective_extension", cc.PSEUDO_COLLECTIVE_EXTENSION, _POOL,
+    "The rest of the trigger_collective2 before it.",
+    extends=TRIGGER_COLLECTIVE2)
 DMA_EXTENSION = Opcode(
     0xDA, "dma_extension", f.PSEUDO_DMA_EXTENSION, _SP + _ACT + _POOL,
     "The rest of the dma_direct2d before it, when that is indirect or transposes.")
+RING_RANK = Opcode(
+    0xDB, "ring_rank", cc.PSEUDO_RING_RANK, _ANY,
+    "Set a register to the rank that lies iteration_id places back on a channel's ring.")
+RANK_ID = Opcode(
+    0xDC, "rank_id", cc.PSEUDO_RANK_ID, _ANY,
+    "Set a register, or a word of SBUF, to this rank's number.")
 RAND2 = Opcode(
     0xE2, "rand2", c.D3_RAND, _DVE,
     "dst = min + (max - min) * u, for a uniform random u in [0, 1).",
@@ -320,6 +346,7 @@ NONZERO_WITH_COUNT = Opcode(
     generation=3, resizes=True)
 # fmt: on
 
+COLLECTIVE_TRIGGERS = (TRIGGER_COLLECTIVE, TRIGGER_COLLECTIVE2, SEND_RECV)
 TENSOR_SCALAR_ON_BITS = (TENSOR_SCALAR_BITVEC, TENSOR_SCALAR_PTR_BITVEC)
 TENSOR_SCALAR_BY_POINTER = (TENSOR_SCALAR_PTR_ARITH, TENSOR_SCALAR_PTR_BITVEC)
 

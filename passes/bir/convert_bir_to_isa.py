@@ -89,7 +89,7 @@ class ConvertBirToIsaPass(KernelPass):
             raise self.not_ready(op, "has no group", "mark-accumulation-groups")
         if isinstance(op, forms.Activating) and program.resident_set not in SETS[op.op.data]:
             raise self.not_ready(op, f"has no table for {op.op.data}", "load-activation-tables")
-        if isinstance(op, bir.TransferOp) and op.signal is None:
+        if isinstance(op, bir.TransferOp | bir.CollectiveOp) and op.signal is None:
             raise self.not_ready(op, "has no semaphore", "insert-semaphores")
         if isinstance(op, bir.SendRecvOp) and op.remote is None:
             raise self.not_ready(op, "has no remote address", "link-cores")

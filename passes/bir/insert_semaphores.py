@@ -2,9 +2,9 @@
 
 Each compute engine completes in order and counts its completions on one semaphore. Transfers
 land in any order, so a queue rotates through a block of semaphores, and a transfer waits for the
-previous user of its own. A sequencer's loads and stores run ahead of its engine, and count on a
-semaphore of theirs. Every semaphore is thus a timeline, on which one wait covers all that came
-earlier.
+previous user of its own. Collectives do the same. A sequencer's loads and stores run ahead of its
+engine, and count on a semaphore of theirs. Every semaphore is thus a timeline, on which one wait
+covers all that came earlier.
 
 An instruction needs the latest conflicting event on each timeline. A wait is left out if its
 engine has already waited for that event, or if another of its waits implies it. Vector clocks
@@ -46,6 +46,7 @@ _ENGINE_SEMAPHORES = {
 }
 _FIRST_QUEUE_SEMAPHORE = 8
 SEMAPHORES_PER_QUEUE = 16
+_COLLECTIVE_SEMAPHORES = 4
 
 _ALL = Box(0, 1, 1)
 
@@ -166,12 +167,14 @@ def _assign_timelines(ops: Sequence[bir.BirOp]) -> tuple[list[int], set[int]]:
     rotations: dict[object, Iterator[int]] = {}
     timelines, queued, unused = [], set(), _FIRST_QUEUE_SEMAPHORE
     for op in ops:
-        mode = op.properties.get("dge_mode")
+        is_collective = type(op) is bir.CollectiveOp
+        mode = op.name if is_collective else op.properties.get("dge_mode")
         if mode is None and not op.takes_registers and forms.SHARED_HBM not in op.STATE:
             timelines.append(_ENGINE_SEMAPHORES[op.runs_on])
             continue
         if (key := (op.runs_on, mode)) not in rotations:
-            block = range(unused, unused + (SEMAPHORES_PER_QUEUE if mode else 1))
+            count = _COLLECTIVE_SEMAPHORES if is_collective else SEMAPHORES_PER_QUEUE if mode else 1
+            block = range(unused, unused + count)
             rotations[key], unused = cycle(block), block.stop
         timelines.append(next(rotations[key]))
         if mode:
@@ -215,8 +218,8 @@ def _annotate(
     awaited = {event for needs in waits for event in needs.items()}
     increments: defaultdict[int, list[int]] = defaultdict(lambda: [0])
     for op, timeline in zip(ops, timelines, strict=False):
-        is_dma = timeline in queued
-        signals = is_dma or (timeline, len(increments[timeline])) in awaited
+        is_dma = timeline in queued and type(op) is not bir.CollectiveOp
+        signals = timeline in queued or (timeline, len(increments[timeline])) in awaited
         increments[timeline].append(COMPLETION if is_dma else int(signals))
         op.signal = integer(timeline) if signals else None
     counts = {timeline: list(accumulate(steps)) for timeline, steps in increments.items()}

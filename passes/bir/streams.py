@@ -16,7 +16,7 @@ from neuron_mlir.dialects.neuron.kernels import hbm_buffers
 from neuron_mlir.dialects.neuron.locations import error_at
 from neuron_mlir.dialects.neuron.registers import register_of
 from neuron_mlir.numerics.dtypes import FP8_FORMS, DType
-from neuron_mlir.passes.bir.bundles import ENCODERS, transfers
+from neuron_mlir.passes.bir.bundles import ENCODERS, collectives, transfers
 from neuron_mlir.passes.bir.bundles.operands import Bundles, Fields, Refs
 from neuron_mlir.passes.bir.bundles.registers import memory_access
 from neuron_mlir.passes.bir.tile_table import TileTable
@@ -38,6 +38,7 @@ class StreamBuilder:
         self._streams = {engine: Block() for engine in DATAPATH_ENGINES}
         self._activation_sets: dict[int, int] = {}
         self._queues: list[_Queue] = [[]]
+        self._groups: dict[Attribute, int] = {}
         self._dtypes: set[DType] = set()
         self._labels, self._barriers = count(step=2), count()
         self._open_loops: list[int] = []
@@ -60,7 +61,8 @@ class StreamBuilder:
         if own:
             bundles[0][1].update(_wait(*own))
         if op.signal is not None and bundles and not isinstance(op, bir.TransferOp):
-            bundles[-1][1].update(update_mode=UpdateMode.increment, update_idx=op.signal.value.data)
+            last = next(fields for opcode, fields in reversed(bundles) if opcode.has_header)
+            last.update(update_mode=UpdateMode.increment, update_idx=op.signal.value.data)
         self._tiles.add(op, range(self._lengths[engine], self._lengths[engine] + len(bundles)))
         for opcode, fields in bundles:
             self._emit(engine, opcode, fields, op.location)
@@ -98,6 +100,7 @@ class StreamBuilder:
             for engine, block in self._streams.items()
         ]
         body += (self._queue(number, queue) for number, queue in enumerate(self._queues) if queue)
+        body += (isa.GroupsOp.create(properties={"ranks": ranks}) for ranks in self._groups)
         properties: dict[str, Attribute] = {}
         if self._activation_sets:
             properties["activation_sets"] = integers(tuple(self._activation_sets))
@@ -140,6 +143,11 @@ class StreamBuilder:
             )
         if isinstance(op, forms.Meeting):
             return transfers.meeting_bundles(op, self._variable, self._barriers)
+        if isinstance(op, bir.CollectiveOp | bir.RingRankOp):
+            group_id = self._groups.setdefault(op.groups, len(self._groups))
+            if isinstance(op, bir.RingRankOp):
+                return collectives.ring_rank_bundles(op, group_id)
+            return collectives.collective_bundles(op, refs, self._variable, group_id)
         if isinstance(op, bir.RegisterLoadOp | bir.RegisterStoreOp):
             return [memory_access(op, refs, self._variable(op.operands[0]))]
         if isinstance(op, bir.LoadActivationTableOp):

@@ -77,7 +77,9 @@ def _core_image(user: KernelPass, program: isa.ProgramOp, ids: tuple[int, ...]) 
         for queue in program.queues
     }
     joined = {engine: b"".join(bundles) for engine, bundles in streams.items()}
-    return CoreImage(joined, queues, program.sets, sources, ids, tuple(map(_tile, program.tiles)))
+    tiles = tuple(map(_tile, program.tiles))
+    groups = tuple(op.ranks.data for op in program.replica_groups)
+    return CoreImage(joined, queues, program.sets, sources, ids, tiles, groups)
 
 
 def _tile(op: isa.TileOp) -> TileInfo:

@@ -9,7 +9,14 @@ from xdsl.dialects.func import FuncOp
 from neuron_mlir.arch import Arch
 from neuron_mlir.diagnostics import Error
 from neuron_mlir.dialects import nki, penguin
-from neuron_mlir.dialects.neuron import EngineAttr, Ref, TileAttr, placement
+from neuron_mlir.dialects.neuron import (
+    CollectiveTypeAttr,
+    EngineAttr,
+    Ref,
+    TileAttr,
+    forms,
+    placement,
+)
 from neuron_mlir.dialects.neuron.attributes import flag
 from neuron_mlir.dialects.neuron.errors import InvalidIR
 from neuron_mlir.dialects.neuron.instruction import Parts
@@ -125,6 +132,11 @@ def _dma_transpose(op: nki.DmaTransposeOp, parts: Parts, arch: Arch) -> Lowered:
     return [penguin.DmaTransposeOp.of(op.location, **parts)]
 
 
+def _collective(op: forms.Collective, parts: Parts, arch: Arch) -> Lowered:
+    parts.pop("fenced", None)
+    return [penguin.CollectiveOp.of(op.location, **parts, kind=CollectiveTypeAttr.of(op.ctype))]
+
+
 _DIRECT: dict[type[nki.NkiOp], type[penguin.PenguinOp]] = {
     nki.DmaCopyOp: penguin.DmaOp,
     nki.TensorCopyOp: penguin.CopyOp,
@@ -155,12 +167,15 @@ _DIRECT: dict[type[nki.NkiOp], type[penguin.PenguinOp]] = {
     nki.RandGetStateOp: penguin.RandGetStateOp,
     nki.RandSetStateOp: penguin.RandSetStateOp,
     nki.SetRngSeedOp: penguin.SetRngSeedOp,
+    nki.RankIdOp: penguin.RankIdOp,
+    nki.RingRankOp: penguin.RingRankOp,
     nki.RegisterMoveOp: penguin.RegisterMoveOp,
     nki.RegisterLoadOp: penguin.RegisterLoadOp,
     nki.RegisterStoreOp: penguin.RegisterStoreOp,
 }
 
 _REWRITES: dict[type[nki.NkiOp], Rewrite] = {
+    **dict.fromkeys(nki.COLLECTIVES, _collective),
     nki.DmaTransposeOp: _dma_transpose,
     nki.TensorTensorOp: _tensor_tensor,
     nki.TensorScalarOp: _maybe_on_bits(penguin.ScalarOp, "op0"),

@@ -31,12 +31,13 @@ _MAX_FREE_DIMENSIONS = max(
 _MOVES_BITS = (
     forms.Transfer,
     forms.Exchange,
+    forms.Collective,
     forms.Copy,
     forms.Fill,
     forms.Shuffle,
     forms.Transpose,
 )
-_NOT_COMPUTE = (forms.Transfer, forms.Exchange, forms.Sequenced)
+_NOT_COMPUTE = (forms.Transfer, forms.Exchange, forms.Collective, forms.Sequenced)
 
 
 @dataclass(frozen=True)

@@ -68,6 +68,7 @@ def stage_in_hbm(op: penguin.PenguinOp, role: str, arch: Arch, rows: int = 0) ->
     shape = (rows, prod(ref.shape) // rows) if rows else ref.shape
     scratch = new_buffer(op, Buffer(Memory.HBM, ref.dtype, shape), "staged")
     keeps = role == "dst" and ("skips" in op.properties or "adds" in op.properties)
+    keeps |= role in op.PARTIAL
     insert_before(op, old := [_transfer(op, scratch, ref, arch)] if keeps else [])
     move = _transfer(op, *_ordered(op, role, scratch), arch)
     return [*old, *_substitute(op, role, scratch, [move])]

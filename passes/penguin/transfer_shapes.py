@@ -100,6 +100,15 @@ def _exchange(op: penguin.ExchangeOp, arch: Arch) -> Moves:
     return moves
 
 
+def _collective(op: penguin.CollectiveOp, arch: Arch) -> Moves:
+    moves: Moves = []
+    for role, ref in op.refs():
+        if not shapes.fits_a_trigger(ref):
+            stage = staging.stage_in_hbm if ref.memory is Memory.HBM else staging.stage_by_dma
+            moves += stage(op, role, arch)
+    return moves
+
+
 def _load_or_store(op: penguin.PenguinOp, arch: Arch) -> Moves:
     ((role, ref),) = op.refs()
     return staging.stage_in_hbm(op, role, arch) if ref.alias else []
@@ -109,6 +118,7 @@ TRANSFERS: dict[type[penguin.PenguinOp], Callable[[Any, Arch], Moves]] = {
     penguin.DmaOp: _dma,
     penguin.DmaTransposeOp: _dma_transpose,
     penguin.ExchangeOp: _exchange,
+    penguin.CollectiveOp: _collective,
     penguin.RegisterLoadOp: _load_or_store,
     penguin.RegisterStoreOp: _load_or_store,
 }

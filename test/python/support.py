@@ -35,6 +35,19 @@ def checked(kernel, *args, arch=None, schedule=None, cores=1):
         return nki.jit(kernel)[cores](*args)
 
 
+def run_ranks(kernel, *stacked, check=True, **options):
+    """`run`, with a rank for each entry along the first axis of the arguments."""
+    with using_options(RunOptions(check_lowering=True, schedule=1, check=check)):
+        return neuron_mlir.simulate_ranks(kernel, list(zip(*stacked, strict=True)), **options)
+
+
+def in_hbm(tensor):
+    """A copy, in an HBM tensor of its own."""
+    copy = nl.ndarray(tensor.shape, tensor.dtype, nl.shared_hbm)
+    nki.isa.dma_copy(copy, tensor)
+    return copy
+
+
 def on_tiles(body, *arrays, arch=None):
     """Load the arrays, call `body` on the tiles, and fetch the tile or tiles that it returns."""
 

@@ -37,7 +37,6 @@ def test_the_page_lists_every_code():
     raised = {code for file in files for code in codes_in(ast.parse(file.read_text()))}
     listed = [code for code, *_ in BLOCKS + COMMANDS]
     assert len(raised) > 50 and len(listed) == len(set(listed))
-    raised.discard("no-algorithm")
     assert {code for code in raised if isinstance(code, str) and " " not in code} <= set(listed)
     warnings = {code for code, is_warning, *_ in BLOCKS if is_warning}
     assert warnings | {"unwritten-output"} == set(WARNING_CODES)
@@ -60,7 +59,7 @@ def reported(capsys):
 def script(body, words):
     call = "nki.jit(kernel)" + "[2]" * ("kernel[2]" in words)
     if "ranks" in words:
-        call = f"neuron_mlir.simulate_ranks({call}, [(x.copy(),) for _ in range(2)])"
+        call = f"neuron_mlir.simulate_ranks({call}, [(x.copy(), rank) for rank in range(2)])"
     else:
         call += "(x)"
     lines = [f"{IMPORTS}, neuron_mlir, numpy as np", KERNEL, textwrap.indent(body, "    ")]
@@ -79,7 +78,9 @@ def test_example(code, is_warning, kind, body, folder, monkeypatch, capsys):
     words = body.split("\n")[0].split()[1:] if body.startswith(("#", "//")) else []
     for name, _, value in (word.partition("=") for word in words if "=" in word):
         monkeypatch.setenv(name, value)
-    flags = re.findall(r"--[\w-]+|(?<=--arch )\w+|(?<=--level )\w+", " ".join(words))
+    flags = re.findall(
+        r"--[\w-]+|(?<=--arch )\w+|(?<=--level )\w+|(?<=--algorithm )\w+", " ".join(words)
+    )
     file = folder / ("k.py" if kind == "python" else "k.mlir")
     file.write_text(script(body, words) if kind == "python" else function(body))
     status = run.main([*flags, str(file)])

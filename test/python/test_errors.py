@@ -126,7 +126,6 @@ CASES = [
     ),
     ("run-time-value", "cannot compute", lambda: sb() + 1),
     ("run-time-value", "or branch", lambda: 1 if sb() > 0 else 2),
-    ("not-implemented", "nki.collectives.rank_id", lambda: nki.collectives.rank_id()),
     ("unknown-name", "did you mean tensor_copy", lambda: nisa.tensorcopy),
 ]
 TRN1_CASES = [

@@ -5,8 +5,6 @@ import runpy
 import pytest
 from support import ROOT
 
-from neuron_mlir.nki.unbuilt import not_built
-
 
 @pytest.fixture(scope="module")
 def generator():
@@ -27,24 +25,3 @@ def test_formulas_and_examples_do_not_read_as_markup(generator):
     assert text == r"a \* b \< c, as in `%x<f32>`."
     assert example == "```\n%y = op : memref<f32>\n```"
     assert generator["table"](["Type"], [["`int | None`"]]).endswith(r"| `int \| None` |")
-
-
-def test_the_api_table_reads_its_gaps_from_the_code(generator):
-    def partly(mode):
-        _check(mode)
-
-    def never():
-        raise not_built("never")
-
-    assert generator["support"](partly) == "yes; not a second mode"
-    assert generator["support"](never) == "not built"
-    _, table, _ = generator["describe_api"]("m", {"partly": partly}, ["absent"])
-    assert table.splitlines()[2:] == [
-        "| `absent` | not built |",
-        "| `partly(mode)` | yes; not a second mode |",
-    ]
-
-
-def _check(mode):
-    if mode:
-        raise not_built("a second mode")

@@ -4,6 +4,12 @@ An op of a dialect is one of these forms, a name, and whatever its level has dec
 the names of the `nki.isa` arguments, so that messages speak the author's language.
 """
 
+from neuron_mlir.dialects.neuron.forms.collectives import (
+    Collective,
+    RankId,
+    RingRank,
+    TypedCollective,
+)
 from neuron_mlir.dialects.neuron.forms.compute import (
     ACTIVATION_TABLE,
     VECTOR_ACCUMULATOR,
@@ -91,6 +97,7 @@ __all__ = [
     "BnAggr",
     "BnStats",
     "CachedScalar",
+    "Collective",
     "Copy",
     "CopyPredicated",
     "Dma",
@@ -121,6 +128,7 @@ __all__ = [
     "RandSetState",
     "RandomState",
     "RangeSelect",
+    "RankId",
     "ReadAccumulator",
     "ReadIndices",
     "Reciprocal",
@@ -128,6 +136,7 @@ __all__ = [
     "RegisterLoad",
     "RegisterMove",
     "RegisterStore",
+    "RingRank",
     "Rng",
     "ScalarReduce",
     "ScalarScan",
@@ -143,4 +152,5 @@ __all__ = [
     "Topk",
     "Transfer",
     "Transpose",
+    "TypedCollective",
 ]

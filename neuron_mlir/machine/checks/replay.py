@@ -7,7 +7,7 @@ they differ, bisection finds the read that made the difference.
 """
 
 from bisect import bisect_left
-from collections.abc import Sequence
+from collections.abc import Generator, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple, TypeVar
 
@@ -18,8 +18,9 @@ from neuron_mlir.diagnostics import Error, KernelWarning, Stack, past_returns
 from neuron_mlir.machine.checks.checked import CheckedExecution, Checker
 from neuron_mlir.machine.checks.ownership import Foreign, Origin, bytes_of_cells
 from neuron_mlir.machine.checks.watch import Poison, Streams, Watch, WatchedCore, WatchedExecution
+from neuron_mlir.machine.collectives import Link
 from neuron_mlir.machine.hbm import Hbm, describe_region
-from neuron_mlir.machine.schedules import Branches, run_to_end
+from neuron_mlir.machine.schedules import Branches, run_with_pauses
 from neuron_mlir.wire.image import Image, TileInfo
 
 _D = TypeVar("_D", Error, KernelWarning)
@@ -42,16 +43,18 @@ class _Diverged(Exception):
 
 
 def run_checked(
-    image: Image, streams: Sequence[Streams], hbm: Hbm, schedule: int | None
-) -> Branches:
+    image: Image, streams: Sequence[Streams], links: Sequence[Link], hbm: Hbm, schedule: int | None
+) -> Generator[None, None, Branches]:
     """Run on `hbm`. Raise for a race, or for foreign data that matters; warn of the rest."""
     before, checker, failure = hbm.copy(), Checker(image, streams, hbm), None
     cores = [
         CheckedExecution(WatchedCore(image, number, checker), engines, checker)
         for number, engines in enumerate(streams)
     ]
+    for link in links:
+        link.port.records = True
     try:
-        branches = run_to_end(cores, schedule)
+        branches = yield from run_with_pauses(cores, links, schedule)
     except Error as error:
         if error.code in _RACES:
             raise
@@ -59,7 +62,7 @@ def run_checked(
     del cores
     warnings = list(checker.warnings.values())
     if checker.foreign:
-        warnings = _Replays(image, streams, schedule, before, checker, failure).judge()
+        warnings = _Replays(image, streams, links, schedule, before, checker, failure).judge()
     for warning in warnings:
         warning.issue()
     if failure:
@@ -84,6 +87,7 @@ class _Replay(Watch):
 class _Replays:
     image: Image
     streams: Sequence[Streams]
+    links: Sequence[Link]
     schedule: int | None
     before: Hbm
     first: Checker
@@ -125,7 +129,8 @@ class _Replays:
         ]
         failure = None
         try:
-            run_to_end(cores, self.schedule)
+            for _ in run_with_pauses(cores, [link.replay() for link in self.links], self.schedule):
+                pass
         except _Diverged as divergence:
             effect: _Effect = divergence.args[0]
             return effect

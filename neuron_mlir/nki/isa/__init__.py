@@ -72,7 +72,7 @@ from neuron_mlir.nki.isa.selection import (
 )
 from neuron_mlir.nki.isa.statistics import bn_aggr, bn_stats, tensor_partition_reduce
 from neuron_mlir.nki.tracing import NkiInstruction
-from neuron_mlir.nki.unbuilt import fallback
+from neuron_mlir.nki.unknown_names import fallback
 from neuron_mlir.nki.values import VirtualRegister
 from neuron_mlir.numerics.sparse import compress as compress_sparse
 
@@ -169,6 +169,5 @@ def get_nc_sub_version() -> int:
 
 __getattr__ = fallback(
     "nki.isa",
-    "",
     known=__all__,
 )

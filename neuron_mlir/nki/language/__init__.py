@@ -96,7 +96,7 @@ from neuron_mlir.nki.language.tiles import (
 from neuron_mlir.nki.loops import dynamic_range, fori_loop, while_loop
 from neuron_mlir.nki.memory import MemoryRegion, is_hbm, is_on_chip, is_psum, is_sbuf
 from neuron_mlir.nki.tensor import NkiTensor
-from neuron_mlir.nki.unbuilt import fallback
+from neuron_mlir.nki.unknown_names import fallback
 from neuron_mlir.numerics.dtypes import DType
 
 __all__ = [
@@ -267,4 +267,4 @@ float8_e5m2_x4 = DType.float8_e5m2_x4
 bool = bool_
 range = static_range
 
-__getattr__ = fallback("nki.language", "", known=__all__)
+__getattr__ = fallback("nki.language", known=__all__)

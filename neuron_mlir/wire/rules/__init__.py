@@ -1,4 +1,4 @@
-"""The wire validators. They see only bytes and, but for extended DMA, one bundle at a time.
+"""The wire validators. They see only bytes and, but for extended bundles, one bundle at a time.
 
 A bundle is checked in this order: the opcode against the engine, the header, its descriptors
 in slot order, and then the rules of its opcode. Not checked here: that a whole pattern stays
@@ -10,13 +10,14 @@ from functools import cache, lru_cache
 
 from neuron_mlir.arch import EngineType, Feature
 from neuron_mlir.diagnostics import Error, one_of
-from neuron_mlir.wire.codec import WORD_LENGTH, Instruction, decode, split_events
+from neuron_mlir.wire.codec import WORD_LENGTH, Instruction, decode, opcode_at, split_events
 from neuron_mlir.wire.descriptors import Tensor
 from neuron_mlir.wire.enums import Alu, Tag
 from neuron_mlir.wire.fields import Choice, Field
 from neuron_mlir.wire.formats import ALU, DTYPE, UPDATE, WAIT
-from neuron_mlir.wire.opcodes import OPCODES, Opcode
+from neuron_mlir.wire.opcodes import COLLECTIVE_EXTENSION, OPCODES, TRIGGER_COLLECTIVE2, Opcode
 from neuron_mlir.wire.rules import (  # noqa: F401 (they fill RULES)
+    collectives,
     compute,
     control,
     dma,
@@ -51,7 +52,11 @@ def stream_violations(
     """For each bundle of a stream, the rules that it breaks alone or with its neighbour."""
     for index, bundle in enumerate(stream):
         broken = violations(bundle, engine, generation)
-        if bundle[0] in dma.PAIR:
+        if bundle[0] == TRIGGER_COLLECTIVE2.code:
+            broken += tuple(collectives.pairing_violations(stream, index))
+        elif bundle[0] in dma.PAIR and opcode_at(stream, index) is COLLECTIVE_EXTENSION:
+            broken = _violations(bundle, engine, generation, COLLECTIVE_EXTENSION)
+        elif bundle[0] in dma.PAIR:
             broken += tuple(dma.pairing_violations(stream, index))
             broken += tuple(dma.extended_violations(stream, index, engine, generation))
         yield broken
@@ -68,11 +73,13 @@ def check(bundle: bytes, engine: EngineType, broken: Sequence[Violation]) -> Non
 
 
 @lru_cache(8192)
-def _violations(raw: bytes, engine: EngineType, generation: int) -> tuple[Violation, ...]:
-    opcode = OPCODES.get(raw[0])
+def _violations(
+    raw: bytes, engine: EngineType, generation: int, opcode: Opcode | None = None
+) -> tuple[Violation, ...]:
+    opcode = opcode or OPCODES.get(raw[0])
     if opcode is None or generation < opcode.generation:
         return (Violation("H1", "opcode", hex(raw[0]), f"does not exist on gen{generation}"),)
-    bundle = Bundle(decode(raw), engine, generation)
+    bundle = Bundle(decode(raw, opcode), engine, generation)
     # The later rules read enums as members, so they wait for a sound header.
     if broken := tuple(_header_violations(raw, bundle)):
         return broken

@@ -26,7 +26,7 @@ from neuron_mlir.wire.transfers import (
 PAIR = (opcodes.DMA_DIRECT2D.code, opcodes.DMA_EXTENSION.code)
 
 _DGE_OP = opcodes.DMA_DIRECT2D.format.fields["dge_op"].offset
-_PRIORITY_MASK, _MAX_PRIORITY = 7, 4
+_PRIORITY_MASK, MAX_PRIORITY = 7, 4
 _TILE_ROWS, _TILE_ROW_BYTES, _TRANSPOSE_ALIGN = 16, 256, 32
 
 
@@ -69,8 +69,8 @@ def _side_violations(name: str, side: Side, by_element: bool) -> Violations:
 
 @rule_for(opcodes.DMA_DIRECT2D, opcodes.DMAMEMCPY)
 def _direct(i: Instruction, b: Bundle) -> Violations:
-    is_ranked = i.dma_configs & _PRIORITY_MASK <= _MAX_PRIORITY
-    yield from b.require("H3", "dma_configs", is_ranked, f"takes a priority up to {_MAX_PRIORITY}")
+    is_ranked = i.dma_configs & _PRIORITY_MASK <= MAX_PRIORITY
+    yield from b.require("H3", "dma_configs", is_ranked, f"takes a priority up to {MAX_PRIORITY}")
     for side in ("src", "dst"):
         yield from addr8_violations(b, f"{side}_start_addr")
         bound = f"{side}_bound_reg"

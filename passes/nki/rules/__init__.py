@@ -1,6 +1,7 @@
 """The rules of `verify-target` that concern one kind of instruction."""
 
 from neuron_mlir.passes.nki.rules import (  # noqa: F401 (they fill RULES)
+    collectives,
     compute,
     gathers,
     matmul,

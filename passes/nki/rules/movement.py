@@ -1,5 +1,7 @@
 """Rules of the instructions that move data."""
 
+from xdsl.dialects.builtin import IntegerAttr
+
 from neuron_mlir.arch import Arch, EngineType, Feature
 from neuron_mlir.diagnostics import Error, one_of
 from neuron_mlir.dialects import nki
@@ -22,9 +24,13 @@ _XBAR_ROWS, _XBAR_COLUMNS = 16, 128  # the block that hardware descriptors trans
 def _transfer(op: forms.Transfer, refs: Refs, arch: Arch) -> None:
     if _names_hwdge(op):
         require(arch, Feature.HARDWARE_DGE, "use swdge, or leave the mode to the compiler")
-    if op.priority is not None:
+    check_priority(op.priority, arch)
+
+
+def check_priority(given: IntegerAttr | None, arch: Arch) -> None:
+    if given is not None:
         require(arch, Feature.DMA_PRIORITY)
-        if (priority := op.priority.value.data) not in _DMA_PRIORITIES:
+        if (priority := given.value.data) not in _DMA_PRIORITIES:
             raise Error(f"priority is {one_of(_DMA_PRIORITIES)}, not {priority}", "bad-argument")
 
 

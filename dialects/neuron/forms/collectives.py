@@ -1,0 +1,187 @@
+"""The forms of collectives across ranks, and of the instructions that ask for a rank."""
+
+from abc import ABC, abstractmethod
+from math import prod
+from typing import ClassVar
+
+from xdsl.dialects.builtin import IntegerAttr, UnitAttr
+from xdsl.irdl import opt_prop_def, prop_def
+
+from neuron_mlir.arch import EngineType, Memory
+from neuron_mlir.diagnostics import one_of
+from neuron_mlir.dialects.neuron.attributes import (
+    AluOpAttr,
+    ChainingAttr,
+    CollectiveTypeAttr,
+    RankListsAttr,
+)
+from neuron_mlir.dialects.neuron.errors import InvalidIR
+from neuron_mlir.dialects.neuron.forms.registers import Sequenced
+from neuron_mlir.dialects.neuron.instruction import (
+    Instruction,
+    Ref,
+    Role,
+    Shape,
+    destination,
+    source,
+)
+from neuron_mlir.wire.collectives import MAX_RING_CHANNELS, METADATA_DTYPE, rank_lists_problem
+from neuron_mlir.wire.enums import COLLECTIVE_REDUCTIONS, CollectiveType
+from neuron_mlir.wire.fields import U16
+
+_MEMORIES = (Memory.SBUF, Memory.HBM)
+_IMPLICIT = (CollectiveType.permute_implicit, CollectiveType.permute_implicit_reduce)
+_HBM_ONLY = (CollectiveType.all_to_all, CollectiveType.permute)
+
+
+class Collective(Instruction, ABC):
+    """Every rank of one of the `groups` contributes its src, and gets its dst.
+
+    `dim` 1 gathers along the free axis. `chain` ties together the ops of one call. `src1` is the
+    second operand of a reducing permute. `metadata` holds rows of counts and offsets, of which it
+    writes the receive counts unless `counts_known`. `fenced` is left by `fence-collectives`.
+    """
+
+    ENGINES: ClassVar = (EngineType.POOL,)
+    PARTIAL: ClassVar = ("dst", "metadata")
+
+    dst = destination(Shape.OWN, _MEMORIES)
+    src = source(Shape.OWN, _MEMORIES)
+    src1 = opt_prop_def(Role(shape=Shape.OWN, memories=_MEMORIES))
+    metadata = opt_prop_def(Role(writes=True, shape=Shape.OWN, memories=_MEMORIES))
+    groups = prop_def(RankListsAttr)
+    op = opt_prop_def(AluOpAttr)
+    dim = opt_prop_def(IntegerAttr)
+    channel = opt_prop_def(IntegerAttr)
+    counts_known = opt_prop_def(UnitAttr)
+    has_rdispls = opt_prop_def(UnitAttr)
+    chain = opt_prop_def(ChainingAttr)
+    priority = opt_prop_def(IntegerAttr)
+    fenced = opt_prop_def(UnitAttr)
+
+    @property
+    @abstractmethod
+    def ctype(self) -> CollectiveType: ...
+
+    def number(self, name: str) -> int:
+        """An integer property, which is 0 if it is left out."""
+        return _number(self, name)
+
+    def verify_operands(self, refs: dict[str, Ref]) -> None:
+        kind = self.ctype
+        _verify_groups(self, self.groups, are_pairs=kind is CollectiveType.permute)
+        self._verify_settings(kind)
+        src = refs["src"]
+        for role in sorted(refs.keys() & {"dst", "src1"}):
+            self.require_same_dtype(refs, "src" if role == "dst" else role)
+            if refs[role].memory is not src.memory:
+                message = f"src of {kind.name} is in {src.memory.name}"
+                where = f"{role} in {refs[role].memory.name}; keep them in one memory"
+                raise InvalidIR(f"{message} and {where}", "wrong-memory")
+            for ranks in () if kind.has_metadata else self.groups.data:
+                self._verify_sizes(role, refs[role], src, len(ranks))
+        if src.memory is Memory.SBUF and (kind in _HBM_ONLY or kind.has_metadata):
+            raise InvalidIR(f"{kind.name} takes tensors in HBM, not SBUF", "wrong-memory")
+        if kind.has_metadata:
+            self._verify_metadata(refs["metadata"])
+
+    def _verify_settings(self, kind: CollectiveType) -> None:
+        needed = {
+            "op": kind.reduces,
+            "src1": kind is CollectiveType.permute_implicit_reduce,
+            "metadata": kind.has_metadata,
+        }
+        optional = {"channel": kind in _IMPLICIT, "dim": True}
+        optional |= dict.fromkeys(("counts_known", "has_rdispls"), kind.has_metadata)
+        for name, applies in (needed | optional).items():
+            if applies != (name in self.properties) and (name in needed or not applies):
+                raise InvalidIR(f"{kind.name} {'needs' if applies else 'takes no'} {name}")
+        reductions = [f"nl.{alu.name}" for alu in COLLECTIVE_REDUCTIONS]
+        if self.op and (found := f"nl.{self.op.data}") not in reductions:
+            raise InvalidIR(f"op is {one_of(reductions)}, not {found}", "bad-operator")
+        memory = self.ref("src").memory
+        dims = [0, 1] if kind is CollectiveType.all_gather and memory is Memory.SBUF else [0]
+        if (dim := self.number("dim")) not in dims:
+            message = f"{kind.name} in {memory.name} works along dimension {one_of(dims)}"
+            raise InvalidIR(f"{message}, not {dim}", "bad-axis")
+
+    def _verify_sizes(self, role: str, ref: Ref, src: Ref, count: int) -> None:
+        kind, axis = self.ctype, self.number("dim")
+        found, given = list(_sizes(ref)), list(_sizes(src))
+        among = f"{kind.name} among {count} ranks"
+        if kind in (CollectiveType.reduce_scatter, CollectiveType.all_to_all) and given[0] % count:
+            message = f"{among} cannot split {src.describe('src')}, of {_show(given)}, evenly"
+            raise InvalidIR(message, "shape-mismatch")
+        wanted = given.copy()
+        if kind is CollectiveType.all_gather:
+            wanted[axis] *= count
+        elif kind is CollectiveType.reduce_scatter:
+            wanted[axis] //= count
+        if found != wanted:
+            message = f"{ref.describe(role)} has {_show(found)}, but {among} needs {_show(wanted)}"
+            raise InvalidIR(f"{message} for a src of {_show(given)}", "shape-mismatch")
+
+    def _verify_metadata(self, metadata: Ref) -> None:
+        name = metadata.describe("metadata")
+        if metadata.dtype is not METADATA_DTYPE:
+            raise InvalidIR(f"{name} is {metadata.dtype}, not {METADATA_DTYPE}", "bad-dtype")
+        if metadata.alias or not metadata.tile.free.is_dense:
+            raise InvalidIR(f"{name} must be contiguous, at a fixed place", "bad-view")
+        lead = (1,) * (metadata.memory is Memory.SBUF)
+        for ranks in self.groups.data:
+            shapes = [(*lead, rows, len(ranks)) for rows in ([4] if self.has_rdispls else [3, 4])]
+            if metadata.shape not in shapes:
+                message = f"{name} has the shape {metadata.shape}, not {one_of(shapes)}"
+                raise InvalidIR(message, "shape-mismatch")
+
+
+class TypedCollective(Collective, ABC):
+    """Any collective, as `kind` says."""
+
+    kind = prop_def(CollectiveTypeAttr)
+
+    @property
+    def ctype(self) -> CollectiveType:
+        return self.kind.data
+
+
+class RankId(Sequenced, ABC):
+    """The register = this rank's number in the job."""
+
+
+class RingRank(Sequenced, ABC):
+    """The register = the rank that lies `iteration` places behind this one, on a channel's ring."""
+
+    groups = prop_def(RankListsAttr)
+    iteration = prop_def(IntegerAttr)
+    channel = opt_prop_def(IntegerAttr)
+
+    def verify_operands(self, refs: dict[str, Ref]) -> None:
+        _verify_groups(self, self.groups, are_pairs=False)
+        if not 0 <= (iteration := _number(self, "iteration")) <= U16.high:
+            raise InvalidIR(f"the iteration is 0 to {U16.high}, not {iteration}", "bad-argument")
+
+
+def _number(op: Instruction, name: str) -> int:
+    value = op.properties.get(name)
+    return value.value.data if isinstance(value, IntegerAttr) else 0
+
+
+def _verify_groups(op: Instruction, groups: RankListsAttr, *, are_pairs: bool) -> None:
+    if problem := rank_lists_problem(groups.data, are_pairs=are_pairs):
+        what = "pairs" if are_pairs else "replica groups"
+        raise InvalidIR(f"the {what} {groups.inline()} {problem}", "bad-group")
+    if (channel := _number(op, "channel")) not in range(MAX_RING_CHANNELS):
+        message = f"a group has channels 0 to {MAX_RING_CHANNELS - 1} at most, not {channel}"
+        raise InvalidIR(message, "bad-group")
+
+
+def _sizes(ref: Ref) -> tuple[int, ...]:
+    """In HBM only the count of elements matters."""
+    if ref.memory is Memory.HBM:
+        return (prod(ref.shape),)
+    return ref.pattern.partitions, ref.pattern.elements
+
+
+def _show(sizes: list[int]) -> str:
+    return f"{' partitions of '.join(map(str, sizes))} elements"

@@ -1,0 +1,36 @@
+"""SBUF and PSUM for jobs of many cores, which would take 36 MiB each however little they use."""
+
+import atexit
+import mmap
+import os
+import tempfile
+from functools import cache
+from typing import IO
+
+import numpy as np
+
+from neuron_mlir.numerics.operand import Bytes, fresh_memory
+
+_FEW_CORES = 8
+_DESCRIPTORS_PER_CORE = 3  # a mapping holds one, and the process needs some of its own
+
+
+def on_chip_memory(size: int, cores: int) -> Bytes:
+    """Fresh memory. Among many cores it shares its pages with the others' until it is written."""
+    if cores > _FEW_CORES and os.name == "posix":
+        try:
+            if cores * _DESCRIPTORS_PER_CORE <= os.sysconf("SC_OPEN_MAX"):
+                pages = mmap.mmap(_template(size).fileno(), size, access=mmap.ACCESS_COPY)
+                return np.frombuffer(pages, np.uint8)
+        except OSError:  # no room for the file, or no descriptor left
+            pass
+    return fresh_memory(size)
+
+
+@cache
+def _template(size: int) -> IO[bytes]:
+    file = tempfile.TemporaryFile()  # noqa: SIM115 (it serves until the process ends)
+    atexit.register(file.close)
+    file.write(fresh_memory(size).data)
+    file.flush()
+    return file

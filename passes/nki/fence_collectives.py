@@ -1,0 +1,84 @@
+"""fence-collectives: two cores are one rank, so a collective on HBM that they share is theirs.
+
+The cores' collectives on shared buffers pair up in order. Both cores meet before a pair, so that
+all of its input is there, and after it. If the two are the same op, only core 0 keeps it. A
+collective on SBUF or on private HBM is left alone: it joins the cores of one number in all ranks.
+"""
+
+from dataclasses import dataclass
+
+from xdsl.dialects.builtin import UnitAttr
+from xdsl.dialects.func import FuncOp
+
+from neuron_mlir.arch import Arch
+from neuron_mlir.dialects import nki
+from neuron_mlir.dialects.neuron import forms
+from neuron_mlir.dialects.neuron.aliases import storage_of
+from neuron_mlir.dialects.neuron.cores import cores_beside, shared_name
+from neuron_mlir.dialects.neuron.locations import error_at
+from neuron_mlir.dialects.neuron.loops import in_order
+from neuron_mlir.passes.base import KernelPass, insert_before, replace
+from neuron_mlir.wire.enums import Chaining
+
+
+@dataclass(frozen=True)
+class FenceCollectivesPass(KernelPass):
+    """Run a collective on shared HBM once for both cores, between two core barriers."""
+
+    name = "fence-collectives"
+
+    def run(self, kernel: FuncOp, arch: Arch) -> None:
+        cores = cores_beside(kernel)
+        if len(cores) == 1 or kernel is not cores[0]:
+            return
+        first, second = map(_shared_collectives, cores)
+        if not (first and second):  # one core acts for both, and the barriers are its author's
+            return
+        if list(first.values()) != list(second.values()):
+            pairs = zip(first.items(), second.values(), strict=False)
+            differing = [op for (op, meetings), other in pairs if meetings != other]
+            op = (
+                differing[0]
+                if differing
+                else [*(first if len(first) > len(second) else second)][-1]
+            )
+            message = f"the other core has no collective on shared HBM to go with this {op.name}"
+            raise error_at(
+                op, f"{message}; call it on both cores, or on one only", "unmatched-cores"
+            )
+        for own, other in zip(first, second, strict=True):
+            is_one = _identity(own) == _identity(other) and None not in _buffers(own)[:2]
+            for op in (own, other):
+                _fence(op, own.chain.data if own.chain else Chaining.none)
+            if is_one:
+                replace(other, [])
+
+
+def _shared_collectives(kernel: FuncOp) -> dict[forms.Collective, int]:
+    """Those that are yet to be fenced, each with the number of meetings before it."""
+    found, meetings = {}, 0
+    for op in in_order(kernel.body.block):
+        meetings += isinstance(op, forms.Meeting)
+        if type(op) in nki.COLLECTIVES:
+            assert isinstance(op, forms.Collective)
+            if not op.fenced and _buffers(op)[:2] != [None, None]:
+                found[op] = meetings
+    return found
+
+
+def _buffers(op: forms.Collective) -> list[int | str | None]:
+    """The name that both cores know each operand by, dst and src first."""
+    return [shared_name(storage_of(ref.buffer)) for _, ref in op.refs()]
+
+
+def _identity(op: forms.Collective) -> object:
+    return type(op), op.properties, _buffers(op), [bool(ref.alias) for _, ref in op.refs()]
+
+
+def _fence(op: forms.Collective, chaining: Chaining) -> None:
+    assert op.next_op is not None
+    op.fenced = UnitAttr()
+    if chaining in (Chaining.none, Chaining.initial):
+        insert_before(op, [nki.CoreBarrierOp.of(op.location)])
+    if chaining in (Chaining.none, Chaining.final):
+        insert_before(op.next_op, [nki.CoreBarrierOp.of(op.location)])

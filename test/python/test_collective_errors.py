@@ -1,0 +1,208 @@
+"""Collectives that are misused, on one rank or between them."""
+
+import re
+
+import nki
+import nki.collectives as ncc
+import nki.isa as nisa
+import nki.language as nl
+import numpy as np
+import pytest
+from support import in_hbm, normal, refused, run_ranks, tile
+
+import neuron_mlir
+
+TWO = [[0, 1]]
+
+
+def hbm(*shape, dtype=nl.float32):
+    return nl.ndarray(shape or (4, 4), dtype, nl.shared_hbm)
+
+
+def summed(src, dst, group=TWO, op=nl.add, **settings):
+    ncc.all_reduce([src], [dst], group, op, **settings)
+    return dst
+
+
+def in_a_loop(x):
+    for _ in nl.dynamic_range(nisa.register_alloc(2)):
+        summed(hbm(), hbm())
+
+
+def counted(table, collective=ncc.all_to_all_v, **flags):
+    collective([hbm()], [hbm()], TWO, table, **flags)
+
+
+def permuted(channels):
+    tensors = [[hbm()] for _ in channels]
+    ncc.collective_permute_implicit(tensors, tensors, TWO, channels)
+
+
+def on_13_groups(x):
+    for last in range(2, 15):
+        summed(hbm(), hbm(), [[0, 1], [last], [r for r in range(2, 16) if r != last]])
+
+
+U32 = nl.uint32
+CASES = [
+    ("bad-collective", "src 'x' is an argument of the kernel", lambda x: summed(x, hbm())),
+    ("bad-collective", "is a result of the kernel", lambda x: summed(hbm(), hbm())),
+    ("bad-collective", "cannot be in a dynamic loop", in_a_loop),
+    ("wrong-memory", "in HBM and dst in SBUF", lambda x: summed(hbm(), tile(4, 4))),
+    ("wrong-memory", "takes tensors in HBM", lambda x: ncc.all_to_all(*[[tile(4, 4)]] * 2, TWO, 0)),
+    (
+        "wrong-memory",
+        "only if all are in HBM",
+        lambda x: ncc.all_gather(*[[tile(4, 4)] * 2] * 2, TWO, 0),
+    ),
+    ("bad-dtype", "does not cast", lambda x: summed(hbm(), hbm(dtype=nl.int32))),
+    (
+        "bad-operator",
+        "or nl.minimum, not nl.multiply",
+        lambda x: summed(hbm(), hbm(), op=nl.multiply),
+    ),
+    (
+        "shape-mismatch",
+        "among 2 ranks needs 32",
+        lambda x: ncc.all_gather([hbm()], [hbm()], TWO, 0),
+    ),
+    ("shape-mismatch", "cannot split src", lambda x: ncc.all_to_all([hbm(3)], [hbm(3)], TWO, 0)),
+    ("bad-axis", "dimension 0, not 1", lambda x: ncc.all_gather([hbm()], [hbm(4, 8)], TWO, 1)),
+    ("bad-argument", r"as in \[tensor\]", lambda x: ncc.all_reduce(hbm(), hbm(), TWO, nl.add)),
+    ("bad-argument", "length 1, not 2", lambda x: ncc.collective_permute([hbm()], [x, x], TWO)),
+    ("bad-group", "made of lists of ranks", lambda x: ncc.ReplicaGroup([0, 1])),
+    ("bad-group", "name rank 1 twice", lambda x: summed(hbm(), hbm(), [[0, 1], [1, 2]])),
+    (
+        "bad-group",
+        "twice as a target",
+        lambda x: ncc.collective_permute([x], [x], [(0, 1), (2, 1)]),
+    ),
+    ("bad-group", "rank 2 is in none of", lambda x: summed(hbm(), hbm()).shape),
+    (
+        "bad-group",
+        "needs rank 16, but the job has 16",
+        lambda x: summed(hbm(), hbm(), [[0, 16]]).shape,
+    ),
+    ("bad-group", "a core has 12 communicators", on_13_groups),
+    ("bad-group", "must count up from 0", lambda x: permuted([1])),
+    ("bad-group", "channels 0 to 3 at most, not 4", lambda x: permuted([0, 1, 2, 3, 4])),
+    ("bad-dtype", "is float32, not uint32", lambda x: counted(hbm(3, 2))),
+    ("shape-mismatch", r"not \(4, 2\)", lambda x: counted(hbm(3, 2, dtype=U32), has_rdispls=True)),
+    ("unsupported-on-target", "needs trn3", lambda x: counted(hbm(4, 2, dtype=U32), has_rdispls=1)),
+    (
+        "unsupported-on-target",
+        "priority needs trn3",
+        lambda x: summed(hbm(), hbm(), priority=1).shape,
+    ),
+    ("unsupported-on-target", "in SBUF needs trn2", lambda x: summed(tile(4, 4), tile(4, 4)).shape),
+]
+
+
+@pytest.mark.parametrize(("code", "text", "kernel"), CASES, ids=[case[1] for case in CASES])
+def test_a_misuse_is_refused_at_its_line(code, text, kernel):
+    with refused(code, text) as caught:
+        run_ranks(kernel, normal((16, 4, 4)), arch="trn1")
+    assert caught.value.stack[0].file == __file__
+
+
+def notes_of(code, kernel, count, **options):
+    """Each note, and the comment on the line that it points at. Ranks get their own number."""
+    with refused(code) as caught:
+        neuron_mlir.simulate_ranks(kernel, [(rank,) for rank in range(count)], **options)
+    return re.findall(r"note: (ranks? \d.*)(?:\n.*\|.*# (.*))?", str(caught.value))
+
+
+def test_ranks_that_disagree_are_each_shown_at_their_line():
+    def kernel(rank):
+        a, everyone = hbm(), [range(4)]
+        ncc.all_reduce([a], [a], everyone, nl.add)  # first
+        if rank < 2:
+            ncc.all_reduce([a], [a], everyone, nl.add)  # sum
+        elif rank == 2:
+            ncc.all_reduce([a[:2]], [a[:2]], everyone, nl.maximum)  # smaller
+
+    assert notes_of("unmatched-ranks", kernel, 4) == [
+        ("ranks 0-1 have all_reduce (add) of 16 float32", "sum"),
+        ("rank 2 has all_reduce (maximum) of 8 float32", "smaller"),
+        ("rank 3 has none after this one", "first"),
+    ]
+
+
+def test_ranks_that_disagree_on_the_group():
+    def kernel(rank):
+        a = hbm()
+        ncc.all_reduce([a], [a], [[1, 0] if rank else [0, 1]], nl.add)  # sum
+
+    assert notes_of("unmatched-ranks", kernel, 2) == [
+        ("rank 0 has all_reduce (add) of 16 float32", "sum"),
+        ("rank 1 has all_reduce (add) of 16 float32 among ranks 1, 0", "sum"),
+    ]
+
+
+def test_collectives_of_one_group_in_another_order():
+    def kernel(rank):
+        a, b = hbm(), hbm(8, 4)
+        for step in (rank, 1 - rank):
+            if step:
+                ncc.all_gather([a], [b], TWO, 0)  # gather
+            else:
+                ncc.all_reduce([a], [a], TWO, nl.add)  # sum
+
+    assert [line for _, line in notes_of("unmatched-ranks", kernel, 2)] == ["sum", "gather"]
+
+
+@pytest.mark.parametrize("options", [{}, {"schedule": 1}, {"check": True}])
+def test_groups_in_another_order_deadlock(options):
+    def kernel(rank):
+        a, b = hbm(), hbm()
+        ahead, behind = (sorted([rank, (rank + step) % 3]) for step in (1, -1))
+        ncc.all_reduce([a], [a], [ahead], nl.add)  # ahead
+        ncc.all_reduce([b], [b], [behind], nl.add)
+
+    assert notes_of("deadlock", kernel, 3, **options) == [
+        (f"rank {r} waits for rank {(r + 1) % 3} in all_reduce (add) of 16 float32", "ahead")
+        for r in range(3)
+    ]
+
+
+def test_cores_that_disagree_on_a_shared_collective():
+    @nki.jit
+    def kernel(x):
+        a = hbm()
+        for _ in range(1 + nl.program_id(0)):
+            summed(a, a)
+
+    with refused("unmatched-cores", "no collective on shared HBM to go with this"):
+        run_ranks(kernel[2], normal((2, 1)))
+
+
+def test_a_fault_of_one_rank_names_it():
+    def kernel(x):
+        return in_hbm(x.ap([[1, 4]], scalar_offset=ncc.rank_id()))
+
+    with refused("out-of-bounds", "note: on rank 2"):
+        run_ranks(kernel, normal((3, 2, 4)))
+
+
+def test_a_check_follows_unwritten_data_through_a_collective():
+    def kernel(x, rows):
+        padded = hbm()
+        nisa.dma_copy(padded[:2], x)
+        return in_hbm(summed(padded, hbm())[:rows])
+
+    x = np.ones((2, 2, 4), np.float32)
+    assert (run_ranks(kernel, x, [2, 2])[1] == 2).all()
+
+
+@pytest.mark.parametrize(
+    ("code", "text", "arguments"),
+    [
+        ("usage", "at least one rank, not 0", []),
+        ("limit", "the limit is 1,024 ranks", [()] * 1025),
+        ("bad-argument", "of rank 0 are a ndarray; give a tuple", [np.ones(2)]),
+        ("bad-argument", "args_per_rank is a list", 4),
+    ],
+)
+def test_a_malformed_job_is_refused(code, text, arguments):
+    with refused(code, text):
+        neuron_mlir.simulate_ranks(lambda: None, arguments)
