@@ -14,7 +14,7 @@ from neuron_mlir.dialects import all_dialects
 _PASSES = {
     "linalg": "convert-linalg-to-nki",
     "nki": "verify-target check-hbm-usage shape-split check-double-row check-mx-scales "
-    "match-cores convert-nki-to-penguin",
+    "match-cores fence-collectives convert-nki-to-penguin",
     "penguin": "select-engines transpose-via-identity legalize-shapes convert-penguin-to-bir",
     "bir": "order-column-tiles protect-accumulators allocate-memory mark-accumulation-groups "
     "load-activation-tables lower-address-kinds allocate-registers reuse-weights link-cores "
