@@ -13,6 +13,7 @@ from neuron_mlir.dialects.neuron.kernels import arch_of, set_arch
 from neuron_mlir.passes.bir.allocate_memory import AllocateMemoryPass
 from neuron_mlir.passes.bir.allocate_registers import AllocateRegistersPass
 from neuron_mlir.passes.bir.convert_bir_to_isa import ConvertBirToIsaPass
+from neuron_mlir.passes.bir.hoist_loads import HoistLoadsPass
 from neuron_mlir.passes.bir.insert_semaphores import InsertSemaphoresPass
 from neuron_mlir.passes.bir.link_cores import LinkCoresPass
 from neuron_mlir.passes.bir.load_activation_tables import LoadActivationTablesPass
@@ -63,6 +64,7 @@ STAGES: dict[str, tuple[type[ModulePass], ...]] = {
         LoadActivationTablesPass,
         LowerAddressKindsPass,
         AllocateRegistersPass,
+        HoistLoadsPass,
         ReuseWeightsPass,
         LinkCoresPass,
         InsertSemaphoresPass,

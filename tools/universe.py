@@ -17,8 +17,8 @@ _PASSES = {
     "match-cores fence-collectives convert-nki-to-penguin",
     "penguin": "select-engines transpose-via-identity legalize-shapes convert-penguin-to-bir",
     "bir": "order-column-tiles protect-accumulators allocate-memory mark-accumulation-groups "
-    "load-activation-tables lower-address-kinds allocate-registers reuse-weights link-cores "
-    "insert-semaphores select-templates convert-bir-to-isa",
+    "load-activation-tables lower-address-kinds allocate-registers hoist-loads reuse-weights "
+    "link-cores insert-semaphores select-templates convert-bir-to-isa",
     "isa": "emit-descriptors validate-isa interpret",
 }
 """By folder. The pass `shape-split` is the class `ShapeSplitPass` in the file `shape_split.py`."""

@@ -271,6 +271,16 @@ def streamed(x, buffers):
     return out
 
 
+def test_loads_overlap_the_work_on_earlier_tiles(chip):
+    def kernel(x):
+        out = nl.ndarray(x.shape, x.dtype, nl.shared_hbm)
+        for i in range(x.shape[0]):
+            nl.store(out[i], nl.reciprocal(nl.load(x[i])))
+        return out
+
+    assert estimate(kernel, np.zeros((32, 128, 1024), F32)).busy[0]["Vector"] > 0.95
+
+
 def test_the_summary_adds_up(chip):
     x = np.zeros((6, 128, 1024), F32)
     record = estimate(streamed, x, 2).as_dict()
