@@ -78,7 +78,7 @@ def test_every_op_keeps_its_operands_and_properties():
     """The dialect's own tests show each op with its settings."""
     missing = {op for op in NKI.operations if not op.STATE or "share" not in op.STATE[0].name()}
     for path in sorted((ROOT / "test/lit/dialects").glob("*.mlir")):
-        if "invalid" in path.name:
+        if "invalid" in path.name or "loops" in path.name:  # loops have a test of their own
             continue
         text = path.read_text().replace(", first_index = 512", "")  # the compiler's own
         for kernel, *others in programs_of(read_module(make_context(), text.encode(), path.name)):

@@ -37,6 +37,7 @@ from neuron_mlir.dialects.neuron.patterns import join_tile
 from neuron_mlir.passes.base import located
 from neuron_mlir.passes.nki.python import text
 from neuron_mlir.passes.nki.python.calls import call_of, inexpressible
+from neuron_mlir.passes.nki.python.collectives import chain_from, collective_call, rank_query
 from neuron_mlir.passes.nki.python.scope import Scope
 from neuron_mlir.passes.nki.python.text import INDENT, Code, arguments, wrapped
 from neuron_mlir.passes.nki.python.views import Step, dynamic_view, static_view
@@ -118,6 +119,15 @@ class Body:
             for tensor in self._scope.exchanged():
                 yield from wrapped("nisa.core_barrier", arguments(tensor, (0, 1)), indent)
             return
+        if isinstance(op, forms.Collective):
+            self._absorbed.update((links := chain_from(op))[1:])
+            function, named = collective_call(links, self._operand)
+            yield from wrapped(function, text.keywords(named), indent)
+            return
+        if isinstance(op, nki.RankIdOp | nki.RingRankOp):
+            moved = arguments(dst=self._values[op.registers[0]], src=rank_query(op))
+            yield from wrapped("nisa.register_move", moved, indent)
+            return
         refs = dict(op.refs())
         target: Any = refs["dst"].buffer.owner if "dst" in refs else None
         if type(target) is AllocOp and target.prefix is not None and _is_only_printed(target):
@@ -151,7 +161,7 @@ class Body:
         )
 
     def _register(self, op: RegisterOp, indent: str) -> Iterator[str]:
-        first, initial = op.next_op, []
+        first, made = op.next_op, text.call("nisa.register_alloc")
         if _sets(first, op.result):
             if isinstance(first, nki.RegisterLoadOp) and (offset := _only_offset(first)):
                 self._absorbed.add(first)
@@ -159,9 +169,12 @@ class Body:
                 return
             if isinstance(first, nki.RegisterMoveOp) and first.value is not None:
                 self._absorbed.add(first)
-                initial.append(first.value.value.data)
+                made = text.call("nisa.register_alloc", first.value.value.data)
+            if isinstance(first, nki.RankIdOp | nki.RingRankOp):
+                self._absorbed.add(first)
+                made = rank_query(first)
         self._values[op.result] = name = self._scope.names.fresh(op.result.name_hint or "register")
-        yield f"{indent}{name} = {text.call('nisa.register_alloc', *initial)}"
+        yield f"{indent}{name} = {made}"
 
     def _offset(self, op: OffsetOp, indent: str) -> Iterator[str]:
         """Python reads the register where the view is used, which may be too late."""

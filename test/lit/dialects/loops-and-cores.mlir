@@ -51,5 +51,6 @@ func.func @meetings() attributes {neuron.core = 0} {
 }
 
 func.func @other() attributes {neuron.core = 1} {
+  nki.core_barrier
   return
 }
