@@ -62,8 +62,6 @@ class Task:
     rank: int
     routine: Routine
     finish: Callable[[Pieces], None]
-    tape: list[Any] | None = None
-    """Where to keep the messages that it gets."""
     awaited: int | None = None
     """The peer whose message it needs next."""
 
@@ -102,8 +100,6 @@ class Exchange:
                 content = mail.popleft()
                 if not mail:
                     del self._mail[route]
-                if task.tape is not None:
-                    task.tape.append(content)
                 task.awaited = task.routine.send(content)
             self._waiting[route] = task
         except StopIteration as end:

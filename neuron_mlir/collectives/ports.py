@@ -4,7 +4,6 @@ from collections import Counter, deque
 from collections.abc import Hashable, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import partial
-from typing import Any
 
 import numpy as np
 
@@ -19,23 +18,23 @@ from neuron_mlir.numerics.casts import Bits, bits_dtype
 from neuron_mlir.numerics.operand import Masked, Operand
 from neuron_mlir.wire.collectives import RankLists
 
+_NOTHING: Bits = np.empty(0, np.uint8)
 _ROWS = 4
 _SEND_COUNTS, _SEND_OFFSETS, _RECEIVE_COUNTS, _RECEIVE_OFFSETS = range(_ROWS)
 
 
 @dataclass(eq=False)
 class Flight:
-    """A collective that has been triggered."""
+    """One run of a posted op."""
 
     index: int
+    source: Bits
     table: Bits
     """The rows of an all_to_all_v's metadata."""
     done_at: int | None = None
     """The pause of its core during which it finished."""
     pieces: Pieces = field(default_factory=list)
     bytes_sent: int = 0
-    tape: list[Any] = field(default_factory=list)
-    """The messages that it got, if its port records them."""
 
 
 class Port:
@@ -45,10 +44,10 @@ class Port:
         self, context: Context, calls: Sequence[Call], core: int, world: int, exchange: Exchange
     ) -> None:
         self.context, self.calls, self.rank = context, calls, context.rank
-        self._core, self.world, self._exchange = core, world, exchange
+        self.core, self.world, self.exchange = core, world, exchange
         self.pauses = 0
         self.records = False
-        """Whether to keep the messages, for `replay`."""
+        """Whether flights keep their input and output, for a replay."""
         self.flights: dict[int, Flight] = {}
         self.has_news = False
         """Whether a flight has finished since the core last ran."""
@@ -72,12 +71,10 @@ class Port:
         members = members_of(self.rank, groups, self.world)
         return ring_rank(members, channel, self.rank, -iteration)
 
-    def trigger(
-        self, index: int, inputs: Sequence[Operand], metadata: Operand | None = None
-    ) -> Flight:
-        """Read the inputs of a posted op, and start it."""
+    def read(self, index: int, inputs: Sequence[Operand], metadata: Operand | None) -> Flight:
+        """Take the inputs of a posted op, ready for `start`."""
         flat = [operand.cells.reshape(-1) for operand in inputs]
-        source = np.concatenate(flat) if flat else np.empty(0, np.uint8)
+        source = np.concatenate(flat) if flat else _NOTHING
         call, count = self.calls[index], len(self.request(index).members)
         table = metadata.bits().reshape(-1) if metadata else np.zeros((_ROWS, count), np.uint32)
         if table.size % count or table.size // count < _RECEIVE_OFFSETS + call.has_offsets:
@@ -86,16 +83,17 @@ class Port:
         table[_RECEIVE_COUNTS : _RECEIVE_OFFSETS if call.has_offsets else None] = 0  # not inputs
         if call.is_gather:
             table[:_RECEIVE_COUNTS] = table[:_RECEIVE_COUNTS, :1]
-        return self._start(Flight(index, table), source)
+        return Flight(index, source, table)
 
     def land(self, flight: Flight, dst: Operand, metadata: Operand | None = None) -> None:
         """Write what a finished op got."""
         call, request = self.calls[flight.index], self.request(flight.index)
         size = call.room or request.output_size
         bits, is_set = np.empty(size, bits_dtype(dst.dtype)), np.zeros(size, np.bool_)
-        while flight.pieces:
-            start, piece = flight.pieces.pop()
+        for start, piece in flight.pieces:
             bits[start : start + len(piece)], is_set[start : start + len(piece)] = piece, True
+        if not self.records:
+            flight.pieces = []
         if call.rows > 1:
             bits = bits.reshape(len(request.members), call.rows, -1).swapaxes(0, 1)
         if is_set.all():
@@ -107,18 +105,18 @@ class Port:
             is_count[_RECEIVE_COUNTS] = True
             metadata.update(Masked(flight.table, is_count))
 
-    def _start(self, flight: Flight, source: Bits) -> Flight:
+    def start(self, flight: Flight) -> None:
         index = flight.index
         if index in self.flights:
             raise Error("a collective runs once, so it cannot be in a loop", "bad-collective")
         self.flights[index] = flight
-        name, stream = self._names[index], self._stream_of(index)
-        routine = self._routine(flight, source, self._exchange.sender(name, self.rank))
-        tape = flight.tape if self.records else None
-        self._tasks[index] = Task(name, self.rank, routine, partial(self._finish, flight), tape)
-        if stream[0] == index:
-            self._exchange.start(self._tasks[index])
-        return flight
+        name = self.name_of(index)
+        routine = self._routine(flight, flight.source, self.exchange.sender(name, self.rank))
+        if not self.records:
+            flight.source = _NOTHING
+        self._tasks[index] = Task(name, self.rank, routine, partial(self._finish, flight))
+        if self._stream_of(index)[0] == index:
+            self.exchange.start(self._tasks[index])
 
     def is_done(self, flight: Flight) -> bool:
         return flight.done_at is not None and flight.done_at <= self.pauses
@@ -132,10 +130,6 @@ class Port:
             elif head not in self._tasks:
                 yield f"to start {operation}, after an earlier op", operation.op.source
 
-    def replay(self) -> "Port":
-        """A port on which the same ops get the same messages at the same pauses, from no one."""
-        return _Replay(self)
-
     def _stream_of(self, index: int) -> deque[int]:
         return self._streams[self.context.all_posted_ops[index].comm.stream_id]
 
@@ -144,7 +138,7 @@ class Port:
         stream = self._stream_of(flight.index)
         del self._tasks[stream.popleft()]
         if stream and stream[0] in self._tasks:
-            self._exchange.start(self._tasks[stream[0]])
+            self.exchange.start(self._tasks[stream[0]])
 
     def _routine(self, flight: Flight, source: Bits, send: Send) -> Routine:
         operation = self.context.all_posted_ops[flight.index]
@@ -179,22 +173,3 @@ def _chunks(call: Call, rank: int, members: Ranks, table: Bits, side: str) -> di
             message = f"rank {rank} {what} {count} elements at offset {start}, but {room}"
             raise Error(message, "out-of-bounds", call.source)
     return chunks
-
-
-class _Replay(Port):
-    def __init__(self, first: Port) -> None:
-        super().__init__(first.context, first.calls, first._core, first.world, Exchange())
-        self._recorded = first.flights
-
-    def _start(self, flight: Flight, source: Bits) -> Flight:
-        recorded = self._recorded.get(flight.index)
-        if recorded is None or recorded.done_at is None:
-            raise Error("the first run did not finish this collective", "deadlock")
-        flight.done_at = recorded.done_at
-        routine = self._routine(flight, source, lambda peer, content: None)
-        try:
-            for message in (None, *recorded.tape):
-                routine.send(message)
-        except StopIteration as end:
-            flight.pieces = end.value
-        return flight

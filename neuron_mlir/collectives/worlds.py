@@ -42,6 +42,7 @@ class World:
 
 
 def deadlock(stalls: Stalls, size: int) -> Error:
+    stalls = {rank: own for rank, own in stalls.items() if own}  # the rest have run to their end
     stances: dict[tuple[str, Stack], list[int]] = {}
     for rank in sorted(stalls):
         for stall in stalls[rank]:

@@ -56,9 +56,6 @@ class Link(NamedTuple):
     port: Port
     triggers: Mapping[Use, Trigger]
 
-    def replay(self) -> "Link":
-        return Link(self.port.replay(), self.triggers)
-
 
 def triggers_of(
     image: Image, program: CoreImage, streams: Mapping[EngineType, Sequence[Step]]
@@ -154,9 +151,10 @@ def start(core: Core, port: Port, trigger: Trigger) -> tuple[Flight, Complete]:
         )
     dst = _operand(core, region, writes=call.op is not OpType.send)
     metadata = rows and _operand(core, rows, writes=call.writes_counts)
-    flight = port.trigger(number, [_operand(core, r, writes=False) for r in inputs], metadata)
+    flight = port.read(number, [_operand(core, r, writes=False) for r in inputs], metadata)
     if metadata:
         core.note_decision("a collective's counts", flight.table)
+    port.start(flight)
     return flight, lambda: port.land(flight, dst, metadata)
 
 

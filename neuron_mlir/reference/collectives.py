@@ -58,7 +58,8 @@ def carry_on(op: Instruction | None, state: State) -> bool:
         raise error.at(stack_of(op)) from None
     dst, metadata = operands.pop("dst"), operands.pop("metadata", None)
     if state.flight is None:
-        state.flight = port.trigger(len(port.flights), list(operands.values()), metadata)
+        state.flight = port.read(len(port.flights), list(operands.values()), metadata)
+        port.start(state.flight)
     if not port.is_done(state.flight):
         return False
     port.land(state.flight, dst, metadata)

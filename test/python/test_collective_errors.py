@@ -184,14 +184,44 @@ def test_a_fault_of_one_rank_names_it():
         run_ranks(kernel, normal((3, 2, 4)))
 
 
-def test_a_check_follows_unwritten_data_through_a_collective():
-    def kernel(x, rows):
-        padded = hbm()
-        nisa.dma_copy(padded[:2], x)
-        return in_hbm(summed(padded, hbm())[:rows])
+def half_written(x):
+    padded = hbm()
+    nisa.dma_copy(padded[:2], x)
+    return padded
 
-    x = np.ones((2, 2, 4), np.float32)
-    assert (run_ranks(kernel, x, [2, 2])[1] == 2).all()
+
+@pytest.mark.parametrize("schedule", [None, 1])
+def test_a_check_follows_unwritten_data_through_a_collective(schedule):
+    def kernel(x, rows):
+        return in_hbm(summed(summed(half_written(x), hbm()), hbm())[:rows])
+
+    x, options = np.ones((2, 4), np.float32), {"check": True, "schedule": schedule}
+    assert (neuron_mlir.simulate_ranks(kernel, [(x, 2), (x, 2)], **options)[1] == 4).all()
+    with refused("uninitialised", r"\[2:4, 0:4\], where nothing .* result 0 on rank 0"):
+        neuron_mlir.simulate_ranks(kernel, [(x, 3), (x, 2)], **options)
+
+
+def test_a_check_follows_unwritten_data_to_an_index_on_another_rank():
+    def kernel(x):
+        got, unwritten = in_hbm(x), hbm(1, 1, dtype=nl.int32)
+        ncc.collective_permute([unwritten], [got], [(1, 0)])
+        index = nl.load(got)
+        nisa.tensor_scalar(index, index, nl.bitwise_and, 1)
+        picked = in_hbm(in_hbm(nl.zeros((2, 1), nl.int32)).ap([[1, 1]], scalar_offset=index))
+        return in_hbm(summed(picked, picked))
+
+    with refused("uninitialised", r"reaches .* on rank 0(.|\n)*note: on rank 1"):
+        run_ranks(kernel, np.zeros((2, 1, 1), np.int32))
+
+
+def test_a_rank_that_fails_is_checked_alone():
+    def kernel(x):
+        summed(a := in_hbm(x), a)
+        index = nl.load(hbm(1, 1, dtype=nl.int32))
+        summed(in_hbm(a.ap([[1, 4]], scalar_offset=index)), hbm(4))
+
+    with refused("uninitialised", "reaches an address"):
+        neuron_mlir.simulate_ranks(kernel, [(normal((4, 4)),)] * 2, check=True)
 
 
 @pytest.mark.parametrize(

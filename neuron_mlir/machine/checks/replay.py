@@ -4,9 +4,11 @@ Kernels compute on unwritten data and then mask or drop it, which is legal. No s
 that from a fault without a rule for every operator, but a replay can: if the outputs and every
 index and branch come out the same for NaN, a huge number and zero, the data did not matter. If
 they differ, bisection finds the read that made the difference.
+
+Collectives carry such data to other ranks, so the ranks of a job replay together. A rank that has
+failed cannot wait for the others, and replays alone with what its collectives first gave it.
 """
 
-from bisect import bisect_left
 from collections.abc import Generator, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple, TypeVar
@@ -14,6 +16,7 @@ from typing import NamedTuple, TypeVar
 import numpy as np
 
 from neuron_mlir.arch import COMMON, Memory
+from neuron_mlir.collectives.replays import Council
 from neuron_mlir.diagnostics import Error, KernelWarning, Stack, past_returns
 from neuron_mlir.machine.checks.checked import CheckedExecution, Checker
 from neuron_mlir.machine.checks.ownership import Foreign, Origin, bytes_of_cells
@@ -24,6 +27,8 @@ from neuron_mlir.machine.schedules import Branches, run_with_pauses
 from neuron_mlir.wire.image import Image, TileInfo
 
 _D = TypeVar("_D", Error, KernelWarning)
+_Reads = list[tuple[int, int]]
+"""Each is a rank, and the number of one of its reads."""
 
 _OTHER_BYTES = (0x7B, 0x00)
 """The first makes a large, finite, positive number of every type."""
@@ -60,9 +65,8 @@ def run_checked(
             raise
         failure = error
     del cores
-    warnings = list(checker.warnings.values())
-    if checker.foreign:
-        warnings = _Replays(image, streams, links, schedule, before, checker, failure).judge()
+    replays = _Replays(image, streams, links, schedule, before, checker, failure)
+    warnings = yield from replays.judge()
     for warning in warnings:
         warning.issue()
     if failure:
@@ -93,52 +97,81 @@ class _Replays:
     first: Checker
     failure: Error | None
 
-    def judge(self) -> list[KernelWarning]:
+    def __post_init__(self) -> None:
+        ports = [link.port for link in self.links]
+        self._council = Council(ports, is_alone=self.failure is not None)
+        self._warnings = dict(self.first.warnings)
+
+    def judge(self) -> Generator[None, None, list[KernelWarning]]:
         """The warnings that hold whatever the foreign data is. Raises if any of it matters."""
-        foreign, self._warnings = self.first.foreign, dict(self.first.warnings)
-        inherited = [n for n, read in foreign.items() if read.origin is Origin.inherited]
-        unowned = [n for n, read in foreign.items() if read.origin is not Origin.inherited]
-        for byte in _OTHER_BYTES if unowned else ():
-            if self._effect(unowned, byte, screens=True):
-                raise _error(*self._culprit(unowned, byte))
+        own = {n: read.origin is Origin.inherited for n, read in self.first.foreign.items()}
+        inherited: _Reads = []
+        unowned: _Reads = []
+        for rank, reads in (yield from self._council.poll(own)).items():
+            for number, is_inherited in reads.items():
+                (inherited if is_inherited else unowned).append((rank, number))
+        if finding := (yield from self._finding(unowned, screens=True)):
+            raise _error(*finding)
         warnings = list(self._warnings.values())
-        for byte in _OTHER_BYTES if inherited else ():
-            if self._effect(inherited, byte):
-                return [*warnings, _inheritance(*self._culprit(inherited, byte))]
-        return warnings
+        finding = yield from self._finding(inherited, screens=False)
+        return [*warnings, _inheritance(*finding)] if finding else warnings
 
-    def _culprit(self, reads: list[int], byte: int) -> tuple[Foreign, _Effect]:
-        effects: dict[int, _Effect | None] = {}
+    def _finding(
+        self, reads: _Reads, *, screens: bool
+    ) -> Generator[None, None, tuple[Foreign, _Effect] | None]:
+        """The first read that matters, and its effect, if that read is this rank's."""
+        for byte in _OTHER_BYTES if reads else ():
+            if effect := (yield from self._effect(reads, byte, screens=screens)):
+                break
+        else:
+            return None
+        harmless, enough = 0, len(reads)
+        while enough - harmless > 1:
+            middle = (harmless + enough) // 2
+            if found := (yield from self._effect(reads[:middle], byte)):
+                enough, effect = middle, found
+            else:
+                harmless = middle
+        rank, number = reads[enough - 1]
+        return (self.first.foreign[number], effect) if rank == self._council.rank else None
 
-        def matters(last: int) -> bool:
-            effects[last] = self._effect(reads[: last + 1], byte)
-            return effects[last] is not None
-
-        last = bisect_left(range(len(reads)), True, key=matters)
-        effect = effects[last]
-        assert effect is not None
-        return self.first.foreign[reads[last]], effect
-
-    def _effect(self, reads: list[int], byte: int, *, screens: bool = False) -> _Effect | None:
+    def _effect(
+        self, reads: _Reads, byte: int, *, screens: bool = False
+    ) -> Generator[None, None, _Effect | None]:
         """What changes when these reads find `byte`. If it `screens`, warnings must recur."""
+        own = [number for rank, number in reads if rank == self._council.rank]
+        effects = yield from self._council.poll((yield from self._replay(own, byte, screens)))
+        if effect := effects[self._council.rank]:
+            return effect
+        others = (e._replace(what=f"{e.what} on rank {r}") for r, e in effects.items() if e)
+        return next(others, None)
+
+    def _replay(
+        self, reads: list[int], byte: int, screens: bool
+    ) -> Generator[None, None, _Effect | None]:
         poison = {**self.first.poison, **{n: (self.first.foreign[n], byte) for n in reads}}
         replay = _Replay(self.before.copy(), poison, self.first)
         cores = [
             WatchedExecution(WatchedCore(self.image, number, replay), engines)
             for number, engines in enumerate(self.streams)
         ]
-        failure = None
+        ports, failure = self._council.replay_ports(), None
+        links = [link._replace(port=port) for link, port in zip(self.links, ports, strict=True)]
         try:
-            for _ in run_with_pauses(cores, [link.replay() for link in self.links], self.schedule):
-                pass
+            for _ in run_with_pauses(cores, links, self.schedule):
+                for port in ports:
+                    yield from port.catch_up()
         except _Diverged as divergence:
             effect: _Effect = divergence.args[0]
             return effect
         except Error as error:
             failure = error
+        finally:
+            for port in ports:
+                port.serve_the_rest()
         if screens:
             self._warnings = {k: w for k, w in self._warnings.items() if k in replay.warnings}
-        if (failure is None) != (self.failure is None):
+        if (failure and failure.code) != (self.failure and self.failure.code):
             error_ = failure or self.failure
             return _Effect("an index", error_.stack if error_ else ())
         return None if failure else _changed_output(self.first.hbm, replay.hbm)
