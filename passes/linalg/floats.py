@@ -69,9 +69,9 @@ def activation(function: Activation, x: Term) -> Term:
     return apply(function, F32, x)
 
 
-exp, log, tanh, absolute = (
+exp, log, sqrt, tanh, absolute = (
     partial(activation, f)
-    for f in (Activation.exp, Activation.log, Activation.tanh, Activation.abs)
+    for f in (Activation.exp, Activation.log, Activation.sqrt, Activation.tanh, Activation.abs)
 )
 
 
@@ -140,6 +140,37 @@ def _arctan(x: Term) -> Term:
     return copysign(select(is_large, subtract(math.pi / 2, angle), angle), x)
 
 
+def _arctan2(y: Term, x: Term) -> Term:
+    """The angle within the first octant, mirrored into its own."""
+    rise, run = absolute(y), absolute(x)
+    slope = divide(minimum(rise, run), maximum(rise, run))
+    slope = select(equal(rise, run), cast(greater(run, 0.0), F32), slope)  # 0 / 0 and inf / inf
+    angle = activation(Activation.arctan, slope)
+    angle = select(greater(rise, run), subtract(math.pi / 2, angle), angle)
+    is_left = less(bitcast(cast(x, F32), I32), 0)
+    return copysign(select(is_left, subtract(math.pi, angle), angle), y)
+
+
+def _other_leg(x: Term) -> Term:
+    return sqrt(multiply(subtract(1.0, x), add(1.0, x)))
+
+
+def _arcsinh(x: Term) -> Term:
+    square = multiply(size := absolute(x), size)
+    excess = add(size, divide(square, add(sqrt(add(square, 1.0)), 1.0)))
+    return copysign(_area(size, excess), x)
+
+
+def _arccosh(x: Term) -> Term:
+    above = subtract(x, 1.0)
+    return _area(x, add(above, multiply(sqrt(above), sqrt(add(x, 1.0)))))
+
+
+def _area(x: Term, excess: Term) -> Term:
+    """log(1 + excess), which for a large x is log(2 * x), and might overflow on the way."""
+    return select(greater(x, _WHOLE), add(log(x), math.log(2)), _log1p(excess))
+
+
 def _log1p(x: Term) -> Term:
     """Near 0, the logarithm of the rounded sum, scaled by what the rounding did to x."""
     kept = subtract(total := add(x, 1.0), 1.0)
@@ -204,7 +235,8 @@ OPS: dict[str, Callable[..., Term]] = {
     "math.trunc": trunc,
     "math.round": _round,
     "math.roundeven": _nearest,
-    "math.sqrt": partial(activation, Activation.sqrt),
+    "math.sqrt": sqrt,
+    "math.cbrt": lambda x: copysign(_power(absolute(x), x.filled(1 / 3, F32)), x),
     "math.rsqrt": partial(activation, Activation.rsqrt),
     "math.powf": _power,
     "math.fpowi": _power,
@@ -219,7 +251,13 @@ OPS: dict[str, Callable[..., Term]] = {
     "math.sin": _sine,
     "math.cos": partial(_sine, phase=0.5),
     "math.tan": lambda x: divide(_sine(x), _sine(x, 0.5)),
+    "math.asin": lambda x: _arctan2(x, _other_leg(x)),
+    "math.acos": lambda x: _arctan2(_other_leg(x), x),
     "math.atan": _arctan,
+    "math.atan2": _arctan2,
+    "math.asinh": _arcsinh,
+    "math.acosh": _arccosh,
+    "math.atanh": lambda x: multiply(subtract(_log1p(x), _log1p(multiply(x, -1.0))), 0.5),
     "math.tanh": tanh,
     "math.sinh": lambda x: multiply(subtract(_expm1(x), _expm1(multiply(x, -1.0))), 0.5),
     "math.cosh": lambda x: multiply(add(exp(x), exp(multiply(x, -1.0))), 0.5),

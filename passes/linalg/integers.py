@@ -8,7 +8,18 @@ from functools import partial
 
 from neuron_mlir.numerics.alu import AluOp
 from neuron_mlir.numerics.dtypes import DType
-from neuron_mlir.passes.linalg.floats import BOOL, I32, add, alu, bitcast, cast, select, subtract
+from neuron_mlir.passes.linalg import floats
+from neuron_mlir.passes.linalg.floats import (
+    BOOL,
+    F32,
+    I32,
+    add,
+    alu,
+    bitcast,
+    cast,
+    select,
+    subtract,
+)
 from neuron_mlir.passes.linalg.terms import EXACT_IN_FLOAT, Term
 
 _TESTS = {
@@ -20,6 +31,7 @@ _TESTS = {
     "ge": AluOp.greater_equal,
 }
 _LOW_HALF = 0xFFFF
+_NEARLY_ONE = 1 - 2.0**-18  # further below than a few float32 roundings can add
 
 
 def signed(x: Term) -> Term:
@@ -92,10 +104,63 @@ def _choose(predicate: str, x: Term, y: Term) -> Term:
     return select(compare(predicate, x, y), x, y)
 
 
+_plus, _minus, _times = (
+    partial(_arithmetic, op) for op in (AluOp.add, AluOp.subtract, AluOp.multiply)
+)
+
+
+def _negated(x: Term) -> Term:
+    return _minus(x.filled(0, I32), x)
+
+
+def _absolute(x: Term) -> Term:
+    return _choose("sgt", signed(x), _negated(x))
+
+
+def _divide_unsigned(x: Term, y: Term) -> tuple[Term, Term]:
+    """The quotient and the remainder. No engine divides, so it is estimated in float32.
+
+    Each estimate is too low, and right to 17 bits. After two, the quotient lacks 1 at most.
+    """
+    rest, divisor, parts = unsigned(x), unsigned(y), []
+    inverse = floats.multiply(floats.reciprocal(cast(as_unsigned(divisor), F32)), _NEARLY_ONE)
+    for _ in range(2):
+        estimate = floats.multiply(cast(as_unsigned(rest), F32), inverse)
+        parts.append(bitcast(cast(subtract(estimate, 0.5), DType.uint32), I32))
+        rest = _minus(rest, _times(parts[-1], divisor))
+    last = unsigned(compare("uge", rest, divisor))
+    return _plus(_plus(*parts), last), _minus(rest, _times(last, divisor))
+
+
+def _ceiling_unsigned(x: Term, y: Term) -> Term:
+    quotient, rest = _divide_unsigned(x, y)
+    return _plus(quotient, _is_not_zero(rest))
+
+
+def _divide_signed(x: Term, y: Term, toward: int = 0) -> Term:
+    """The quotient, rounded toward zero or else toward the infinity of that sign."""
+    quotient, rest = _divide_unsigned(_absolute(x), _absolute(y))
+    is_negative = floats.less(alu(AluOp.bitwise_xor, signed(x), signed(y), I32), 0)
+    outward = _plus(quotient, _is_not_zero(rest))
+    negative = _negated(outward if toward < 0 else quotient)
+    return select(is_negative, negative, outward if toward > 0 else quotient)
+
+
+def _is_not_zero(x: Term) -> Term:
+    return unsigned(alu(AluOp.not_equal, x, 0, BOOL))
+
+
 OPS: dict[str, Callable[..., Term]] = {
-    "arith.addi": partial(_arithmetic, AluOp.add),
-    "arith.subi": partial(_arithmetic, AluOp.subtract),
-    "arith.muli": partial(_arithmetic, AluOp.multiply),
+    "arith.addi": _plus,
+    "arith.subi": _minus,
+    "arith.muli": _times,
+    "arith.divui": lambda x, y: _divide_unsigned(x, y)[0],
+    "arith.remui": lambda x, y: _divide_unsigned(x, y)[1],
+    "arith.ceildivui": _ceiling_unsigned,
+    "arith.divsi": _divide_signed,
+    "arith.remsi": lambda x, y: _minus(x, _times(_divide_signed(x, y), y)),
+    "arith.floordivsi": partial(_divide_signed, toward=-1),
+    "arith.ceildivsi": partial(_divide_signed, toward=1),
     "arith.andi": partial(_bitwise, AluOp.bitwise_and, AluOp.logical_and),
     "arith.ori": partial(_bitwise, AluOp.bitwise_or, AluOp.logical_or),
     "arith.xori": partial(_bitwise, AluOp.bitwise_xor, AluOp.logical_xor),
@@ -110,7 +175,5 @@ OPS: dict[str, Callable[..., Term]] = {
     "arith.index_cast": signed,
     "arith.extui": unsigned,
     "arith.trunci": lambda x: x,
-    "math.absi": lambda x: _choose(
-        "sgt", signed(x), _arithmetic(AluOp.subtract, x.filled(0, I32), x)
-    ),
+    "math.absi": _absolute,
 }

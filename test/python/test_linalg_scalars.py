@@ -29,8 +29,11 @@ FLOATS = {
     "math.rsqrt": np.frompyfunc(lambda x: 1 / np.sqrt(x + 0.0), 1, 1),  # a zero loses its sign
     "math.erf": np.frompyfunc(math.erf, 1, 1),
     "math.powf": np.power,
-    "math.atan": np.arctan,
     "math.fma": np.frompyfunc(lambda x, y, z: F32(x * y) + z, 3, 1),
+}
+FLOATS |= {
+    f"math.a{name}": getattr(np, f"arc{name}")
+    for name in ("sin", "cos", "tan", "tan2", "sinh", "cosh", "tanh")
 }
 FLOATS |= {
     name: getattr(np, name[5:], None) for name in floats.OPS.keys() - {*FLOATS, "math.fpowi"}
@@ -118,7 +121,35 @@ def test_integers(dtype, arch):
     wants.append(mapped(f, f"{constant}%r = arith.andi %m, %k : {type}", [a], x * -101 & -101))
     require(f, wants, arch)
     casts = {"extsi", "extui", "trunci", "index_cast", "absi"}
-    assert {name.partition(".")[2] for name in integers.OPS} == {*binary, *casts}
+    assert {name.partition(".")[2] for name in integers.OPS} == {*binary, *casts, *DIVISIONS}
+
+
+DIVISIONS = {
+    "divui": np.floor_divide,
+    "remui": np.remainder,
+    "ceildivui": lambda x, y: -(-x // y),
+    "divsi": lambda x, y: (x - np.fmod(x, y)) // y,
+    "remsi": np.fmod,
+    "floordivsi": np.floor_divide,
+    "ceildivsi": lambda x, y: -(-x // y),
+}
+
+
+@pytest.mark.parametrize(("dtype", "arch"), [(np.int8, "trn1"), (np.int32, "trn2")])
+def test_integer_divisions(dtype, arch):
+    f, type, values = Function(), ELEMENTS[dtype], whole_numbers(dtype)
+    divisors = values >> (np.arange(len(values)) % (8 * values.itemsize)).astype(dtype)
+    x, y = np.meshgrid(values, np.setdiff1d([*values[:9], *divisors], dtype(0)))
+    x = np.concatenate(
+        [x, x // 2 // y * y, x // 2 // y * y - 1], axis=1
+    )  # just at and below a step
+    inputs, wants = [f.argument(x), f.argument(y := np.tile(y, 3))], []
+    for op, function in DIVISIONS.items():
+        for divisor, name in ((y, "%b"), (np.full_like(y, -7), "%k"))[: 1 + op.startswith("div")]:
+            wide = ((unsigned(v) if "ui" in op else v).astype(np.int64) for v in (x, divisor))
+            line = f"%k = arith.constant -7 : {type}\n%r = arith.{op} %a, {name} : {type}"
+            wants.append(mapped(f, line, inputs, function(*wide).astype(dtype)))
+    require(f, wants, arch)
 
 
 def test_casts(chip):

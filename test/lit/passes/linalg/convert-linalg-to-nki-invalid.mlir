@@ -1,13 +1,13 @@
 // RUN: EACH -p convert-linalg-to-nki | filecheck %s
 
-// CHECK: invalid.mlir:8: error: convert-linalg-to-nki does not support math.asin [unsupported]
-func.func @f(%x: tensor<4xf32>) {
+// CHECK: invalid.mlir:8: error: convert-linalg-to-nki does not support math.ipowi [unsupported]
+func.func @f(%x: tensor<4xi32>) {
   %y = linalg.generic {indexing_maps = [affine_map<(i) -> (i)>, affine_map<(i) -> (i)>], iterator_types = ["parallel"]}
-      ins(%x : tensor<4xf32>) outs(%x : tensor<4xf32>) {
-  ^bb0(%a: f32, %out: f32):
-    %r = math.asin %a : f32
-    linalg.yield %r : f32
-  } -> tensor<4xf32>
+      ins(%x : tensor<4xi32>) outs(%x : tensor<4xi32>) {
+  ^bb0(%a: i32, %out: i32):
+    %r = math.ipowi %a, %a : i32
+    linalg.yield %r : i32
+  } -> tensor<4xi32>
   return
 }
 
