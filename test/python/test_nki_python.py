@@ -5,11 +5,13 @@ import io
 import runpy
 
 import nki
+import nki.collectives as ncc
 import nki.isa as nisa
 import nki.language as nl
 import numpy as np
 import pytest
-from support import BF16, ROOT, normal, small_integers, stored, tile
+from linalg_support import converted
+from support import BF16, ROOT, assert_same, in_hbm, normal, small_integers, stored, tile
 
 import neuron_mlir
 from neuron_mlir import dialects
@@ -18,6 +20,7 @@ from neuron_mlir.dialects.neuron.cores import only_program, programs_of
 from neuron_mlir.dialects.neuron.kernels import arch_of
 from neuron_mlir.dialects.reader import make_context, read_module
 from neuron_mlir.nki import kernel as front_end
+from neuron_mlir.nki import ranks
 from neuron_mlir.numerics.casts import numpy_dtype
 from neuron_mlir.passes.nki.python import NkiPythonTarget
 
@@ -52,7 +55,20 @@ def both_ways(monkeypatch):
         assert outcome(hbm) == outcome(again)
         return hbm
 
+    def traced_twice(*args, **options):
+        module, arrays = front_end.traced(*args, **options)
+        sources.append(printed(module))
+        return traced_again(module), arrays
+
+    def ranks_twice(*args, **options):
+        with monkeypatch.context() as patch:
+            patch.setattr(ranks, "traced", traced_twice)
+            again = ranks.simulate_ranks(*args, **options)
+        np.testing.assert_equal(results := ranks.simulate_ranks(*args, **options), again)
+        return results
+
     monkeypatch.setattr(front_end, "launch", twice)
+    monkeypatch.setattr(neuron_mlir, "simulate_ranks", ranks_twice)
     monkeypatch.setenv("NEURON_PLATFORM_TARGET_OVERRIDE", "trn3")
     return sources
 
@@ -64,6 +80,16 @@ EXAMPLES = [p for p in sorted((ROOT / "examples").glob("*.py")) if "@nki.jit" in
 def test_the_examples(example, both_ways):
     runpy.run_path(str(example), run_name="__main__")
     assert both_ways
+
+
+@pytest.mark.parametrize("name", ["mlp", "attention"])
+def test_the_linalg_examples(name):
+    path = ROOT / f"examples/linalg/{name}.mlir"
+    module = converted(path.read_text())
+    buffers = map(buffer_of, only_program(module)[0].args)
+    arrays = [normal(buffer.shape, numpy_dtype(buffer.dtype)) for buffer in buffers]
+    results = (neuron_mlir.compile(m).run(*arrays) for m in (module, traced_again(module)))
+    assert_same(*results)
 
 
 def instructions(module):
@@ -149,6 +175,19 @@ def test_two_cores(both_ways):
     x = small_integers((2, 4, 8))
     np.testing.assert_array_equal(kernel[2](x), x * np.float32([3, 2]).reshape(2, 1, 1))
     assert "launched as kernel[2]" in both_ways[0]
+
+
+def test_ranks(both_ways):
+    def kernel(x):
+        own = x.ap([[1, 3]], scalar_offset=ncc.rank_id())
+        first, second = in_hbm(own), in_hbm(own)
+        ncc.all_reduce([first, second], [first, second], ncc.ReplicaGroup([[0, 1]]), nl.add)
+        return in_hbm(second)
+
+    x = small_integers((2, 3))
+    for out in neuron_mlir.simulate_ranks(kernel, [(x,), (x,)]):
+        assert_same(out, x.sum(0))
+    assert both_ways[0].count("ncc.all_reduce") == 1 and "register_move" not in both_ways[0]
 
 
 @pytest.mark.parametrize(

@@ -179,7 +179,7 @@ class Body:
     def _offset(self, op: OffsetOp, indent: str) -> Iterator[str]:
         """Python reads the register where the view is used, which may be too late."""
         count = self._values[op.register]
-        if not _is_used_at_once(op, op.register):
+        if not (_is_a_rank(op.register) or _is_used_at_once(op, op.register)):
             yield f"{indent}{(copy := self._scope.names.fresh('count'))} = nisa.register_alloc()"
             yield indent + text.call("nisa.register_move", dst=copy, src=count)
             count = copy
@@ -234,6 +234,13 @@ def _is_only_printed(alloc: AllocOp) -> bool:
 
 def _sets(op: Operation | None, register: SSAValue) -> bool:
     return isinstance(op, forms.Sequenced) and op.SETS_REGISTER and op.registers[0] is register
+
+
+def _is_a_rank(register: SSAValue) -> bool:
+    """Whether it holds a rank from its start, and never anything else."""
+    first = register.owner.next_op if isinstance(register.owner, Operation) else None
+    setters = [use.operation for use in register.uses if _sets(use.operation, register)]
+    return setters == [first] and isinstance(first, nki.RankIdOp | nki.RingRankOp)
 
 
 def _only_offset(load: nki.RegisterLoadOp) -> OffsetOp | None:
