@@ -9,6 +9,7 @@ from xdsl.context import Context
 from xdsl.dialects.builtin import ModuleOp
 from xdsl.passes import ModulePass
 
+from neuron_mlir.diagnostics import Error, one_of
 from neuron_mlir.dialects.neuron.kernels import arch_of, set_arch
 from neuron_mlir.passes.bir.allocate_memory import AllocateMemoryPass
 from neuron_mlir.passes.bir.allocate_registers import AllocateRegistersPass
@@ -113,8 +114,15 @@ class NeuronPipelinePass(ModulePass):
 
     name = "neuron-pipeline"
 
+    before: str | None = None
+    """Stop ahead of this pass. A later `neuron-pipeline` takes up from there."""
+
     def apply(self, ctx: Context, op: ModuleOp) -> None:
-        lower(ctx, op)
+        kinds = [kind for passes in STAGES.values() for kind in passes]
+        names = [*(kind.name for kind in kinds), None]
+        if self.before not in names:
+            raise Error(f"before takes {one_of(names[:-1])}, not {self.before}", "usage")
+        lower(ctx, op, done=kinds[names.index(self.before) :])
 
 
 def all_passes() -> dict[str, Callable[[], type[ModulePass]]]:

@@ -2,6 +2,7 @@
 
 from xdsl.ir import Dialect
 
+from neuron_mlir.arch import EngineType, Memory
 from neuron_mlir.dialects.neuron.aliases import AliasOp, IndirectOp, OffsetOp, RowsOp
 from neuron_mlir.dialects.neuron.attributes import (
     ActivationAttr,
@@ -15,34 +16,47 @@ from neuron_mlir.dialects.neuron.attributes import (
     PerfMode,
     PerfModeAttr,
     RankListsAttr,
+    immediate,
+    integer,
 )
 from neuron_mlir.dialects.neuron.buffers import Buffer, buffer_of, buffer_type
-from neuron_mlir.dialects.neuron.instruction import Instruction, Ref
+from neuron_mlir.dialects.neuron.instruction import Instruction, Ref, destination, scalar, source
 from neuron_mlir.dialects.neuron.loops import LoopOp, NextOp
 from neuron_mlir.dialects.neuron.ops import AllocOp, ConstantOp, IdentityOp, ResultOp
 from neuron_mlir.dialects.neuron.patterns import Tile, TileAttr, ViewAttr
 from neuron_mlir.dialects.neuron.registers import RegisterOp, RegisterType
 from neuron_mlir.dialects.neuron.shared import GetSharedOp, SharedOp
+from neuron_mlir.numerics.accumulator import AccumulatorCommand
+from neuron_mlir.numerics.activation import Activation
+from neuron_mlir.numerics.alu import AluOp
+from neuron_mlir.numerics.dtypes import DType
+from neuron_mlir.numerics.views import View
 
 __all__ = [
     "DIALECT",
+    "AccumulatorCommand",
+    "Activation",
     "ActivationAttr",
     "AliasOp",
     "AllocOp",
+    "AluOp",
     "AluOpAttr",
     "Buffer",
     "ChainingAttr",
     "CollectiveTypeAttr",
     "CommandAttr",
     "ConstantOp",
+    "DType",
     "DgeMode",
     "DgeModeAttr",
     "EngineAttr",
+    "EngineType",
     "GetSharedOp",
     "IdentityOp",
     "IndirectOp",
     "Instruction",
     "LoopOp",
+    "Memory",
     "NextOp",
     "OffsetOp",
     "PerfMode",
@@ -56,9 +70,15 @@ __all__ = [
     "SharedOp",
     "Tile",
     "TileAttr",
+    "View",
     "ViewAttr",
     "buffer_of",
     "buffer_type",
+    "destination",
+    "immediate",
+    "integer",
+    "scalar",
+    "source",
 ]
 
 DIALECT = Dialect(

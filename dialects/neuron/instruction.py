@@ -38,7 +38,7 @@ from neuron_mlir.dialects.neuron.attributes import EngineAttr, engine_name
 from neuron_mlir.dialects.neuron.buffers import buffer_of
 from neuron_mlir.dialects.neuron.errors import InvalidIR
 from neuron_mlir.dialects.neuron.ops import display_name, manual_address
-from neuron_mlir.dialects.neuron.patterns import Pattern, PatternAttr, Tile, TileAttr
+from neuron_mlir.dialects.neuron.patterns import Pattern, PatternAttr, Tile, TileAttr, ViewAttr
 from neuron_mlir.dialects.neuron.registers import RegisterType, register_of
 from neuron_mlir.dialects.neuron.settings import SettingsOp
 from neuron_mlir.numerics.dtypes import DType
@@ -53,6 +53,11 @@ class Ref(NamedTuple):
 
     buffer: SSAValue
     pattern: Pattern
+
+    @staticmethod
+    def of(buffer: SSAValue, *box: slice) -> "Ref":
+        """An operand of an `nki` op: the whole buffer, or a range of each leading dimension."""
+        return Ref(buffer, ViewAttr.of(syntax.box_of(buffer_of(buffer), box)))
 
     @property
     def dtype(self) -> DType:

@@ -14,6 +14,7 @@ from xdsl.ir import Attribute, SSAValue
 from xdsl.parser import Parser, UnresolvedOperand
 from xdsl.printer import Printer
 
+from neuron_mlir.diagnostics import Error, caller
 from neuron_mlir.dialects.neuron import attributes
 from neuron_mlir.dialects.neuron.attributes import InlineAttr
 from neuron_mlir.dialects.neuron.buffers import Buffer, buffer_of
@@ -131,6 +132,18 @@ def _parse_box(parser: Parser, buffer: Buffer) -> View:
         shape = ", ".join(f"0:{size}" for size in buffer.shape)
         parser.raise_error(f"expected non-empty ranges within [{shape}]", start)
     return _box(slices, buffer)
+
+
+def box_of(buffer: Buffer, slices: Sequence[slice]) -> View:
+    """What `%buffer[a:b, ...]` names. As in Python, ends and trailing slices may be left out."""
+    given = [*slices, *[slice(None)] * (len(buffer.shape) - len(slices))]
+    if len(given) == len(buffer.shape) and all(type(s) is slice and not s.step for s in given):
+        pairs = zip(given, buffer.shape, strict=True)
+        closed = [slice(s.start or 0, size if s.stop is None else s.stop) for s, size in pairs]
+        if _fits(closed, buffer):
+            return _box(closed, buffer)
+    message = f"expected non-empty slices with no step within {list(buffer.shape)}"
+    raise Error(f"{message}, not {list(slices)}", "bad-view", caller())
 
 
 def _fits(slices: Sequence[slice], buffer: Buffer) -> bool:
