@@ -207,12 +207,37 @@ def test_two_cores_writing_the_same_shared_bytes():
     def kernel(x):
         out = nl.ndarray(x.shape, x.dtype, nl.shared_hbm)
         first = 12 * nl.program_id(0)
-        nisa.dma_copy(out[first : first + 20], x[first : first + 20])
+        nisa.dma_copy(out[first : first + 20], x[:20])
         return out
 
     with refused("core-race", r"writes out\[12:20, 0:16\] while core . may be writing") as caught:
         checked(kernel, X, cores=2)
     assert caught.value.stack[0].line == line_of(kernel, "dma_copy")
+
+
+@pytest.mark.parametrize("schedule", [None, 1, 2])
+def test_cores_may_write_equal_data_to_the_same_bytes(schedule):
+    def kernel(x):
+        both, out = (nl.ndarray(x.shape, x.dtype, nl.shared_hbm) for _ in range(2))
+        overlapping = nl.ds(12 * nl.program_id(0), 20)
+        nisa.dma_copy(both, x)
+        nisa.dma_copy(out[overlapping], both[overlapping])
+        return out
+
+    np.testing.assert_array_equal(checked(kernel, X, cores=2, schedule=schedule), X)
+
+
+@pytest.mark.parametrize("schedule", [None, 1, 2, 3])
+@pytest.mark.parametrize("writer", [0, 1])
+def test_a_repeated_write_still_races_with_a_different_one(schedule, writer):
+    def kernel(x):
+        out = nl.zeros(x.shape, x.dtype, nl.shared_hbm)
+        if nl.program_id(0) == writer:
+            nisa.dma_copy(out, x)
+        return out
+
+    with refused("core-race"):
+        checked(kernel, X, cores=2, schedule=schedule)
 
 
 @pytest.mark.parametrize("schedule", [None, 1, 2])
@@ -252,6 +277,6 @@ def test_scatters_of_two_cores_race_only_on_a_common_row():
 
     rows = np.array([[0, 2, 4, 6], [1, 3, 5, 7]], np.int32)[..., None]
     checked(kernel, X, rows, cores=2)
-    rows[1, 2] = 4
+    rows[1, 1] = 4
     with refused("core-race", r"out\[4:5, 0:16\]"):
         checked(kernel, X, rows, cores=2)

@@ -5,10 +5,10 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from neuron_mlir.arch import EngineType
+from neuron_mlir.arch import EngineType, Memory
 from neuron_mlir.machine.checks.clocks import Clock, Event, Semaphore
 from neuron_mlir.machine.checks.ownership import Foreign, Origin, Ownership
-from neuron_mlir.machine.checks.races import Access, Races
+from neuron_mlir.machine.checks.races import Access, Change, Races
 from neuron_mlir.machine.checks.spaces import Footprint, Site
 from neuron_mlir.machine.checks.watch import Streams, Watch, WatchedCore, WatchedExecution
 from neuron_mlir.machine.checks.watched import Chosen, Rows, Watched
@@ -39,8 +39,10 @@ class Checker(Watch):
         self._poison: dict[int, tuple[Foreign, int]] = {}
         super().__init__(hbm, self._poison)
         self.races, self._ownership = Races(image.arch.core), Ownership()
-        self.accesses: list[tuple[Footprint, bool]] = []
+        self.accesses: list[tuple[Footprint, bool, Change | None]] = []
         """Those of the bundle at work, whose event may not be known yet."""
+        self._has_two_cores = len(streams) > 1
+        self._replaced: Bits | None = None
         names = [
             (core, name)
             for core, engines in enumerate(streams)
@@ -53,15 +55,21 @@ class Checker(Watch):
         self.events: Counter[int] = Counter()
 
     def read(self, operand: Watched, rows: Rows | None) -> Bits:
-        self.accesses.append((operand.footprint_of(rows), False))
+        self.accesses.append((operand.footprint_of(rows), False, None))
         if foreign := self._ownership.read(self.site, operand, rows):
             self.foreign[self.reads + 1] = foreign
             if foreign.origin is not Origin.inherited:
                 self._poison[self.reads + 1] = foreign, FRESH
         return super().read(operand, rows)
 
+    def before_write(self, operand: Watched) -> None:
+        is_shared = self._has_two_cores and operand.space.kind is Memory.HBM
+        self._replaced = operand.inner.cells.copy() if is_shared else None
+
     def write(self, operand: Watched, rows: Rows | None, chosen: Chosen | None) -> None:
-        self.accesses.append((operand.footprint_of(rows), True))
+        old, cells = self._replaced, operand.inner
+        change = None if old is None else Change(cells, np.asarray(old != cells.cells))
+        self.accesses.append((operand.footprint_of(rows), True, change))
         self._ownership.write(self.site, operand, rows, chosen)
 
 
@@ -148,8 +156,9 @@ class CheckedExecution(WatchedExecution):
         races, accesses = self._checker.races, self._checker.accesses
         opcode = engine.steps[event.site.bundle].instruction.opcode
         follows = is_computing and (engine.type is EngineType.PE or opcode in _WRITE_OUT)
-        for footprint, writes in accesses:
-            races.add(Access(footprint, writes, event), follows_engine=follows)
+        for footprint, writes, change in accesses:
+            is_echo = change is not None and not change.cells.any()
+            races.add(Access(footprint, writes, event, is_echo), change, follows_engine=follows)
             if is_computing and self.core.model.shared_ports:
                 races.take_turn(footprint.space, event)
         accesses.clear()

@@ -2,6 +2,9 @@
 
 Engines overlap their own instructions, so that holds within an engine too. The exceptions are
 matmuls, which reach PSUM in order, and a bundle that only writes out what the last one left.
+
+Between cores, a write of what the bytes hold already is harmless. Production kernels often compute
+one result on both cores, and both store it.
 """
 
 from bisect import bisect_left, bisect_right
@@ -9,10 +12,14 @@ from collections import defaultdict
 from collections.abc import Iterator
 from typing import NamedTuple
 
+import numpy as np
+from numpy.typing import NDArray
+
 from neuron_mlir.arch import Core, EngineType, Memory
 from neuron_mlir.diagnostics import Error
 from neuron_mlir.machine.checks.clocks import Event
 from neuron_mlir.machine.checks.spaces import Footprint, Space, tile_at
+from neuron_mlir.numerics.operand import Operand
 
 MOST_ACCESSES = 512
 """How many reads, and how many writes, are remembered for each stretch of a memory."""
@@ -22,6 +29,19 @@ class Access(NamedTuple):
     footprint: Footprint
     writes: bool
     event: Event
+    is_echo: bool = False
+    """A write that changed nothing, or that the other core has repeated."""
+
+
+class Change(NamedTuple):
+    """Which cells of an operand a write to HBM has changed."""
+
+    operand: Operand
+    cells: NDArray[np.bool_]
+
+    def reaches(self, other: Footprint) -> bool:
+        firsts = self.operand.addresses(other.space.memory).ravel()[self.cells.ravel()]
+        return bool(other.holds(firsts, firsts + 1).any())
 
 
 _Entries = dict[tuple[int, object], Access]
@@ -47,19 +67,26 @@ class _History:
                         yield other
 
     def record(self, access: Access) -> None:
-        box = access.footprint
+        box, core = access.footprint, access.event.site.core
         first, end = self._split(box.low), self._split(box.high)
         key = access.event.timeline, box.mask if box.is_solid else box
         stretches = self._stretches[first:end]
         for stretch in stretches:
-            if access.writes and box.is_solid:
+            if access.is_echo:  # what it repeats stays, since a different write would race with it
+                for k, a in stretch[0].items():
+                    is_news = a.event.site.core != core and not a.is_echo
+                    if is_news and box.holds(*a.footprint.runs).all():
+                        stretch[0][k] = a._replace(is_echo=True)
+            elif access.writes and box.is_solid:
                 for entries in stretch:
                     for covered in [
                         k for k, a in entries.items() if not a.footprint.mask & ~box.mask
                     ]:
                         del entries[covered]
             entries = stretch[not access.writes]
-            entries[key] = access
+            # An echo does not make this core's own earlier write harmless.
+            hides_news = access.is_echo and key in entries and not entries[key].is_echo
+            entries[key] = access._replace(is_echo=False) if hides_news else access
             if len(entries) > MOST_ACCESSES:
                 del entries[next(iter(entries))]
         if access.writes and all(len(w) + len(r) == 1 for w, r in stretches):
@@ -81,7 +108,7 @@ class Races:
         self._histories: defaultdict[Space, _History] = defaultdict(_History)
         self._last_users: dict[tuple[Space, EngineType], Event] = {}
 
-    def add(self, access: Access, *, follows_engine: bool) -> None:
+    def add(self, access: Access, change: Change | None, *, follows_engine: bool) -> None:
         """Raise if it races. With `follows_engine`, it comes after its own timeline's events."""
         footprint, event = access.footprint, access.event
         if footprint.low == footprint.high:
@@ -91,10 +118,11 @@ class Races:
             is_behind = other.event.timeline == event.timeline and (
                 follows_engine or other.event.number == event.number
             )
-            if not is_behind and (
+            overlaps = not is_behind and (
                 (footprint.is_solid and other.footprint.is_solid)
                 or len(footprint.shared_with(other.footprint))
-            ):
+            )
+            if overlaps and not _is_harmless(access, change, other):
                 raise _race(access, other)
         history.record(access)
 
@@ -114,8 +142,16 @@ class Races:
             self._last_users[space, engine] = event
 
 
+def _is_harmless(access: Access, change: Change | None, other: Access) -> bool:
+    if access.event.site.core == other.event.site.core:
+        return False
+    if change is None:
+        return other.is_echo
+    return access.is_echo or not change.reaches(other.footprint)
+
+
 def _race(access: Access, other: Access) -> Error:
-    (footprint, writes, (site, *_)), rival = access, other.event.site
+    (footprint, writes, (site, *_), _), rival = access, other.event.site
     space, verb = footprint.space, "writes" if writes else "reads"
     if space.kind is Memory.PSUM:
         place = f"bank {max(footprint.low, other.footprint.low)} of PSUM"

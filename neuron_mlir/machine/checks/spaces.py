@@ -134,6 +134,11 @@ class Footprint:
         is_first = np.diff(starts, prepend=-2 * size) > size
         return starts[is_first], starts[np.roll(is_first, -1)] + size
 
+    def holds(self, starts: Addresses, ends: Addresses) -> NDArray[np.bool_]:
+        """For each of these stretches of bytes, whether it covers all of it."""
+        run = np.searchsorted(self.runs[0], starts, "right") - 1
+        return (run >= 0) & (self.runs[1][run] >= ends)
+
     def shared_with(self, other: "Footprint") -> Addresses:
         """The first and the last byte of some stretches that both cover; none if there are none."""
         (starts, ends), (other_starts, other_ends) = self.runs, other.runs

@@ -57,6 +57,9 @@ class Watch:
             np.copyto(bytes_of_cells(cells), np.uint8(byte), where=foreign.mask(cells.shape))
         return cells
 
+    def before_write(self, operand: Watched) -> None:
+        pass
+
     def write(self, operand: Watched, rows: Rows | None, chosen: Chosen | None) -> None:
         pass
 

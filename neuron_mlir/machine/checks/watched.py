@@ -18,6 +18,9 @@ class Watcher(Protocol):
     def read(self, operand: "Watched", rows: Rows | None) -> Bits:
         """The cells as the instruction is to see them. It looks only at `rows`, if given."""
 
+    def before_write(self, operand: "Watched") -> None:
+        """The cells still hold what the next `write` replaces."""
+
     def write(self, operand: "Watched", rows: Rows | None, chosen: Chosen | None) -> None:
         """Only `rows` are written, if given, or the elements that the data has `chosen`."""
 
@@ -67,18 +70,22 @@ class Watched(Operand):
         return self.inner.addresses(memory)
 
     def store(self, bits: Bits, where: NDArray[Any] | None = None) -> None:
+        self.watcher.before_write(self)
         self.inner.store(bits, where)
         self.watcher.write(self, where, None)
 
     def store_where(self, bits: Bits, chosen: Chosen) -> None:
+        self.watcher.before_write(self)
         self.inner.store_where(bits, chosen)
         self.watcher.write(self, None, chosen)
 
     def update(self, masked: Masked) -> None:
+        self.watcher.before_write(self)
         self.inner.update(masked)
         self.watcher.write(self, None, masked.mask.reshape(-1))
 
     def fill(self, bits: int) -> None:
+        self.watcher.before_write(self)
         self.inner.fill(bits)
         self.watcher.write(self, None, None)
 
