@@ -34,10 +34,11 @@ def test_arithmetic_operators(name):
             into(nisa.tensor_scalar, x, op, c, reverse0=True, like=x),
             into(nisa.tensor_scalar, x, nl.subtract, 1.0, op1=op, operand1=c, like=x),
             into(nisa.tensor_scalar, x, nl.abs, None, op1=op, operand1=2, reverse1=True, like=x),
+            op(x, y, nl.float32),
         )
 
     wanted = function(a, b), function(column, a), function(a - 1, column), function(2, abs(a))
-    for got, want in zip(on_tiles(body, a, b, column), wanted, strict=True):
+    for got, want in zip(on_tiles(body, a, b, column), (*wanted, wanted[0]), strict=True):
         assert_same(got, want.astype(F32))
 
 

@@ -179,6 +179,42 @@ def test_no_reorder_and_the_stray_names(chip):
     assert_same(positive, x > 0)
 
 
+@pytest.mark.parametrize(
+    ("name", "arguments"),
+    [
+        ("prod", (2,)),
+        ("min", ((1, 2),)),
+        ("expand_dims", (2,)),
+        ("logical_not", ()),
+        ("negative", ()),
+    ],
+)
+def test_functions_named_after_numpy_s(name, arguments):
+    x = small_integers((6, 2, 3))
+    got = on_tiles(lambda t: getattr(nl, name)(t, *arguments), x)
+    want = getattr(np, name)(x, *arguments)
+    assert_same(got, want.reshape(-1, 1) if want.ndim == 1 else want.astype(F32))
+
+
+@pytest.mark.parametrize("name", ["affine_range", "sequential_range", "static_range"])
+def test_static_loops_count_as_python_s(name):
+    def body(t):
+        for column in getattr(nl, name)(1, 8, 3):
+            nisa.tensor_tensor(t[:, column], t[:, column], t[:, 0], nl.add)
+        return t
+
+    x = normal((4, 8))
+    assert_same(on_tiles(body, x), x + x[:, :1] * np.isin(np.arange(8), [1, 4, 7]))
+
+
+def test_questions_about_memories_and_the_chip():
+    buffers = nl.sbuf, nl.psum, nl.hbm, nl.shared_hbm, nl.private_hbm
+    questions = nl.is_sbuf, nl.is_psum, nl.is_on_chip, nl.is_hbm
+    answers = [[int(asks(buffer)) for buffer in buffers] for asks in questions]
+    assert answers == [[1, 0, 0, 0, 0], [0, 1, 0, 0, 0], [1, 1, 0, 0, 0], [0, 0, 1, 1, 1]]
+    assert run(nisa.get_nc_sub_version) == 0
+
+
 def test_documented_defaults():
     def kernel(a):
         tile = nl.load(a)
@@ -212,8 +248,9 @@ def test_mistake(code, text, mistake):
 
 
 @pytest.mark.skipif("NKI_REFS" not in os.environ, reason="needs a clone of aws-neuron-sdk")
-def test_names_and_parameters_are_the_documented_ones():
-    stub = Path(os.environ["NKI_REFS"], "aws-neuron-sdk/nki/api/nki/language/__init__.py")
+@pytest.mark.parametrize(("folder", "module"), [("language", nl), ("isa", nisa)])
+def test_names_and_parameters_are_the_documented_ones(folder, module):
+    stub = Path(os.environ["NKI_REFS"], f"aws-neuron-sdk/nki/api/nki/{folder}/__init__.py")
     owners = {"NkiTensor": nl.NkiTensor, "_TileSize": nl.tile_size}
 
     def check(owner, nodes):
@@ -229,4 +266,4 @@ def test_names_and_parameters_are_the_documented_ones():
                     parameters = list(inspect.signature(ours).parameters)
                     assert parameters[: len(documented)] == documented, node.name
 
-    check(nl, ast.parse(stub.read_text()).body)
+    check(module, ast.parse(stub.read_text()).body)

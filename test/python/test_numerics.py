@@ -123,12 +123,16 @@ def test_activation_functions(name, chip):
     x = np.stack([x, x if name in ("log", "sqrt", "rsqrt") else -x])
 
     def body(tile):
-        nisa.activation(tile, getattr(nl, name), tile)
-        return tile
+        op = getattr(nl, name)
+        called = nl.relu(tile) if name == "prelu" else op(tile)  # the first is only an `op`
+        nisa.activation(tile, op, tile)
+        return tile, called
 
     want = np.vectorize(lambda value: float(FUNCTIONS[name](float(value))))(x)
     noise = 1e-9 if name.endswith(("_dx", "_tanh")) else 0  # of the formulas above
-    np.testing.assert_allclose(on_tiles(body, x), want, rtol=3e-7, atol=noise)
+    instruction, called = on_tiles(body, x)
+    np.testing.assert_allclose(instruction, want, rtol=3e-7, atol=noise)
+    np.testing.assert_allclose(called, want, rtol=3e-7, atol=1e-6 if name == "sin" else noise)
 
 
 @pytest.mark.parametrize("name", ["silu", "gelu", "gelu_apprx_tanh", "mish", "softplus"])

@@ -8,7 +8,9 @@ from typing import Any
 from neuron_mlir.nki.isa.constants import dge_mode, oob_mode
 from neuron_mlir.nki.isa.movement import dma_compute, dma_copy, dma_transpose
 from neuron_mlir.nki.isa.registers import register_move
+from neuron_mlir.nki.isa.selection import affine_select
 from neuron_mlir.nki.operands import Operator, tensor
+from neuron_mlir.nki.tensor import NkiTensor
 from neuron_mlir.nki.tracing import NkiInstruction
 
 Call = Callable[..., Any]
@@ -39,11 +41,21 @@ def _by_name(args: tuple[Any, ...], kwargs: dict[str, Any]) -> tuple[tuple[Any, 
     return args[:first], {_KEYWORDS[type(a)]: a for a in args[first:] if a is not None} | kwargs
 
 
+def _affine_select(*args: Any, **kwargs: Any) -> NkiInstruction:
+    """NKI 0.2 had the offset third; that order is told by where the tile stands."""
+    is_number_fourth = len(args) > 3 and not isinstance(args[3], NkiTensor)
+    is_third_taken = len(args) > 2 and "channel_multiplier" in kwargs
+    if "offset" not in kwargs and (is_number_fourth or is_third_taken):
+        return affine_select(*args[:2], *args[3:], **kwargs | {"offset": args[2]})
+    return affine_select(*args, **kwargs)
+
+
 def _register_move(*args: Any, **kwargs: Any) -> NkiInstruction:
     return register_move(*args, **{"src" if k == "imm" else k: v for k, v in kwargs.items()})
 
 
 _ADAPTERS: dict[Call, Call] = {
+    affine_select: _affine_select,
     dma_copy: _dma_copy,
     dma_transpose: _dma_transpose,
     register_move: _register_move,

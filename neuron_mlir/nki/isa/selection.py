@@ -64,19 +64,7 @@ def _moved_ramp(
     return ramp
 
 
-def affine_select(dst: NkiTensor, pattern: Any, *args: Any, **kwargs: Any) -> NkiInstruction:
-    """dst = on_true_tile where `ramp cmp_op 0` holds, else on_false_value.
-
-    After `pattern` come channel_multiplier, on_true_tile, on_false_value, cmp_op and offset.
-    NKI 0.2 had the offset first; that order is told by where the tile stands.
-    """
-    has_two_numbers = len(args) > 1 and not isinstance(args[1], NkiTensor)
-    if "offset" not in kwargs and (has_two_numbers or (args and "channel_multiplier" in kwargs)):
-        args, kwargs = args[1:], kwargs | {"offset": args[0]}
-    return _affine_select(dst, pattern, *args, **kwargs)
-
-
-def _affine_select(
+def affine_select(
     dst: NkiTensor,
     pattern: Any,
     channel_multiplier: int,
@@ -86,6 +74,7 @@ def _affine_select(
     offset: int | VirtualRegister = 0,
     name: str | None = None,
 ) -> NkiInstruction:
+    """dst = on_true_tile where `ramp cmp_op 0` holds, else on_false_value."""
     if isinstance(offset, VirtualRegister):
         ramp = _moved_ramp(dst, pattern, offset, channel_multiplier)
         tensor_scalar(passes := NkiTensor(ramp.shape, DType.uint8), ramp, cmp_op, 0)
