@@ -1,7 +1,7 @@
 """Estimates beside the published times on hardware, as the table of docs/timing.md.
 
-Run it with `make accuracy`, or `neuron-run benchmarks/timing_accuracy.py [WORD ...]` for the rows
-that have one of those words.
+Run it with `neuron-run benchmarks/timing_accuracy.py`, which compiles a million instructions. Words
+after that choose the rows that have one of them.
 """
 
 import statistics

@@ -9,6 +9,7 @@ run ahead of the compute that last read them. Rotation fragments, so if it runs 
 tiles are packed from the bottom instead, and if that fails too, the largest are placed first.
 
 Failing that, tiles are spilled, with a smaller budget each time until the rest can be placed.
+The budget of SBUF leaves room for a few small tiles, so that reloads can still run ahead.
 """
 
 from collections import Counter
@@ -16,6 +17,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cache
 from itertools import accumulate
+from statistics import median_low
 
 from xdsl.dialects.func import FuncOp
 
@@ -34,6 +36,7 @@ from neuron_mlir.passes.bir.spilling import spill
 
 _SBUF_ALIGNMENT = 8  # as in the vendor's allocator; it suits every dtype
 _BUDGETS = (1, 0.875, 0.75, 0.5, 0.25, 0)  # shares of the memory; the rest absorbs fragmentation
+_SPARE_TILES, _SPARE_SHARE = 8, 0.125
 
 
 @dataclass(frozen=True)
@@ -56,12 +59,18 @@ class AllocateMemoryPass(KernelPass):
                 if (share := next(shares, None)) is None:
                     raise _out_of_memory(stranded, own, space).at(stack_of(ops[stranded.first]))
                 warning = warning or _pressure(own, space, ops)
-                spill(own, ops, int(share * (space.stop - space.start)), space.step, arch)
+                spill(own, ops, int(share * _room(own, space)), space.step, arch)
                 ProtectAccumulatorsPass().run(kernel, arch)  # the Vector engine empties PSUM
                 ops = self.ops_of(kernel, "bir", bir.BirOp)
                 tiles = lifetimes(ops)
             if warning:
                 warn(*warning)
+
+
+def _room(tiles: list[Lifetime], space: range) -> int:
+    whole = space.stop - space.start
+    spare = _SPARE_TILES * median_low(_size(tile, space) for tile in tiles)
+    return whole - spare if spare <= _SPARE_SHARE * whole else whole
 
 
 def _allocate(tiles: list[Lifetime], space: range) -> Lifetime | None:

@@ -2,6 +2,7 @@
 
 A load is slow and one set is resident at a time. Each load takes the set that serves the longest
 run of the activations ahead; for covering a sequence with runs, that greedy choice is optimal.
+A dynamic loop whose functions fit one set has its load before it, not in each pass.
 """
 
 from dataclasses import dataclass
@@ -12,6 +13,7 @@ from neuron_mlir.arch import Arch
 from neuron_mlir.dialects import bir
 from neuron_mlir.dialects.neuron import LoopOp, NextOp, forms
 from neuron_mlir.dialects.neuron.attributes import integer
+from neuron_mlir.dialects.neuron.loops import in_order
 from neuron_mlir.passes.base import KernelPass, insert_before
 from neuron_mlir.wire.activation_tables import SETS
 
@@ -26,14 +28,31 @@ class LoadActivationTablesPass(KernelPass):
         # The sets that the latest load could still be. One that was already there has no choice.
         candidates: frozenset[int] = frozenset()
         load: bir.LoadActivationTableOp | None = None
+        changes_tables: list[bool] = []  # for each loop around the op
         for op in self.steps_of(kernel):
-            if type(op) in (LoopOp, NextOp):  # two paths meet here
-                load = None
+            wanted = None
+            if type(op) is LoopOp:
+                wanted = _sets_for(op)
+                changes_tables.append(wanted == frozenset())
+                load = None if changes_tables[-1] else load  # two paths meet here
+            elif type(op) is NextOp:
+                load = None if changes_tables.pop() else load
             elif isinstance(op, bir.LoadActivationTableOp):
                 load, candidates = op, frozenset({op.set.value.data})
             elif isinstance(op, forms.Activating):
-                candidates &= SETS[op.op.data]
+                wanted = SETS[op.op.data]
+            if wanted:
+                candidates &= wanted
                 if load is None or not candidates:
-                    load, candidates = bir.LoadActivationTableOp.of(op.location), SETS[op.op.data]
+                    load, candidates = bir.LoadActivationTableOp.of(op.location), wanted
                     insert_before(op, [load])
                 load.set = integer(min(candidates))
+
+
+def _sets_for(loop: LoopOp) -> frozenset[int] | None:
+    """Those that serve the whole body, or None if it needs no table."""
+    body = in_order(loop.body.block)
+    if any(isinstance(op, bir.LoadActivationTableOp) for op in body):
+        return frozenset()
+    wanted = {SETS[op.op.data] for op in body if isinstance(op, forms.Activating)}
+    return frozenset.intersection(*wanted) if wanted else None

@@ -1,6 +1,7 @@
 """Splitting a tile into stays, between which it lives in a home: SBUF's in HBM, PSUM's in SBUF.
 
 Each stay is a tile of its own that covers straight-line code, so the allocator needs no more.
+A tile that only holds a copy of an unchanging tensor needs no home: each stay loads it again.
 """
 
 from collections import defaultdict
@@ -22,6 +23,7 @@ from neuron_mlir.dialects.neuron import (
     Tile,
     TileAttr,
     buffer_of,
+    forms,
 )
 from neuron_mlir.dialects.neuron.aliases import alias_of
 from neuron_mlir.dialects.neuron.attributes import immediate, immediate_value
@@ -53,7 +55,7 @@ def spill(
     uses = _uses_of_movable(tiles, ops)
     sizes = {t: t.high - t.low + (t.low - t.high) % alignment for t in tiles}
     indices = {tile: sorted({use.time for use in used}) for tile, used in uses.items()}
-    stretches = list(_stretch_numbers(ops))
+    stretches, unchanging = list(_stretch_numbers(ops)), _unchanging_tensors(ops)
     for tile, returns in evictions(tiles, indices, sizes, budget).items():
         stays: list[list[_Use]] = []
         for use in uses[tile]:
@@ -62,7 +64,9 @@ def spill(
             if moved_on or (use.time in returns and use.time != last):
                 stays.append([])
             stays[-1].append(use)
-        if len(stays) > 1 or carrying_loop(tile.alloc, stays[0][0].op):
+        if len(stays) > 1 and _is_reloadable(stays, unchanging):
+            _reload(tile, stays)
+        elif len(stays) > 1 or carrying_loop(tile.alloc, stays[0][0].op):
             _split(tile, stays, arch)
 
 
@@ -133,6 +137,51 @@ def _is_shared(alias: AliasOp, op: Operation) -> bool:
     )
 
 
+def _unchanging_tensors(ops: Sequence[bir.BirOp]) -> set[SSAValue]:
+    """Where cores meet, the other one may write any of them."""
+    if any(forms.SHARED_HBM in op.STATE for op in ops):
+        return set()
+    used = {(ref.buffer, writes) for op in ops for ref, writes in op.accesses()}
+    unwritten = (buffer for buffer, _ in used if (buffer, True) not in used)
+    return {buffer for buffer in unwritten if buffer_of(buffer).memory is Memory.HBM}
+
+
+def _is_reloadable(stays: list[list[_Use]], unchanging: set[SSAValue]) -> bool:
+    """Whether one load is all that writes the tile, and each stay needs as much as it brings."""
+    load, *readers = (use for stay in stays for use in stay)
+    extents = {(min(use.low for use in stay), max(use.high for use in stay)) for stay in stays}
+    return (
+        type(load.op) is bir.DmaCopyOp
+        and "adds" not in load.op.properties
+        and not any(_aliases_of(load.op))
+        and load.op.ref("src").buffer in unchanging
+        and not any(use.writes for use in readers)
+        and extents == {(load.low, load.high)}
+    )
+
+
+def _reload(tile: Lifetime, stays: list[list[_Use]]) -> None:
+    old, load = tile.alloc.result, stays[0][0].op
+    for stay in filter(None, (stays[0][1:], *stays[1:])):
+        new, again = _new_stay(tile, buffer_of(old), stay), load.clone()
+        insert_before(stay[0].op, [again])
+        _retarget(again, old, new)
+    replace(load, [])
+    if not old.uses:
+        replace(tile.alloc, [])
+
+
+def _new_stay(tile: Lifetime, storage: Buffer, stay: Sequence[_Use]) -> SSAValue:
+    """A tile that takes the old one's place in these uses."""
+    old, block = tile.alloc.result, stay[0].op.parent
+    assert block is not None and block.first_op is not None
+    alloc = AllocOp.of(storage, tile.alloc.location, label_of(old))
+    insert_before(block.first_op, [alloc])  # ahead of any alias
+    for user in [each for use in stay for each in reversed((use.op, *_aliases_of(use.op)))]:
+        _retarget(user, old, alloc.result)
+    return alloc.result
+
+
 def _split(tile: Lifetime, stays: list[list[_Use]], arch: Arch) -> None:
     old, in_psum = tile.alloc.result, tile.memory is Memory.PSUM
     partitions, words = buffer_of(old).partitions, -(-buffer_of(old).partition_bytes // _WORD.size)
@@ -153,24 +202,17 @@ def _split(tile: Lifetime, stays: list[list[_Use]], arch: Arch) -> None:
         )
     for number, stay in enumerate(stays):
         first, last = stay[0].op, stay[-1].op
-        assert (
-            first.parent is not None
-            and first.parent.first_op is not None
-            and last.next_op is not None
-        )
-        alloc = AllocOp.of(storage, tile.alloc.location, label_of(old))
-        insert_before(first.parent.first_op, [alloc])  # ahead of any alias
+        assert last.next_op is not None
+        new = _new_stay(tile, storage, stay)
         low, high = min(use.low for use in stay), max(use.high for use in stay)
         if number or is_carried:
             if any(map(_accumulates, stay)):
                 marked = (view for use, view in results if is_carried or use.time < stay[0].time)
-                _mark_again(alloc.result, dict.fromkeys(marked), first)
+                _mark_again(new, dict.fromkeys(marked), first)
                 low, high = tile.low, tile.high
-            insert_before(first, [_move(alloc.result, home.buffer, low, high, first, arch)])
+            insert_before(first, [_move(new, home.buffer, low, high, first, arch)])
         if any(use.writes for use in stay) and (is_carried or stay is not stays[-1]):
-            insert_before(last.next_op, [_move(home.buffer, alloc.result, low, high, last, arch)])
-        for user in [each for use in stay for each in reversed((use.op, *_aliases_of(use.op)))]:
-            _retarget(user, old, alloc.result)
+            insert_before(last.next_op, [_move(home.buffer, new, low, high, last, arch)])
     if not old.uses:
         replace(tile.alloc, [])
 

@@ -46,6 +46,22 @@ def test_the_tile_that_is_needed_last_goes():
     assert [op.name for op in ops].count("bir.dma_copy") == 4 + 2
 
 
+@pytest.mark.parametrize("overwrites", [False, True])
+def test_a_copy_of_a_tensor_is_loaded_again_only_if_that_never_changes(overwrites):
+    x = small_integers((3, 2, 24000))
+
+    def kernel(x):
+        tiles = [nl.load(x[n]) for n in range(3)]
+        if overwrites:
+            nl.store(x[:, :, :1], nl.zeros((3, 2, 1), x.dtype))
+        return [stored(nl.sum(tiles[n], axis=1, keepdims=True)) for n in (0, 1, 2, 0, 1, 2)]
+
+    with spilling("SBUF"):
+        got, ops = run(kernel, x.copy()), lowered(kernel, x, to="bir")
+    assert_same(np.stack(got), np.vstack([x.sum(axis=2, keepdims=True)] * 2))
+    assert any(r.name_hint == "spilled" for op in ops for r in op.operands) == overwrites
+
+
 def test_a_tile_larger_than_sbuf_that_is_used_in_parts():
     def kernel():
         tile = nl.ndarray((2, 4, 30000), nl.float32)

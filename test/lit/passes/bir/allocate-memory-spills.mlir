@@ -41,3 +41,19 @@ func.func @psum() {
   bir.matmult %sum, %x, %x
   return
 }
+
+// A copy of a tensor that nothing writes is not stored. It is loaded where it is needed.
+// CHECK-LABEL: @reloaded
+func.func @reloaded(%x: memref<2x30000xf32, "hbm">) {
+  %a = neuron.alloc : memref<2x30000xf32, "sbuf">
+  %b = neuron.alloc : memref<2x30000xf32, "sbuf">
+  %sum = neuron.alloc : memref<2x1xf32, "sbuf">
+  // CHECK-NOT:  bir.dma_copy
+  // CHECK:      bir.memset %b
+  // CHECK-NEXT: bir.dma_copy %[[A:.*]], %x
+  // CHECK-NEXT: bir.tensor_reduce %sum, %[[A]]
+  bir.dma_copy %a, %x, dge_mode = hwdge, engine = sync
+  bir.memset %b, value = 2.0, engine = vector
+  bir.tensor_reduce %sum, %a, op = add, axes = 1
+  return
+}

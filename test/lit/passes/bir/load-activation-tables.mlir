@@ -22,3 +22,34 @@ func.func @k() {
   bir.activation %x, %x, op = sin
   return
 }
+
+// CHECK-LABEL: @loops
+func.func @loops() {
+  %x = neuron.alloc : memref<8x8xf32, "sbuf">
+  %r = neuron.register
+  // One set serves this loop and what follows it, so no pass loads it again.
+  // CHECK:      bir.load_activation_table set = 6
+  // CHECK-NEXT: neuron.loop
+  // CHECK-NOT:  bir.load_activation_table
+  // CHECK:      op = log
+  neuron.loop(%r) {
+    bir.activation %x, %x, op = exp
+    neuron.next
+  }
+  bir.activation %x, %x, op = log
+  // No set serves this one. After it, the resident set depends on whether it ran.
+  // CHECK-NEXT: neuron.loop
+  // CHECK-NEXT:   bir.load_activation_table
+  // CHECK-NEXT:   op = log
+  // CHECK-NEXT:   bir.load_activation_table
+  // CHECK-NEXT:   op = gelu
+  // CHECK:      bir.load_activation_table
+  // CHECK-NEXT: op = gelu
+  neuron.loop(%r) {
+    bir.activation %x, %x, op = log
+    bir.activation %x, %x, op = gelu
+    neuron.next
+  }
+  bir.activation %x, %x, op = gelu
+  return
+}
