@@ -8,7 +8,9 @@ from hashlib import sha256
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from neuron_mlir.collectives.topology import ALONE, Seat
 from neuron_mlir.diagnostics import Error, SourceLine
+from neuron_mlir.driver.options import current_options, for_rank
 
 if TYPE_CHECKING:
     from neuron_mlir.machine.schedules import Branches
@@ -55,19 +57,22 @@ class Profiler:
         from neuron_mlir.driver.program_files import image_of_file
 
         try:
-            self(image_of_file(self._args.file, self._args.arch), None)
+            seat = Seat(0, current_options().settings({}))
+            self(image_of_file(for_rank(self._args.file, 0), self._args.arch), None, seat)
         except Error as error:
             raise error.at(where) from None
         return 0
 
-    def __call__(self, image: "Image", branches: "Branches | None") -> None:
-        if not self._is_wanted or (key := _fingerprint(image, branches)) in self._seen:
+    def __call__(self, image: "Image", branches: "Branches | None", seat: Seat = ALONE) -> None:
+        if not self._is_wanted or (key := _fingerprint(image, branches, seat)) in self._seen:
             return
         from neuron_mlir.timing.estimate import Estimate
         from neuron_mlir.timing.simulation import simulate
 
         self._seen.add(key)
-        estimate = Estimate(simulate(image, branches, self._args.trips))
+        if self._args.mpi and seat.rank:  # the processes would write over each other
+            return
+        estimate = Estimate(simulate(image, branches, self._args.trips, seat))
         for warning in estimate.warnings:
             warning.issue()
         if self._args.profile:
@@ -92,10 +97,10 @@ class Profiler:
         return path if number == 1 else path.with_name(f"{path.stem}.{number}{path.suffix}")
 
 
-def _fingerprint(image: "Image", branches: "Branches | None") -> bytes:
-    digest = sha256(repr((image.interface.name, image.arch, branches)).encode())
+def _fingerprint(image: "Image", branches: "Branches | None", seat: Seat) -> bytes:
+    digest = sha256(repr((image.interface.name, image.arch, branches, seat.settings)).encode())
     for core in image.cores:
-        digest.update(repr(core.queues).encode())
+        digest.update(repr((core.queues, core.replica_groups)).encode())
         for stream in core.streams.values():
             digest.update(stream)
     return digest.digest()

@@ -13,6 +13,16 @@ OVER_NETWORK, IN_POD = -1, -2
 """What a communicator lists for a peer on another node, in place of its chip."""
 
 
+class Seat(NamedTuple):
+    """A program's place in its job."""
+
+    rank: int = 0
+    settings: Settings = Settings()
+
+
+ALONE = Seat()
+
+
 class System(NamedTuple):
     """The largest instance of a chip."""
 

@@ -1,10 +1,14 @@
 """How kernels run when nothing in the call says: what `neuron-run`'s flags set for a script."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import reduce
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any, Protocol
+
+from neuron_mlir.collectives.settings import Settings
+from neuron_mlir.collectives.topology import ALONE, Seat
 
 if TYPE_CHECKING:
     from neuron_mlir.machine.schedules import Branches
@@ -18,6 +22,10 @@ def for_rank(name: str, rank: int) -> str:
     return name.replace(RANK, str(rank))
 
 
+class Observer(Protocol):
+    def __call__(self, image: "Image", branches: "Branches", seat: Seat = ALONE) -> None: ...
+
+
 @dataclass(frozen=True)
 class RunOptions:
     use_reference: bool = False
@@ -28,7 +36,7 @@ class RunOptions:
     dump: Path | None = None
     check: bool = False
     """Watch the bundles for races, and for unwritten data that comes to matter."""
-    after_run: Callable[["Image", "Branches"], None] = lambda image, branches: None
+    after_run: Observer = lambda image, branches, seat=ALONE: None
     """Is told of each program that has run as bundles."""
     mpi: bool = False
     """Run one rank of each job in this process, and the others in those of `mpiexec`."""
@@ -36,6 +44,11 @@ class RunOptions:
     """Print each collective's algorithm, and why it is no other."""
     collectives: tuple[tuple[str, object], ...] = ()
     """Options for `collectives.Settings`."""
+
+    def settings(self, options: Mapping[str, Any]) -> Settings:
+        """Those of collectives, with a call's own options on top."""
+        layers = [*(dict([pair]) for pair in self.collectives), options]
+        return reduce(Settings.updated, layers, Settings())
 
 
 _current = RunOptions()

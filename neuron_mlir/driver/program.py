@@ -2,12 +2,14 @@
 
 from collections.abc import Sequence
 from functools import cached_property
+from numbers import Integral
 from os import PathLike
 from typing import Any
 
 import numpy as np
 
 from neuron_mlir.arch import Arch
+from neuron_mlir.collectives.topology import Seat
 from neuron_mlir.diagnostics import Error, Stack, caller, warn
 from neuron_mlir.driver.frameworks import as_array, like_arguments
 from neuron_mlir.driver.options import current_options
@@ -61,19 +63,25 @@ class Program:
             raise error.at(caller()) from None
         return deliver(hbm, in_order(interface, arrays, named), caller())
 
-    def estimate(self, /, *arrays: Any, trips: Trips = None) -> Estimate:
+    def estimate(
+        self, /, *arrays: Any, trips: Trips = None, rank: int = 0, **options: Any
+    ) -> Estimate:
         """How long the bundles would take on the chip. No data is needed.
 
         Only loops whose length depends on data need more: `trips`, which is one count for all or
         a count for each source line, or else the arrays, on which it then runs without effect.
+        Collectives are timed as `rank` sees them, with the `options` of `simulate_ranks`.
         """
         branches = None
         try:
+            if not isinstance(rank, Integral) or rank < 0:
+                raise Error(f"a rank is a whole number from 0, not {rank!r}", "bad-argument")
+            seat = Seat(rank, current_options().settings(options))
             if arrays:
                 given = [as_array(array, f"#{i + 1}") for i, array in enumerate(arrays)]
                 interface = self._image.interface
                 branches = self._machine.run(Hbm(interface, bind(interface, given, {})))
-            return Estimate(simulate(self._image, branches, trips))
+            return Estimate(simulate(self._image, branches, trips, seat))
         except Error as error:
             raise error.at(caller()) from None
 

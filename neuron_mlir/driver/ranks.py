@@ -3,13 +3,13 @@
 import warnings
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, nullcontext
-from functools import partial, reduce
+from functools import partial
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from neuron_mlir.collectives.jobs import Rank, on_rank, run_job
 from neuron_mlir.collectives.mpi import mpi_world
 from neuron_mlir.collectives.report import Report
-from neuron_mlir.collectives.settings import Settings
+from neuron_mlir.collectives.topology import Seat
 from neuron_mlir.collectives.worlds import World
 from neuron_mlir.diagnostics import Error, KernelWarning, Stack
 from neuron_mlir.driver.agreement import require_same
@@ -47,8 +47,7 @@ def run_ranks(
     """The memory that each rank of this process leaves. `options` are those of `Settings`."""
     with _warning_once():
         with _job(world, where):
-            layers = [*(dict([pair]) for pair in current_options().collectives), options]
-            settings = reduce(Settings.updated, layers, Settings())
+            settings = current_options().settings(options)
             cases: dict[int, Case] = {}
             for rank in world.ranks:
                 with on_rank(rank, world) if rank else nullcontext():  # the first stands for all
@@ -62,7 +61,7 @@ def run_ranks(
                 memories, ranks = {}, {}
                 for rank, case in cases.items():
                     with on_rank(rank, world):
-                        memories[rank], ranks[rank] = _loaded(case, turn)
+                        memories[rank], ranks[rank] = _loaded(case, turn, Seat(rank, settings))
                 report = run_job(world, settings, ranks)
                 for rank, expected in earlier.items():
                     with on_rank(rank, world):
@@ -73,11 +72,11 @@ def run_ranks(
     return memories, report
 
 
-def _loaded(case: Case, turn: int) -> tuple[Hbm, Rank]:
+def _loaded(case: Case, turn: int, seat: Seat) -> tuple[Hbm, Rank]:
     executor, options = case.executors[turn], current_options()
     hbm = Hbm(executor.interface, bind(executor.interface, case.arrays, case.named))
     if isinstance(executor, Machine):
-        at_end = partial(options.after_run, executor.image)
+        at_end = partial(options.after_run, executor.image, seat=seat)
         return hbm, executor.as_rank(hbm, options.schedule, at_end, check=options.check)
     return hbm, executor.as_rank(hbm)
 

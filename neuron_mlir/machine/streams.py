@@ -1,7 +1,8 @@
 """Streams decoded for execution: each bundle's instruction, waits and updates."""
 
 import operator
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from functools import lru_cache
 from typing import NamedTuple
 
 from neuron_mlir.arch import Arch, EngineType
@@ -62,29 +63,37 @@ class Step(NamedTuple):
 
 def decode_stream(program: CoreImage, engine: EngineType, arch: Arch) -> list[Step]:
     """Validate and decode every bundle of one engine."""
-    steps: list[Step] = []
+    return list(steps_of(program, engine, arch))
+
+
+def steps_of(
+    program: CoreImage, engine: EngineType, arch: Arch, most_shared: int | None = None
+) -> Iterator[Step]:
+    """One at a time. A caller that drops them can bound how many instructions are remembered."""
     seen: dict[bytes, tuple[bytes, Instruction]] = {}
     stream = list(bundles(program.streams[engine]))
     verdicts = rules.stream_violations(stream, engine, arch.generation)
+    index = 0
     try:
-        for bundle, broken in zip(stream, verdicts, strict=True):
+        for index, (bundle, broken) in enumerate(zip(stream, verdicts, strict=True)):
             rules.check(bundle, engine, broken)
+            if len(seen) == most_shared:
+                seen.clear()
             events, operation = split_events(bundle)
             operation, i = seen.get(operation) or seen.setdefault(
                 operation, (operation, decode(operation))
             )
             if not i.opcode.has_header:
-                i = decode(operation, opcode_at(stream, len(steps)))
+                i = decode(operation, opcode_at(stream, index))
             waits = _wait(events.wait_mode, events.wait_idx, events.semaphore_value)
             updates = _update(events.update_mode, events.update_idx, events.semaphore_value)
             if i.opcode is opcodes.EVENT_SEMAPHORE:
                 waits += _wait(i.ext_wait_mode, i.ext_wait_idx, i.ext_wait_value)
                 updates += _update(i.ext_update_mode, i.ext_update_idx, i.ext_update_value)
             posts = ((), updates) if i.opcode in opcodes.COLLECTIVE_TRIGGERS else (updates, ())
-            steps.append(Step(operation, i, waits, *posts))
+            yield Step(operation, i, waits, *posts)
     except Error as error:
-        raise at_bundle(error, program, engine, len(steps)) from None
-    return steps
+        raise at_bundle(error, program, engine, index) from None
 
 
 def cleared_by(i: Instruction) -> range:
@@ -110,6 +119,7 @@ def _wait(mode: int, semaphore: int, value: int) -> tuple[Wait, ...]:
     return (Wait(semaphore, value, *_COMPARISONS[mode]),)
 
 
+@lru_cache(1024)
 def _update(mode: int, semaphore: int, value: int) -> tuple[Update, ...]:
     if mode == UpdateMode.none:
         return ()

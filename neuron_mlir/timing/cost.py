@@ -13,16 +13,23 @@ class Unit(IntEnum):
     DATAPATH = 1
     DIRECT_DMA = 2
     QUEUED_DMA = 3
+    COLLECTIVES = 4
 
     @property
     def is_dma(self) -> bool:
-        return self >= Unit.DIRECT_DMA
+        return self in (Unit.DIRECT_DMA, Unit.QUEUED_DMA)
+
+    @property
+    def is_engine(self) -> bool:
+        """The others work in the background."""
+        return self <= Unit.DATAPATH
 
 
 # A lane is hardware that serves one instruction at a time; a set of them is a bit mask.
 DMA_LANES = (1 << COMMON.num_dma_engines) - 1
 ARRAY_EDGE = COMMON.pe.dimensions.num_rows // COMMON.partitions_per_quadrant
 FIRST_ARRAY_LANE = COMMON.num_dma_engines
+FIRST_STREAM_LANE = FIRST_ARRAY_LANE + ARRAY_EDGE**2
 
 
 class Cost(NamedTuple):

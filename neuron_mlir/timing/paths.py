@@ -17,11 +17,13 @@ from neuron_mlir.machine.registers import alu, is_taken, move
 from neuron_mlir.timing.streams import Op
 from neuron_mlir.wire import opcodes
 from neuron_mlir.wire.codec import Instruction
+from neuron_mlir.wire.enums import RankTarget
 
 Trips = int | Mapping[int, int] | None
 """For the loops that depend on data: one count for all, or a count for each source line."""
 
 _LOADS = (opcodes.TENSOR_LOAD, opcodes.PSEUDO_TENSOR_LOAD)
+_TO_REGISTER = RankTarget.register
 
 
 def check_trips(trips: object) -> None:
@@ -73,6 +75,8 @@ def find_path(
 def _follow(i: Instruction, registers: Registers) -> None:
     """Apply an instruction to the registers. One whose value depends on data is left unset."""
     unknown: Sequence[int] = i.data[: prod(i.num_elem)] if i.opcode in _LOADS else ()
+    if i.opcode is opcodes.RING_RANK or (i.opcode is opcodes.RANK_ID and i.target == _TO_REGISTER):
+        unknown = (i.register,)
     try:
         if i.opcode is opcodes.MOVE:
             move(registers, i)

@@ -16,10 +16,11 @@ from operator import ge
 from typing import Any
 
 from neuron_mlir.arch import COMMON, EngineType
+from neuron_mlir.collectives.topology import ALONE, Seat
 from neuron_mlir.diagnostics import Error
 from neuron_mlir.machine.execution import BARRIER_SEMAPHORE
 from neuron_mlir.machine.schedules import Branches
-from neuron_mlir.machine.streams import Update, Wait, at_bundle
+from neuron_mlir.machine.streams import Update, Wait, at_bundle, cleared_by
 from neuron_mlir.timing.cost import Cost, Unit
 from neuron_mlir.timing.paths import Trips, check_trips, find_path
 from neuron_mlir.timing.speeds import SPEEDS
@@ -27,7 +28,6 @@ from neuron_mlir.timing.streams import Op, read_stream
 from neuron_mlir.timing.timeline import NO_SPAN, Timeline, Track
 from neuron_mlir.wire import opcodes
 from neuron_mlir.wire.codec import Instruction
-from neuron_mlir.wire.enums import ClearMode
 from neuron_mlir.wire.image import Image
 
 _Moment = tuple[float, int]
@@ -71,12 +71,14 @@ class _Engine:
     arrivals: Counter[int] = field(default_factory=Counter)
 
 
-def simulate(image: Image, branches: Branches | None = None, trips: Trips = None) -> Timeline:
+def simulate(
+    image: Image, branches: Branches | None = None, trips: Trips = None, seat: Seat = ALONE
+) -> Timeline:
     check_trips(trips)
     simulation = _Simulation(image)
     for number, program in enumerate(image.cores):
         for engine in program.streams:
-            ops = read_stream(image, program, engine)
+            ops = read_stream(image, program, engine, seat)
             taken = branches[number][engine] if branches else None
             path = find_path(ops, partial(program.source, engine), taken, trips)
             simulation.add_engine(number, engine, ops, path)
@@ -195,11 +197,8 @@ class _Simulation:
             arrival = self._now + self._speeds.landing_ns
             self._at(arrival, self._post, peer, (Update(i.semaphore, 1),), engine.cause)
             yield from self._meet(engine, i.semaphore, 1)
-        elif (
-            i.opcode is opcodes.EVENT_SEMAPHORE_RANGE_CLEAR and i.mode == ClearMode.semaphore_range
-        ):
-            for semaphore in range(i.range_first, i.range_last + 1):
-                engine.core.semaphores[semaphore] = 0
+        for semaphore in cleared_by(i):
+            engine.core.semaphores[semaphore] = 0
         if cost.issue:
             yield cost.issue if i.opcode in _SILENT else self._issue(engine, cost, cost.issue)
 

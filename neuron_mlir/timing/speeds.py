@@ -20,9 +20,18 @@ class Pipeline(NamedTuple):
     """What its sequencer takes to run a wait, or to resume after one."""
 
 
+class Links(NamedTuple):
+    """In bytes per nanosecond: out of a chip, or for the network out of a node."""
+
+    in_node: float
+    in_pod: float | None
+    network: float
+
+
 @dataclass(frozen=True)
 class Speeds:
     engines: dict[EngineType, Pipeline]
+    links: Links
     dma_bytes_per_ns: float
     """Of each of a core's DMA engines."""
     queued_start_ns: float
@@ -60,6 +69,9 @@ class Speeds:
     hbm_transpose_share: float = 0.9
     sbuf_transpose_share: float = 0.5
 
+    hop_ns: float = 1_500
+    network_hop_ns: float = 15_000
+
     launch_ns: float = 12_000 + 1_700
     """The runtime's prologue and epilogue."""
 
@@ -76,6 +88,7 @@ def _engines(tensor: float, vector: float, others: float) -> dict[EngineType, Pi
 
 _TRN1 = Speeds(
     _engines(tensor=2.8, vector=1.12, others=1.4),
+    Links(in_node=384, in_pod=None, network=100),
     dma_bytes_per_ns=17,
     queued_start_ns=830,
     two_input_cycles=2,
@@ -84,6 +97,7 @@ _TRN1 = Speeds(
 )
 _TRN2 = Speeds(
     _engines(tensor=2.4, vector=0.96, others=1.2),
+    Links(in_node=1024, in_pod=256, network=400),
     dma_bytes_per_ns=23,
     queued_start_ns=730,
     two_input_cycles=1,
@@ -92,6 +106,7 @@ _TRN2 = Speeds(
 _TRN3 = replace(
     _TRN2,
     engines=_engines(tensor=2.4, vector=1.2, others=1.2),
+    links=Links(in_node=256, in_pod=320, network=400),
     dma_bytes_per_ns=33,
     scalar_packing=2,
 )

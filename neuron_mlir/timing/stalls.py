@@ -101,7 +101,7 @@ def _link(timeline: Timeline, waiter: int, touched: dict[int, list[_Touch]]) -> 
     mine, theirs = timeline.track_of(waiter), timeline.track_of(awaited)
     if mine.core != theirs.core:
         return Link(waiter, awaited, "on the other core", False)
-    if mine.unit.is_dma or theirs.unit is Unit.SEQUENCER:
+    if not mine.unit.is_engine or theirs.unit is Unit.SEQUENCER:
         return Link(waiter, awaited, "", False)
     pairs = [(a, b) for a in touched[waiter] for b in touched[awaited] if a[1] or b[1]]
     for (tile, writes), (other, wrote) in pairs:

@@ -4,11 +4,14 @@ from functools import cache
 from typing import NamedTuple
 
 from neuron_mlir.arch import Arch, EngineType
+from neuron_mlir.collectives.topology import Seat
 from neuron_mlir.diagnostics import Error
+from neuron_mlir.machine.collectives import RANK_QUERIES, triggers_of
 from neuron_mlir.machine.core import unsupported
 from neuron_mlir.machine.dma import queued_transfer
 from neuron_mlir.machine.registers import SEQUENCER
-from neuron_mlir.machine.streams import Step, Update, Wait, at_bundle, decode_stream
+from neuron_mlir.machine.streams import Step, Update, Wait, at_bundle, decode_stream, steps_of
+from neuron_mlir.timing.collective_costs import collective_costs
 from neuron_mlir.timing.compute_costs import compute_cost
 from neuron_mlir.timing.cost import Cost, Unit
 from neuron_mlir.timing.speeds import SPEEDS
@@ -16,15 +19,23 @@ from neuron_mlir.timing.transfer_costs import transfer_cost
 from neuron_mlir.wire import opcodes
 from neuron_mlir.wire.addresses import split_variable_address
 from neuron_mlir.wire.codec import Instruction
+from neuron_mlir.wire.fields import BUNDLE_BYTES
 from neuron_mlir.wire.image import CoreImage, Image
 from neuron_mlir.wire.opcodes import Opcode
 from neuron_mlir.wire.transfers import COMPLETION, Transfer, direct_transfer
 
-_FREE = (opcodes.SET_ORDERING_MODE, opcodes.BRANCH_LABEL, opcodes.DMA_EXTENSION)
+_MOST_SHARED = 8192
+_FREE = (
+    opcodes.SET_ORDERING_MODE,
+    opcodes.BRANCH_LABEL,
+    opcodes.DMA_EXTENSION,
+    opcodes.COLLECTIVE_EXTENSION,
+)
 _CONTROL = frozenset(
     (
         *_FREE,
         *SEQUENCER,
+        *RANK_QUERIES,
         opcodes.EVENT_SEMAPHORE,
         opcodes.EVENT_SEMAPHORE_RANGE_CLEAR,
         opcodes.NOP,
@@ -46,11 +57,13 @@ class Op(NamedTuple):
     """The instruction, if the sequencer runs it. The others are not kept, to save memory."""
 
 
-def read_stream(image: Image, program: CoreImage, engine: EngineType) -> list[Op]:
+def read_stream(image: Image, program: CoreImage, engine: EngineType, seat: Seat) -> list[Op]:
     arch, variables = image.arch, image.interface.variables
     ids = dict(enumerate(program.variables, 1)) or {id: id for id in variables}
     names = {own: variables[id].name for own, id in ids.items()}
     costs: dict[bytes, Cost] = {}
+    alike: dict[Cost, Cost] = {}
+    collectives = iter(_collectives(image, program, engine, seat))
 
     def start(step: Step, transfer: Transfer, unit: Unit, semaphore: int, gain: int) -> Op:
         tensor = names.get(transfer.dst.variable) or names.get(transfer.src.variable, "")
@@ -58,7 +71,7 @@ def read_stream(image: Image, program: CoreImage, engine: EngineType) -> list[Op
         return Op(cost, step.waits, step.updates, _landing(semaphore, gain))
 
     def read(step: Step) -> Op:
-        operation, i, waits, updates, _ = step
+        operation, i, waits, updates, landing = step
         if i.opcode in _CONTROL:
             return Op(_control_cost(i.opcode, engine, arch), waits, updates, control=i)
         if i.opcode is opcodes.DMA_DIRECT2D:
@@ -66,19 +79,31 @@ def read_stream(image: Image, program: CoreImage, engine: EngineType) -> list[Op
         if i.opcode is opcodes.DMA_TRIGGER:
             transfer, semaphore = queued_transfer(program, i)
             return start(step, transfer, Unit.QUEUED_DMA, semaphore, COMPLETION)
+        if i.opcode in opcodes.COLLECTIVE_TRIGGERS:
+            return Op(next(collectives), waits, updates, landing)
         if not i.opcode.slots and i.opcode not in _WITHOUT_OPERANDS:
             raise unsupported(f"the opcode {i.opcode.name}")
         if operation not in costs:
-            costs[operation] = compute_cost(i, engine, SPEEDS[arch])
+            cost = compute_cost(i, engine, SPEEDS[arch])
+            costs[operation] = alike.setdefault(cost, cost)
         return Op(costs[operation], waits, (), updates)
 
-    steps = decode_stream(program, engine, arch)
     ops: list[Op] = []
-    try:
-        ops.extend(map(read, steps))
-    except Error as error:
-        raise at_bundle(error, program, engine, len(ops)) from None
+    for step in steps_of(program, engine, arch, _MOST_SHARED):
+        try:
+            ops.append(read(step))
+        except Error as error:
+            raise at_bundle(error, program, engine, len(ops)) from None
     return ops
+
+
+def _collectives(image: Image, program: CoreImage, engine: EngineType, seat: Seat) -> list[Cost]:
+    """Those that one engine triggers, in order."""
+    codes = program.streams[engine][::BUNDLE_BYTES]
+    if not any(opcode.code in codes for opcode in opcodes.COLLECTIVE_TRIGGERS):
+        return []
+    triggers = triggers_of(image, program, {engine: decode_stream(program, engine, image.arch)})
+    return collective_costs([trigger.call for trigger in triggers.values()], image, seat)
 
 
 def _direct(i: Instruction) -> Transfer:

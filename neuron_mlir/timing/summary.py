@@ -29,6 +29,7 @@ class Limiter(Enum):
     bandwidth = "DMA bandwidth", "Reuse what is loaded, and spread it over all partitions."
     transfers = "the number of DMA transfers", "Move more with each one: 2 KiB a partition or more."
     dma_latency = "DMA latency", "Load earlier, into more buffers, so that transfers overlap."
+    collectives = "collectives", "Give the engines other work meanwhile, or send less."
     latency = "dependent instructions", "Use larger tiles, or interleave chains."
     control = "registers, loops and barriers", "Do more work in each pass of a dynamic loop."
 
@@ -53,7 +54,7 @@ class Throughput(NamedTuple):
 
 class CoreSummary(NamedTuple):
     busy: dict[str, float]
-    """For each engine, and for DMA, the time in which it works."""
+    """For each engine, for DMA and for any collectives, the time in which it works."""
     tensor: Throughput
     dma: Throughput
 
@@ -105,6 +106,8 @@ def _split(timeline: Timeline, span: int, time: float) -> list[tuple[Limiter, fl
     """A span's time on the path: its own work, and then the delay before what it causes."""
     cost, (_, engine, unit) = timeline.cost[span], timeline.track_of(span)
     held = min(time, timeline.end[span] - timeline.start[span])
+    if cost.unit is Unit.COLLECTIVES:
+        return [(Limiter.collectives, time)]
     if unit.is_dma:
         moving = min(time, cost.busy)
         is_queueing = time <= cost.pitch + 1e-3
@@ -129,16 +132,13 @@ def _core(timeline: Timeline, core: int) -> CoreSummary:
         share = sum(cost.ideal for cost in costs) / (timeline.duration or 1)
         return Throughput(sum(cost.work for cost in costs), len(costs), share)
 
-    busy = {
-        name: timeline.busy(spans([Track(core, engine, unit) for unit in Unit if not unit.is_dma]))
-        for engine, name in ENGINE_NAMES.items()
-    }
-    transfers = spans(
-        [track for track in timeline.tracks if track.core == core and track.unit.is_dma]
-    )
+    groups: dict[str, list[Track]] = {name: [] for name in (*ENGINE_NAMES.values(), "DMA")}
+    for track in timeline.spans_of:
+        if track.core == core:
+            groups.setdefault(track.group, []).append(track)
+    busy = {name: timeline.busy(spans(tracks)) for name, tracks in groups.items()}
     matmuls = spans([Track(core, EngineType.PE, Unit.DATAPATH)])
-    busy["DMA"] = timeline.busy(transfers)
-    return CoreSummary(busy, throughput(matmuls), throughput(transfers))
+    return CoreSummary(busy, throughput(matmuls), throughput(spans(groups["DMA"])))
 
 
 def _lines(timeline: Timeline) -> list[Line]:

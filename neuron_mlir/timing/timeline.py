@@ -41,11 +41,19 @@ class Track(NamedTuple):
             Unit.DATAPATH: engine,
             Unit.DIRECT_DMA: f"DMA from {engine}",
             Unit.QUEUED_DMA: "DMA queue" + f" of {engine}" * (self.engine is not EngineType.SP),
+            Unit.COLLECTIVES: "Collectives",
         }[self.unit]
 
     @property
+    def group(self) -> str:
+        """The row of the summary in which it counts."""
+        if self.unit.is_engine:
+            return ENGINE_NAMES[self.engine]
+        return "DMA" if self.unit.is_dma else self.name
+
+    @property
     def order(self) -> tuple[int, ...]:
-        group = 2 if self.unit.is_dma else int(self.unit is Unit.SEQUENCER)
+        group = int(self.unit is Unit.SEQUENCER) if self.unit.is_engine else 3 - self.unit.is_dma
         return self.core, group, list(ENGINE_NAMES).index(self.engine), self.unit
 
 

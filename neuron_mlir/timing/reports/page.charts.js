@@ -327,7 +327,7 @@ function update(changes = {}) {
   requestAnimationFrame(() => {
     isStale = false;
     const style = getComputedStyle(document.documentElement);
-    const names = ["ink", "muted", "rule", "Tensor", "Vector", "Scalar", "GpSimd", "Sync", "DMA"];
+    const names = ["ink", "muted", "rule", "Tensor", "Vector", "Scalar", "GpSimd", "Sync", "DMA", "Collectives"];
     theme = Object.fromEntries(names.map((name) => [name, style.getPropertyValue(`--${name}`)]));
     for (const chart of charts) chart.redraw();
   });

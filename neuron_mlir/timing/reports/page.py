@@ -21,7 +21,7 @@ from neuron_mlir.timing.occupancy import Stay, Tensor, peak, stays
 from neuron_mlir.timing.reports import words
 from neuron_mlir.timing.reports.words import show_share, show_time
 from neuron_mlir.timing.summary import Summary
-from neuron_mlir.timing.timeline import ENGINE_NAMES, Timeline
+from neuron_mlir.timing.timeline import Timeline
 
 _MOST_LINES = 14
 
@@ -109,7 +109,7 @@ def _spans(timeline: Timeline, lines: dict[SourceLine | None, int]) -> _Json:
         {
             "name": track.name,
             "core": track.core,
-            "group": "DMA" if track.unit.is_dma else ENGINE_NAMES[track.engine],
+            "group": track.group,
             "isMinor": track.unit is Unit.SEQUENCER,
             "spans": _packed(np.diff(own, prepend=0)),
         }
