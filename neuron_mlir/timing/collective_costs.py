@@ -87,7 +87,8 @@ class _Fabric:
 def _play(parts: Mapping[int, Part], fabric: _Fabric) -> dict[int, float]:
     steps = {rank: deque(part.steps) for rank, part in parts.items()}
     arrivals: defaultdict[tuple[int, int], deque[float]] = defaultdict(deque)
-    clocks, awaited = dict.fromkeys(parts, 0.0), set()
+    awaited: set[tuple[int, int]] = set()
+    clocks = dict.fromkeys(parts, 0.0)
     ready = [(0.0, rank) for rank in sorted(parts)]
     while ready:
         now, rank = heappop(ready)

@@ -8,12 +8,12 @@ A dynamic loop whose functions fit one set has its load before it, not in each p
 from dataclasses import dataclass
 
 from xdsl.dialects.func import FuncOp
+from xdsl.ir import Operation
 
 from neuron_mlir.arch import Arch
 from neuron_mlir.dialects import bir
 from neuron_mlir.dialects.neuron import LoopOp, NextOp, forms
 from neuron_mlir.dialects.neuron.attributes import integer
-from neuron_mlir.dialects.neuron.loops import in_order
 from neuron_mlir.passes.base import KernelPass, insert_before
 from neuron_mlir.wire.activation_tables import SETS
 
@@ -49,10 +49,13 @@ class LoadActivationTablesPass(KernelPass):
                 load.set = integer(min(candidates))
 
 
+def loads_tables(loop: Operation | None) -> bool:
+    return loop is not None and any(type(op) is bir.LoadActivationTableOp for op in loop.walk())
+
+
 def _sets_for(loop: LoopOp) -> frozenset[int] | None:
     """Those that serve the whole body, or None if it needs no table."""
-    body = in_order(loop.body.block)
-    if any(isinstance(op, bir.LoadActivationTableOp) for op in body):
+    if loads_tables(loop):
         return frozenset()
-    wanted = {SETS[op.op.data] for op in body if isinstance(op, forms.Activating)}
+    wanted = {SETS[op.op.data] for op in loop.walk() if isinstance(op, forms.Activating)}
     return frozenset.intersection(*wanted) if wanted else None

@@ -19,6 +19,7 @@ from neuron_mlir.numerics.dtypes import FP8_FORMS, DType
 from neuron_mlir.passes.bir.bundles import ENCODERS, collectives, transfers
 from neuron_mlir.passes.bir.bundles.operands import Bundles, Fields, Refs
 from neuron_mlir.passes.bir.bundles.registers import memory_access
+from neuron_mlir.passes.bir.load_activation_tables import loads_tables
 from neuron_mlir.passes.bir.tile_table import TileTable
 from neuron_mlir.wire import opcodes
 from neuron_mlir.wire.addresses import SBUF_VARIABLE
@@ -90,7 +91,8 @@ class StreamBuilder:
             label = self._open_loops.pop()
             self._emit_everywhere(opcodes.COMPARE_BRANCH, _branch(label), op.location)
             self._emit_everywhere(opcodes.BRANCH_LABEL, {"label_id": label + 1}, op.location)
-        self.resident_set = None
+        if loads_tables(op if isinstance(op, LoopOp) else op.parent_op()):
+            self.resident_set = None
         if self._queues[-1]:  # a queue runs in order, so it cannot serve both sides of a branch
             self._queues.append([])
 

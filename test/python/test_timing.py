@@ -202,6 +202,14 @@ def test_alternating_functions_are_bound_by_table_loads():
     assert result.as_dict()["causes"]["tables"] == pytest.approx(16 * 1283e-9)
 
 
+def test_a_loop_that_needs_one_table_loads_it_once():
+    def kernel():
+        for _ in nl.dynamic_range(5):
+            nl.exp(tile(128, 64))
+
+    assert spans_named(estimate(kernel), "activation_table_load") == 1
+
+
 def test_a_core_waits_at_a_barrier_for_the_slower_one():
     def kernel(slow_before, slow_after):
         shared = nl.ndarray((2, 128, 8), nl.float32, nl.shared_hbm)
