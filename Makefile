@@ -26,6 +26,7 @@ docs: $(VENV)/.has-runtime
 
 bench: $(VENV)/.has-runtime
 	$(BIN)/neuron-run benchmarks/compile_rate.py
+	$(BIN)/neuron-run benchmarks/all_reduce.py
 
 clean:
 	rm -rf build $(VENV)
