@@ -38,8 +38,8 @@ class Stall:
     times: int
     total: float
     longest: float
-    at: float
-    """When the longest begins."""
+    span: int
+    """The one that ends the longest."""
     links: list[Link]
     """What a typical one waits for; then, if that was held up in turn by a buffer in use, why."""
 
@@ -65,8 +65,7 @@ def find_stalls(timeline: Timeline, tracks: Iterable[Track], most: int) -> list[
     for (total, gaps), (gap, span), chain in zip(totals, longest, chains, strict=True):
         first, *rest = (_link(timeline, waiter, touched) for waiter in chain[:-1])
         links = [first, *[link for link in rest if link.is_false and not first.is_false][:1]]
-        at = timeline.start[span] - gap
-        stalls.append(Stall(timeline.track_of(span), len(gaps), total, gap, at, links))
+        stalls.append(Stall(timeline.track_of(span), len(gaps), total, gap, span, links))
     return stalls
 
 

@@ -92,9 +92,9 @@ def _summary(timeline: Timeline, summary: Summary, lines: dict[SourceLine | None
             | {
                 "title": words.show_idling(timeline, stall),
                 "why": words.explain(timeline, stall),
-                "at": stall.at,
+                "at": timeline.start[stall.span] - stall.longest,
                 "longest": stall.longest,
-                "span": stall.links[0].waiter,
+                "span": stall.span,
             }
             for stall in summary.stalls
         ],
