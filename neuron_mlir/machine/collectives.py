@@ -57,6 +57,10 @@ class Link(NamedTuple):
     triggers: Mapping[Use, Trigger]
 
 
+def cores_of_job(links: Sequence[Link]) -> int:
+    return links[0].port.world * len(links)
+
+
 def triggers_of(
     image: Image, program: CoreImage, streams: Mapping[EngineType, Sequence[Step]]
 ) -> dict[Use, Trigger]:

@@ -12,15 +12,17 @@ import numpy as np
 from neuron_mlir.numerics.operand import Bytes, fresh_memory
 
 _FEW_CORES = 8
-_DESCRIPTORS_PER_CORE = 3  # a mapping holds one, and the process needs some of its own
+_SPARE_DESCRIPTORS = 64  # a mapping holds one, and the process needs some of its own
 
 
 def on_chip_memory(size: int, cores: int) -> Bytes:
     """Fresh memory. Among many cores it shares its pages with the others' until it is written."""
     if cores > _FEW_CORES and os.name == "posix":
         try:
-            if cores * _DESCRIPTORS_PER_CORE <= os.sysconf("SC_OPEN_MAX"):
-                pages = mmap.mmap(_template(size).fileno(), size, access=mmap.ACCESS_COPY)
+            template = _template(size).fileno()
+            os.close(first_free := os.dup(template))
+            if first_free + _SPARE_DESCRIPTORS < os.sysconf("SC_OPEN_MAX"):
+                pages = mmap.mmap(template, size, access=mmap.ACCESS_COPY)
                 return np.frombuffer(pages, np.uint8)
         except OSError:  # no room for the file, or no descriptor left
             pass

@@ -6,7 +6,7 @@ from functools import partial
 from neuron_mlir.collectives.jobs import Rank, run_alone
 from neuron_mlir.collectives.ports import Port
 from neuron_mlir.machine.checks import run_checked
-from neuron_mlir.machine.collectives import Link, triggers_of
+from neuron_mlir.machine.collectives import Link, cores_of_job, triggers_of
 from neuron_mlir.machine.core import Core
 from neuron_mlir.machine.execution import Execution
 from neuron_mlir.machine.hbm import Hbm
@@ -44,7 +44,7 @@ class Machine:
                 branches = yield from run_checked(image, self._streams, links, hbm, schedule)
             else:
                 cores = [
-                    Execution(Core(image, program, hbm, among=ports[0].world * len(ports)), streams)
+                    Execution(Core(image, program, hbm, cores_of_job(links)), streams)
                     for program, streams in zip(image.cores, self._streams, strict=True)
                 ]
                 branches = yield from run_with_pauses(cores, links, schedule)

@@ -51,6 +51,8 @@ def simulate_ranks(
     try:
         if not isinstance(args_per_rank, Sequence):
             raise Error("args_per_rank is a list, with the arguments of each rank", "bad-argument")
+        if not isinstance(kwargs, Mapping | None):
+            raise Error("kwargs is a dict, with keywords for every rank", "bad-argument")
         target = None if arch is None else get_target(arch)
         with (
             using_options(dataclasses.replace(current_options(), **run)),

@@ -236,3 +236,8 @@ def test_a_rank_that_fails_is_checked_alone():
 def test_a_malformed_job_is_refused(code, text, arguments):
     with refused(code, text):
         neuron_mlir.simulate_ranks(lambda: None, arguments)
+
+
+def test_kwargs_are_a_dict():
+    with refused("bad-argument", "kwargs is a dict"):
+        neuron_mlir.simulate_ranks(lambda: None, [()], "trn2")

@@ -21,7 +21,7 @@ from neuron_mlir.diagnostics import Error, KernelWarning, Stack, past_returns
 from neuron_mlir.machine.checks.checked import CheckedExecution, Checker
 from neuron_mlir.machine.checks.ownership import Foreign, Origin, bytes_of_cells
 from neuron_mlir.machine.checks.watch import Poison, Streams, Watch, WatchedCore, WatchedExecution
-from neuron_mlir.machine.collectives import Link
+from neuron_mlir.machine.collectives import Link, cores_of_job
 from neuron_mlir.machine.hbm import Hbm, describe_region
 from neuron_mlir.machine.schedules import Branches, run_with_pauses
 from neuron_mlir.wire.image import Image, TileInfo
@@ -53,7 +53,7 @@ def run_checked(
     """Run on `hbm`. Raise for a race, or for foreign data that matters; warn of the rest."""
     before, checker, failure = hbm.copy(), Checker(image, streams, hbm), None
     cores = [
-        CheckedExecution(WatchedCore(image, number, checker), engines, checker)
+        CheckedExecution(WatchedCore(image, number, checker, cores_of_job(links)), engines, checker)
         for number, engines in enumerate(streams)
     ]
     for link in links:
@@ -152,7 +152,9 @@ class _Replays:
         poison = {**self.first.poison, **{n: (self.first.foreign[n], byte) for n in reads}}
         replay = _Replay(self.before.copy(), poison, self.first)
         cores = [
-            WatchedExecution(WatchedCore(self.image, number, replay), engines)
+            WatchedExecution(
+                WatchedCore(self.image, number, replay, cores_of_job(self.links)), engines
+            )
             for number, engines in enumerate(self.streams)
         ]
         ports, failure = self._council.replay_ports(), None

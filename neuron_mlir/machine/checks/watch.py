@@ -76,8 +76,8 @@ class Watch:
 
 
 class WatchedCore(Core):
-    def __init__(self, image: Image, number: int, watch: Watch) -> None:
-        super().__init__(image, image.cores[number], watch.hbm)
+    def __init__(self, image: Image, number: int, watch: Watch, among: int) -> None:
+        super().__init__(image, image.cores[number], watch.hbm, among)
         self.number, self.watch = number, watch
         for kind, memory in self.memories.items():
             watch.add(Space(memory, kind, self.model.on_chip(kind).partition_step, core=number))
