@@ -227,6 +227,18 @@ def test_cores_may_write_equal_data_to_the_same_bytes(schedule):
     np.testing.assert_array_equal(checked(kernel, X, cores=2, schedule=schedule), X)
 
 
+@pytest.mark.parametrize("schedule", [None, 1, 2])
+def test_an_unsharded_kernel_may_overwrite_its_output_but_not_update_it(schedule):
+    def kernel(x, updates):
+        out = nl.zeros(x.shape, x.dtype, nl.shared_hbm)
+        nl.store(out, nl.add(nl.load(out if updates else x), 1))
+        return out
+
+    np.testing.assert_array_equal(checked(kernel, X, False, cores=2, schedule=schedule), X + 1)
+    with refused("core-race"):
+        checked(kernel, X, True, cores=2, schedule=schedule)
+
+
 @pytest.mark.parametrize("schedule", [None, 1, 2, 3])
 @pytest.mark.parametrize("writer", [0, 1])
 def test_a_repeated_write_still_races_with_a_different_one(schedule, writer):

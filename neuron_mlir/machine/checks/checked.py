@@ -38,7 +38,9 @@ class Checker(Watch):
         """By the number of the read."""
         self._poison: dict[int, tuple[Foreign, int]] = {}
         super().__init__(hbm, self._poison)
-        self.races, self._ownership = Races(image.arch.core), Ownership()
+        first, last = image.cores[0], image.cores[-1]
+        are_twins = (first.streams, first.queues) == (last.streams, last.queues)
+        self.races, self._ownership = Races(image.arch.core, are_twins=are_twins), Ownership()
         self.accesses: list[tuple[Footprint, bool, Change | None]] = []
         """Those of the bundle at work, whose event may not be known yet."""
         self._has_two_cores = len(streams) > 1

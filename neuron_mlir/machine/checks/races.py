@@ -4,7 +4,8 @@ Engines overlap their own instructions, so that holds within an engine too. The 
 matmuls, which reach PSUM in order, and a bundle that only writes out what the last one left.
 
 Between cores, a write of what the bytes hold already is harmless. Production kernels often compute
-one result on both cores, and both store it.
+one result on both cores, and both store it. Twins, which run the same bundles, may also write the
+same bytes several times over: whichever is last leaves the final value.
 """
 
 from bisect import bisect_left, bisect_right
@@ -103,8 +104,8 @@ class _History:
 
 
 class Races:
-    def __init__(self, model: Core) -> None:
-        self._model = model
+    def __init__(self, model: Core, *, are_twins: bool) -> None:
+        self._model, self._are_twins = model, are_twins
         self._histories: defaultdict[Space, _History] = defaultdict(_History)
         self._last_users: dict[tuple[Space, EngineType], Event] = {}
 
@@ -122,9 +123,18 @@ class Races:
                 (footprint.is_solid and other.footprint.is_solid)
                 or len(footprint.shared_with(other.footprint))
             )
-            if overlaps and not _is_harmless(access, change, other):
+            if overlaps and not self._is_harmless(access, change, other):
                 raise _race(access, other)
         history.record(access)
+
+    def _is_harmless(self, access: Access, change: Change | None, other: Access) -> bool:
+        if access.event.site.core == other.event.site.core:
+            return False
+        if change is None:
+            return other.is_echo
+        if access.is_echo or (self._are_twins and other.writes):
+            return True
+        return not change.reaches(other.footprint)
 
     def take_turn(self, space: Space, event: Event) -> None:
         """Raise if an engine computes in `space` while one that shares its port may."""
@@ -140,14 +150,6 @@ class Races:
                 error = Error(message, "engine-conflict", event.site.source)
                 raise error.noting("make it wait for this", other.site.source)
             self._last_users[space, engine] = event
-
-
-def _is_harmless(access: Access, change: Change | None, other: Access) -> bool:
-    if access.event.site.core == other.event.site.core:
-        return False
-    if change is None:
-        return other.is_echo
-    return access.is_echo or not change.reaches(other.footprint)
 
 
 def _race(access: Access, other: Access) -> Error:
