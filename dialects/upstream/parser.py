@@ -6,6 +6,7 @@ from importlib import import_module
 from typing import Any
 
 import numpy as np
+from xdsl.dialect_interfaces.op_asm import OpAsmDialectInterface
 from xdsl.dialects.builtin import (
     AnyFloat,
     ArrayAttr,
@@ -26,6 +27,7 @@ _LOCATION_ALIAS = re.compile(r"^[ \t]*(#[\w$.-]+)\s*=\s*(?=loc\()", re.MULTILINE
 _BLOB = re.compile(r'<"0x((?:[0-9A-Fa-f]{2})*+)">')
 _HAS_SYNTAX = re.compile(
     r"linalg\.(?!yield|index)|memref\.(copy|cast|global)$|arith\.(ext|trunc)f$"
+    r"|math\.is(nan|inf|finite)$"
 )
 
 
@@ -51,6 +53,19 @@ class UpstreamParser(Parser):
                 return DenseIntOrFPElementsAttr(found, data)
             self._resume_from(start)
         return super().parse_dense_int_or_fp_elements_attr(type)
+
+    @cached_property
+    def _resource_keys(self) -> dict[tuple[str, str], str]:
+        return {}
+
+    def _parse_dialect_resource_handle(
+        self, dialect_name: str, interface: OpAsmDialectInterface
+    ) -> str:
+        """xDSL renames a key that an earlier file has used, but anew each time that it meets it."""
+        key = dialect_name, self.parse_identifier(context_msg=" for resource handle")
+        if key not in self._resource_keys:
+            self._resource_keys[key] = interface.declare_resource(key[1])
+        return self._resource_keys[key]
 
     def _get_op_by_name(self, name: str) -> type[Operation]:
         if not _HAS_SYNTAX.match(name):

@@ -9,15 +9,19 @@ from functools import cache
 from typing import Any
 
 from xdsl.context import Context
+from xdsl.dialect_interfaces.op_asm import OpAsmDialectInterface
 from xdsl.dialects.builtin import (
     AffineMapAttr,
     ArrayAttr,
+    Builtin,
     DenseArrayBase,
+    DenseResourceAttr,
     MemRefType,
     StringAttr,
     TensorType,
     UnitAttr,
     UnregisteredOp,
+    i1,
     i32,
     i64,
 )
@@ -116,6 +120,8 @@ def _fits(kind: type[IRDLOperation], operands: Sequence[SSAValue], properties: A
     definitions = kind.get_irdl_definition().properties
     if not properties.keys() <= definitions.keys():
         return False
+    if isinstance(properties.get("initial_value"), DenseResourceAttr):
+        return False
     if kind is GenericOp or kind.dialect_name() != "linalg":
         return True
     if "indexing_maps" in properties and (
@@ -127,7 +133,7 @@ def _fits(kind: type[IRDLOperation], operands: Sequence[SSAValue], properties: A
 
 
 def _parse_cast(parser: Parser, kind: str) -> dict[str, Any]:
-    """`%a : t to u`, or for a copy `%a, %b : t to u`."""
+    """`%a : t to u`; for a copy `%a, %b : t to u`, and for a test of a float `%a : t`."""
     names = parser.parse_comma_separated_list(
         parser.Delimiter.NONE, parser.parse_unresolved_operand
     )
@@ -137,8 +143,11 @@ def _parse_cast(parser: Parser, kind: str) -> dict[str, Any]:
     attributes = parser.parse_optional_attr_dict()
     parser.parse_punctuation(":")
     types = [parser.parse_type()]
-    parser.parse_keyword("to")
-    types.append(parser.parse_type())
+    if kind.startswith("is"):
+        types.append(TensorType(i1, types[0].shape) if isinstance(types[0], TensorType) else i1)
+    else:
+        parser.parse_keyword("to")
+        types.append(parser.parse_type())
     count = 2 if kind == "copy" else 1
     operands = parser.resolve_operands(names, types[:count], parser.pos)
     return {"operands": operands, "result_types": types[count:], "attributes": attributes}
@@ -158,13 +167,24 @@ def _parse_global(parser: Parser) -> dict[str, Any]:
     if parser.parse_optional_punctuation("=") and not parser.parse_optional_keyword(
         "uninitialized"
     ):
-        parser.parse_keyword("dense")
-        tensor: Any = TensorType(type.element_type, type.shape)
-        properties["initial_value"] = parser.parse_dense_int_or_fp_elements_attr(tensor)
+        properties["initial_value"] = _parse_elements(parser, type)
     attributes = parser.parse_optional_attr_dict()
     if "alignment" in attributes:
         properties["alignment"] = attributes.pop("alignment")
     return {"properties": properties, "attributes": attributes}
+
+
+def _parse_elements(parser: Parser, type: MemRefType) -> Attribute:
+    """A global's value, whose type is left out."""
+    tensor: Any = TensorType(type.element_type, type.shape)
+    if not parser.parse_optional_keyword("dense_resource"):
+        parser.parse_keyword("dense")
+        return parser.parse_dense_int_or_fp_elements_attr(tensor)
+    blobs = Builtin.get_interface(OpAsmDialectInterface)
+    assert blobs is not None
+    with parser.in_angle_brackets():
+        handle = parser._parse_dialect_resource_handle(Builtin.name, blobs)
+    return DenseResourceAttr.from_params(handle, tensor)
 
 
 def _parse_structured(parser: Parser, kind: str) -> dict[str, Any]:

@@ -10,12 +10,13 @@ crowded. A sum of products becomes matmuls that accumulate in one PSUM tile, and
 reduction folds the innermost dimensions of its operand's tiles.
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from math import prod
 
 from xdsl.context import Context
 from xdsl.dialects.builtin import ModuleOp
-from xdsl.dialects.func import FuncOp, ReturnOp
+from xdsl.dialects.func import CallOp, FuncOp, ReturnOp
 from xdsl.ir import Block
 from xdsl.passes import ModulePass
 
@@ -23,8 +24,10 @@ from neuron_mlir.arch import Arch, Memory
 from neuron_mlir.dialects.neuron import Buffer, buffer_type
 from neuron_mlir.dialects.neuron.kernels import arch_of, linalg_functions, mark_kernel, set_arch
 from neuron_mlir.limits import Limit
+from neuron_mlir.passes.base import located
 from neuron_mlir.passes.linalg.dataflow import Outputs, outputs_of
 from neuron_mlir.passes.linalg.instructions import Builder
+from neuron_mlir.passes.linalg.scalars import unsupported
 from neuron_mlir.passes.linalg.schedule import Overwritten, Schedule
 from neuron_mlir.passes.linalg.structured import blaming
 from neuron_mlir.passes.linalg.terms import Argument, Computed, Reduce, Term
@@ -39,13 +42,24 @@ class ConvertLinalgToNkiPass(ModulePass):
     name = "convert-linalg-to-nki"
 
     def apply(self, ctx: Context, op: ModuleOp) -> None:
-        arch = arch_of(op)
-        for function in linalg_functions(op):
+        arch, functions = arch_of(op), linalg_functions(op)
+        _require_uncalled(op, functions)
+        for function in functions:
             outputs = outputs_of(function)
             with blaming(function), paused_gc():
                 _require_feasible(outputs)
                 _replace_body(function, _scheduled(function, outputs, arch))
             set_arch(op, arch)
+
+
+def _require_uncalled(module: ModuleOp, functions: Sequence[FuncOp]) -> None:
+    """A kernel takes HBM buffers, so a call that was left alone would no longer suit it."""
+    names = {function.sym_name.data for function in functions}
+    for call in module.walk() if names else ():
+        if isinstance(call, CallOp) and call.callee.string_value() in names:
+            fix = "run mlir-opt --inline first, or keep the caller in a module of its own"
+            what = f"func.call of {call.callee}, which becomes a kernel; {fix}"
+            raise located(unsupported(what), call)
 
 
 def _scheduled(function: FuncOp, outputs: Outputs, arch: Arch) -> Block:

@@ -8,8 +8,11 @@ from math import prod
 from typing import Any, NamedTuple
 
 import numpy as np
+from xdsl.dialect_interfaces.op_asm import OpAsmDialectInterface
 from xdsl.dialects.builtin import (
+    Builtin,
     DenseIntOrFPElementsAttr,
+    DenseResourceAttr,
     FloatAttr,
     IntegerAttr,
     MemRefType,
@@ -17,7 +20,6 @@ from xdsl.dialects.builtin import (
 )
 from xdsl.dialects.func import FuncOp, ReturnOp
 from xdsl.ir import Attribute, Operation, SSAValue
-from xdsl.traits import SymbolTable
 
 from neuron_mlir.dialects.neuron.errors import InvalidIR
 from neuron_mlir.dialects.neuron.kernels import name_of
@@ -36,6 +38,8 @@ from neuron_mlir.passes.linalg.scalars import unsupported
 from neuron_mlir.passes.linalg.structured import blaming
 from neuron_mlir.passes.linalg.terms import Argument, Constant, Table, Term, along
 
+_BLOB_HEADER = 4  # bytes: a resource starts with its alignment
+
 
 class Outputs(NamedTuple):
     arguments: list[Argument]
@@ -49,29 +53,38 @@ class _Place(NamedTuple):
 
 
 def outputs_of(function: FuncOp) -> Outputs:
-    return _Reader().read(function)
+    return _Reader(function).read()
 
 
 def _static(value: SSAValue) -> View:
     """The layout of a value by itself. That of a memref's type is of no concern here."""
     if min(shape := shape_of(value), default=1) < 1:
         raise unsupported(f"{value.type}; each size must be static and at least 1")
-    view = View.dense(scalars.dtype_of(element_type(value)), shape)
+    view = View.dense(scalars.held_as(element_type(value)), shape)
     Limit.tensor_bytes.require(view.size * view.dtype.size, f"the bytes of {value.type} number")
     return view
 
 
+def _in_hbm(value: SSAValue) -> View:
+    """An argument or a result has to be of the type that it says."""
+    scalars.dtype_of(element_type(value))
+    return _static(value)
+
+
 class _Reader:
-    def __init__(self) -> None:
+    def __init__(self, function: FuncOp) -> None:
+        self._function, beside = function, function.parent.ops if function.parent else ()
+        self._globals = [op for op in beside if name_of(op) == "memref.global"]
+        """Some are unregistered, and so unknown to xDSL's symbol table."""
         self._terms: dict[SSAValue, Term] = {}
         """Of each tensor and scalar, and what each allocation holds now."""
         self._places: dict[SSAValue, _Place] = {}
 
-    def read(self, function: FuncOp) -> Outputs:
-        with blaming(function):
+    def read(self) -> Outputs:
+        with blaming(function := self._function):
             if len(function.body.blocks) != 1:
                 raise unsupported("a function of several blocks")
-            views = [_static(value) for value in function.args]
+            views = [_in_hbm(value) for value in function.args]
         arguments = [Argument(v.shape, i, dtype=v.dtype) for i, v in enumerate(views)]
         for value, argument in zip(function.args, arguments, strict=True):
             self._define(value, terms.whole(argument, function.location))
@@ -79,7 +92,7 @@ class _Reader:
         for op in function.body.block.ops:
             with blaming(op):
                 if isinstance(op, ReturnOp):
-                    results = [self._term(v).at(op.location) for v in op.operands if _static(v)]
+                    results = [self._term(v).at(op.location) for v in op.operands if _in_hbm(v)]
                 else:
                     self._follow(op)
         updates = {
@@ -143,7 +156,8 @@ class _Reader:
 
     def _global(self, op: Operation) -> Term:
         symbol: Any = op.properties["name"]
-        found = SymbolTable.lookup_symbol(op, symbol)
+        name = symbol.root_reference
+        found = next((g for g in self._globals if g.properties.get("sym_name") == name), None)
         if found is None or "constant" not in found.properties:
             raise unsupported(f"{symbol}, which is not a constant memref.global")
         return _dense(op, found.properties["initial_value"])
@@ -258,15 +272,34 @@ def _box(op: Operation, whole: View, shape: Shape, operands: int) -> View:
     return view
 
 
-def _dense(op: Operation, value: Attribute) -> Term:
-    if not isinstance(value, DenseIntOrFPElementsAttr):
+def _contents(value: Attribute) -> bytes:
+    if isinstance(value, DenseIntOrFPElementsAttr):
+        return value.data.data
+    if not isinstance(value, DenseResourceAttr):
         raise unsupported(f"a constant given as {value.name}; write it as dense<...>")
+    blobs = Builtin.get_interface(OpAsmDialectInterface)
+    if not (blob := blobs and blobs.lookup(value.resource_handle.data)):
+        raise InvalidIR("the file's dialect_resources do not have the data of this constant")
+    try:
+        return bytes.fromhex(blob.removeprefix("0x"))[_BLOB_HEADER:]
+    except ValueError:
+        raise InvalidIR("the data of this constant is not in hexadecimal") from None
+
+
+def _dense(op: Operation, value: Attribute) -> Term:
     dtype, _, shape, _ = _static(op.results[0])
-    bits = np.frombuffer(value.data.data, bits_dtype(dtype))
-    if bits.size != prod(shape):
-        raise InvalidIR(f"this constant has {bits.size} elements, unlike {op.results[0].type}")
+    is_wide, data = scalars.is_wide(element_type(op.results[0])), _contents(value)
+    stored = np.dtype(np.int64) if is_wide else np.dtype(bits_dtype(dtype))
+    if len(data) != prod(shape) * stored.itemsize:
+        raise InvalidIR(f"this constant has {len(data)} bytes, unlike {op.results[0].type}")
+    bits, bound = np.frombuffer(data, stored), 0
+    if is_wide:
+        low, high = int(bits.min()), int(bits.max())
+        scalars.require_int32(low)
+        scalars.require_int32(high)
+        bits, bound = bits.astype(bits_dtype(dtype)), max(-low, high)
     bits = np.minimum(bits, 1) if dtype is DType.bool_ else bits
-    term = terms.whole(Table(shape, bits.tobytes(), dtype=dtype), op.location)
+    term = terms.whole(Table(shape, bits.tobytes(), dtype=dtype, bound=bound), op.location)
     if (bits != bits[0]).any():
         return term
     first = to_float(bits[:1], dtype) if dtype.is_float else bits[:1].view(integer_dtype(dtype))

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable
 from functools import partial, reduce
+from itertools import product
 
 import numpy as np
 
@@ -10,7 +11,7 @@ from neuron_mlir.numerics.activation import Activation
 from neuron_mlir.numerics.alu import AluOp
 from neuron_mlir.numerics.casts import from_float, to_float
 from neuron_mlir.numerics.dtypes import DType
-from neuron_mlir.passes.linalg.terms import Special, Term, apply
+from neuron_mlir.passes.linalg.terms import Apply, Special, Term, apply
 
 F32, I32, BOOL = DType.float32, DType.int32, DType.bool_
 Operand = Term | float
@@ -83,7 +84,30 @@ def reciprocal(x: Term) -> Term:
 
 
 def divide(x: Term, y: Term) -> Term:
-    return reciprocal(y) if x.constant == 1 else multiply(x, reciprocal(y))
+    if x.constant == 1:
+        return reciprocal(y)
+    return apply(AluOp.multiply, F32, x, reciprocal(y), divisor=y)
+
+
+def corrected(x: Term) -> Term:
+    """If it is a quotient, with its last bit put right: 41 * (1 / 41) would round down to 0.
+
+    The remainder is found as in Dekker's product, from halves that multiply exactly.
+    """
+    if not isinstance(x.node, Apply) or x.node.divisor is None or x.dtype is not F32:
+        return x
+    rest, inverse, divisor = (
+        t.through(x.index, x.shape) for t in (*x.node.operands, x.node.divisor)
+    )
+    for left, right in product(_halves(x), _halves(divisor)):
+        rest = subtract(rest, multiply(left, right))
+    error = multiply(rest, inverse)
+    return select(greater(absolute(error), 0.0), add(x, error), x)  # an infinity makes it NaN
+
+
+def _halves(x: Term) -> tuple[Term, Term]:
+    high = bitcast(alu(AluOp.bitwise_and, bitcast(x, I32), -(1 << 12), I32), F32)
+    return high, subtract(x, high)
 
 
 def is_number(x: Term) -> Term:
@@ -228,6 +252,9 @@ OPS: dict[str, Callable[..., Term]] = {
     "arith.maxnumf": partial(_ignoring_nan, AluOp.maximum),
     "arith.minnumf": partial(_ignoring_nan, AluOp.minimum),
     "math.absf": absolute,
+    "math.isnan": lambda x: compare("une", x, x),
+    "math.isinf": lambda x: equal(absolute(x), math.inf),
+    "math.isfinite": lambda x: less(absolute(x), math.inf),
     "math.copysign": copysign,
     "math.fma": lambda x, y, z: add(multiply(x, y), z),
     "math.floor": floor,

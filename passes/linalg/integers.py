@@ -146,6 +146,11 @@ def _divide_signed(x: Term, y: Term, toward: int = 0) -> Term:
     return select(is_negative, negative, outward if toward > 0 else quotient)
 
 
+def _zero_extended(x: Term) -> Term:
+    """From 32 bits it loses its bound, since a small negative value becomes a large one."""
+    return bitcast(as_unsigned(x), I32) if x.dtype is I32 else unsigned(x)
+
+
 def _is_not_zero(x: Term) -> Term:
     return unsigned(alu(AluOp.not_equal, x, 0, BOOL))
 
@@ -173,7 +178,7 @@ OPS: dict[str, Callable[..., Term]] = {
     "arith.minui": partial(_choose, "ult"),
     "arith.extsi": signed,
     "arith.index_cast": signed,
-    "arith.extui": unsigned,
+    "arith.extui": _zero_extended,
     "arith.trunci": lambda x: x,
     "math.absi": _absolute,
 }

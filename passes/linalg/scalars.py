@@ -17,10 +17,12 @@ from neuron_mlir.passes.linalg.floats import BOOL, F32, I32, cast
 from neuron_mlir.passes.linalg.terms import Apply, Constant, Special, Term
 
 _WIDE = (IndexType(), i64)
-"""Indices are computed in 32 bits, by these ops, where the result is known to fit."""
+"""These are held in 32 bits, and computed by the ops below, where the result is known to fit."""
 _KEEPS_NARROW = ("index_cast", "extsi", "select", "maxsi", "minsi", "andi", "ori", "xori")
-_MAY_OVERFLOW = ("addi", "subi", "muli")
+_MAY_OVERFLOW = ("addi", "subi", "muli", "extui")
 _TAKES_WIDE = (*_KEEPS_NARROW, *_MAY_OVERFLOW, "cmpi", "trunci", "sitofp", "fpowi")
+_STEPS = ("floor", "ceil", "trunc", "round", "roundeven", "fptosi", "fptoui")
+"""These make a whole unit of an error in the last bit."""
 _INT32 = 1 << 31
 
 
@@ -34,12 +36,32 @@ def dtype_of(element: Attribute) -> DType:
     return dtype
 
 
+def is_wide(element: Attribute) -> bool:
+    return element in _WIDE
+
+
+def held_as(element: Attribute) -> DType:
+    """The dtype of a value that stays inside the kernel."""
+    return I32 if element in _WIDE else dtype_of(element)
+
+
+def require_int32(value: float) -> None:
+    if not -_INT32 <= value < _INT32:
+        raise unsupported(f"the constant {value}, which needs more than 32 bits")
+
+
+def require_narrow(op: Operation, result: Term) -> None:
+    name, type = name_of(op), element_type(op.results[0])
+    if type in _WIDE and name.endswith(_MAY_OVERFLOW) and result.node.magnitude >= _INT32:
+        raise unsupported(f"{name} on {type} values whose result may need more than 32 bits")
+
+
 def scalar_constant(op: Operation, attribute: FloatAttr | IntegerAttr) -> Term:
     """Front ends write constants in 64 bits and then narrow them, so those are taken too."""
     type, value = attribute.type, attribute.value.data
-    dtype = F32 if type == f64 else I32 if type in _WIDE else dtype_of(type)
-    if type in _WIDE and not -_INT32 <= value < _INT32:
-        raise unsupported(f"the constant {value}, which needs more than 32 bits")
+    dtype = F32 if type == f64 else held_as(type)
+    if type in _WIDE:
+        require_int32(value)
     value = int(bool(value)) if dtype is BOOL else value
     return Term(Constant(0, dtype=dtype), (), (), op.location).filled(value, dtype)
 
@@ -56,14 +78,15 @@ def evaluate(op: Operation, operands: Sequence[Term]) -> Term:
         element_type(v) in _WIDE for v in (*op.operands, *op.results)
     ):
         raise unsupported(f"{name} on 64-bit integers")
-    dtype = I32 if type in _WIDE else dtype_of(type)
+    dtype = held_as(type)
     operands = [operand.at(op.location) for operand in operands]
+    if kind in _STEPS:
+        operands = [floats.corrected(operand) for operand in operands]
     if name in floats.OPS:
         return _rounded(floats.OPS[name](*operands), dtype, operands)
     if name in integers.OPS:
         result = integers.OPS[name](*operands)
-        if type in _WIDE and kind in _MAY_OVERFLOW and result.node.magnitude >= _INT32:
-            raise unsupported(f"{name} on {type} values whose result may need more than 32 bits")
+        require_narrow(op, result)
         return integers.wrapped(result, dtype)
     if isinstance(op, arith.CmpfOp):
         return floats.compare(arith.CMPF_COMPARISON_OPERATIONS[op.predicate.value.data], *operands)

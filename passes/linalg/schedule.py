@@ -21,6 +21,7 @@ from neuron_mlir.passes.linalg.terms import (
     Computed,
     Constant,
     Ramp,
+    Refused,
     Source,
     Stored,
     Table,
@@ -142,6 +143,8 @@ class Schedule:
         """Give it a home in HBM, if it has none yet."""
         if node in self._homes:
             return
+        if isinstance(node, Refused):
+            raise node.error
         if isinstance(node, Table):
             buffer = Buffer(Memory.HBM, node.dtype, node.shape)
             self._b.block.add_op(op := ConstantOp.of(buffer, node.contents, self._b.location))

@@ -1,6 +1,6 @@
 """A structured op as terms: its body, applied to its operands as its indexing maps see them."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 
 from xdsl.dialects import arith
@@ -24,7 +24,17 @@ from neuron_mlir.numerics.views import Shape, View
 from neuron_mlir.passes.base import located
 from neuron_mlir.passes.linalg import reductions, scalars
 from neuron_mlir.passes.linalg.scalars import unsupported
-from neuron_mlir.passes.linalg.terms import Affine, Index, Ramp, Term, along, compose, moved_by
+from neuron_mlir.passes.linalg.terms import (
+    Affine,
+    Index,
+    Ramp,
+    Refused,
+    Term,
+    along,
+    compose,
+    moved_by,
+    whole,
+)
 
 
 @contextmanager
@@ -36,7 +46,11 @@ def blaming(op: Operation) -> Iterator[None]:
 
 
 def evaluate(op: Operation, term_of: Callable[[SSAValue], Term]) -> list[tuple[SSAValue, Term]]:
-    """Each output, and what it holds afterwards."""
+    """Each output, and what it holds afterwards.
+
+    Of several, one that cannot be computed is refused only if it is needed: torch-mlir finds a
+    maximum together with its place, and then drops the place.
+    """
     inputs, outputs, maps = structure_of(op)
     operands, block = [term_of(value) for value in op.operands], op.regions[0].block
     indices = [_linear(op, map, maps[0].num_dims) for map in maps]
@@ -49,13 +63,23 @@ def evaluate(op: Operation, term_of: Callable[[SSAValue], Term]) -> list[tuple[S
     ):
         raise InvalidIR(f"the body of {name_of(op)} must take and yield its operands' elements")
     seen = [term.through(index, sizes) for term, index in zip(operands, indices, strict=True)]
-    body = _Body(op, dict(zip(block.args, seen, strict=False)), sizes, term_of)
+    indices = [compose(index, _identity(sizes), sizes) for index in indices]
+    folds = {
+        number: [axis for axis, n in enumerate(sizes) if n > 1 and axis not in moved_by(index)]
+        for number, index in enumerate(indices[len(inputs) :], len(inputs))
+    }
+    running = {value for value in block.args if folds.get(value.index)}
+    body = _Body(op, dict(zip(block.args, seen, strict=False)), running, sizes, term_of)
     results = []
     for number, (output, value) in enumerate(zip(outputs, yielded, strict=True), len(inputs)):
-        shape, index = operands[number].shape, compose(indices[number], _identity(sizes), sizes)
-        axes = [axis for axis, n in enumerate(sizes) if n > 1 and axis not in moved_by(index)]
-        term = body.folded(value, number, axes) if axes else body.term(value)
-        term = term.through(_inverse(op, index, sizes, shape), shape)
+        old, axes = operands[number], folds[number]
+        try:
+            term = body.folded(value, number, axes) if axes else body.plain(value)
+            term = term.through(_inverse(op, indices[number], sizes, old.shape), old.shape)
+        except Error as error:
+            if len(outputs) == 1:
+                raise
+            term = whole(Refused(old.shape, located(error, op), dtype=old.dtype), op.location)
         results.append((output, term.at(op.location)))
     return results
 
@@ -69,17 +93,22 @@ class _Body:
         self,
         op: Operation,
         terms: dict[SSAValue, Term],
+        running: Iterable[SSAValue],
         sizes: Shape,
         outer: Callable[[SSAValue], Term],
     ) -> None:
         self._name, self._block = name_of(op), op.regions[0].block
         self._terms, self._sizes, self._outer = terms, sizes, outer
+        self._running = set(running)
+        """The values that depend on what a reduction has gathered so far."""
         for inner in list(self._block.ops)[:-1]:
             if isinstance(inner.location, UnknownLoc):
                 inner.location = op.location
             with blaming(inner):
                 term = self._scalar(inner)
             terms[inner.results[0]] = term
+            if self._running.intersection(inner.operands):
+                self._running.add(inner.results[0])
 
     def term(self, value: SSAValue) -> Term:
         if value in self._terms:
@@ -99,16 +128,21 @@ class _Body:
         scalars.require_supported(op)
         return scalars.evaluate(op, [self.term(value) for value in op.operands])
 
+    def plain(self, value: SSAValue) -> Term:
+        if value in self._running:
+            raise unsupported(f"{self._name} with an output that follows a reduction as it goes")
+        return self.term(value)
+
     def folded(self, value: SSAValue, number: int, axes: Sequence[int]) -> Term:
-        """The body must combine the output with something that does not depend on any output."""
-        combiner, held = value.owner, self._block.args[number]
+        """The body must combine the output with something that depends on no reduction."""
+        combiner = value.owner
+        held = self._block.args[number] if number < len(self._block.args) else None
         name = name_of(combiner) if isinstance(combiner, Operation) else ""
         if not (
             isinstance(combiner, Operation)
             and name in reductions.COMBINERS
-            and held.has_one_use()
-            and value.has_one_use()
             and held in combiner.operands[: 1 if ".sub" in name else 2]
+            and [v for v in combiner.operands if v in self._running] == [held]
         ):
             kinds = one_of(name.removeprefix("arith.") for name in reductions.COMBINERS)
             rule = f"the body must use its output just once, in a final {kinds}"
@@ -116,8 +150,9 @@ class _Body:
         (element,) = (
             self.term(v).at(combiner.location) for v in combiner.operands if v is not held
         )
-        initial = self.term(held)
+        initial = self.term(self._block.args[number])
         total = reductions.fold(name, element, axes, initial)
+        scalars.require_narrow(combiner, total)
         if initial.constant is not None and initial.constant == reductions.COMBINERS[name][1]:
             return total
         return scalars.evaluate(combiner, [initial, total])

@@ -92,6 +92,13 @@ class Stored(Source):
     pieces: tuple[tuple[View, "Term"], ...]
 
 
+@dataclass(frozen=True, eq=False)
+class Refused(Source):
+    """What cannot be computed. That is an error only if an output depends on it."""
+
+    error: Exception
+
+
 class Special(Enum):
     cast = auto()
     """The nearest value of the node's dtype."""
@@ -118,6 +125,8 @@ class Computed(Node):
 @dataclass(frozen=True, eq=False)
 class Apply(Computed):
     function: Function
+    divisor: "Term | None" = None
+    """Of a product with a reciprocal, which may be off in its last bit."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -197,10 +206,12 @@ def whole(source: Source, location: LocationAttr, view: View | None = None) -> T
     return Term(source, ((view.offset, *strides),), view.shape, location)
 
 
-def apply(function: Function, dtype: DType, *operands: Term, bound: int = 0) -> Term:
+def apply(
+    function: Function, dtype: DType, *operands: Term, bound: int = 0, divisor: Term | None = None
+) -> Term:
     rows = max((operand.rows for operand in operands), key=lambda rows: rows.weight)
     cost = min(1 + sum(operand.node.cost for operand in operands), _CHEAP + 1)
-    node = Apply(operands, function, dtype=dtype, bound=bound, rows=rows, cost=cost)
+    node = Apply(operands, function, divisor, dtype=dtype, bound=bound, rows=rows, cost=cost)
     return _own(node, frozenset().union(*(operand.axes for operand in operands)))
 
 

@@ -35,9 +35,8 @@ FLOATS |= {
     f"math.a{name}": getattr(np, f"arc{name}")
     for name in ("sin", "cos", "tan", "tan2", "sinh", "cosh", "tanh")
 }
-FLOATS |= {
-    name: getattr(np, name[5:], None) for name in floats.OPS.keys() - {*FLOATS, "math.fpowi"}
-}
+OTHERS = ("math.fpowi", "math.isnan", "math.isinf", "math.isfinite")
+FLOATS |= {name: getattr(np, name[5:], None) for name in floats.OPS.keys() - {*FLOATS, *OTHERS}}
 
 
 def mapped(f, line, inputs, want):
@@ -73,6 +72,28 @@ def test_float_comparisons():
     require(
         f, [mapped(f, f"%r = arith.cmpf {p}, %a, %b : f32", inputs, w) for p, w in wants.items()]
     )
+
+
+def test_classes_of_floats():
+    x = (f := Function()).argument(X.astype(BF16).reshape(8, -1))
+    tests = (np.isnan, np.isinf, np.isfinite)
+    require(f, [mapped(f, f"%r = math.{t.__name__} %a : bf16", [x], t(x.array)) for t in tests])
+
+
+def test_a_quotient_is_right_to_its_last_bit_before_it_is_rounded():
+    f = Function()
+    x, y = np.meshgrid(*[np.concatenate([np.arange(-41, 84, 2, dtype=F32), X[:40]])] * 2)
+    inputs, by_41 = [f.argument(x), f.argument(y)], f.constant(41.0, x)
+    with np.errstate(all="ignore"):
+        quotient, share = f.named("div", inputs, x / y), f.named("div", [inputs[0], by_41], x / 41)
+        assert (np.floor(x * (1 / y)) < np.floor(x / y)).any()
+    steps = {"floor": np.floor, "ceil": np.ceil, "trunc": np.trunc, "roundeven": np.rint}
+    wants = [
+        f.generic("ij->ji", [q], f"%r = math.{name} %a : f32", step(q.array).T)
+        for name, step in steps.items()
+        for q in (quotient, share)
+    ]
+    require(f, wants)
 
 
 def require(f, wants, arch="trn2"):

@@ -161,3 +161,23 @@ func.func @f(%x: tensor<4xf32>) {
   %z = tensor.extract_slice %y[3] [2] [1] : tensor<4xf32> to tensor<2xf32>
   return
 }
+
+// -----
+
+// CHECK: invalid.mlir:173: error: convert-linalg-to-nki does not support func.call of @f, which becomes a kernel
+func.func @f(%x: memref<4xf32>) {
+  linalg.exp ins(%x : memref<4xf32>) outs(%x : memref<4xf32>)
+  return
+}
+func.func @host(%x: memref<4xf32>) {
+  func.call @f(%x) : (memref<4xf32>) -> ()
+  return
+}
+
+// -----
+
+// CHECK: invalid.mlir:180: error: the hardware has no i64
+func.func @f(%x: memref<4xi64>) {
+  linalg.add ins(%x, %x : memref<4xi64>, memref<4xi64>) outs(%x : memref<4xi64>)
+  return
+}
