@@ -25,7 +25,7 @@ docs: $(VENV)/.has-runtime
 	$(BIN)/python docs/generate.py
 
 bench: $(VENV)/.has-runtime
-	$(BIN)/neuron-run benchmarks/compile_rate.py
+	OPENBLAS_NUM_THREADS=1 $(BIN)/neuron-run benchmarks/speed/main.py
 	$(BIN)/neuron-run benchmarks/all_reduce.py
 
 clean:

@@ -1,0 +1,35 @@
+"""The table of docs/performance.md: each figure beside its baseline from the same run.
+
+Run it with `make bench`, or `neuron-run benchmarks/speed/main.py [SECTION ...]`.
+"""
+
+import sys
+import warnings
+
+import compiling
+import running
+import starting
+from measuring import HEADER
+
+# Compiling goes first, since its processes start with the memory and caches of this one.
+SECTIONS = {
+    section.__name__: section
+    for section in (
+        compiling.compile,
+        compiling.scale,
+        compiling.million,
+        running.run,
+        running.check,
+        running.again,
+        starting.start,
+    )
+}
+
+if __name__ == "__main__":
+    if not set(wanted := sys.argv[1:] or SECTIONS) <= set(SECTIONS):
+        sys.exit(f"the sections are {', '.join(SECTIONS)}")
+    warnings.filterwarnings("ignore", r".*\[large-program\]")
+    print(HEADER)
+    for name, section in SECTIONS.items():
+        for row in section() if name in wanted else ():
+            print(row, flush=True)

@@ -1,0 +1,63 @@
+"""How fast bundles run, and how little a repeated call adds."""
+
+from functools import partial
+
+import ml_dtypes
+import nki
+import numpy as np
+import workloads
+from measuring import best_of, compared
+
+import neuron_mlir
+
+BF16 = ml_dtypes.bfloat16
+
+
+def normal(*shape, dtype=np.float32):
+    return np.random.default_rng(sum(shape)).standard_normal(shape, np.float32).astype(dtype)
+
+
+def cases():
+    """For each kernel: its name, its arguments, the baseline's name and work, and the target."""
+    a = normal(2048, 2048, dtype=BF16)
+    product = partial(np.matmul, a.T.astype(np.float32, order="C"), a.astype(np.float32))
+    yield "2048³ bfloat16 matmul", workloads.matmul, (a, a), "`np.matmul`", product, 2.5
+
+    q = normal(128, 2048, dtype=BF16)
+    qkv = q, q[::-1].copy(), normal(2048, 128, dtype=BF16)
+    tiles = partial(workloads.attention_in_numpy, *qkv)
+    yield "attention, length 2048", workloads.attention, qkv, "NumPy tiles", tiles, 1.3
+
+    inputs = np.abs(normal(256, 2048)), normal(256, 2048), -np.abs(normal(256, 16))
+    tiles = partial(workloads.scan_in_numpy, *inputs)
+    yield "scan, 256 x 2048 x 16", workloads.scan, inputs, "NumPy tiles", tiles, 1.3
+
+
+def compiled(kernel, arguments):
+    return partial(neuron_mlir.compile(neuron_mlir.trace(kernel, arguments)).run, *arguments)
+
+
+def run():
+    for name, kernel, arguments, baseline, work, target in cases():
+        program = compiled(kernel, arguments)
+        got, wanted = (result.astype(np.float32) for result in (program(), work()))
+        np.testing.assert_allclose(got, wanted, rtol=2**-7, atol=2**-7 * wanted.std())
+        ours, theirs = best_of(program, work)
+        yield compared(f"`Program.run`, {name}", ours, baseline, theirs, target)
+
+
+def check():
+    for name, kernel, arguments, *_ in cases():
+        program = compiled(kernel, arguments)
+        checked, plain = best_of(partial(program, check=True), program)
+        yield compared(f"`check=True`, {name}", checked, "a plain run", plain, 5)
+
+
+def again():
+    for name, kernel, arguments, *_ in cases():
+        second, *parts = best_of(
+            partial(nki.simulate(kernel), *arguments),
+            compiled(kernel, arguments),
+            partial(neuron_mlir.trace, kernel, arguments),
+        )
+        yield compared(f"`nki.simulate` again, {name}", second, "run and trace", sum(parts), 1.2)
