@@ -4,7 +4,9 @@ import linecache
 import re
 import sys
 import warnings
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
 from typing import NamedTuple, Self
 
 
@@ -108,6 +110,21 @@ class KernelWarning(_Diagnostic, UserWarning):
         """Give it to Python's `warnings`, as coming from the kernel's line."""
         file, line = self.stack[0] if self.stack else SourceLine("<unknown>")
         warnings.warn_explicit(self, KernelWarning, file, line)
+        if (record := _record.get()) is not None:
+            record.append(self)
+
+
+_record: ContextVar[list[KernelWarning] | None] = ContextVar("warnings", default=None)
+
+
+@contextmanager
+def recorded_warnings() -> Iterator[list[KernelWarning]]:
+    """Those that are issued meanwhile, whether or not the filters show them."""
+    token = _record.set(record := list[KernelWarning]())
+    try:
+        yield record
+    finally:
+        _record.reset(token)
 
 
 class Errors:

@@ -12,11 +12,13 @@ from neuron_mlir.dialects.neuron.kernels import arch_of
 from neuron_mlir.dialects.neuron.locations import stack_of
 from neuron_mlir.dialects.reader import make_context
 from neuron_mlir.driver.agreement import require_same
+from neuron_mlir.driver.cache import machine_for
 from neuron_mlir.driver.compiler import compile_in_place
 from neuron_mlir.driver.dumps import Dump
 from neuron_mlir.driver.options import current_options
 from neuron_mlir.machine import Hbm, Machine
 from neuron_mlir.machine.arguments import bind
+from neuron_mlir.passes.nki.verify_target import VerifyTargetPass
 from neuron_mlir.passes.pipeline import STAGES
 from neuron_mlir.reference import Reference
 from neuron_mlir.reference.unrounded import UnroundedHbm
@@ -28,10 +30,11 @@ def launch(
     named: Mapping[str, object],
     *,
     is_unrounded: bool = False,
-    done: Collection[type[ModulePass]] = (),
+    is_traced: bool = False,
 ) -> Hbm:
     """Run a verified module, which is used up, and return the memory that the run leaves."""
     options, cores = current_options(), only_program(module)
+    done: Collection[type[ModulePass]] = [VerifyTargetPass] if is_traced else []  # as it traces
     if is_unrounded:  # no bundle can ask for that
         options = replace(options, use_reference=True)
     try:
@@ -49,9 +52,11 @@ def launch(
             reference.run(expected)
             if options.use_reference:
                 return expected
-        image = compile_in_place(module, done)
-        hbm = Hbm(image.interface, bind(image.interface, arrays, named))
-        options.after_run(image, Machine(image).run(hbm, options.schedule, check=options.check))
+        machine = (
+            machine_for(module, done) if is_traced else Machine(compile_in_place(module, done))
+        )
+        hbm = Hbm(machine.interface, bind(machine.interface, arrays, named))
+        options.after_run(machine.image, machine.run(hbm, options.schedule, check=options.check))
         if expected is not None:
             require_same(hbm, expected)
     except Error as error:

@@ -29,7 +29,6 @@ from neuron_mlir.nki.tensor import NkiTensor
 from neuron_mlir.nki.tracing import Trace
 from neuron_mlir.nki.views import whole_numbers
 from neuron_mlir.numerics.arrays import Array, dtype_of
-from neuron_mlir.passes.nki.verify_target import VerifyTargetPass
 from neuron_mlir.passes.pipeline import paused_gc
 from neuron_mlir.reference import unrounded
 from neuron_mlir.wire import structure
@@ -58,9 +57,7 @@ class Kernel:
             module, arrays = traced(self, args, kwargs, default_target(), has_values=True)
         except Error as error:
             raise error.at(where) from None
-        hbm = launch(
-            module, arrays, {}, is_unrounded=unrounded.is_requested(), done=[VerifyTargetPass]
-        )
+        hbm = launch(module, arrays, {}, is_unrounded=unrounded.is_requested(), is_traced=True)
         return deliver(hbm, arrays, where)
 
 

@@ -25,3 +25,9 @@ def chip(request, monkeypatch, default_chip):
     """Runs a test once for each compile target."""
     monkeypatch.setenv("NEURON_PLATFORM_TARGET_OVERRIDE", request.param)
     return request.param
+
+
+@pytest.fixture(autouse=True)
+def empty_cache(monkeypatch):
+    """Some tests break a pass on purpose."""
+    monkeypatch.setattr("neuron_mlir.driver.cache._entries", [])
