@@ -40,7 +40,8 @@ class KernelPass(ModulePass):
     def ops_of(self, kernel: FuncOp, level: str, kind: type[_Op]) -> list[_Op]:
         """The kernel's ops of one level. Ops of a later level have no more need of this pass."""
         ops = in_order(kernel.body.block)
-        present, earlier = {type(op) for op in ops}, LEVELS[: LEVELS.index(level)]
+        present: set[type[Operation]] = set(map(type, ops))
+        earlier = LEVELS[: LEVELS.index(level)]
         if unready := {other for other in present if other.name.partition(".")[0] in earlier}:
             op = next(op for op in ops if type(op) in unready)
             dialect = op.dialect_name()
@@ -48,7 +49,7 @@ class KernelPass(ModulePass):
             article = "an" if level[0] in "in" else "a"
             raise self.not_ready(op, f"is not {article} {level} op", conversion)
         wanted = {other for other in present if issubclass(other, kind)}
-        return cast(list[_Op], [op for op in ops if type(op) in wanted])
+        return cast(list[_Op], [op for op in ops if type(op) in wanted] if wanted else [])
 
     def steps_of(self, kernel: FuncOp) -> list[Step]:
         """The `bir` ops, and between them the start and the end of each loop."""
@@ -74,9 +75,18 @@ def insert_before(anchor: Operation, ops: Iterable[Operation]) -> None:
 
 def replace(old: Operation, new: Iterable[Operation]) -> None:
     """Replace an op whose results are unused, several times faster than a pattern rewriter."""
-    insert_before(old, new)
-    old.detach()
-    old.erase()
+    block = old.parent
+    assert block is not None
+    for op in new:
+        block.insert_op_before(op, old)
+    block.detach_op(old).erase()
+
+
+def consumed(ops: list[_Op]) -> Iterator[_Op]:
+    """Empty a list from the front, so that the memory of each replaced op serves the next."""
+    ops.reverse()
+    while ops:
+        yield ops.pop()
 
 
 def new_buffer(before: Operation, buffer: Buffer, name: str) -> Ref:

@@ -1,7 +1,7 @@
 """The passes in order, from `nki` to emitted and validated `isa`."""
 
 import gc
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 
@@ -84,14 +84,19 @@ def lower(
     module: ModuleOp,
     after: Callable[[str], None] | None = None,
     done: Collection[type[ModulePass]] = (),
+    configured: Iterable[ModulePass] = (),
 ) -> None:
-    """Run the passes that are not `done` in place, calling `after` with each finished level."""
+    """Run the passes that are not `done` in place, calling `after` with each finished level.
+
+    Those that are not among `configured` have their default options.
+    """
+    chosen = {type(each): each for each in configured}
     set_arch(module, arch_of(module))
     with paused_gc():
         for level, passes in STAGES.items():
             for kind in passes:
                 if kind not in done:
-                    kind().apply(ctx, module)
+                    (chosen.get(kind) or kind()).apply(ctx, module)
             if after:
                 after(level)
 

@@ -1,7 +1,8 @@
 """Fitting strided patterns into descriptors, and cutting up those that do not fit."""
 
 from collections.abc import Iterator, Sequence
-from functools import lru_cache
+from dataclasses import dataclass
+from functools import cached_property, lru_cache
 from itertools import accumulate, product
 from math import isqrt, lcm
 from operator import mul
@@ -23,7 +24,8 @@ PITCH = 1 << 40
 """A distance between partitions that no free dimension can reach, so none folds with them."""
 
 
-class Room(NamedTuple):
+@dataclass(frozen=True)
+class Room:
     """A view, and the largest count that a descriptor takes in each dimension, innermost first.
 
     Dimensions beyond the list have no place in the descriptor.
@@ -32,7 +34,7 @@ class Room(NamedTuple):
     view: View
     caps: tuple[int, ...]
 
-    @property
+    @cached_property
     def fits(self) -> bool:
         counts = self.view.shape[::-1]
         return len(counts) <= len(self.caps) and all(map(int.__le__, counts, self.caps))
@@ -59,12 +61,13 @@ def descriptor_dims(dims: Dims) -> Dims:
 
 @lru_cache(65536)
 def compute_room(free: View, rank: int) -> Room:
-    view = free.with_dims(descriptor_dims(free.dims))
-    return Room(view, compute_caps(view, rank))
+    return room_as_it_is(free.with_dims(descriptor_dims(free.dims)), rank)
 
 
-def compute_caps(view: View, rank: int) -> tuple[int, ...]:
-    return tuple(MAX_COUNT if abs(s) <= MAX_STEP else 1 for s in view.strides[::-1][:rank])
+@lru_cache(65536)
+def room_as_it_is(view: View, rank: int) -> Room:
+    caps = (MAX_COUNT if abs(step) <= MAX_STEP else 1 for step in view.strides[::-1][:rank])
+    return Room(view, tuple(caps))
 
 
 def mx_room(free: View, *, is_indirect: bool) -> Room:
@@ -93,6 +96,7 @@ def dma_room(tile: Tile, mode: DgeMode) -> Room:
     return Room(view, (run, *(MAX_COUNT if abs(step) <= I32.high else 1 for step in steps)))
 
 
+@lru_cache(65536)
 def fits_a_bundle(tile: Tile) -> bool:
     """Whether this side of a transfer can travel in one direct DMA bundle."""
     return dma_room(tile, DgeMode.hwdge).fits and tile.free.byte_extent()[1] <= U32.high

@@ -37,7 +37,8 @@ class BirOp(Instruction, ABC):
 
     @property
     def runs_on(self) -> EngineType:
-        return self.engine.data if self.engine else self.ENGINES[0]
+        engine = self.engine
+        return engine.data if engine else self.ENGINES[0]
 
     def traversal(self, role: str, free: View) -> View:
         """The elements of an operand, in the order in which its descriptor names them."""

@@ -1,6 +1,7 @@
 """Ops of the Tensor engine."""
 
 from abc import ABC
+from functools import lru_cache
 from typing import ClassVar
 
 from xdsl.dialects.builtin import IntegerAttr, UnitAttr
@@ -33,11 +34,13 @@ class MultiplyOp(BirOp, forms.Multiply, ABC):
 
     def traversal(self, role: str, free: View) -> View:
         """The first weight read lands in the last column, so the columns are read backwards."""
-        if not role.startswith("stationary"):
-            return free
-        rows = free.dims[: self.depth(role) > 1]
-        columns = free.with_dims(free.dims[len(rows) :]).reversed()
-        return columns.with_dims([*rows, *columns.dims])
+        return _backwards(free, self.depth(role) > 1) if role.startswith("stationary") else free
+
+
+@lru_cache(4096)
+def _backwards(free: View, has_rows: bool) -> View:
+    columns = free.with_dims(free.dims[has_rows:]).reversed()
+    return columns.with_dims([*free.dims[:has_rows], *columns.dims])
 
 
 @irdl_op_definition

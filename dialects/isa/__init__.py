@@ -5,7 +5,7 @@ The bundle ops are generated from the wire formats: `isa.matmul` has the fields 
 
 from xdsl.ir import Dialect
 
-from neuron_mlir.dialects.isa.attributes import DescriptorAttr, SideAttr
+from neuron_mlir.dialects.isa.attributes import DescriptorAttr, SideAttr, UsesAttr
 from neuron_mlir.dialects.isa.bundles import BUNDLE_OPS, BundleOp, RawBundleOp
 from neuron_mlir.dialects.isa.program import (
     GroupsOp,
@@ -29,10 +29,11 @@ __all__ = [
     "StreamOp",
     "TileOp",
     "TransferOp",
+    "UsesAttr",
 ]
 
 DIALECT = Dialect(
     "isa",
     [ProgramOp, StreamOp, QueueOp, TransferOp, GroupsOp, TileOp, RawBundleOp, *BUNDLE_OPS.values()],
-    [DescriptorAttr, SideAttr],
+    [DescriptorAttr, SideAttr, UsesAttr],
 )

@@ -154,3 +154,17 @@ class SideAttr(InlineAttr[Side]):
 
     def inline(self) -> str:
         return str(self.data)
+
+
+@irdl_attr_definition
+class UsesAttr(InlineAttr[tuple[int, ...]]):
+    """`[8, 17]`: bundles, each as 8 times its place in its stream, plus its engine's ordinal."""
+
+    name = "isa.uses"
+
+    @classmethod
+    def parse_inline(cls, parser: AttrParser) -> tuple[int, ...]:
+        return parse_integers(parser)
+
+    def inline(self) -> str:
+        return str(list(self.data))

@@ -91,7 +91,7 @@ class StreamEntry(SettingsOp, ABC):
     def emitted(self) -> bytes | None:
         """The bundle, once it has been emitted."""
         text = self.properties.get("bytes")
-        return bytes.fromhex(text.data) if isinstance(text, StringAttr) else None
+        return bytes.fromhex(text.data) if type(text) is StringAttr else None
 
     def verify_(self) -> None:
         try:
@@ -108,6 +108,10 @@ class RawBundleOp(StreamEntry):
 
     name = "isa.bundle"
     encoding = prop_def(StringAttr, prop_name="bytes")
+
+    @classmethod
+    def of(cls, bundle: bytes, location: LocationAttr | None = None) -> Self:
+        return cls.create(properties={"bytes": StringAttr(bundle.hex())}, location=location)
 
 
 class BundleOp(StreamEntry, ABC):

@@ -20,7 +20,7 @@ from xdsl.traits import HasParent, NoTerminator
 
 from neuron_mlir.arch import COMMON, Memory
 from neuron_mlir.diagnostics import one_of
-from neuron_mlir.dialects.isa.attributes import SideAttr
+from neuron_mlir.dialects.isa.attributes import SideAttr, UsesAttr
 from neuron_mlir.dialects.neuron import EngineAttr, RankListsAttr, buffer_of, syntax
 from neuron_mlir.dialects.neuron.attributes import integers_of
 from neuron_mlir.dialects.neuron.errors import InvalidIR
@@ -169,8 +169,7 @@ class GroupsOp(SettingsOp):
 class TileOp(SettingsOp):
     """`isa.tile name = "x", partitions = [0, 8], span = [16384, 16448], reads = [8], writes = [9]`
 
-    Where a tile lies, in SBUF unless it says `psum`, for reports only. A bundle that reads or
-    writes it is 8 times its place in its stream, plus its engine's ordinal. Its elements are of
+    Where a tile lies, in SBUF unless it says `psum`, for reports only. Its elements are of
     `dtype` and count from the byte `origin`; by default they are the bytes of its span.
     """
 
@@ -182,8 +181,8 @@ class TileOp(SettingsOp):
     span = prop_def(DenseArrayBase)
     origin = opt_prop_def(IntegerAttr)
     dtype = opt_prop_def(StringAttr)
-    reads = prop_def(DenseArrayBase)
-    writes = prop_def(DenseArrayBase)
+    reads = prop_def(UsesAttr)
+    writes = prop_def(UsesAttr)
     traits = traits_def(HasParent(ProgramOp))
 
     def verify_(self) -> None:

@@ -4,8 +4,7 @@ An alias has the type of its source, so any instruction takes one, and static co
 """
 
 from abc import ABC
-from functools import cache
-from typing import Any, Self
+from typing import Self
 
 from xdsl.dialects.builtin import IntegerAttr, LocationAttr, MemRefType
 from xdsl.ir import Attribute, SSAValue
@@ -160,14 +159,9 @@ class RowsOp(IndexedOp):
             raise InvalidIR("a vector_offset picks rows of a tensor in HBM", "wrong-memory")
 
 
-@cache
-def _is_alias(kind: Any) -> bool:
-    return issubclass(kind, AliasOp)  # slow for an abstract class, and asked of every operand
-
-
 def alias_of(buffer: SSAValue) -> AliasOp | None:
-    owner: Any = buffer.owner
-    return owner if _is_alias(owner.__class__) else None
+    owner = buffer.owner
+    return owner if isinstance(owner, AliasOp) else None
 
 
 def storage_of(buffer: SSAValue) -> SSAValue:

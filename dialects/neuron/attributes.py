@@ -25,7 +25,7 @@ from xdsl.printer import Printer
 
 from neuron_mlir.arch import DATAPATH_ENGINES, EngineType
 from neuron_mlir.diagnostics import one_of
-from neuron_mlir.dialects.neuron.caching import identity_cache
+from neuron_mlir.dialects.neuron.caching import NominalMeta, identity_cache
 from neuron_mlir.numerics.accumulator import AccumulatorCommand
 from neuron_mlir.numerics.activation import Activation
 from neuron_mlir.numerics.alu import AluOp
@@ -35,7 +35,7 @@ from neuron_mlir.wire.enums import Chaining, CollectiveType
 _T = TypeVar("_T")
 
 
-class InlineAttr(Data[_T]):
+class InlineAttr(Data[_T], metaclass=NominalMeta):
     """An attribute whose text between the angle brackets also serves, bare, in custom syntax."""
 
     @classmethod

@@ -1,5 +1,6 @@
-"""Memoisation for xDSL attributes, whose structural hash costs more than most lookups."""
+"""Shortcuts past what is slow in xDSL: structural hashes of attributes, and abstract classes."""
 
+from abc import ABCMeta
 from collections.abc import Callable
 from functools import wraps
 from typing import TypeVar
@@ -10,6 +11,12 @@ _Key = TypeVar("_Key")
 _Value = TypeVar("_Value")
 
 _CAPACITY = 16384
+
+
+class NominalMeta(ABCMeta):
+    """For abstract classes with no virtual subclasses: `isinstance` is several times faster."""
+
+    __instancecheck__ = type.__instancecheck__
 
 
 def identity_cache(function: Callable[[_Key], _Value]) -> Callable[[_Key], _Value]:
@@ -32,5 +39,5 @@ def signature(op: Operation) -> tuple[object, ...]:
 
     Unrolled loops repeat a few signatures many times, and one check serves them all.
     """
-    types = [id(value.type) for values in (op.operands, op.results) for value in values]
+    types = [id(value.type) for value in (*op.operands, *op.results)]
     return type(op), len(op.results), *op.properties, *map(id, op.properties.values()), *types

@@ -10,7 +10,7 @@ from abc import ABC
 from collections.abc import Mapping
 from dataclasses import dataclass
 from enum import Enum, auto
-from functools import cache
+from functools import cache, partial
 from typing import Any, ClassVar, NamedTuple, Self
 
 from xdsl.dialects.builtin import FloatAttr, IntegerAttr, LocationAttr, MemRefType
@@ -33,7 +33,7 @@ from neuron_mlir.arch import COMMON, EngineType, Memory
 from neuron_mlir.diagnostics import one_of
 from neuron_mlir.dialects import LEVELS
 from neuron_mlir.dialects.neuron import syntax
-from neuron_mlir.dialects.neuron.aliases import AliasOp, IndirectOp, RowsOp, alias_of, storage_of
+from neuron_mlir.dialects.neuron.aliases import AliasOp, IndirectOp, RowsOp, storage_of
 from neuron_mlir.dialects.neuron.attributes import EngineAttr, engine_name
 from neuron_mlir.dialects.neuron.buffers import buffer_of
 from neuron_mlir.dialects.neuron.errors import InvalidIR
@@ -86,18 +86,19 @@ class Ref(NamedTuple):
 
     @property
     def alias(self) -> AliasOp | None:
-        return alias_of(self.buffer)
+        owner = self.buffer.owner
+        return owner if isinstance(owner, AliasOp) else None
 
     @property
     def offsets(self) -> "Ref | None":
         """The index of an indirect operand."""
-        alias = alias_of(self.buffer)
+        alias = self.buffer.owner
         return Ref(alias.index, alias.pattern) if type(alias) is IndirectOp else None
 
     @property
     def rows(self) -> "Ref | None":
         """The index of a transfer's side that gathers or scatters rows."""
-        alias = alias_of(self.buffer)
+        alias = self.buffer.owner
         return Ref(alias.index, alias.pattern) if type(alias) is RowsOp else None
 
     @property
@@ -118,6 +119,9 @@ class Ref(NamedTuple):
         """The role and, if it has one, the tensor's name."""
         label = display_name(self.buffer)
         return f"{role} {label!r}" if label else role
+
+
+_make_ref = partial(tuple.__new__, Ref)  # twice as fast as its constructor, in the hottest loop
 
 
 class Registers(tuple[SSAValue, ...]):
@@ -229,13 +233,12 @@ class Instruction(SettingsOp, ABC):
     def of(cls, location: LocationAttr | None = None, /, **parts: Part | None) -> Self:
         """Build the op from a `Ref` or an attribute for each property; None leaves one out."""
         registers = parts.pop("registers", None)
-        properties: dict[str, Any] = {
-            name: part.pattern if isinstance(part, Ref) else part
-            for name, part in parts.items()
-            if part is not None
-        }
-        refs = (parts.get(name) for name in cls.roles())
-        operands = [ref.buffer for ref in refs if isinstance(ref, Ref)]
+        properties: dict[str, Any] = {n: part for n, part in parts.items() if part is not None}
+        operands = []
+        for name in cls.roles():
+            if type(ref := properties.get(name)) is Ref:
+                operands.append(ref.buffer)
+                properties[name] = ref.pattern
         if isinstance(registers, Registers):
             operands += registers
         return cls.create(operands=operands, properties=properties, location=location)
@@ -250,19 +253,18 @@ class Instruction(SettingsOp, ABC):
 
     def refs(self) -> list[tuple[str, Ref]]:
         """The name and the operand of each role that holds a tensor, in order."""
-        properties, buffers = self.properties, iter(self.operands)
+        properties, buffers = self.properties, iter(self._operands)
         refs: list[tuple[str, Ref]] = []
         for name in self.roles():
-            pattern: Any = properties.get(name)
-            if type(pattern) in self.PATTERNS:  # much faster than isinstance, for abstract classes
-                refs.append((name, Ref(next(buffers), pattern)))
+            if name in properties and type(pattern := properties[name]) in self.PATTERNS:
+                refs.append((name, _make_ref((next(buffers), pattern))))
         return refs
 
     def accesses(self) -> list[tuple[Ref, bool]]:
         """What it may touch, and whether it may write that. An alias may reach all its buffer."""
         roles, accesses = self.roles(), []
         for name, ref in self.refs():
-            if alias_of(ref.buffer) is None:
+            if not isinstance(ref.buffer.owner, AliasOp):
                 accesses.append((ref, roles[name].writes))
                 continue
             accesses.append((ref.whole, roles[name].writes))

@@ -123,7 +123,7 @@ def verify(module: ModuleOp) -> None:
     for top in module.ops:
         if is_ours(top) and not isinstance(top, SharedOp):
             raise error_at(top, f"{top.name} must be inside a func.func", "invalid-ir")
-        for op in top.walk():
+        for op in _nested(top):
             try:
                 _verify_op(op, passed)
             except VerifyException as reason:
@@ -134,15 +134,25 @@ def verify(module: ModuleOp) -> None:
         _verify_kernel(kernel, dict(shared))
 
 
+def _nested(op: Operation) -> list[Operation]:
+    """As `op.walk()`, which is slow on long blocks."""
+    ops = [op]
+    for block in (block for region in op.regions for block in region.blocks):
+        for inner in block.ops:
+            ops += _nested(inner) if inner.regions else (inner,)
+    return ops
+
+
 def _verify_op(op: Operation, passed: set[tuple[object, ...]]) -> None:
     # A failing Operation.verify prints the whole module, which is slow on long kernels.
-    if not is_ours(op):
+    if (type(op) is AllocOp or isinstance(op, Instruction)) and not op.regions:
+        if (key := signature(op)) not in passed:
+            op.verify_()
+            passed.add(key)
+    elif is_ours(op):
+        op.verify_()
+    else:
         op.verify(verify_nested_ops=False)
-    elif not isinstance(op, Instruction | AllocOp) or op.regions:
-        op.verify_()
-    elif (key := signature(op)) not in passed:
-        op.verify_()
-        passed.add(key)
 
 
 def _verify_block(block: Block, defined: set[SSAValue], shared: dict[str, MemRefType]) -> None:

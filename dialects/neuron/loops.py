@@ -104,14 +104,13 @@ class NextOp(IRDLOperation):
 
 def in_order(block: Block) -> list[Operation]:
     """The ops of a block as they are written: each loop, and then its body."""
-    ops = list(block.ops)
-    if LoopOp not in set(map(type, ops)):
-        return ops
-    return [
-        each
-        for op in ops
-        for each in (op, *(in_order(op.body.block) if type(op) is LoopOp else ()))
-    ]
+    ops, op = [], block.first_op
+    while op is not None:  # list(block.ops) would walk twice, once for the length
+        ops.append(op)
+        if type(op) is LoopOp:
+            ops += in_order(op.body.block)
+        op = op.next_op
+    return ops
 
 
 def loops_around(op: Operation) -> Iterator[LoopOp]:

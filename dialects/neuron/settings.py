@@ -12,11 +12,12 @@ from xdsl.printer import Printer
 
 from neuron_mlir.diagnostics import one_of
 from neuron_mlir.dialects.neuron import syntax
+from neuron_mlir.dialects.neuron.caching import NominalMeta
 
 _PRINTED_LAST = ("engine", "templates", "wait", "signal", "bytes")
 
 
-class SettingsOp(IRDLOperation, ABC):
+class SettingsOp(IRDLOperation, ABC, metaclass=NominalMeta):
     def __post_init__(self) -> None:
         """No property has a default value, so skip xDSL's search for them on every creation."""
 

@@ -6,12 +6,14 @@ from xdsl.dialects.builtin import ModuleOp
 from xdsl.passes import ModulePass
 
 from neuron_mlir.diagnostics import Error, caller
+from neuron_mlir.dialects.neuron.copies import copy_of
 from neuron_mlir.dialects.neuron.cores import only_program
 from neuron_mlir.dialects.neuron.kernels import arch_of, kernels_of, verify
 from neuron_mlir.dialects.reader import make_context
 from neuron_mlir.driver.dumps import Dump
 from neuron_mlir.driver.options import current_options
 from neuron_mlir.driver.program import Program
+from neuron_mlir.passes.bir.convert_bir_to_isa import ConvertBirToIsaPass
 from neuron_mlir.passes.isa.programs import assemble
 from neuron_mlir.passes.isa.validate_isa import ValidateIsaPass
 from neuron_mlir.passes.pipeline import lower, paused_gc
@@ -26,7 +28,7 @@ def compile(module: ModuleOp) -> Program:
             raise Error(f"{message}; get one from neuron_mlir.trace", "bad-argument")
         with paused_gc():
             verify(module)
-            convert_linalg(module := module.clone())
+            convert_linalg(module := copy_of(module))
             return Program(compile_in_place(module))
     except Error as error:
         raise error.at(caller()) from None
@@ -44,7 +46,8 @@ def compile_in_place(module: ModuleOp, done: Collection[type[ModulePass]] = ()) 
     """Lower a verified module that nobody needs afterwards."""
     cores, directory = only_program(module), current_options().dump
     dump = Dump(directory, module) if directory else None
-    lower(make_context(), module, dump.after_level if dump else None, done)
+    options = [ConvertBirToIsaPass(raw=dump is None)]
+    lower(make_context(), module, dump.after_level if dump else None, done, options)
     image = assemble(ValidateIsaPass(), cores, arch_of(module))
     if dump:
         dump.save_program(image)

@@ -4,11 +4,10 @@ from collections.abc import Callable, Sequence
 from functools import partial
 from typing import NamedTuple
 
-import numpy as np
-
 from neuron_mlir.arch import Memory
 from neuron_mlir.diagnostics import Error
 from neuron_mlir.machine.hbm import Hbm
+from neuron_mlir.machine.marks import Marks
 from neuron_mlir.machine.pages import on_chip_memory
 from neuron_mlir.numerics import mx
 from neuron_mlir.numerics.accumulator import ScalarAccumulator, VectorAccumulator
@@ -70,8 +69,9 @@ class Core:
             for memory in (Memory.SBUF, Memory.PSUM)
             for geometry in [self.model.on_chip(memory)]
         }
-        self.psum_marks = np.zeros(len(self.memories[Memory.PSUM]), np.uint8)
-        """Laid out like PSUM: nonzero where a matmul has written since the last start."""
+        self.psum_marks = Marks(self.model.psumbuf)
+        self.bound: dict[object, Operand] = {}
+        """Operands at fixed places, by what names them. Many bundles name the same."""
         self.weights: Latches = {}
         self.tags: Latches = {}
         self.activation_set: int | None = None
@@ -172,6 +172,16 @@ class Core:
 
     def _strided(
         self, tensor: Tensor, dtype: DType, partitions: int, shadow: Bytes | None = None
+    ) -> Operand:
+        key = tensor, dtype, partitions, id(shadow)
+        if self.confined or (operand := self.bound.get(key)) is None:
+            operand = self._bind_strided(tensor, dtype, partitions, shadow)
+            if not self.confined:
+                self.bound[key] = operand
+        return operand
+
+    def _bind_strided(
+        self, tensor: Tensor, dtype: DType, partitions: int, shadow: Bytes | None
     ) -> Operand:
         place = _place(tensor.address)
         geometry = self.model.on_chip(place.memory)

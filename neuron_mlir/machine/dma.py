@@ -1,7 +1,8 @@
 """The DMA engines. A transfer reads and writes all at once, when it lands."""
 
 from collections.abc import Callable
-from functools import partial
+from functools import lru_cache, partial
+from math import gcd
 from typing import NamedTuple
 
 from neuron_mlir.arch import Memory
@@ -30,6 +31,8 @@ from neuron_mlir.wire.transfers import (
     direct_transfer,
 )
 
+_UNITS = {unit.size: unit for unit in (DType.uint8, DType.uint16, DType.uint32)}
+
 
 class Flight(NamedTuple):
     """A transfer under way. When it lands, `semaphore` gains `increment`."""
@@ -40,7 +43,7 @@ class Flight(NamedTuple):
 
 
 def _start_direct(core: Core, i: Instruction, registers: Registers, after: Instruction) -> Flight:
-    if {marker_of(i.src_start_addr), marker_of(i.dst_start_addr)} != {Marker.VARIABLE}:
+    if not marker_of(i.src_start_addr) == marker_of(i.dst_start_addr) == Marker.VARIABLE:
         raise unsupported("a DMA that is not between variables")
     if i.dge_op not in (DgeOp.direct, DgeOp.indirect):
         raise unsupported(f"a DMA whose dge_op is {i.show('dge_op')}")
@@ -148,16 +151,25 @@ def _prepare(core: Core, transfer: Transfer) -> Complete:
 
 def _widest_unit(transfer: Transfer) -> DType:
     """A plain copy moves bytes, with no alignment; NumPy moves wider units faster."""
-    combined = 0
-    for side in (transfer.src, transfer.dst):
-        combined |= side.offset | side.run
-        for step, count in zip(side.steps, side.counts, strict=True):
-            combined |= step if count > 1 else 0
-    return next(u for u in (DType.uint32, DType.uint16, DType.uint8) if combined % u.size == 0)
+    return _UNITS[min(_alignment(transfer.src), _alignment(transfer.dst))]
+
+
+@lru_cache(16384)
+def _alignment(side: Side) -> int:
+    steps = (step for step, count in zip(side.steps, side.counts, strict=True) if count > 1)
+    return gcd(max(_UNITS), side.offset, side.run, *steps)
 
 
 def side_operand(core: Core, side: Side, unit: DType, *, writes: bool) -> Operand:
     """One side of a transfer, in units of this type, checked against its memory's bounds."""
+    if core.confined:
+        return _bind_side(core, side, unit, writes=writes)
+    if (operand := core.bound.get(key := (side, unit, writes))) is None:
+        operand = core.bound[key] = _bind_side(core, side, unit, writes=writes)
+    return operand
+
+
+def _bind_side(core: Core, side: Side, unit: DType, *, writes: bool) -> Operand:
     repeats = [dim for dim in zip(side.counts, side.steps, strict=True) if dim[0] > 1][::-1]
     locate = partial(Operand.over, view=_view(side, unit, repeats))
     if side.variable == SBUF_VARIABLE or (side.variable == PEER_SBUF_VARIABLE and core.peer):

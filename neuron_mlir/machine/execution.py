@@ -31,7 +31,6 @@ from neuron_mlir.machine.registers import SEQUENCER, is_taken, with_registers
 from neuron_mlir.machine.streams import Step, Update, Wait, at_bundle, cleared_by
 from neuron_mlir.wire import opcodes, rules
 from neuron_mlir.wire.codec import Instruction, decode
-from neuron_mlir.wire.descriptors import Indirect, MxIndirect
 
 _SEMAPHORE_MODULUS = 1 << 32
 _EVENTS_ONLY = (
@@ -182,9 +181,7 @@ class Execution:
             self.core.vector_accumulator.clear()
         if issue := self._prepared.get(step.operation):
             return issue()
-        i = self._resolved(step.instruction, engine)
-        is_indirect = any(isinstance(i[name], Indirect | MxIndirect) for name in opcode.slots)
-        is_static = i is step.instruction and not is_indirect
+        i, is_static = self._resolved(step, engine), step.dynamic is None
         self.core.confined = () if is_static else self.core.program.tiles_at(engine.type, index)
         if opcode in dma.STARTERS:
             after = engine.steps[min(engine.next, len(engine.steps) - 1)].instruction
@@ -247,11 +244,12 @@ class Execution:
         engine.arrivals[semaphore] += parties
         return Wait(semaphore, engine.arrivals[semaphore], ">=", operator.ge)
 
-    def _resolved(self, i: Instruction, engine: Engine) -> Instruction:
-        """`i` with the addresses that its registers hold, which the validators have yet to see."""
+    def _resolved(self, step: Step, engine: Engine) -> Instruction:
+        """With the addresses that its registers hold, which the validators have yet to see."""
         engine.offsets.clear()
-        if (bundle := with_registers(i, engine.registers, engine.offsets)) is None:
-            return i
+        if not step.dynamic:
+            return step.instruction
+        bundle = with_registers(step.instruction, step.dynamic, engine.registers, engine.offsets)
         self.core.note_decision("an address", bundle)
         if broken := rules.violations(bundle, engine.type, self.core.generation):
             raise Error(f"with the address from its register, {broken[0]}", "out-of-bounds")

@@ -4,8 +4,11 @@ The sequencer runs ahead of its engine's compute, so all of this happens at issu
 """
 
 import operator
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from functools import cache, partial
 from math import prod
+from typing import Any
 
 import numpy as np
 
@@ -51,42 +54,54 @@ _TESTS: dict[str, Callable[[int, int], bool]] = {
 }
 
 
-def with_registers(i: Instruction, registers: Registers, used: list[int]) -> bytes | None:
-    """The bundle with each address that is in a register put in its place, if it has any.
+def dynamic_fields(i: Instruction) -> tuple[str, ...]:
+    """The fields that say that an address is in a register."""
+    return tuple(name for name, is_dynamic in _tests(i.opcode) if is_dynamic(i[name]))
 
-    The numbers of those registers are added to `used`.
-    """
 
-    def noted(number: int) -> int:
-        used.append(number)
-        return number
+@cache
+def _tests(opcode: Opcode) -> list[tuple[str, Callable[[Any], bool]]]:
+    tests: list[tuple[str, Callable[[Any], bool]]] = []
+    for name, field in opcode.format.fields.items():
+        if name in opcode.slots:
+            tests.append((name, lambda descriptor: bool(_dynamic_words(descriptor))))
+        elif opcode.is_pseudo and isinstance(field.kind, Addr8):
+            tests.append((name, lambda word: marker_of(word) == Marker.TABLE_REGISTER_OFFSET))
+        elif name in IMMEDIATE_SOURCES and isinstance(field.kind, Choice):
+            tests.append((name, partial(operator.eq, field.kind.values.get("register"))))
+    return tests
 
-    def address(word: int) -> int:
-        is_dynamic = form_of(word) == Form.REGISTER
-        return registers.address(noted(without_form(word))) if is_dynamic else word
 
-    def descriptor(value: Descriptor) -> Descriptor:
-        if isinstance(value, Tensor):
-            return value._replace(address=address(value.address))
-        words = {n: v for n, v in vars(value).items() if n in ("address", "index", "scale")}
-        return type(value)(**vars(value) | {name: address(word) for name, word in words.items()})
+def _dynamic_words(descriptor: Descriptor) -> list[str]:
+    names = ("address",) if isinstance(descriptor, Tensor) else ("address", "index", "scale")
+    return [name for name in names if form_of(getattr(descriptor, name, 0)) == Form.REGISTER]
+
+
+def with_registers(
+    i: Instruction, dynamic: Sequence[str], registers: Registers, used: list[int]
+) -> bytes:
+    """The bundle with the addresses that its `dynamic` fields name. `used` gains the registers."""
+
+    def address(register: int) -> int:
+        used.append(register)
+        return registers.address(register)
 
     fields = i.opcode.format.fields
-    changes: dict[str, object] = {name: descriptor(i[name]) for name in i.opcode.slots}
-    for name, field in fields.items():
-        names_variables = i.opcode.is_pseudo and isinstance(field.kind, Addr8)
-        if names_variables and marker_of(i[name]) == Marker.TABLE_REGISTER_OFFSET:
-            variable, register = split_variable_address(i[name])
-            changes[name] = variable_address(variable, registers[noted(register)])
-        elif (value := IMMEDIATE_SOURCES.get(name)) and i.show(name) == "register":
-            assert isinstance(field.kind, Choice)
-            changes |= {
-                name: field.kind.values["pointer"],
-                value: registers.address(noted(i[value])),
-            }
-    if all(value == i[name] for name, value in changes.items()):
-        return None
-    return encode(i.opcode, {name: i[name] for name in fields} | changes)
+    values = {name: i[name] for name in fields}
+    for name in dynamic:
+        kind, value = fields[name].kind, values[name]
+        if isinstance(kind, Addr8):
+            variable, register = split_variable_address(value)
+            used.append(register)
+            values[name] = variable_address(variable, registers[register])
+        elif isinstance(kind, Choice):
+            pointer = IMMEDIATE_SOURCES[name]
+            values[name], values[pointer] = kind.values["pointer"], address(i[pointer])
+        else:
+            words = {n: address(without_form(getattr(value, n))) for n in _dynamic_words(value)}
+            is_tuple = isinstance(value, Tensor)
+            values[name] = value._replace(**words) if is_tuple else replace(value, **words)
+    return encode(i.opcode, values)
 
 
 def move(registers: Registers, i: Instruction) -> None:

@@ -8,8 +8,10 @@ from typing import NamedTuple
 from neuron_mlir.arch import Arch, EngineType
 from neuron_mlir.diagnostics import Error
 from neuron_mlir.machine.core import unsupported
+from neuron_mlir.machine.registers import dynamic_fields
 from neuron_mlir.wire import opcodes, rules
 from neuron_mlir.wire.codec import Instruction, bundles, decode, opcode_at, split_events
+from neuron_mlir.wire.descriptors import Indirect, MxIndirect
 from neuron_mlir.wire.enums import ClearMode, UpdateMode, WaitMode
 from neuron_mlir.wire.image import CoreImage
 
@@ -55,6 +57,8 @@ class Step(NamedTuple):
     operation: bytes
     """The bundle without its events. Steps that repeat share it and their instruction."""
     instruction: Instruction
+    dynamic: tuple[str, ...] | None
+    """Its fields whose addresses are in registers. None if it has no indirect operand either."""
     waits: tuple[Wait, ...]
     updates: tuple[Update, ...]
     landing: tuple[Update, ...] = ()
@@ -70,7 +74,7 @@ def steps_of(
     program: CoreImage, engine: EngineType, arch: Arch, most_shared: int | None = None
 ) -> Iterator[Step]:
     """One at a time. A caller that drops them can bound how many instructions are remembered."""
-    seen: dict[bytes, tuple[bytes, Instruction]] = {}
+    seen: dict[bytes, tuple[bytes, Instruction, tuple[str, ...] | None]] = {}
     stream = list(bundles(program.streams[engine]))
     verdicts = rules.stream_violations(stream, engine, arch.generation)
     index = 0
@@ -80,9 +84,9 @@ def steps_of(
             if len(seen) == most_shared:
                 seen.clear()
             events, operation = split_events(bundle)
-            operation, i = seen.get(operation) or seen.setdefault(
-                operation, (operation, decode(operation))
-            )
+            if operation not in seen:
+                seen[operation] = operation, (i := decode(operation)), _dynamic(i)
+            operation, i, dynamic = seen[operation]
             if not i.opcode.has_header:
                 i = decode(operation, opcode_at(stream, index))
             waits = _wait(events.wait_mode, events.wait_idx, events.semaphore_value)
@@ -91,9 +95,14 @@ def steps_of(
                 waits += _wait(i.ext_wait_mode, i.ext_wait_idx, i.ext_wait_value)
                 updates += _update(i.ext_update_mode, i.ext_update_idx, i.ext_update_value)
             posts = ((), updates) if i.opcode in opcodes.COLLECTIVE_TRIGGERS else (updates, ())
-            yield Step(operation, i, waits, *posts)
+            yield Step(operation, i, dynamic, waits, *posts)
     except Error as error:
         raise at_bundle(error, program, engine, index) from None
+
+
+def _dynamic(i: Instruction) -> tuple[str, ...] | None:
+    is_indirect = any(type(i[name]) in (Indirect, MxIndirect) for name in i.opcode.slots)
+    return fields if (fields := dynamic_fields(i)) or is_indirect else None
 
 
 def cleared_by(i: Instruction) -> range:

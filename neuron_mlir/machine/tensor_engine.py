@@ -10,15 +10,17 @@ import numpy as np
 
 from neuron_mlir.diagnostics import Error
 from neuron_mlir.machine.core import Core, Issue, Latches, Weights, executes, unsupported
+from neuron_mlir.machine.marks import Destination
 from neuron_mlir.numerics import matmul, mx, sparse
 from neuron_mlir.numerics.casts import Bits, Floats
 from neuron_mlir.numerics.dtypes import DType
 from neuron_mlir.numerics.matmul import Fp32Mode
 from neuron_mlir.numerics.operand import Operand
+from neuron_mlir.numerics.views import View
 from neuron_mlir.wire import opcodes
 from neuron_mlir.wire.addresses import place_of
 from neuron_mlir.wire.codec import Instruction
-from neuron_mlir.wire.descriptors import Indirect, MxIndirect
+from neuron_mlir.wire.descriptors import Indirect, MxIndirect, Tensor
 from neuron_mlir.wire.enums import AccumulateFlag, PerfMode
 from neuron_mlir.wire.pe_tiles import result_tag, values_per_cell
 
@@ -26,11 +28,13 @@ from neuron_mlir.wire.pe_tiles import result_tag, values_per_cell
 def _latch(latches: Latches, i: Instruction, read: Callable[[], Operand]) -> Issue:
     """Put an operand into a tile of the array, in place of whatever lay on those cells."""
 
+    mode = Fp32Mode(vars(i).get("fp32_mode", 0))
+
     def complete() -> None:
         for rows, columns in list(latches):
             if rows & i.row_grp and columns & i.col_grp:
                 del latches[rows, columns]
-        latches[i.row_grp, i.col_grp] = Weights(read(), Fp32Mode(vars(i).get("fp32_mode", 0)))
+        latches[i.row_grp, i.col_grp] = Weights(read(), mode)
 
     return lambda: complete
 
@@ -60,7 +64,7 @@ def _column_order(i: Instruction) -> slice:
 def _load_weights(core: Core, i: Instruction) -> Issue:
     src, rows, order = core.slot(i, "src"), i.num_active_rows * _depth(i), _column_order(i)
     return _latch(
-        core.weights, i, lambda: Operand(src.bits().reshape(rows, -1)[:, order], src.dtype)
+        core.weights, i, lambda: Operand(src.cells.reshape(rows, -1)[:, order].copy(), src.dtype)
     )
 
 
@@ -90,13 +94,14 @@ def _weights(core: Core, i: Instruction, depth: int) -> Weights:
 @executes(opcodes.MATMUL)
 def _matmul(core: Core, i: Instruction) -> Issue:
     src, dst, depth = core.slot(i, "src"), _Result(core, i), _depth(i)
+    moving_mode = Fp32Mode(i.fp32_mode)
 
     def complete() -> None:
         stationary, mode = _weights(core, i, depth)
         if i.transpose_mode:
             dst.overwrite(matmul.transpose(stationary, src, dst.cell))
         else:
-            moving = matmul.part(src.floats(), Fp32Mode(i.fp32_mode))
+            moving = matmul.part(src.floats(), moving_mode)
             dst.accumulate(matmul.product(stationary.floats(), moving, mode))
 
     return lambda: complete
@@ -133,27 +138,32 @@ class _Result:
     def __init__(self, core: Core, i: Instruction) -> None:
         self.cell = core.dtype(result_tag(i))
         self._cells = core.operand(i, i.dst, self.cell, i.num_active_cols)
-        self._marks = core.operand(i, i.dst, self.cell, i.num_active_cols, core.psum_marks)
-        self._flags = i.psum_accumulate_flags
-
-        psum, place = core.model.psumbuf, place_of(i.dst.address)
-        assert place is not None
-        width = psum.bank_size << i.psum_zero_region
-        first = place.offset // width * width
-        rows = core.psum_marks.reshape(psum.num_partitions, -1)[place.partition :]
-        self._zero_region = rows[: i.num_active_cols, first : first + width]
+        self._marks, self._dst = core.psum_marks, _destination(core, i, self.cell)
+        self._starts = AccumulateFlag.start in (flags := AccumulateFlag(i.psum_accumulate_flags))
+        self._always_adds = AccumulateFlag.always in flags
 
     def accumulate(self, values: Floats) -> None:
-        self._start()
-        onto = bool(self._flags & AccumulateFlag.always) or matmul.marked(self._marks)
-        matmul.accumulate(self._cells, values, onto)
-        matmul.mark(self._marks)
+        marked = self._marks.write(self._dst, starts=self._starts)
+        matmul.accumulate(self._cells, values, self._always_adds or marked)
 
     def overwrite(self, bits: Bits) -> None:
-        self._start()
+        self._marks.write(self._dst, starts=self._starts)
         self._cells.store(bits)
-        matmul.mark(self._marks)
 
-    def _start(self) -> None:
-        if self._flags & AccumulateFlag.start:
-            self._zero_region.fill(0)
+
+def _destination(core: Core, i: Instruction, cell: DType) -> Destination:
+    psum, place, columns = core.model.psumbuf, place_of(i.dst.address), i.num_active_cols
+    assert place is not None
+    key, low, high = None, place.offset, psum.partition_size
+    if isinstance(i.dst, Tensor):
+        key = i.dst, cell, columns
+        low, high = View(cell, low // cell.size, i.dst.counts, i.dst.steps).byte_extent()
+    width = 1 << i.psum_zero_region
+    first = place.offset // psum.bank_size // width * width
+    return Destination(
+        key,
+        core.operand(i, i.dst, cell, columns, core.psum_marks.memory),
+        range(place.partition, place.partition + columns),
+        range(low // psum.bank_size, -(-high // psum.bank_size)),
+        range(first, first + width),
+    )

@@ -27,7 +27,7 @@ class MemoryRegion(Enum):
 
     @property
     def memory(self) -> Memory:
-        return _MEMORIES.get(self.value, Memory.HBM)
+        return _MEMORIES.get(self._value_, Memory.HBM)
 
     def __repr__(self) -> str:
         return self.name

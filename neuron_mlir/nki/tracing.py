@@ -65,6 +65,7 @@ class Trace:
         self.growth = Growth(self.block)
         self._check_target = TargetCheck(arch) if checks_target else None
         self._entry = entry
+        self._locations: dict[tuple[object, ...], tuple[LocationAttr, object]] = {}
         self._names: dict[str, Stack] = {}
         self._warned: set[tuple[str, Stack]] = earlier[0]._warned if earlier else set()
 
@@ -82,7 +83,16 @@ class Trace:
         return tuple([SourceLine(frame.f_code.co_filename, line) for frame, line in self.frames()])
 
     def location(self) -> LocationAttr:
-        return location_of(self.stack())
+        """Looked up by the bytecode that is running, which is cheaper to find than its line."""
+        places: list[object] = []
+        frame: FrameType | None = sys._getframe(1)
+        while frame is not None and frame is not self._entry:
+            places += id(frame.f_code), frame.f_lasti
+            frame = frame.f_back
+        if (known := self._locations.get(key := tuple(places))) is None:
+            code = [frame.f_code for frame, _ in self.frames()]  # kept, so that no id is reused
+            known = self._locations[key] = location_of(self.stack()), code
+        return known[0]
 
     def add(self, op: Operation) -> None:
         (self.loops[-1].op.body.block if self.loops else self.block).add_op(op)

@@ -54,6 +54,11 @@ class AluOp(StrEnum):
         """Whether it ignores its right operand."""
         return self in _UNARY
 
+    @property
+    def ufunc(self) -> np.ufunc | None:
+        """The NumPy function that is all of it, if that takes floats to floats."""
+        return _FLOAT_UFUNCS.get(self)
+
     def apply(self, left: Array, right: Array, *, reverse: bool = False) -> Array:
         """`left op right` in the type of `left`. Comparisons and logical operators give 0 or 1."""
         if self in _UNARY:
@@ -88,13 +93,17 @@ _UNARY: dict[AluOp, Callable[[Array], Array]] = {
     AluOp.invert: np.invert,
 }
 
-_BINARY: dict[AluOp, Callable[[Array, Array], Array]] = {
+_FLOAT_UFUNCS: dict[AluOp, np.ufunc] = {
     AluOp.add: np.add,
     AluOp.subtract: np.subtract,
     AluOp.multiply: np.multiply,
     AluOp.maximum: np.maximum,
     AluOp.minimum: np.minimum,
     AluOp.power: np.power,
+}
+
+_BINARY: dict[AluOp, Callable[[Array, Array], Array]] = {
+    **_FLOAT_UFUNCS,
     AluOp.abs_diff: lambda x, y: np.maximum(x, y) - np.minimum(x, y),
     AluOp.abs_max: lambda x, y: np.where((np.abs(x) > np.abs(y)) | np.isnan(x), x, y),
     AluOp.abs_min: lambda x, y: np.where((np.abs(x) < np.abs(y)) | np.isnan(x), x, y),

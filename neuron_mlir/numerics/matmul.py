@@ -1,6 +1,7 @@
 """What the Tensor engine computes. Both executors call these."""
 
 from enum import IntEnum
+from functools import cache
 
 import numpy as np
 from numpy.typing import NDArray
@@ -63,6 +64,9 @@ def mark(marks: Operand) -> None:
 
 def accumulate(dst: Operand, values: Floats, onto: NDArray[np.bool_] | bool) -> None:
     """Add `values` to the cells of `dst` that `onto` selects, and overwrite the others."""
+    if onto is True and (sums := dst.live_floats()) is not None:
+        np.add(values, sums, out=sums)
+        return
     if onto is True:
         values += dst.floats()
     elif onto is not False:
@@ -75,8 +79,15 @@ def transpose(stationary: Operand, moving: Operand, cell: DType) -> Bits:
 
     Bits move untouched, zero-extended to the cell, unless narrow data goes to a float32 cell.
     """
-    chosen = moving.bits() != 0
-    rows: Bits = np.where(chosen.any(axis=0), stationary.bits()[chosen.argmax(axis=0)].T, 0)
+    chosen = (moving.cells != 0).reshape(moving.partitions, -1)
+    rows: Bits = stationary.cells.reshape(stationary.partitions, -1).T
+    if chosen.tobytes() != _identity(rows.shape[1]):
+        rows = np.where(chosen.any(axis=0), rows[:, chosen.argmax(axis=0)], 0)
     if cell is DType.float32 and stationary.dtype.size < cell.size:
         return from_float(to_float(rows, stationary.dtype), cell)
     return rows
+
+
+@cache
+def _identity(size: int) -> bytes:
+    return np.eye(size, dtype=np.bool_).tobytes()

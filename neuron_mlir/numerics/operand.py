@@ -81,6 +81,14 @@ class Operand:
     def floats(self) -> Floats:
         return to_float(np.atleast_1d(self.cells), self.dtype).reshape(self.partitions, -1)
 
+    def live_floats(self) -> Floats | None:
+        """The storage itself as [partitions, elements], if it is rows of plain float32."""
+        if type(self) is not Operand or self.dtype is not DType.float32 or self._cells.ndim < 2:
+            return None
+        if not self._cells[0].flags.c_contiguous:
+            return None
+        return self._cells.reshape(len(self._cells), -1).view(np.float32)
+
     def store(self, bits: Bits, where: NDArray[Any] | None = None) -> None:
         """Write `bits` in order: to every partition, or a row to each that `where` lists."""
         if where is None:

@@ -22,6 +22,8 @@ from neuron_mlir.numerics.casts import Bits, Floats, from_float, integer_dtype
 from neuron_mlir.numerics.dtypes import DType
 from neuron_mlir.numerics.operand import Operand
 
+_STRIP = 16
+
 KEEP_LANE = 255
 """The entry of a shuffle mask that leaves its destination partition as it was."""
 
@@ -68,7 +70,21 @@ def bitwise(src: Operand, stages: Sequence[Stage]) -> Bits:
 
 
 def staged(src: Operand, stages: Sequence[Stage]) -> Floats:
-    return _chain(src.floats(), stages, methodcaller("floats"))
+    if not stages or not all(stage.op.ufunc for stage in stages):
+        return _chain(src.floats(), stages, methodcaller("floats"))
+    # Plain arithmetic reads its operands where they lie, and makes only one array.
+    live = src.live_floats()
+    values = src.floats() if live is None else live
+    result = values if live is None else np.empty(live.shape, np.float32)
+    for op, operand, reverse in stages:
+        assert op.ufunc is not None
+        other = _floats_to_read(operand)
+        values = op.ufunc(*((other, values) if reverse else (values, other)), out=result)
+    return result
+
+
+def _floats_to_read(operand: Operand) -> Floats:
+    return operand.floats() if (live := operand.live_floats()) is None else live
 
 
 def _chain(values: Array, stages: Sequence[Stage], read: Callable[[Operand], Array]) -> Array:
@@ -89,19 +105,36 @@ def reduce(src: Operand, op: AluOp, run: int, out: DType, *, negate: bool) -> Bi
     """Fold each `run` consecutive elements into one."""
     if op.is_bitvec:
         return op.reduce(src.bits().reshape(src.partitions, -1, run))
-    values = op.reduce(src.floats().reshape(src.partitions, -1, run))
+    values = op.reduce(_floats_to_read(src).reshape(src.partitions, -1, run)).copy()
     return from_float(-values if negate else values, out)
 
 
 def scan(first: Stage, second: Stage, initial: Operand, out: DType) -> Bits:
     """`state = (first[i] op0 state) op1 second[i]`, in order, keeping every state."""
-    lefts, rights = first.operand.floats().T.copy(), second.operand.floats().T.copy()
+    lefts, rights = (_transposed(stage.operand.floats()) for stage in (first, second))
     state = np.broadcast_to(initial.floats()[:, 0], lefts.shape[1:])
-    states = np.empty_like(lefts)
-    for index, (left, right) in enumerate(zip(lefts, rights, strict=True)):
-        combined = first.op.apply(left, state, reverse=first.reverse)
-        states[index] = state = second.op.apply(combined, right, reverse=second.reverse)
-    return from_float(states.T.copy(), out)
+    combine, finish = _in_place(first), _in_place(second)
+    for left, right in zip(lefts, rights, strict=True):
+        state = finish(combine(left, state, out=left), right, out=left)
+    return from_float(_transposed(lefts), out)
+
+
+def _in_place(stage: Stage) -> Callable[..., Floats]:
+    """The stage, to be called as a ufunc is."""
+
+    def apply(left: Floats, right: Floats, out: Floats) -> Floats:
+        out[...] = stage.op.apply(left, right, reverse=stage.reverse)
+        return out
+
+    return apply if stage.reverse or stage.op.ufunc is None else stage.op.ufunc
+
+
+def _transposed(values: Floats) -> Floats:
+    """In strips, since a long row's stride would otherwise thrash the cache."""
+    result = np.empty(values.shape[::-1], np.float32)
+    for start in range(0, len(values), _STRIP):
+        result[:, start : start + _STRIP] = values[start : start + _STRIP].T
+    return result
 
 
 def scale_and_bias(scale: Operand, bias: Operand) -> list[Stage]:

@@ -1,6 +1,7 @@
 """Strided views of flat storage."""
 
 from collections.abc import Iterable, Sequence
+from functools import lru_cache
 from math import prod
 from typing import NamedTuple
 
@@ -56,8 +57,7 @@ class View(NamedTuple):
         return low, high + 1
 
     def byte_extent(self) -> tuple[int, int]:
-        low, high = self.extent()
-        return low * self.dtype.size, high * self.dtype.size
+        return _byte_extent(self)
 
     def folded(self) -> "View":
         """The same elements in the same order, in as few dimensions as can hold them."""
@@ -67,6 +67,12 @@ class View(NamedTuple):
         """The same elements, last first."""
         last = sum((count - 1) * stride for count, stride in self.dims)
         return self.with_dims([(count, -stride) for count, stride in self.dims], last)
+
+
+@lru_cache(16384)
+def _byte_extent(view: View) -> tuple[int, int]:
+    low, high = view.extent()
+    return low * view.dtype.size, high * view.dtype.size
 
 
 def fold(dims: Iterable[tuple[int, int]]) -> list[tuple[int, int]]:

@@ -71,7 +71,7 @@ def read_stream(image: Image, program: CoreImage, engine: EngineType, seat: Seat
         return Op(cost, step.waits, step.updates, _landing(semaphore, gain))
 
     def read(step: Step) -> Op:
-        operation, i, waits, updates, landing = step
+        operation, i, _, waits, updates, landing = step
         if i.opcode in _CONTROL:
             return Op(_control_cost(i.opcode, engine, arch), waits, updates, control=i)
         if i.opcode is opcodes.DMA_DIRECT2D:

@@ -51,9 +51,9 @@ def encode(opcode: Opcode, values: Mapping[str, Any]) -> bytes:
     word = opcode.code | (WORD_LENGTH << 8 if opcode.has_header else 0)
     fields = opcode.format.fields
     for name, value in values.items():
-        field = fields[name]
         try:
-            word |= field.kind.pack(value) << field.shift
+            if value:
+                word |= fields[name].place(value)
         except ValueError as reason:
             raise Error(f"cannot encode {opcode.name}.{name}: {reason}", "field-overflow") from None
     return word.to_bytes(BUNDLE_BYTES, "little")

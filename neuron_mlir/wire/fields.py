@@ -5,7 +5,7 @@ The encoder, decoder, reserved-bit check, `isa` ops and disassembly all derive f
 """
 
 from abc import ABC, abstractmethod
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from enum import Enum
 from functools import cached_property, lru_cache
@@ -92,16 +92,12 @@ class Choice(Integer):
 class Array(Kind):
     def __init__(self, element: Integer, length: int) -> None:
         self.element, self.length, self.bits = element, length, element.bits * length
-        # Programs repeat a few steps and counts endlessly.
-        self._packed, self._unpacked = lru_cache(1024)(self._pack), lru_cache(1024)(self._unpack)
-
-    def pack(self, value: tuple[int, ...]) -> int:
-        return self._packed(value)
+        self._unpacked = lru_cache(1024)(self._unpack)  # programs repeat a few steps and counts
 
     def unpack(self, raw: int) -> tuple[int, ...]:
         return self._unpacked(raw)
 
-    def _pack(self, value: tuple[int, ...]) -> int:
+    def pack(self, value: tuple[int, ...]) -> int:
         if len(value) != self.length:
             raise ValueError(f"it holds {self.length} values, not {len(value)}")
         raw = 0
@@ -162,6 +158,11 @@ class Field:
     @cached_property
     def mask(self) -> int:
         return (1 << self.kind.bits) - 1
+
+    @cached_property
+    def place(self) -> Callable[[Any], int]:
+        """From a value to its bits within the bundle. Programs repeat few values very often."""
+        return lru_cache(1024, typed=True)(lambda value: self.kind.pack(value) << self.shift)
 
     @cached_property
     def zero(self) -> Any:

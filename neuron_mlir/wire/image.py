@@ -77,19 +77,28 @@ class TileInfo(NamedTuple):
     """The byte of its first element."""
     dtype: DType
     is_manual: bool
-    reads: tuple[Use, ...]
-    writes: tuple[Use, ...]
+    packed_reads: tuple[int, ...]
+    packed_writes: tuple[int, ...]
+
+    @property
+    def reads(self) -> tuple[Use, ...]:
+        return _unpack_uses(self.packed_reads)
+
+    @property
+    def writes(self) -> tuple[Use, ...]:
+        return _unpack_uses(self.packed_writes)
 
     def __str__(self) -> str:
         return tile_title(self.name, self.source)
 
 
-def pack_uses(uses: Iterable[Use]) -> tuple[int, ...]:
-    """Each as one number, for text and files."""
-    return tuple(index * len(EngineType) + engine for engine, index in uses)
+def pack_uses(engine: EngineType, indices: range) -> range:
+    """Each of these bundles as one number."""
+    step = len(_ENGINES)
+    return range(indices.start * step + engine, indices.stop * step, step)
 
 
-def unpack_uses(numbers: Iterable[int]) -> tuple[Use, ...]:
+def _unpack_uses(numbers: Iterable[int]) -> tuple[Use, ...]:
     return tuple((_ENGINES[n % len(_ENGINES)], n // len(_ENGINES)) for n in numbers)
 
 

@@ -22,8 +22,6 @@ from neuron_mlir.wire.image import (
     Result,
     TileInfo,
     Variable,
-    pack_uses,
-    unpack_uses,
 )
 from neuron_mlir.wire.transfers import QUEUED_RANK, Side, Transfer
 
@@ -173,8 +171,7 @@ def _write_tile(tile: TileInfo, source: int) -> Json:
     ranges = {
         name: (r.start, r.stop) for name in ("partitions", "span") for r in [getattr(tile, name)]
     }
-    uses = {"reads": pack_uses(tile.reads), "writes": pack_uses(tile.writes)}
-    return tile._asdict() | {"source": source} | ranges | uses
+    return tile._asdict() | {"source": source} | ranges
 
 
 def with_debug(image: Image, debug: Json) -> Image:
@@ -196,8 +193,8 @@ def with_debug(image: Image, debug: Json) -> Image:
             _of(int, entry["origin"]),
             DType(entry["dtype"]),
             _of(bool, entry["is_manual"]),
-            unpack_uses(_ints(entry["reads"])),
-            unpack_uses(_ints(entry["writes"])),
+            _ints(entry["packed_reads"]),
+            _ints(entry["packed_writes"]),
         )
 
     cores = tuple(

@@ -1,7 +1,9 @@
 """DMA transfers, whether a bundle carries them or a queue of the manifest does."""
 
 from enum import IntFlag
+from functools import lru_cache
 from math import prod
+from operator import attrgetter
 from typing import Any, NamedTuple, Self
 
 from neuron_mlir.arch import COMMON
@@ -91,32 +93,40 @@ INDEX_CHANNELS, MAX_INDICES = COMMON.statebuf.num_partitions, 4096
 """A transfer's indices run down all the partitions, column by column."""
 
 
-_SIDES = (("src", "in_dtype"), ("dst", "out_dtype"))
+_SIDE_FIELDS = [
+    (f"{side}_start_addr", dtype, f"{side}_elem_size", f"{side}_step_elem", f"{side}_num_elem")
+    for side, dtype in (("src", "in_dtype"), ("dst", "out_dtype"))
+]
+_READ_SOURCE, _READ_DESTINATION = (attrgetter(*names) for names in _SIDE_FIELDS)
 
 
 def direct_fields(transfer: Transfer) -> dict[str, Any]:
     """The fields of the DMA_DIRECT2D bundle that carries `transfer`."""
     fields: dict[str, Any] = {}
-    for (name, dtype), side in zip(_SIDES, transfer[:2], strict=True):
-        spare = (1,) * (DMA_RANK - len(side.counts))
-        fields[f"{name}_start_addr"] = (
-            variable_address(side.variable, side.offset)
-            if side.register is None
-            else register_offset_address(side.variable, side.register)
-        )
-        fields[f"{name}_step_elem"] = side.steps + spare
-        fields[f"{name}_num_elem"] = side.counts + spare
-        fields[f"{name}_elem_size"] = side.run % MAX_RUN
-        fields[dtype] = side.dtype
+    for names, side in zip(_SIDE_FIELDS, transfer[:2], strict=True):
+        fields.update(zip(names, _field_values(side), strict=True))
     return fields
+
+
+@lru_cache(16384)
+def _field_values(side: Side) -> tuple[object, ...]:
+    spare = (1,) * (DMA_RANK - len(side.counts))
+    address = (
+        variable_address(side.variable, side.offset)
+        if side.register is None
+        else register_offset_address(side.variable, side.register)
+    )
+    return address, side.dtype, side.run % MAX_RUN, side.steps + spare, side.counts + spare
 
 
 def direct_transfer(dma: Instruction) -> Transfer:
     """The inverse of `direct_fields`. An address that is not a variable's reads as byte 0."""
 
-    def side(name: str, dtype: str) -> Side:
-        address, run = dma[f"{name}_start_addr"], dma[f"{name}_elem_size"] or MAX_RUN
-        start = split_variable_address(address) if marker_of(address) == Marker.VARIABLE else (0, 0)
-        return Side(*start, dma[dtype], run, dma[f"{name}_step_elem"], dma[f"{name}_num_elem"])
+    return Transfer(_side(*_READ_SOURCE(dma)), _side(*_READ_DESTINATION(dma)))
 
-    return Transfer(side(*_SIDES[0]), side(*_SIDES[1]))
+
+@lru_cache(16384)
+def _side(address: int, dtype: int, run: int, *dimensions: tuple[int, ...]) -> Side:
+    start = split_variable_address(address) if marker_of(address) == Marker.VARIABLE else (0, 0)
+    steps, counts = dimensions
+    return Side(*start, dtype, run or MAX_RUN, steps, counts)

@@ -14,15 +14,11 @@ from neuron_mlir.wire.addresses import Place
 
 def placed_tile(ref: Ref) -> Tile | None:
     """The tile of `ref`, counted from the start of its memory, if its buffer has an address."""
-    if type(ref.pattern) is bir.PhysicalAttr or ref.memory is Memory.HBM:
-        return ref.tile
-    alloc = allocation_of(ref.buffer)
-    if alloc is None or alloc.base is None:
-        return None
-    partition, byte = integers_of(alloc.base)
-    if byte % ref.dtype.size:
-        raise Error(f"a tile at byte {byte} is not aligned for {ref.dtype}", "bad-address")
-    return _moved(ref.tile, partition, byte // ref.dtype.size)
+    if type(ref.pattern) is bir.PhysicalAttr:
+        return ref.pattern.data
+    if (alloc := allocation_of(ref.buffer)) is not None and (base := alloc.base) is not None:
+        return _moved(ref.tile, *integers_of(base))
+    return ref.tile if ref.memory is Memory.HBM else None
 
 
 def physical_tile(user: KernelPass, op: bir.BirOp, ref: Ref) -> Tile:
@@ -56,6 +52,9 @@ def start_address(op: bir.BirOp, role: str, ref: Ref) -> int:
 
 
 @lru_cache(65536)
-def _moved(tile: Tile, partitions: int, elements: int) -> Tile:
+def _moved(tile: Tile, partitions: int, byte: int) -> Tile:
+    elements, misaligned = divmod(byte, tile.free.dtype.size)
+    if misaligned:
+        raise Error(f"a tile at byte {byte} is not aligned for {tile.free.dtype}", "bad-address")
     free = tile.free._replace(offset=tile.free.offset + elements)
     return Tile(tile.start + partitions, tile.partitions, free, tile.step)

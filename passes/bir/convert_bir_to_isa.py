@@ -1,6 +1,7 @@
 """convert-bir-to-isa: one list of instructions becomes five streams of bundles."""
 
 from dataclasses import dataclass
+from itertools import islice
 
 from xdsl.dialects.func import FuncOp, ReturnOp
 
@@ -14,11 +15,11 @@ from neuron_mlir.dialects.neuron import (
     ResultOp,
     forms,
 )
-from neuron_mlir.dialects.neuron.kernels import hbm_buffers, is_ours
+from neuron_mlir.dialects.neuron.kernels import is_ours
 from neuron_mlir.dialects.neuron.locations import error_at
 from neuron_mlir.dialects.neuron.loops import in_order, outside_loops
 from neuron_mlir.dialects.neuron.registers import register_of
-from neuron_mlir.passes.base import KernelPass, insert_before, located, replace, segments
+from neuron_mlir.passes.base import KernelPass, consumed, insert_before, located, replace, segments
 from neuron_mlir.passes.bir.addresses import require_physical
 from neuron_mlir.passes.bir.bundles.operands import Refs
 from neuron_mlir.passes.bir.select_templates import templates_of
@@ -32,45 +33,49 @@ class ConvertBirToIsaPass(KernelPass):
 
     name = "convert-bir-to-isa"
 
+    raw: bool = False
+    """Write each bundle as its bytes, in an `isa.bundle`. That is faster, but hard to read."""
+
     def run(self, kernel: FuncOp, arch: Arch) -> None:
         steps, block = self.steps_of(kernel), kernel.body.block
-        everything = in_order(block)
-        for op in everything:
+        others = [op for op in in_order(block) if not isinstance(op, bir.BirOp)]
+        for op in others:
             if isinstance(op, isa.ProgramOp) and not steps:
                 return
             if isinstance(op, isa.ProgramOp) or not (is_ours(op) or isinstance(op, ReturnOp)):
                 raise error_at(op, f"{op.name} cannot be lowered to bundles", "unsupported")
-        program = StreamBuilder(kernel, arch)
-        for ops, edge in segments(steps):
-            for op in ops:
+        program, is_drained = StreamBuilder(kernel, arch, is_raw=self.raw), False
+        for ops, edge in segments(consumed(steps)):
+            is_fenced, is_drained = _is_fenced(ops), bool(ops) and type(ops[-1]) is bir.DrainOp
+            for op in consumed(ops):
                 refs = dict(op.refs())
                 self._check_ready(op, refs, program)
                 try:
                     program.add(op, refs)
                 except Error as error:
                     raise located(error, op) from None
+                replace(op, [])
             if edge:
-                self._check_edge(edge, ops)
+                self._check_edge(edge, is_fenced)
                 program.add_edge(edge)
-        if not steps or not isinstance(steps[-1], bir.DrainOp):
+        if not is_drained:
             raise self.not_ready(kernel, "does not end in a bir.drain", "insert-semaphores")
 
         assert block.last_op is not None
-        insert_before(block.last_op, [program.finish()])
-        variables = {value.owner for value in hbm_buffers(kernel)}
-        for op in everything:
-            if op in variables and op.parent is not None and op.parent is not block:
+        insert_before(block.last_op, [whole := program.finish()])
+        kept = {value.owner for value in whole.operands}
+        for op in others:
+            if op.parent is not block and op.parent is not None and op in kept:
                 loop = outside_loops(op)
                 insert_before(loop, [op.parent.detach_op(op)])
-        for op in reversed(everything):
-            if op not in variables and not isinstance(op, ResultOp | ReturnOp):
+        for op in reversed(others):
+            if op not in kept and type(op) not in (ResultOp, ReturnOp):
                 replace(op, [])
 
-    def _check_edge(self, edge: LoopOp | NextOp, before: list[bir.BirOp]) -> None:
+    def _check_edge(self, edge: LoopOp | NextOp, is_fenced: bool) -> None:
         if any(register_of(register).id is None for register in edge.operands):
             raise self.not_ready(edge, "tests a register that has no id", "allocate-registers")
-        timed = [op for op in before if not isinstance(op, forms.Assignment)]
-        if timed and not isinstance(timed[-1], bir.FenceOp):
+        if not is_fenced:
             raise self.not_ready(edge, "does not follow a bir.fence", "insert-semaphores")
 
     def _check_ready(self, op: bir.BirOp, refs: Refs, program: StreamBuilder) -> None:
@@ -83,7 +88,7 @@ class ConvertBirToIsaPass(KernelPass):
                 raise self.not_ready(op, "has an offset register", "lower-address-kinds")
             if isinstance(alias, bir.AtRegisterOp):
                 registers.append(alias.register)
-        if any(register_of(register).id is None for register in registers):
+        if registers and any(register_of(register).id is None for register in registers):
             raise self.not_ready(op, "names a register that has no id", "allocate-registers")
         if isinstance(op, bir.MultiplyOp) and op.group is None:
             raise self.not_ready(op, "has no group", "mark-accumulation-groups")
@@ -93,5 +98,11 @@ class ConvertBirToIsaPass(KernelPass):
             raise self.not_ready(op, "has no semaphore", "insert-semaphores")
         if isinstance(op, bir.SendRecvOp) and op.remote is None:
             raise self.not_ready(op, "has no remote address", "link-cores")
-        if op.templates != templates_of(type(op), program.arch):
+        found, wanted = op.templates, templates_of(type(op), program.arch)
+        if found is not wanted and found != wanted:
             raise self.not_ready(op, f"lacks the templates of {program.arch}", "select-templates")
+
+
+def _is_fenced(ops: list[bir.BirOp]) -> bool:
+    timed = (op for op in reversed(ops) if not isinstance(op, forms.Assignment))
+    return all(isinstance(op, bir.FenceOp) for op in islice(timed, 1))

@@ -29,8 +29,6 @@ def new_register(before: Operation, name: str, engine: EngineType | None = None)
 def copy_registers_to_engines(block: Block) -> None:
     ops = in_order(block)
     registers = [op for op in ops if type(op) is RegisterOp]
-    if not registers:
-        return
     _require_set(ops)
     placement: _Placement = defaultdict(set)
     _live_before(block, set(), placement)

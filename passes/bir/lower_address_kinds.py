@@ -17,6 +17,7 @@ from neuron_mlir.dialects.neuron import (
     LoopOp,
     OffsetOp,
     Ref,
+    RegisterOp,
     buffer_of,
 )
 from neuron_mlir.dialects.neuron.aliases import alias_of, storage_of
@@ -38,7 +39,8 @@ class LowerAddressKindsPass(KernelPass):
 
     def run(self, kernel: FuncOp, arch: Arch) -> None:
         ops, block = self.ops_of(kernel, "bir", bir.BirOp), kernel.body.block
-        offsets = {op: _in_bytes(op) for op in in_order(block) if type(op) is OffsetOp}
+        everything = in_order(block)
+        offsets = {op: _in_bytes(op) for op in everything if type(op) is OffsetOp}
         for op in ops:
             for role, ref in op.refs():
                 pattern = op.properties[role] = bir.PhysicalAttr.of(physical_tile(self, op, ref))
@@ -46,9 +48,10 @@ class LowerAddressKindsPass(KernelPass):
                     _address_by_register(op, role, Ref(ref.buffer, pattern), offsets)
         for offset in reversed(offsets):
             replace(offset, [])
-        for loop in self.ops_of(kernel, "bir", LoopOp):
+        for loop in [op for op in everything if type(op) is LoopOp]:
             _count_explicitly(loop)
-        copy_registers_to_engines(block)
+        if RegisterOp in map(type, everything):
+            copy_registers_to_engines(block)
 
 
 def _compute(

@@ -8,8 +8,7 @@ from xdsl.dialects.func import FuncOp
 from neuron_mlir.arch import Arch
 from neuron_mlir.dialects import bir
 from neuron_mlir.passes.base import KernelPass
-from neuron_mlir.passes.bir.bundles.transfers import is_indexed
-from neuron_mlir.passes.shapes import Room, compute_caps, dma_room, mx_room
+from neuron_mlir.passes.shapes import dma_room, mx_room, room_as_it_is
 
 
 @dataclass(frozen=True)
@@ -20,12 +19,14 @@ class SelectTemplatesPass(KernelPass):
 
     def run(self, kernel: FuncOp, arch: Arch) -> None:
         for op in self.ops_of(kernel, "bir", bir.BirOp):
-            for role, ref in op.refs():
-                if isinstance(op, bir.TransferOp) and not is_indexed(op):
+            refs = op.refs()
+            is_plain = isinstance(op, bir.TransferOp) and not any(ref.rows for _, ref in refs)
+            for role, ref in refs:
+                if is_plain and isinstance(op, bir.TransferOp):
                     room, template = dma_room(ref.tile, op.dge_mode.data), "transfer"
                 elif slot := op.SLOTS.get(_data_role(op, role)):
                     free, template = ref.tile.free, slot.template(arch.generation).name
-                    room = Room(free, compute_caps(free, slot.rank))
+                    room = room_as_it_is(free, slot.rank)
                     if slot.is_mx:
                         room = mx_room(free, is_indirect=ref.offsets is not None)
                 else:

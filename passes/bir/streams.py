@@ -23,7 +23,9 @@ from neuron_mlir.passes.bir.load_activation_tables import loads_tables
 from neuron_mlir.passes.bir.tile_table import TileTable
 from neuron_mlir.wire import opcodes
 from neuron_mlir.wire.addresses import SBUF_VARIABLE
+from neuron_mlir.wire.codec import encode
 from neuron_mlir.wire.enums import BranchTarget, ClearMode, Comparison, Tag, UpdateMode, WaitMode
+from neuron_mlir.wire.image import pack_uses
 from neuron_mlir.wire.opcodes import Opcode
 
 _Queue = list[tuple[isa.TransferOp, int]]
@@ -31,8 +33,8 @@ _Queue = list[tuple[isa.TransferOp, int]]
 
 
 class StreamBuilder:
-    def __init__(self, kernel: FuncOp, arch: Arch) -> None:
-        self.arch = arch
+    def __init__(self, kernel: FuncOp, arch: Arch, *, is_raw: bool) -> None:
+        self.arch, self._is_raw = arch, is_raw
         self.resident_set: int | None = None
         self._location = kernel.location
         self._variables = {value: id for id, value in enumerate(hbm_buffers(kernel), 1)}
@@ -48,13 +50,15 @@ class StreamBuilder:
         self._emit_everywhere(opcodes.SET_ORDERING_MODE, {}, kernel.location)
 
     def add(self, op: bir.BirOp, refs: Refs) -> None:
-        self._dtypes.update(ref.dtype for ref in refs.values())
-        bundles = self._bundles(op, refs)
-        if any(ref.alias for ref in refs.values()):
+        bundles, has_alias = self._bundles(op, refs), False
+        for ref in refs.values():
+            self._dtypes.add(ref.pattern.dtype)
+            has_alias = has_alias or ref.alias is not None
+        if has_alias:
             for opcode, fields in bundles:
                 for name, slot in opcode.slots.items():
                     slot.template(self.arch.generation).arm(fields[name])
-        engine, waits = op.runs_on, list(op.wait.data if op.wait else ())
+        engine, waits = op.runs_on, list(wait.data if (wait := op.wait) else ())
         # A bundle holds one wait. The others go ahead of it, two to an EVENT_SEMAPHORE.
         own = waits.pop() if waits and bundles and type(op) is not bir.DrainOp else None
         for index in range(0, len(waits), 2):
@@ -64,7 +68,8 @@ class StreamBuilder:
         if op.signal is not None and bundles and not isinstance(op, bir.TransferOp):
             last = next(fields for opcode, fields in reversed(bundles) if opcode.has_header)
             last.update(update_mode=UpdateMode.increment, update_idx=op.signal.value.data)
-        self._tiles.add(op, range(self._lengths[engine], self._lengths[engine] + len(bundles)))
+        first = self._lengths[engine]
+        self._tiles.add(op, pack_uses(engine, range(first, first + len(bundles))))
         for opcode, fields in bundles:
             self._emit(engine, opcode, fields, op.location)
         if type(op) is bir.FenceOp:
@@ -129,7 +134,11 @@ class StreamBuilder:
         if opcode.generation > self.arch.generation:
             raise Error(f"{self.arch} has no {opcode.name}", "unsupported-on-target")
         self._lengths[engine] += 1
-        self._streams[engine].add_op(isa.BUNDLE_OPS[opcode].of(fields, at))
+        self._streams[engine].add_op(
+            isa.RawBundleOp.of(encode(opcode, fields), at)
+            if self._is_raw
+            else isa.BUNDLE_OPS[opcode].of(fields, at)
+        )
 
     def _emit_everywhere(self, opcode: Opcode, fields: Fields, at: LocationAttr) -> None:
         for engine in DATAPATH_ENGINES:

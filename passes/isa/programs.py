@@ -2,7 +2,9 @@
 
 from collections.abc import Iterator
 from functools import partial
+from typing import Any
 
+from xdsl.dialects.builtin import DenseArrayBase
 from xdsl.dialects.func import FuncOp
 
 from neuron_mlir.arch import DATAPATH_ENGINES, Arch, EngineType, Memory
@@ -10,11 +12,12 @@ from neuron_mlir.diagnostics import Stack
 from neuron_mlir.dialects import isa
 from neuron_mlir.dialects.isa.bundles import StreamEntry
 from neuron_mlir.dialects.neuron.attributes import integers_of
+from neuron_mlir.dialects.neuron.caching import identity_cache
 from neuron_mlir.dialects.neuron.cores import Cores, joint_interface
 from neuron_mlir.dialects.neuron.locations import error_at, stack_of
 from neuron_mlir.numerics.dtypes import FP8_FORMS, DType
 from neuron_mlir.passes.base import KernelPass
-from neuron_mlir.wire.image import CoreImage, Image, Queue, TileInfo, unpack_uses
+from neuron_mlir.wire.image import CoreImage, Image, Queue, TileInfo
 from neuron_mlir.wire.transfers import Transfer
 
 
@@ -87,11 +90,16 @@ def _tile(op: isa.TileOp) -> TileInfo:
         op.label.data if op.label else "",
         stack_of(op),
         Memory.SBUF if op.psum is None else Memory.PSUM,
-        range(*integers_of(op.partitions)),
-        range(*integers_of(op.span)),
+        _range(op.partitions),
+        _range(op.span),
         op.origin.value.data if op.origin else integers_of(op.span)[0],
         DType(op.dtype.data) if op.dtype else DType.uint8,
         op.manual is not None,
-        unpack_uses(integers_of(op.reads)),
-        unpack_uses(integers_of(op.writes)),
+        op.reads.data,
+        op.writes.data,
     )
+
+
+@identity_cache
+def _range(bounds: DenseArrayBase[Any]) -> range:
+    return range(*integers_of(bounds))

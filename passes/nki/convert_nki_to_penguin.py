@@ -13,14 +13,14 @@ from neuron_mlir.dialects.neuron import (
     CollectiveTypeAttr,
     EngineAttr,
     Ref,
-    TileAttr,
+    ViewAttr,
     forms,
     placement,
 )
 from neuron_mlir.dialects.neuron.attributes import flag
 from neuron_mlir.dialects.neuron.errors import InvalidIR
 from neuron_mlir.dialects.neuron.instruction import Parts
-from neuron_mlir.passes.base import KernelPass, replace
+from neuron_mlir.passes.base import KernelPass, consumed, replace
 from neuron_mlir.passes.nki.check_double_row import CheckDoubleRowPass, check_double_row
 from neuron_mlir.passes.nki.check_mx_scales import CheckMxScalesPass, check_mx_scales
 from neuron_mlir.wire import opcodes
@@ -37,9 +37,9 @@ class ConvertNkiToPenguinPass(KernelPass):
     name = "convert-nki-to-penguin"
 
     def run(self, kernel: FuncOp, arch: Arch) -> None:
-        for op in self.ops_of(kernel, "nki", nki.NkiOp):
+        for op in consumed(self.ops_of(kernel, "nki", nki.NkiOp)):
             parts = op.parts()
-            if any(isinstance(p, Ref) and type(p.pattern) is not TileAttr for p in parts.values()):
+            if ViewAttr in map(type, op.properties.values()):
                 raise self.not_ready(op, "has an operand that is still a view", "shape-split")
             if check := _UNCHECKED.get(type(op)):
                 self._require_checked(op, *check, arch)

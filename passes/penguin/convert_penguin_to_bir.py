@@ -12,7 +12,7 @@ from neuron_mlir.dialects.neuron.attributes import immediate, immediate_value
 from neuron_mlir.dialects.neuron.locations import error_at
 from neuron_mlir.dialects.neuron.loops import outside_loops
 from neuron_mlir.numerics.dtypes import DType
-from neuron_mlir.passes.base import KernelPass, insert_before, new_buffer, replace
+from neuron_mlir.passes.base import KernelPass, consumed, insert_before, new_buffer, replace
 
 BIR_OPS: dict[type[penguin.PenguinOp], type[bir.BirOp]] = {
     penguin.DmaOp: bir.DmaCopyOp,
@@ -80,7 +80,7 @@ class ConvertPenguinToBirPass(KernelPass):
 
     def run(self, kernel: FuncOp, arch: Arch) -> None:
         zeros: Ref | None = None
-        for op in placed_ops(self, kernel):
+        for op in consumed(placed_ops(self, kernel)):
             parts = op.parts()
             needs_pointer = isinstance(op, penguin.ActivateOp) and not arch.has(Feature.INLINE_BIAS)
             if needs_pointer and not isinstance(parts.get("bias"), Ref):

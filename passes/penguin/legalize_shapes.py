@@ -122,7 +122,7 @@ def _room(op: penguin.PenguinOp, role: str, ref: Ref) -> Room:
         return shapes.compute_room(
             free, rank - (role == "data" and type(op) is penguin.TransposeOp)
         )
-    return Room(view, shapes.compute_caps(view, rank))
+    return shapes.room_as_it_is(view, rank)
 
 
 def _folded_reduction(free: View, axes: int) -> tuple[shapes.Dims, shapes.Dims]:

@@ -30,9 +30,8 @@ class SelectEnginesPass(KernelPass):
 
 
 def place_transfer(op: forms.Transfer, arch: Arch) -> None:
-    mode = op.dge_mode.data if op.dge_mode else _dge_mode(op, arch)
-    op.dge_mode = DgeModeAttr.of(mode)
-    op.engine = op.engine or EngineAttr.of(mode.engines[0])
+    op.dge_mode = mode = op.dge_mode or DgeModeAttr.of(_dge_mode(op, arch))
+    op.engine = op.engine or EngineAttr.of(mode.data.engines[0])
 
 
 def _dge_mode(op: forms.Transfer, arch: Arch) -> DgeMode:

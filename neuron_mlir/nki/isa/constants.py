@@ -1,6 +1,7 @@
 """`nki.isa.constants`: the enumerations that instructions take. Plain numbers also serve."""
 
 from enum import Enum, IntEnum, StrEnum
+from functools import cache
 from typing import Any, TypeVar
 
 from neuron_mlir.arch import DATAPATH_ENGINES
@@ -69,10 +70,16 @@ def member(kind: type[_Member], value: Any, role: str) -> _Member:
     if isinstance(value, kind):
         return value
     if value is None:
-        return next(iter(kind))
+        default: _Member = _first(kind)
+        return default
     if not isinstance(value, Enum) and value in [option.value for option in kind]:
         return kind(value)
     raise Error(f"{role} is {one_of(kind.__members__)}, not {value!r}", "bad-argument")
+
+
+@cache
+def _first(kind: type[Enum]) -> Any:
+    return next(iter(kind))
 
 
 def engine_attr(value: Any) -> EngineAttr | None:

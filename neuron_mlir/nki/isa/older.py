@@ -35,6 +35,8 @@ def _dma_transpose(*args: Any, **kwargs: Any) -> NkiInstruction:
 
 def _by_name(args: tuple[Any, ...], kwargs: dict[str, Any]) -> tuple[tuple[Any, ...], Any]:
     """These arguments have changed places between versions, but their types tell them apart."""
+    if len(args) <= 2:
+        return args, kwargs
     first = next((i for i, arg in enumerate(args) if type(arg) in _KEYWORDS), len(args))
     if any(arg is not None and type(arg) not in _KEYWORDS for arg in args[first:]):
         return args, kwargs  # today's order, with more after them

@@ -43,6 +43,8 @@ def violations(bundle: bytes, engine: EngineType, generation: int) -> tuple[Viol
     events, operation = split_events(bundle)
     if events.wait_mode in WAIT.names and events.update_mode in UPDATE.names:
         bundle = operation  # nothing else depends on the events, and without them bundles repeat
+    if bundle[0] == dma.PAIR[0] and not _violations(dma.essence(bundle), engine, generation):
+        return ()
     return _violations(bundle, engine, generation)
 
 

@@ -6,7 +6,14 @@ from math import prod
 from neuron_mlir.arch import EngineType, Memory
 from neuron_mlir.diagnostics import one_of
 from neuron_mlir.wire import opcodes
-from neuron_mlir.wire.addresses import SHAPED_MARKER, marker_of, place_of, show_variable
+from neuron_mlir.wire.addresses import (
+    SHAPED_MARKER,
+    Marker,
+    marker_of,
+    place_of,
+    show_variable,
+    split_variable_address,
+)
 from neuron_mlir.wire.codec import Instruction, decode
 from neuron_mlir.wire.enums import TAG_DTYPES, TAG_SIZES, DgeOp, Tag
 from neuron_mlir.wire.formats import DTYPE
@@ -25,9 +32,24 @@ from neuron_mlir.wire.transfers import (
 
 PAIR = (opcodes.DMA_DIRECT2D.code, opcodes.DMA_EXTENSION.code)
 
-_DGE_OP = opcodes.DMA_DIRECT2D.format.fields["dge_op"].offset
+_FIELDS = opcodes.DMA_DIRECT2D.format.fields
+_DGE_OP, _SEMAPHORE = _FIELDS["dge_op"].offset, _FIELDS["semaphore"]
+_ADDRESSES = _FIELDS["src_start_addr"], _FIELDS["dst_start_addr"]
 _PRIORITY_MASK, MAX_PRIORITY = 7, 4
 _TILE_ROWS, _TILE_ROW_BYTES, _TRANSPOSE_ALIGN = 16, 256, 32
+
+
+def essence(bundle: bytes) -> bytes:
+    """A DMA_DIRECT2D without the bits that no rule reads, which is how unrolled transfers differ.
+
+    Those are its semaphore and, but for their alignment, its offsets into variables.
+    """
+    word = int.from_bytes(bundle, "little") & ~(_SEMAPHORE.mask << _SEMAPHORE.shift)
+    for field in _ADDRESSES:
+        if marker_of(address := word >> field.shift & field.mask) == Marker.VARIABLE:
+            _, offset = split_variable_address(address)
+            word -= offset // _TRANSPOSE_ALIGN * _TRANSPOSE_ALIGN << field.shift
+    return word.to_bytes(len(bundle), "little")
 
 
 def transfer_violations(transfer: Transfer) -> Violations:

@@ -39,12 +39,8 @@ _BOUND_REGISTERS = dict(zip(("src", "dst"), range(COMMON.num_registers)[-2:], st
 """Beyond those that `allocate-registers` hands out."""
 
 
-def is_indexed(op: bir.BirOp) -> bool:
-    return any(ref.rows for _, ref in op.refs())
-
-
 def transfer_of(op: bir.BirOp, variable: Variables) -> Transfer:
-    dst, src = op.ref("dst"), op.ref("src")
+    (_, dst), (_, src) = op.refs()
     tags = input_tag(src.dtype), (input_tag if src.dtype is dst.dtype else output_tag)(dst.dtype)
     sides = []
     for ref, tag in zip((src, dst), tags, strict=True):
@@ -88,13 +84,13 @@ def direct_bundles(op: bir.TransferOp, variable: Variables) -> Bundles:
     before: Bundles = []
     after: Bundles = []
     extras: Fields = {"dma_configs": op.priority.value.data if op.priority else 0}
-    if is_indexed(op):
+    if refs["dst"].rows or refs["src"].rows:
         transfer, extras["dge_op"] = _by_rows(op, transfer), DgeOp.indirect
         after.append((opcodes.DMA_EXTENSION, _extension(op, refs)))
     elif transfer.transpose or transfer.adds:
         raise Error(f"without an index, this {op.name} needs dge_mode none", "invalid-ir")
-    for role, ref in refs.items():
-        if op.skips and ref.memory is Memory.HBM and address_register(op, ref) is not None:
+    for role, ref in refs.items() if op.skips else ():
+        if ref.memory is Memory.HBM and address_register(op, ref) is not None:
             size = min(buffer_of(ref.buffer).partition_bytes, U32.high)
             before.append(move_constant(_BOUND_REGISTERS[role], size))
             extras[f"{role}_bound_reg"] = int(Bound.enabled | Bound.quiet) | _BOUND_REGISTERS[role]
