@@ -3,16 +3,20 @@
 The cores' collectives on shared buffers pair up in order. Both cores meet before a pair, so that
 all of its input is there, and after it. If the two are the same op, only core 0 keeps it. A
 collective on SBUF or on private HBM is left alone: it joins the cores of one number in all ranks.
+
+Dropping core 1's op must lose nothing. So a pair is refused if a run-time offset picks its dst,
+which may differ between the cores, or if core 1 reads receive counts from metadata of its own.
 """
 
 from dataclasses import dataclass
+from itertools import dropwhile
 
 from xdsl.dialects.builtin import UnitAttr
 from xdsl.dialects.func import FuncOp
 
 from neuron_mlir.arch import Arch
 from neuron_mlir.dialects import nki
-from neuron_mlir.dialects.neuron import forms
+from neuron_mlir.dialects.neuron import Instruction, forms
 from neuron_mlir.dialects.neuron.aliases import storage_of
 from neuron_mlir.dialects.neuron.cores import cores_beside, shared_name
 from neuron_mlir.dialects.neuron.locations import error_at
@@ -51,6 +55,7 @@ class FenceCollectivesPass(KernelPass):
             for op in (own, other):
                 _fence(op, own.chain.data if own.chain else Chaining.none)
             if is_one:
+                _require_redundant(other, cores[1])
                 replace(other, [])
 
 
@@ -73,6 +78,24 @@ def _buffers(op: forms.Collective) -> list[int | str | None]:
 
 def _identity(op: forms.Collective) -> object:
     return type(op), op.properties, _buffers(op), [bool(ref.alias) for _, ref in op.refs()]
+
+
+def _require_redundant(op: forms.Collective, kernel: FuncOp) -> None:
+    both = f"both cores call this {op.ctype.name} on the same shared HBM, so it runs once"
+    if op.ref("dst").alias:
+        message = f"{both}, but a run-time offset may give each core another dst"
+        fix = "use a dst at a fixed place, and move the result with nisa.dma_copy"
+        raise error_at(op, f"{message}; {fix}", "unmatched-cores")
+    if op.metadata and not op.counts_known:
+        table = storage_of(op.ref("metadata").buffer)
+        if shared_name(table) is None and any(
+            not writes and storage_of(ref.buffer) is table
+            for later in dropwhile(lambda each: each is not op, in_order(kernel.body.block))
+            if isinstance(later, Instruction) and not isinstance(later, forms.Collective)
+            for ref, writes in later.accesses()
+        ):
+            message = f"{both}, and core 1 reads metadata of its own, which gets no receive counts"
+            raise error_at(op, f"{message}; keep the metadata in nl.shared_hbm", "unmatched-cores")
 
 
 def _fence(op: forms.Collective, chaining: Chaining) -> None:
