@@ -37,6 +37,7 @@ WARNING_CODES = (
     "always-true",
     "ambiguous-offset",
     "clamped-slice",
+    "collective-axis",
     "divide",
     "duplicate-index",
     "duplicate-name",

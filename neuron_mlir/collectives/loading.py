@@ -124,8 +124,18 @@ def _request(call: Call, rank: int, world: int) -> Request:
         message = f"{op.name} cannot split {call.elements} elements among {shares} ranks"
         raise Error(message, "shape-mismatch")
     size = call.elements // shares if op is OpType.reduce_scatter else call.elements
-    channel = call.channel if op in IMPLICIT else 0
-    request = Request(op, members, size, call.dtype, call.reduction, pairs, channel, call.in_sbuf)
+    request = Request(
+        op,
+        members,
+        size,
+        call.dtype,
+        call.reduction,
+        pairs,
+        channel=call.channel if op in IMPLICIT else 0,
+        in_sbuf=call.in_sbuf,
+        is_gather=call.is_gather,
+        rows=call.rows,
+    )
     if size % call.rows:
         raise Error(f"{size} elements do not fill {call.rows} rows evenly", "shape-mismatch")
     if op is not OpType.all_to_all_v and call.room not in (None, request.output_size):

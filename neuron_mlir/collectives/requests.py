@@ -69,6 +69,10 @@ class Request:
     channel: int = 0
     """The ring of an implicit permute."""
     in_sbuf: bool = False
+    is_gather: bool = False
+    """Whether an all_to_all_v stands for an all_gather_v."""
+    rows: int = 1
+    """More than one if an all-gather lays its shares side by side."""
 
     @property
     def input_size(self) -> int:
@@ -84,9 +88,11 @@ class Request:
         return max(self.input_size, self.output_size) * self.dtype.size
 
     def __str__(self) -> str:
-        reduces = "reduce" in self.op.name
-        text = f"{self.op.name}{f' ({self.reduction})' * reduces} of {self.input_size} {self.dtype}"
+        name = "all_gather_v" if self.is_gather else self.op.name
+        reduction = f" ({self.reduction})" * ("reduce" in name)
+        text = f"{name}{reduction} of {self.input_size} {self.dtype}"
         text += " in SBUF" * self.in_sbuf + f" on channel {self.channel}" * (self.op in IMPLICIT)
+        text += f", along dimension 1 of {self.rows} partitions" * (self.rows > 1)
         return text + f" along {list(self.pairs)}" * bool(self.pairs)
 
 

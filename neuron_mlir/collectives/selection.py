@@ -201,7 +201,11 @@ def choose(
         if (reason := refusals[chosen]) and not isinstance(reason, _Objection):
             able = [a.name for a, r in refusals.items() if not r or isinstance(r, _Objection)]
             error = Error(f"{chosen.name} cannot run {subject}: {reason}", "no-algorithm")
-            raise error.noting(f"this op can take {one_of(able or ['no algorithm'])}")
+            error.noting(f"this op can take {one_of(able or ['no algorithm'])}")
+            if request.op not in PHASED:
+                ways = f"algorithm={{OP: {chosen.name!r}}} or --algorithm OP={chosen.name}"
+                error.noting(f"to force it on another type of op only, use {ways}")
+            raise error
         otherwise = f"{chosen.name} is forced"
     elif (chosen := next((a for a in PRECEDENCE if not refusals[a]), None)) is None:
         error = Error(f"no algorithm can run {subject}", "no-algorithm")

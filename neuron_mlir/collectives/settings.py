@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, fields, replace
 from enum import IntEnum
+from numbers import Integral
 from typing import Any, Self
 
 from neuron_mlir.collectives.requests import REFUSED, OpType
@@ -68,8 +69,9 @@ class Settings:
             if name not in names:
                 raise Error(f"{name!r} is no option of collectives; use {one_of(names)}", "usage")
             least = int(name in ("ranks_per_node", "nodes_per_pod", "channels", "chunk_bytes"))
-            if not isinstance(value, int) or value < least:
+            if not isinstance(value, Integral) or int(value) < least:
                 raise Error(f"{name} must be a whole number from {least}, not {value!r}", "usage")
+            changes[name] = int(value)
         if (channels := changes.get("channels", 1)) > MAX_CHANNELS:
             raise Error(f"a ring has at most {MAX_CHANNELS} channels, not {channels}", "usage")
         if algorithm is not None:

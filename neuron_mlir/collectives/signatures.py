@@ -35,13 +35,13 @@ class Signature(NamedTuple):
 
 def require_agreement(signatures: Mapping[int, Sequence[Signature]]) -> None:
     """`signatures` has one for each core of each rank."""
-    if len(set(map(len, signatures.values()))) > 1:
+    if len(core_counts := set(map(len, signatures.values()))) > 1:
         raise Error("the ranks' programs must all have one core, or all two", "unmatched-ranks")
     for core, cores in enumerate(zip(*signatures.values(), strict=True)):
         by_rank = dict(zip(signatures, cores, strict=True))
         for members in dict.fromkeys(ranks for own in cores for ranks in own.digests):
             if len({by_rank[rank].digests.get(members) for rank in members}) > 1:
-                raise _disagreement(members, by_rank, f" on core {core}" * bool(core))
+                raise _disagreement(members, by_rank, f" on core {core}" * (core_counts != {1}))
 
 
 def _disagreement(members: Ranks, by_rank: Mapping[int, Signature], where: str) -> Error:

@@ -1,8 +1,8 @@
 """`simulate_ranks`: calling a kernel once for each rank of a job."""
 
 import dataclasses
-from collections.abc import Callable, Mapping, Sequence
-from itertools import product
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from itertools import islice, product
 from numbers import Number
 from typing import Any
 
@@ -16,6 +16,7 @@ from neuron_mlir.driver.launch import executors
 from neuron_mlir.driver.options import current_options, using_options
 from neuron_mlir.driver.program import Program, deliver, machine_of
 from neuron_mlir.driver.ranks import Case, run_ranks, world_of
+from neuron_mlir.limits import Limit
 from neuron_mlir.machine import Hbm
 from neuron_mlir.machine.arguments import in_order
 from neuron_mlir.nki.arguments import NKIObject
@@ -34,7 +35,7 @@ class Results(list[Any]):
 
 def simulate_ranks(
     kernel: Callable[..., Any] | Program,
-    args_per_rank: Sequence[Any],
+    args_per_rank: Iterable[Any],
     kwargs: Mapping[str, Any] | None = None,
     *,
     arch: str | None = None,
@@ -49,6 +50,8 @@ def simulate_ranks(
     where = caller()
     run = {name: options.pop(name) for name in _RUN_OPTIONS if name in options}
     try:
+        if isinstance(args_per_rank, Iterator):
+            args_per_rank = list(islice(args_per_rank, Limit.ranks.most + 1))
         if not isinstance(args_per_rank, Sequence):
             raise Error("args_per_rank is a list, with the arguments of each rank", "bad-argument")
         if not isinstance(kwargs, Mapping | None):

@@ -38,7 +38,7 @@ def checked(kernel, *args, arch=None, schedule=None, cores=1):
 def run_ranks(kernel, *stacked, check=True, **options):
     """`run`, with a rank for each entry along the first axis of the arguments."""
     with using_options(RunOptions(check_lowering=True, schedule=1, check=check)):
-        return neuron_mlir.simulate_ranks(kernel, list(zip(*stacked, strict=True)), **options)
+        return neuron_mlir.simulate_ranks(kernel, zip(*stacked, strict=True), **options)
 
 
 def in_hbm(tensor):

@@ -1,6 +1,8 @@
 """Collectives that are misused, on one rank or between them."""
 
 import re
+import warnings
+from itertools import repeat
 
 import nki
 import nki.collectives as ncc
@@ -8,7 +10,7 @@ import nki.isa as nisa
 import nki.language as nl
 import numpy as np
 import pytest
-from support import in_hbm, normal, refused, run_ranks, tile
+from support import in_hbm, normal, refused, run_ranks, tile, warned
 
 import neuron_mlir
 
@@ -139,6 +141,40 @@ def test_ranks_that_disagree_on_the_group():
     ]
 
 
+def test_ranks_that_gather_along_different_dimensions():
+    def kernel(rank):
+        ncc.all_gather([tile(4, 4)], [tile(4, 8) if rank else tile(8, 4)], TWO, rank)
+
+    assert [note for note, _ in notes_of("unmatched-ranks", kernel, 2)] == [
+        "rank 0 has all_gather of 16 float32 in SBUF",
+        "rank 1 has all_gather of 16 float32 in SBUF, along dimension 1 of 4 partitions",
+    ]
+
+
+@pytest.mark.filterwarnings("ignore:.*unsupported-group")
+def test_all_gather_v_does_not_answer_all_to_all_v():
+    def kernel(rank):
+        counted(hbm(3, 2, dtype=U32), ncc.all_gather_v if rank else ncc.all_to_all_v)
+
+    assert [note for note, _ in notes_of("unmatched-ranks", kernel, 2)] == [
+        "rank 0 has all_to_all_v of 16 float32",
+        "rank 1 has all_gather_v of 16 float32",
+    ]
+
+
+def test_shapes_in_hbm_that_suggest_another_axis_get_a_warning():
+    def kernel(x, wide):
+        ncc.all_gather([in_hbm(x)], [joined := hbm(*wide)], TWO, 0)
+        ncc.reduce_scatter([joined], [hbm(*x.shape)], TWO, 0, nl.add)
+
+    with warned("collective-axis", "differ in dimension 1") as seen:
+        run_ranks(kernel, normal((2, 3, 4)), kwargs={"wide": (3, 8)})
+    assert len({str(warning.message) for warning in seen}) == 2
+    with warnings.catch_warnings(action="error"):
+        for shape, wide in [((1, 4), (1, 8)), ((3, 4), (2, 3, 4)), ((3, 4), (2, 12))]:
+            run_ranks(kernel, normal((2, *shape)), kwargs={"wide": wide})
+
+
 def test_collectives_of_one_group_in_another_order():
     def kernel(rank):
         a, b = hbm(), hbm(8, 4)
@@ -174,6 +210,48 @@ def test_cores_that_disagree_on_a_shared_collective():
 
     with refused("unmatched-cores", "no collective on shared HBM to go with this"):
         run_ranks(kernel[2], normal((2, 1)))
+
+
+def test_ranks_that_call_a_collective_on_different_cores():
+    @nki.jit
+    def kernel(rank):
+        a = hbm()
+        if nl.program_id(0) == rank:
+            summed(a, a)
+
+    with refused("unmatched-ranks", "disagree on their collective 1 on core 0"):
+        neuron_mlir.simulate_ranks(kernel[2], [(0,), (1,)])
+
+
+def test_two_cores_cannot_share_a_collective_whose_dst_moves():
+    @nki.jit
+    def kernel(x):
+        row = hbm().ap([[1, 4]], scalar_offset=nisa.register_alloc(nl.program_id(0)))
+        summed(row, row)
+
+    with refused("unmatched-cores", "a run-time offset may give each core another dst"):
+        run_ranks(kernel[2], normal((2, 1)))
+
+
+@pytest.mark.filterwarnings("ignore:.*unwritten-output")
+def test_core_1_gets_receive_counts_only_through_shared_hbm():
+    @nki.jit
+    def kernel(table, memory, readers):
+        rows, out = nl.ndarray((3, 4), U32, memory), hbm(2, 4, dtype=U32)
+        nisa.dma_copy(rows, table)
+        ncc.all_gather_v([in_hbm(table)], [hbm(dtype=U32)], [range(4)], rows)
+        if nl.program_id(0) in readers:
+            nisa.dma_copy(out[nl.program_id(0)], rows[2])
+        return out
+
+    def counts(*settings):
+        tables = [np.full((3, 4), rank, np.uint32) for rank in range(4)]
+        return neuron_mlir.simulate_ranks(kernel[2], [(t, *settings) for t in tables])[0].tolist()
+
+    assert counts(nl.shared_hbm, (0, 1)) == [[0, 1, 2, 3]] * 2
+    assert counts(nl.private_hbm, (0,))[0] == [0, 1, 2, 3]
+    with refused("unmatched-cores", "core 1 reads metadata of its own"):
+        counts(nl.private_hbm, (0, 1))
 
 
 def test_a_fault_of_one_rank_names_it():
@@ -229,6 +307,7 @@ def test_a_rank_that_fails_is_checked_alone():
     [
         ("usage", "at least one rank, not 0", []),
         ("limit", "the limit is 1,024 ranks", [()] * 1025),
+        ("limit", "the limit is 1,024 ranks", repeat(())),
         ("bad-argument", "of rank 0 are a ndarray; give a tuple", [np.ones(2)]),
         ("bad-argument", "args_per_rank is a list", 4),
     ],

@@ -189,6 +189,7 @@ def chosen(count, nbytes, op=AR, *, stride=1, streams=1, in_sbuf=False, **option
         (8, 33 * MIB, {"stride": 64}, "ring"),
         (6, 2 * MIB, {"stride": 64}, "ring"),
         (96, 64, {}, "ring"),
+        (8, 64, {"ranks_per_node": np.int64(3)}, "ring"),
         (128, 4 * MIB, {}, "hierarchical: intra_rdh within nodes, mesh (full) across them"),
         (512, 128 * MIB, {}, "hierarchical: kangaring within nodes, inter_rdh across them"),
         (128, MIB, {"arch": "trn3"}, "mesh (switch)"),
@@ -216,6 +217,8 @@ def test_all_to_all_needs_mesh():
         chosen(128, 128, OpType.all_to_all)
     with refused("no-algorithm", "ring cannot run all_to_all .* among ranks 0-3: .* needs mesh"):
         chosen(4, 64, OpType.all_to_all, algorithm="ring")
+    with refused("no-algorithm", "another type of op only, use .* --algorithm OP=mesh"):
+        chosen(4, 64, OpType.permute_implicit, algorithm="mesh")
     spared = chosen(4, 64, OpType.all_to_all, algorithm={"all_reduce": "ring"})
     assert spared.algorithm.name == "mesh"
 

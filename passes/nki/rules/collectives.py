@@ -1,13 +1,16 @@
 """What the chips, and the vendor's verifier, allow of a collective."""
 
+from math import prod
+
 from xdsl.dialects.func import ReturnOp
 from xdsl.ir import BlockArgument, SSAValue
 
 from neuron_mlir.arch import Arch, Feature, Memory
-from neuron_mlir.diagnostics import Error
+from neuron_mlir.diagnostics import Error, warn
 from neuron_mlir.dialects import nki
 from neuron_mlir.dialects.neuron import ResultOp, forms
 from neuron_mlir.dialects.neuron.aliases import storage_of
+from neuron_mlir.dialects.neuron.locations import stack_of
 from neuron_mlir.dialects.neuron.loops import loops_around
 from neuron_mlir.numerics.dtypes import Kind
 from neuron_mlir.passes.nki.rules.base import Refs, require, rule
@@ -35,6 +38,20 @@ def _collective(op: forms.Collective, refs: Refs, arch: Arch) -> None:
     if op.has_rdispls:
         require(arch, Feature.RECEIVE_OFFSETS)
     check_priority(op.priority, arch)
+    if op.ctype in (CollectiveType.all_gather, CollectiveType.reduce_scatter):
+        _warn_of_another_axis(op, refs)
+
+
+def _warn_of_another_axis(op: forms.Collective, refs: Refs) -> None:
+    """In HBM only the sizes must fit, so shapes meant for a later axis give scrambled rows."""
+    src, dst = refs["src"].shape, refs["dst"].shape
+    if refs["src"].memory is not Memory.HBM or len(src) != len(dst):
+        return
+    scaled = [axis for axis in range(len(src)) if src[axis] != dst[axis]]
+    if len(scaled) == 1 and prod(src[: scaled[0]]) > 1:
+        message = f"src {src} and dst {dst} differ in dimension {scaled[0]}"
+        fact = f"but {op.ctype.name} in HBM works along dimension 0, on the elements in their order"
+        warn(f"{message}, {fact}; make that dimension the first", "collective-axis", stack_of(op))
 
 
 def _interface_role(buffer: SSAValue) -> str | None:
