@@ -10,8 +10,8 @@ from pathlib import Path
 
 import ml_dtypes
 import numpy as np
-from compile_rate import timed
 from published_kernels import matmul_tiled
+from speed.measuring import timed
 
 import neuron_mlir
 
