@@ -3,6 +3,9 @@ VENV ?= .venv
 BIN := $(abspath $(VENV))/bin
 TREE := build/tree/neuron_mlir
 
+# The tests start many processes, each of which would compile the sources again.
+unexport PYTHONDONTWRITEBYTECODE
+
 .PHONY: demo test lint docs bench clean
 
 demo: $(VENV)/.has-runtime
@@ -10,7 +13,7 @@ demo: $(VENV)/.has-runtime
 
 test: $(VENV)/.has-test
 	PATH="$(BIN):$$PATH" $(BIN)/lit -sv test/lit
-	$(BIN)/pytest -q
+	OPENBLAS_NUM_THREADS=1 $(BIN)/pytest -q -n auto --maxprocesses 8 --dist worksteal
 
 # mypy cannot follow the package-dir mapping, so it checks a tree of links shaped like the package.
 lint: $(VENV)/.has-lint

@@ -7,6 +7,7 @@ import sys
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
+from neuron_mlir.collector import paused_gc
 from neuron_mlir.diagnostics import Error, KernelWarning
 
 if TYPE_CHECKING:
@@ -42,8 +43,9 @@ def install_nki() -> None:
 
     It also supplies `neuronxcc.nki.typing`, unless an installed package does.
     """
-    for name in _NKI_MODULES:
-        sys.modules[f"nki{name}"] = import_module(f"{__name__}.nki{name}")
+    with paused_gc():
+        for name in _NKI_MODULES:
+            sys.modules[f"nki{name}"] = import_module(f"{__name__}.nki{name}")
     sys.modules["nki.dtype"] = sys.modules["nki"].dtype  # a type in annotations, yet also imported
     import_module(f"{__name__}.nki.legacy").install()
 

@@ -1,14 +1,13 @@
 """The passes in order, from `nki` to emitted and validated `isa`."""
 
-import gc
-from collections.abc import Callable, Collection, Iterable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Collection, Iterable
 from dataclasses import dataclass
 
 from xdsl.context import Context
 from xdsl.dialects.builtin import ModuleOp
 from xdsl.passes import ModulePass
 
+from neuron_mlir.collector import paused_gc
 from neuron_mlir.diagnostics import Error, one_of
 from neuron_mlir.dialects.neuron.kernels import arch_of, set_arch
 from neuron_mlir.passes.bir.allocate_memory import AllocateMemoryPass
@@ -99,18 +98,6 @@ def lower(
                     (chosen.get(kind) or kind()).apply(ctx, module)
             if after:
                 after(level)
-
-
-@contextmanager
-def paused_gc() -> Iterator[None]:
-    """Building IR makes few cycles but many objects, which the collector would rescan often."""
-    was_enabled = gc.isenabled()
-    gc.disable()
-    try:
-        yield
-    finally:
-        if was_enabled:
-            gc.enable()
 
 
 @dataclass(frozen=True)

@@ -18,7 +18,6 @@ from neuron_mlir.diagnostics import Error, SourceLine
 from neuron_mlir.dialects.neuron.kernels import set_arch, verify
 from neuron_mlir.dialects.reader import read_module
 from neuron_mlir.files import read_bytes, write_bytes
-from neuron_mlir.passes.pipeline import all_passes
 from neuron_mlir.tools.reporting import run_command
 
 
@@ -38,11 +37,6 @@ class NeuronOptMain(xDSLOptMain):
             super().__init__("Lower and transform Trainium kernels in MLIR form.", args)
         except ArgSpecParseError as reason:  # in -p or -t
             raise Error(str(reason).strip(), "usage") from None
-
-    def register_all_passes(self) -> None:
-        super().register_all_passes()
-        for name, loader in all_passes().items():
-            self.register_pass(name, loader)
 
     def register_all_arguments(self, arg_parser: argparse.ArgumentParser) -> None:
         super().register_all_arguments(arg_parser)

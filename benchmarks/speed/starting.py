@@ -1,5 +1,6 @@
 """How long the commands take on tiny inputs, by the clock on the wall."""
 
+import os
 import subprocess
 import sys
 import tempfile
@@ -28,7 +29,8 @@ IMPORTS = "import numpy, ml_dtypes, xdsl.dialects.builtin, xdsl.dialects.func, x
 
 def command(name, *arguments):
     line = [Path(sys.executable).with_name(name), *arguments]
-    return partial(subprocess.run, line, check=True, stdout=subprocess.DEVNULL)
+    with_bytecode = os.environ | {"PYTHONDONTWRITEBYTECODE": ""}  # as an installed package has it
+    return partial(subprocess.run, line, check=True, stdout=subprocess.DEVNULL, env=with_bytecode)
 
 
 def start():

@@ -5,6 +5,7 @@ from collections.abc import Collection
 from xdsl.dialects.builtin import ModuleOp
 from xdsl.passes import ModulePass
 
+from neuron_mlir.collector import paused_gc
 from neuron_mlir.diagnostics import Error, caller
 from neuron_mlir.dialects.neuron.copies import copy_of
 from neuron_mlir.dialects.neuron.cores import only_program
@@ -16,7 +17,7 @@ from neuron_mlir.driver.program import Program
 from neuron_mlir.passes.bir.convert_bir_to_isa import ConvertBirToIsaPass
 from neuron_mlir.passes.isa.programs import assemble
 from neuron_mlir.passes.isa.validate_isa import ValidateIsaPass
-from neuron_mlir.passes.pipeline import lower, paused_gc
+from neuron_mlir.passes.pipeline import lower
 from neuron_mlir.wire.image import Image
 
 

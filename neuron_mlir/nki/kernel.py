@@ -12,6 +12,7 @@ from xdsl.dialects.func import ReturnOp
 from xdsl.ir import SSAValue
 
 from neuron_mlir.arch import Arch, Feature, Memory, default_target, get_target
+from neuron_mlir.collector import paused_gc
 from neuron_mlir.diagnostics import Error, SourceLine, Stack, caller, one_of
 from neuron_mlir.dialects.neuron import Buffer, ResultOp, buffer_of, buffer_type
 from neuron_mlir.dialects.neuron.cores import set_core
@@ -29,7 +30,6 @@ from neuron_mlir.nki.tensor import NkiTensor
 from neuron_mlir.nki.tracing import Trace
 from neuron_mlir.nki.views import whole_numbers
 from neuron_mlir.numerics.arrays import Array, dtype_of
-from neuron_mlir.passes.pipeline import paused_gc
 from neuron_mlir.reference import unrounded
 from neuron_mlir.wire import structure
 

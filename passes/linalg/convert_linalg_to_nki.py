@@ -21,6 +21,7 @@ from xdsl.ir import Block
 from xdsl.passes import ModulePass
 
 from neuron_mlir.arch import Arch, Memory
+from neuron_mlir.collector import paused_gc
 from neuron_mlir.dialects.neuron import Buffer, buffer_type
 from neuron_mlir.dialects.neuron.kernels import arch_of, linalg_functions, mark_kernel, set_arch
 from neuron_mlir.limits import Limit
@@ -32,7 +33,6 @@ from neuron_mlir.passes.linalg.schedule import Overwritten, Schedule
 from neuron_mlir.passes.linalg.structured import blaming
 from neuron_mlir.passes.linalg.terms import Argument, Computed, Reduce, Term
 from neuron_mlir.passes.linalg.windows import PARTITIONS, WIDTH
-from neuron_mlir.passes.pipeline import paused_gc
 
 
 @dataclass(frozen=True)

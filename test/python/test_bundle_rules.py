@@ -377,4 +377,6 @@ def test_so_do_those_on_headers_pairs_and_older_chips(rule):
 
 def test_every_rule_has_a_failing_case():
     source = "".join(path.read_text() for path in Path(validators.__file__).parent.glob("*.py"))
-    assert set(re.findall(r'"([A-Z]{1,2}\d+)"', source)) == {*FAULTS, *OTHER_FAULTS}
+    others = Path(__file__).with_name("test_collective_bundles.py").read_text()
+    tested = {*FAULTS, *OTHER_FAULTS, *re.findall(r'"(C\d) \w+"', others)}
+    assert set(re.findall(r'"([A-Z]{1,2}\d+)"', source)) == tested
