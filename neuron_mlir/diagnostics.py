@@ -40,6 +40,7 @@ WARNING_CODES = (
     "collective-axis",
     "divide",
     "duplicate-index",
+    "duplicate-write",
     "duplicate-name",
     "ignored-bias",
     "inherited-data",

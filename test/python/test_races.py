@@ -13,6 +13,7 @@ from random_kernels import WIDTH, random_kernel
 from support import checked, line_of, lowered, refused, small_integers, stored, tile
 
 import neuron_mlir
+from neuron_mlir import KernelWarning
 from neuron_mlir.dialects import bir
 from neuron_mlir.machine.checks import races
 
@@ -224,7 +225,9 @@ def test_cores_may_write_equal_data_to_the_same_bytes(schedule):
         nisa.dma_copy(out[overlapping], both[overlapping])
         return out
 
-    np.testing.assert_array_equal(checked(kernel, X, cores=2, schedule=schedule), X)
+    with pytest.warns(KernelWarning, match="duplicate-write") as caught:
+        np.testing.assert_array_equal(checked(kernel, X, cores=2, schedule=schedule), X)
+    assert len(caught) == 2 and "[12:20, 0:16], in no set order" in str(caught[1].message)
 
 
 @pytest.mark.parametrize("schedule", [None, 1, 2])
@@ -234,7 +237,8 @@ def test_an_unsharded_kernel_may_overwrite_its_output_but_not_update_it(schedule
         nl.store(out, nl.add(nl.load(out if updates else x), 1))
         return out
 
-    np.testing.assert_array_equal(checked(kernel, X, False, cores=2, schedule=schedule), X + 1)
+    with pytest.warns(KernelWarning, match="duplicate-write"):
+        np.testing.assert_array_equal(checked(kernel, X, False, cores=2, schedule=schedule), X + 1)
     with refused("core-race"):
         checked(kernel, X, True, cores=2, schedule=schedule)
 

@@ -3,9 +3,9 @@
 Engines overlap their own instructions, so that holds within an engine too. The exceptions are
 matmuls, which reach PSUM in order, and a bundle that only writes out what the last one left.
 
-Between cores, a write of what the bytes hold already is harmless. Production kernels often compute
-one result on both cores, and both store it. Twins, which run the same bundles, may also write the
-same bytes several times over: whichever is last leaves the final value.
+Between cores, a write of what the bytes hold already gets only a warning. Production kernels
+often compute one result on both cores, and both store it. Twins, which run the same bundles, may
+also write the same bytes several times over: whichever is last leaves the final value.
 """
 
 from bisect import bisect_left, bisect_right
@@ -17,7 +17,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from neuron_mlir.arch import Core, EngineType, Memory
-from neuron_mlir.diagnostics import Error
+from neuron_mlir.diagnostics import Error, KernelWarning, Stack
 from neuron_mlir.machine.checks.clocks import Event
 from neuron_mlir.machine.checks.spaces import Footprint, Space, tile_at
 from neuron_mlir.numerics.operand import Operand
@@ -108,6 +108,8 @@ class Races:
         self._model, self._are_twins = model, are_twins
         self._histories: defaultdict[Space, _History] = defaultdict(_History)
         self._last_users: dict[tuple[Space, EngineType], Event] = {}
+        self.duplicates: dict[Stack, KernelWarning] = {}
+        """For each line, the first of its writes that the other core makes too."""
 
     def add(self, access: Access, change: Change | None, *, follows_engine: bool) -> None:
         """Raise if it races. With `follows_engine`, it comes after its own timeline's events."""
@@ -125,6 +127,8 @@ class Races:
             )
             if overlaps and not self._is_harmless(access, change, other):
                 raise _race(access, other)
+            if overlaps and access.writes and other.writes:
+                self._note_duplicate(access, other)
         history.record(access)
 
     def _is_harmless(self, access: Access, change: Change | None, other: Access) -> bool:
@@ -135,6 +139,17 @@ class Races:
         if access.is_echo or (self._are_twins and other.writes):
             return True
         return not change.reaches(other.footprint)
+
+    def _note_duplicate(self, access: Access, other: Access) -> None:
+        source, rival = access.event.site.source, other.event.site
+        if source[:1] not in self.duplicates:
+            message = (
+                f"both cores write {_place(access, other)}, in no set order; that is harmless only "
+                "while they write the same, so give each a part by nl.program_id(0)"
+            )
+            warning = KernelWarning(message, "duplicate-write", source)
+            warning.noting(f"core {rival.core} does that here", rival.source)
+            self.duplicates[source[:1]] = warning
 
     def take_turn(self, space: Space, event: Event) -> None:
         """Raise if an engine computes in `space` while one that shares its port may."""
@@ -152,14 +167,17 @@ class Races:
             self._last_users[space, engine] = event
 
 
+def _place(access: Access, other: Access) -> str:
+    footprint = access.footprint
+    if footprint.space.kind is Memory.PSUM:
+        return f"bank {max(footprint.low, other.footprint.low)} of PSUM"
+    tile = tile_at(access.event.site, footprint, writes=access.writes)
+    return footprint.space.describe(footprint.shared_with(other.footprint), tile)
+
+
 def _race(access: Access, other: Access) -> Error:
-    (footprint, writes, (site, *_), _), rival = access, other.event.site
-    space, verb = footprint.space, "writes" if writes else "reads"
-    if space.kind is Memory.PSUM:
-        place = f"bank {max(footprint.low, other.footprint.low)} of PSUM"
-    else:
-        shared = footprint.shared_with(other.footprint)
-        place = space.describe(shared, tile_at(site, footprint, writes=writes))
+    writes, site, rival = access.writes, access.event.site, other.event.site
+    place, verb = _place(access, other), "writes" if writes else "reads"
     doing = "writing" if other.writes else "reading"
     if site.core == rival.core:
         message = f"{site} {verb} {place} while {rival} may be {doing} there; no wait orders them"

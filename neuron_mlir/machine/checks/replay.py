@@ -67,7 +67,7 @@ def run_checked(
     del cores
     replays = _Replays(image, streams, links, schedule, before, checker, failure)
     warnings = yield from replays.judge()
-    for warning in warnings:
+    for warning in (*checker.races.duplicates.values(), *warnings):
         warning.issue()
     if failure:
         raise failure
