@@ -1,10 +1,10 @@
 """The state of one core, and how a decoded instruction finds its operands in it."""
 
 from collections.abc import Callable, Sequence
-from functools import partial
+from functools import lru_cache, partial
 from typing import NamedTuple
 
-from neuron_mlir.arch import Memory
+from neuron_mlir.arch import Arch, Memory
 from neuron_mlir.diagnostics import Error
 from neuron_mlir.machine.hbm import Hbm
 from neuron_mlir.machine.marks import Marks
@@ -57,7 +57,7 @@ class Core:
     def __init__(self, image: Image, program: CoreImage, hbm: Hbm, among: int = 1) -> None:
         """`among` is the number of cores in the job."""
         self.model, self.generation = image.arch.core, image.arch.generation
-        self.program = program
+        self._arch, self.program = image.arch, program
         self.hbm = hbm
         self.peer: Core | None = None
         self.confined: Sequence[TileInfo] = ()
@@ -183,20 +183,7 @@ class Core:
     def _bind_strided(
         self, tensor: Tensor, dtype: DType, partitions: int, shadow: Bytes | None
     ) -> Operand:
-        place = _place(tensor.address)
-        geometry = self.model.on_chip(place.memory)
-        free = View(dtype, place.offset // dtype.size, tensor.counts[::-1], tensor.steps[::-1])
-        low, high = free.byte_extent()
-        if low < 0 or high > geometry.partition_size:
-            raise Error(
-                f"the pattern {tensor} covers bytes {low} to {high - 1} of its partitions, "
-                f"which hold {geometry.partition_size}",
-                "out-of-bounds",
-            )
-        if place.partition + partitions > geometry.num_partitions:
-            raise Error(f"{partitions} partitions from {place} run past the last", "out-of-bounds")
-        step = geometry.partition_step // dtype.size
-        view = free.with_dims([(partitions, step), *free.dims], place.partition * step)
+        place, view, low, high = _located(tensor, dtype, partitions, self._arch)
         if shadow is not None:
             return Operand.over(shadow, view)
         if self.confined:
@@ -230,6 +217,28 @@ class Core:
                 f"which has {len(tile.span)} in each partition"
             )
         raise Error(f"a dynamic offset moves an operand to {where}", "out-of-bounds")
+
+
+@lru_cache(16384)
+def _located(
+    tensor: Tensor, dtype: DType, partitions: int, arch: Arch
+) -> tuple[Place, View, int, int]:
+    """Where a descriptor starts, its view of that memory, and its bytes in each partition."""
+    place = _place(tensor.address)
+    geometry = arch.core.on_chip(place.memory)
+    free = View(dtype, place.offset // dtype.size, tensor.counts[::-1], tensor.steps[::-1])
+    low, high = free.byte_extent()
+    if low < 0 or high > geometry.partition_size:
+        raise Error(
+            f"the pattern {tensor} covers bytes {low} to {high - 1} of its partitions, "
+            f"which hold {geometry.partition_size}",
+            "out-of-bounds",
+        )
+    if place.partition + partitions > geometry.num_partitions:
+        raise Error(f"{partitions} partitions from {place} run past the last", "out-of-bounds")
+    step = geometry.partition_step // dtype.size
+    view = free.with_dims([(partitions, step), *free.dims], place.partition * step)
+    return place, view, low, high
 
 
 def _place(address: int) -> Place:

@@ -31,6 +31,8 @@ from neuron_mlir.wire.transfers import (
     direct_transfer,
 )
 
+Dims = tuple[tuple[int, int], ...]
+
 _UNITS = {unit.size: unit for unit in (DType.uint8, DType.uint16, DType.uint32)}
 
 
@@ -74,7 +76,7 @@ def _bounded(
     steps = (step for step, count in zip(side.steps, side.counts, strict=True) if count > 1)
     if any(number % dtype.size for number in (side.offset, side.run, *steps)):
         raise unsupported("a bounded or indexed DMA that is not aligned to its elements")
-    view = _view(side, dtype, list(zip(side.counts, side.steps, strict=True))[::-1])
+    view = _view(side, dtype, tuple(zip(side.counts, side.steps, strict=True))[::-1])
     if extension and name in (indexing := Indexing.of(extension.flags)).sides:
         limit = extension[f"{name}_bound_hi"] << 32 | extension[f"{name}_bound"]
         outer, (rows, stride), run = view.dims
@@ -170,19 +172,24 @@ def side_operand(core: Core, side: Side, unit: DType, *, writes: bool) -> Operan
 
 
 def _bind_side(core: Core, side: Side, unit: DType, *, writes: bool) -> Operand:
-    repeats = [dim for dim in zip(side.counts, side.steps, strict=True) if dim[0] > 1][::-1]
-    locate = partial(Operand.over, view=_view(side, unit, repeats))
+    repeats, view = _walk(side, unit)
+    locate = partial(Operand.over, view=view)
     if side.variable == SBUF_VARIABLE or (side.variable == PEER_SBUF_VARIABLE and core.peer):
         owner = core if side.variable == SBUF_VARIABLE else core.peer or core
         _check_in_sbuf(core, side, repeats)
         return core.bind(owner.memories[Memory.SBUF], locate)
     variable = _variable(core, side.variable)
-    name = f"{variable.name!r}, {variable.dtype}{list(variable.shape)}"
-    _check(name, "bytes", side.offset, [*repeats, (side.run, 1)], variable.nbytes)
+    _check(variable, "bytes", side.offset, (*repeats, (side.run, 1)), variable.nbytes)
     return _in_variable(core, side.variable, locate, writes=writes)
 
 
-def _view(side: Side, unit: DType, repeats: list[tuple[int, int]]) -> View:
+@lru_cache(16384)
+def _walk(side: Side, unit: DType) -> tuple[Dims, View]:
+    repeats = tuple(dim for dim in zip(side.counts, side.steps, strict=True) if dim[0] > 1)[::-1]
+    return repeats, _view(side, unit, repeats)
+
+
+def _view(side: Side, unit: DType, repeats: Dims) -> View:
     dims = [(count, step // unit.size) for count, step in repeats]
     return View(unit, side.offset // unit.size, (), ()).with_dims(
         [*dims, (side.run // unit.size, 1)]
@@ -201,22 +208,23 @@ def _in_variable(core: Core, own: int, locate: Locate, *, writes: bool) -> Opera
     return operand
 
 
-def _check(
-    name: str, unit: str, start: int, dims: list[tuple[int, int]], size: int
-) -> tuple[int, int]:
+@lru_cache(16384)
+def _check(name: str | Variable, unit: str, start: int, dims: Dims, size: int) -> tuple[int, int]:
     low, high = View(DType.uint8, start, (), ()).with_dims(dims).extent()
     if low < 0 or high > size:
+        if isinstance(name, Variable):
+            name = f"{name.name!r}, {name.dtype}{list(name.shape)}"
         message = f"this transfer covers {unit} {low} to {high - 1} of {name}, which has {size}"
         raise Error(message, "out-of-bounds")
     return low, high
 
 
-def _check_in_sbuf(core: Core, side: Side, repeats: list[tuple[int, int]]) -> None:
+def _check_in_sbuf(core: Core, side: Side, repeats: Dims) -> None:
     sbuf = core.model.statebuf
     partition, offset = divmod(side.offset, sbuf.partition_step)
     across = [(n, s // sbuf.partition_step) for n, s in repeats if s % sbuf.partition_step == 0]
     within = [*((n, s) for n, s in repeats if s % sbuf.partition_step), (side.run, 1)]
-    _check("SBUF", "partitions", partition, across, sbuf.num_partitions)
-    low, high = _check("an SBUF partition", "bytes", offset, within, sbuf.partition_size)
+    _check("SBUF", "partitions", partition, tuple(across), sbuf.num_partitions)
+    low, high = _check("an SBUF partition", "bytes", offset, tuple(within), sbuf.partition_size)
     if core.confined and side.variable == SBUF_VARIABLE:
         core.tile_around(Memory.SBUF, partition, low, high)

@@ -42,6 +42,7 @@ _EVENTS_ONLY = (
     opcodes.COLLECTIVE_EXTENSION,
 )
 _BARRIERS = (opcodes.SYNC_BARRIER, opcodes.CORE_BARRIER)
+_WITHOUT_EFFECT = frozenset((*_EVENTS_ONLY, *_BARRIERS))
 BARRIER_SEMAPHORE = 2  # the runtime's, on which the engines of a core meet
 
 
@@ -174,7 +175,7 @@ class Execution:
 
     def _start(self, engine: Engine, index: int, step: Step) -> Complete | None:
         opcode = step.instruction.opcode
-        if opcode in _EVENTS_ONLY or opcode in _BARRIERS:
+        if opcode in _WITHOUT_EFFECT:
             return None
         is_compute = engine.type is EngineType.DVE and opcode.slots
         if is_compute and opcode not in opcodes.KEEP_VECTOR_ACCUMULATOR:
@@ -183,6 +184,11 @@ class Execution:
             return issue()
         i, is_static = self._resolved(step, engine), step.dynamic is None
         self.core.confined = () if is_static else self.core.program.tiles_at(engine.type, index)
+        if prepare := SEMANTICS.get(opcode):
+            issue = prepare(self.core, i)
+            if is_static:
+                self._prepared[step.operation] = issue
+            return issue()
         if opcode in dma.STARTERS:
             after = engine.steps[min(engine.next, len(engine.steps) - 1)].instruction
             land, semaphore, increment = dma.STARTERS[opcode](self.core, i, engine.registers, after)
@@ -210,12 +216,7 @@ class Execution:
             return None
         if opcode in ENGINE_BOUND:
             return ENGINE_BOUND[opcode](self.core, i, engine.type, engine.registers)()
-        if opcode not in SEMANTICS:
-            raise unsupported(f"the opcode {opcode.name}")
-        issue = SEMANTICS[opcode](self.core, i)
-        if is_static:
-            self._prepared[step.operation] = issue
-        return issue()
+        raise unsupported(f"the opcode {opcode.name}")
 
     def _branch(self, engine: Engine, i: Instruction) -> None:
         self.core.note_decision("a branch", taken := is_taken(i, engine.registers))
@@ -265,9 +266,10 @@ class Execution:
             work.complete()
         except Error as error:
             raise self._located(error, work.engine, work.index) from None
-        for update in work.updates:
-            del self.posting[update.semaphore][work]
-        self._post(work.updates)
+        if work.updates:
+            for update in work.updates:
+                del self.posting[update.semaphore][work]
+            self._post(work.updates)
 
     def _post(self, updates: tuple[Update, ...]) -> None:
         for semaphore, value, change in updates:

@@ -15,9 +15,9 @@ from neuron_mlir.numerics.operand import Operand
 
 
 class Destination(NamedTuple):
+    marks: Operand
     key: object
     """Equal for destinations of the same cells. None if those depend on an index."""
-    marks: Operand
     partitions: range
     banks: range
     """Those that it may reach."""

@@ -5,6 +5,7 @@ from functools import partial
 
 from neuron_mlir.collectives.jobs import Rank, run_alone
 from neuron_mlir.collectives.ports import Port
+from neuron_mlir.collector import paused_gc
 from neuron_mlir.machine.checks import run_checked
 from neuron_mlir.machine.collectives import Link, cores_of_job, triggers_of
 from neuron_mlir.machine.core import Core
@@ -20,17 +21,19 @@ class Machine:
 
     def __init__(self, image: Image) -> None:
         self.image = image
-        self._streams = [
-            {engine: decode_stream(program, engine, image.arch) for engine in program.streams}
-            for program in image.cores
-        ]
+        with paused_gc():
+            self._streams = [
+                {engine: decode_stream(program, engine, image.arch) for engine in program.streams}
+                for program in image.cores
+            ]
         self._triggers = list(map(partial(triggers_of, image), image.cores, self._streams))
         self.interface = image.interface
 
     def run(self, hbm: Hbm, schedule: int | None = None, *, check: bool = False) -> Branches:
         """Run on `hbm`. A `schedule` seeds a random legal interleaving of engines and DMA."""
         taken: Branches = []
-        run_alone(self.as_rank(hbm, schedule, taken.extend, check=check))
+        with paused_gc():  # until all that the run made is gone
+            run_alone(self.as_rank(hbm, schedule, taken.extend, check=check))
         return taken
 
     def as_rank(

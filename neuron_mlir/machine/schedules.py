@@ -8,6 +8,7 @@ from itertools import permutations
 import numpy as np
 
 from neuron_mlir.arch import EngineType
+from neuron_mlir.collector import paused_gc
 from neuron_mlir.diagnostics import Error
 from neuron_mlir.machine.collectives import Link
 from neuron_mlir.machine.execution import Engine, Execution
@@ -34,7 +35,7 @@ def run_with_pauses(
 
 
 def _run(cores: Sequence[Execution], schedule: int | None) -> bool:
-    with np.errstate(all="ignore"):  # kernels compute on unwritten data and discard it
+    with paused_gc(), np.errstate(all="ignore"):  # kernels compute on unwritten data and discard it
         try:
             if schedule is None:
                 run_lazily(cores)
@@ -56,7 +57,10 @@ def run_lazily(cores: Sequence[Execution]) -> None:
     while active := _active(cores):
         issued = sum(core.issued for core in cores)
         for core, engine in active:
-            while not engine.has_issued_all and _meet_waits(core, engine):
+            steps = engine.steps
+            while engine.next < len(steps):
+                if (steps[engine.next].waits or engine.barrier) and not _meet_waits(core, engine):
+                    break
                 core.issue(engine)
         if issued == sum(core.issued for core in cores):
             raise _deadlock(cores)

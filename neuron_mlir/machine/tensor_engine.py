@@ -5,9 +5,11 @@ through memory. Each therefore runs whole, and in order, when it completes.
 """
 
 from collections.abc import Callable
+from functools import lru_cache
 
 import numpy as np
 
+from neuron_mlir.arch import COMMON
 from neuron_mlir.diagnostics import Error
 from neuron_mlir.machine.core import Core, Issue, Latches, Weights, executes, unsupported
 from neuron_mlir.machine.marks import Destination
@@ -23,6 +25,8 @@ from neuron_mlir.wire.codec import Instruction
 from neuron_mlir.wire.descriptors import Indirect, MxIndirect, Tensor
 from neuron_mlir.wire.enums import AccumulateFlag, PerfMode
 from neuron_mlir.wire.pe_tiles import result_tag, values_per_cell
+
+_START, _ALWAYS = AccumulateFlag.start.value, AccumulateFlag.always.value  # flags are slow to test
 
 
 def _latch(latches: Latches, i: Instruction, read: Callable[[], Operand]) -> Issue:
@@ -136,11 +140,14 @@ class _Result:
     """A matmul's cells in PSUM, and their written marks."""
 
     def __init__(self, core: Core, i: Instruction) -> None:
-        self.cell = core.dtype(result_tag(i))
+        self.cell, flags = core.dtype(result_tag(i)), i.psum_accumulate_flags
         self._cells = core.operand(i, i.dst, self.cell, i.num_active_cols)
-        self._marks, self._dst = core.psum_marks, _destination(core, i, self.cell)
-        self._starts = AccumulateFlag.start in (flags := AccumulateFlag(i.psum_accumulate_flags))
-        self._always_adds = AccumulateFlag.always in flags
+        self._marks, self._starts = core.psum_marks, bool(flags & _START)
+        self._always_adds = bool(flags & _ALWAYS)
+        self._dst = Destination(
+            core.operand(i, i.dst, self.cell, i.num_active_cols, core.psum_marks.memory),
+            *_reach(i.dst, self.cell, i.num_active_cols, i.psum_zero_region),
+        )
 
     def accumulate(self, values: Floats) -> None:
         marked = self._marks.write(self._dst, starts=self._starts)
@@ -151,19 +158,22 @@ class _Result:
         self._cells.store(bits)
 
 
-def _destination(core: Core, i: Instruction, cell: DType) -> Destination:
-    psum, place, columns = core.model.psumbuf, place_of(i.dst.address), i.num_active_cols
+@lru_cache(4096)
+def _reach(
+    dst: Tensor | Indirect, cell: DType, columns: int, order: int
+) -> tuple[object, range, range, range]:
+    """The rest of a `Destination`. Its zero region is 2 ** `order` banks."""
+    psum, place = COMMON.psumbuf, place_of(dst.address)
     assert place is not None
-    key, low, high = None, place.offset, psum.partition_size
-    if isinstance(i.dst, Tensor):
-        key = i.dst, cell, columns
-        low, high = View(cell, low // cell.size, i.dst.counts, i.dst.steps).byte_extent()
-    width = 1 << i.psum_zero_region
-    first = place.offset // psum.bank_size // width * width
-    return Destination(
+    key, low, high = None, place.offset, psum.partition_step
+    if isinstance(dst, Tensor):
+        key = dst, cell, columns
+        low, high = View(cell, low // cell.size, dst.counts, dst.steps).byte_extent()
+    first = place.offset // psum.bank_size >> order << order
+    banks = range(low // psum.bank_size, -(-high // psum.bank_size))
+    return (
         key,
-        core.operand(i, i.dst, cell, columns, core.psum_marks.memory),
         range(place.partition, place.partition + columns),
-        range(low // psum.bank_size, -(-high // psum.bank_size)),
-        range(first, first + width),
+        banks,
+        range(first, first + 2**order),
     )

@@ -46,10 +46,10 @@ class Operand:
 
     @staticmethod
     def over(memory: Bytes, view: View) -> "Operand":
-        size = view.dtype.size
-        strides = tuple(stride * size for stride in view.strides)
-        cells = np.ndarray(view.shape, bits_dtype(view.dtype), memory, view.offset * size, strides)
-        return Operand(cells, view.dtype)
+        dtype, offset, shape, strides = view
+        size = dtype.size
+        steps = [stride * size for stride in strides]
+        return Operand(np.ndarray(shape, bits_dtype(dtype), memory, offset * size, steps), dtype)
 
     @staticmethod
     def constant(bits: int, dtype: DType) -> "Operand":
@@ -79,7 +79,8 @@ class Operand:
         return np.asarray(sum(steps, np.int64(start_of(self._cells) - start_of(memory))))
 
     def floats(self) -> Floats:
-        return to_float(np.atleast_1d(self.cells), self.dtype).reshape(self.partitions, -1)
+        cells = cells if (cells := self.cells).ndim else cells[np.newaxis]
+        return to_float(cells, self.dtype).reshape(len(cells), -1)
 
     def live_floats(self) -> Floats | None:
         """The storage itself as [partitions, elements], if it is rows of plain float32."""

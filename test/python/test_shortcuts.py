@@ -62,8 +62,8 @@ def test_noted_marks_equal_written_ones(seed):
         width = rng.choice([1, 1, 2])
         first = left // bank // width * width
         return box, Destination(
-            None if rng.random() < 0.1 else str(box),
             Operand(cells[box], DType.float32),
+            None if rng.random() < 0.1 else str(box),
             range(box[0].start, box[0].stop),
             range(left // bank, -(-box[1].stop // bank)),
             range(first, first + width),
