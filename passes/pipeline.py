@@ -7,6 +7,7 @@ from xdsl.context import Context
 from xdsl.dialects.builtin import ModuleOp
 from xdsl.passes import ModulePass
 
+from neuron_mlir import progress
 from neuron_mlir.collector import paused_gc
 from neuron_mlir.diagnostics import Error, one_of
 from neuron_mlir.dialects.neuron.kernels import arch_of, set_arch
@@ -91,9 +92,12 @@ def lower(
     """
     chosen = {type(each): each for each in configured}
     set_arch(module, arch_of(module))
-    with paused_gc():
+    order = [kind for passes in STAGES.values() for kind in passes]
+    status = progress.Status("compiling")
+    with paused_gc(), progress.stage(lambda: status):
         for level, passes in STAGES.items():
             for kind in passes:
+                status = progress.Status(f"compiling: {kind.name}", order.index(kind) / len(order))
                 if kind not in done:
                     (chosen.get(kind) or kind()).apply(ctx, module)
             if after:

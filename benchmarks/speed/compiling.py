@@ -54,12 +54,12 @@ def traced(rows, depth, columns):
 
 def compile_matmul(*shape):
     neuron_mlir.compile(traced(128, 128, 512))  # for the imports
-    before = peak_bytes()
+    baseline, before = one_op_seconds(), peak_bytes()
     tracing, module = timed(lambda: traced(*shape))
     compiling, program = timed(lambda: neuron_mlir.compile(module))
     added, count = peak_bytes() - before, sum(op.dialect_name() == "nki" for op in module.walk())
     program.estimate()
-    return Compilation(count, tracing + compiling, added, peak_bytes(), one_op_seconds())
+    return Compilation(count, tracing + compiling, added, peak_bytes(), baseline)
 
 
 @cache

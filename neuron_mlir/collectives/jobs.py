@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from neuron_mlir import progress
 from neuron_mlir.arch import Arch
 from neuron_mlir.collectives.context import State
 from neuron_mlir.collectives.loading import Call, load
@@ -50,7 +51,8 @@ def run_job(world: World, settings: Settings, ranks: Mapping[int, Rank]) -> Repo
         return {rank: [stall for port in ports[rank] for stall in port.stalls()] for rank in runs}
 
     turns = list(runs)
-    with np.errstate(all="ignore"):  # kernels compute on unwritten data and discard it
+    # Kernels compute on unwritten data and discard it.
+    with np.errstate(all="ignore"), progress.stage("running"):
         while turns:
             for rank in turns:
                 for port in ports[rank]:

@@ -5,6 +5,7 @@ from collections.abc import Collection
 from xdsl.dialects.builtin import ModuleOp
 from xdsl.passes import ModulePass
 
+from neuron_mlir import progress
 from neuron_mlir.collector import paused_gc
 from neuron_mlir.diagnostics import Error, caller
 from neuron_mlir.dialects.neuron.copies import copy_of
@@ -27,7 +28,7 @@ def compile(module: ModuleOp) -> Program:
         if not isinstance(module, ModuleOp):
             message = f"compile takes a module, not a {type(module).__name__}"
             raise Error(f"{message}; get one from neuron_mlir.trace", "bad-argument")
-        with paused_gc():
+        with paused_gc(), progress.stage("compiling"):
             verify(module)
             convert_linalg(module := copy_of(module))
             return Program(compile_in_place(module))

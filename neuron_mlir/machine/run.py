@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 
+from neuron_mlir import progress
 from neuron_mlir.collectives.jobs import Rank, run_alone
 from neuron_mlir.collectives.ports import Port
 from neuron_mlir.collector import paused_gc
@@ -21,7 +22,7 @@ class Machine:
 
     def __init__(self, image: Image) -> None:
         self.image = image
-        with paused_gc():
+        with paused_gc(), progress.stage("decoding bundles"):
             self._streams = [
                 {engine: decode_stream(program, engine, image.arch) for engine in program.streams}
                 for program in image.cores

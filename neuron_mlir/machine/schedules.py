@@ -7,6 +7,7 @@ from itertools import permutations
 
 import numpy as np
 
+from neuron_mlir import progress
 from neuron_mlir.arch import EngineType
 from neuron_mlir.collector import paused_gc
 from neuron_mlir.diagnostics import Error
@@ -35,7 +36,8 @@ def run_with_pauses(
 
 
 def _run(cores: Sequence[Execution], schedule: int | None) -> bool:
-    with paused_gc(), np.errstate(all="ignore"):  # kernels compute on unwritten data and discard it
+    # Kernels compute on unwritten data and discard it.
+    with paused_gc(), np.errstate(all="ignore"), progress.stage(partial(_status, cores)):
         try:
             if schedule is None:
                 run_lazily(cores)
@@ -46,6 +48,13 @@ def _run(cores: Sequence[Execution], schedule: int | None) -> bool:
         for core in cores:
             core.finish()
     return True
+
+
+def _status(cores: Sequence[Execution]) -> progress.Status:
+    engines, issued = [e for core in cores for e in core.engines], sum(c.issued for c in cores)
+    share = sum(e.next for e in engines) / (sum(len(e.steps) for e in engines) or 1)
+    has_loops = any(engine.labels for engine in engines)
+    return progress.Status(f"running: {issued:,} bundles", None if has_loops else share)
 
 
 class _PauseError(Exception):

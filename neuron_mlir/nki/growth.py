@@ -18,6 +18,7 @@ from neuron_mlir.dialects.neuron.locations import stack_of
 from neuron_mlir.dialects.neuron.loops import in_order
 from neuron_mlir.limits import Limit
 from neuron_mlir.nki.source_loops import Loop, statements_around
+from neuron_mlir.progress import Status
 
 _STRIDE = 4096
 _MARGIN = 3
@@ -36,10 +37,16 @@ class _Progress(NamedTuple):
 class Growth:
     def __init__(self, block: Block) -> None:
         self.count, self._block = 0, block
+        self._shown = 0
         self._most = Limit.instructions.most
         self.checkpoint = min(_STRIDE, self._most + 1)
         self._last: dict[object, tuple[int, int]] = {}
         """For each running loop, its iteration and the count when it was last seen to advance."""
+
+    def status(self) -> Status | None:
+        """None while nothing is added, as at a breakpoint, whose prompt must stay clear."""
+        shown, self._shown = self._shown, self.count
+        return Status(f"tracing: {self.count:,} instructions") if self.count > shown else None
 
     def check(self, frames: Iterable[tuple[FrameType, int]]) -> None:
         """Call this when `count` reaches `checkpoint`, with the kernel's frames."""

@@ -11,6 +11,7 @@ from xdsl.dialects.builtin import ModuleOp
 from xdsl.dialects.func import ReturnOp
 from xdsl.ir import SSAValue
 
+from neuron_mlir import progress
 from neuron_mlir.arch import Arch, Feature, Memory, default_target, get_target
 from neuron_mlir.collector import paused_gc
 from neuron_mlir.diagnostics import Error, SourceLine, Stack, caller, one_of
@@ -53,11 +54,12 @@ class Kernel:
         if tracing.is_tracing():
             return self.func(*args, **kwargs)  # a kernel called from a kernel is inlined
         where = caller()
-        try:
-            module, arrays = traced(self, args, kwargs, default_target(), has_values=True)
-        except Error as error:
-            raise error.at(where) from None
-        hbm = launch(module, arrays, {}, is_unrounded=unrounded.is_requested(), is_traced=True)
+        with progress.stage("compiling"):
+            try:
+                module, arrays = traced(self, args, kwargs, default_target(), has_values=True)
+            except Error as error:
+                raise error.at(where) from None
+            hbm = launch(module, arrays, {}, is_unrounded=unrounded.is_requested(), is_traced=True)
         return deliver(hbm, arrays, where)
 
 
@@ -160,7 +162,12 @@ def _trace_core(
 
     bound = bind_call(function, args, kwargs, as_argument)
     values = list(arrays.values()) if has_values else None
-    with tracing.tracing(trace), printing.showing(trace, values), paused_gc():
+    with (
+        tracing.tracing(trace),
+        printing.showing(trace, values),
+        paused_gc(),
+        progress.stage(trace.growth.status),
+    ):
         try:
             returned = function(*bound.args, **bound.kwargs)
             require_closed(trace)

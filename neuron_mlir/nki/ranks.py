@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from neuron_mlir import progress
 from neuron_mlir.arch import Arch, default_target, get_target, overriding_target
 from neuron_mlir.collectives.report import Report
 from neuron_mlir.diagnostics import Error, caller
@@ -60,6 +61,7 @@ def simulate_ranks(
         with (
             using_options(dataclasses.replace(current_options(), **run)),
             overriding_target(target),
+            progress.stage("preparing ranks"),
         ):
             cases = _Cases(kernel, args_per_rank, kwargs or {}, target)
             memories, report = run_ranks(world_of(len(args_per_rank)), cases.of, options, where)

@@ -15,6 +15,7 @@ from itertools import chain, count
 from operator import ge
 from typing import Any
 
+from neuron_mlir import progress
 from neuron_mlir.arch import COMMON, EngineType
 from neuron_mlir.collectives.topology import ALONE, Seat
 from neuron_mlir.diagnostics import Error
@@ -71,6 +72,7 @@ class _Engine:
     arrivals: Counter[int] = field(default_factory=Counter)
 
 
+@progress.stage("estimating")
 def simulate(
     image: Image, branches: Branches | None = None, trips: Trips = None, seat: Seat = ALONE
 ) -> Timeline:
