@@ -1,0 +1,65 @@
+"""The tutorial and the architecture's walk-through show what really happens."""
+
+import linecache
+import re
+import shlex
+import sys
+
+import nki
+import nki.isa as nisa
+import nki.language as nl
+import numpy as np
+import pytest
+from support import ROOT
+
+from neuron_mlir.driver.options import RunOptions, using_options
+from neuron_mlir.tools import run
+
+pytestmark = pytest.mark.filterwarnings("default")
+
+
+def blocks(text):
+    return re.findall(r"^```(\w+)\n(.*?)^```", text, re.M | re.S)
+
+
+def assert_excerpt(excerpt, whole):
+    """Its lines come in this order. Three dots stand for anything."""
+    whole, position = " ".join(whole.split()), 0
+    for piece in re.split(r"\n|\.\.\.", excerpt):
+        position = whole.find(" ".join(piece.split()), position)
+        assert position >= 0, f"{piece!r} is not in {whole}"
+
+
+def patched(script, diff):
+    old, new = (re.sub(r"(?m)^.", "", re.sub(rf"(?m)^\{sign}.*\n", "", diff)) for sign in "+-")
+    assert old in script
+    return script.replace(old, new)
+
+
+def test_the_tutorial(tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr("sys.argv", ["neuron"])
+    monkeypatch.setattr("sys.path", ["", *sys.path])
+    (_, first), *steps = blocks((ROOT / "docs" / "tutorial.md").read_text())
+    script, commands = first, 0
+    for kind, text in steps:
+        if kind == "diff":
+            script = patched(first, text)
+        for command, output in re.findall(r"^\$ neuron-run (.*)\n((?:[^$].*\n)*)", text, re.M):
+            (tmp_path / "matmul.py").write_text(script)
+            linecache.clearcache()
+            assert run.main(shlex.split(command)) == ("error:" in output)
+            assert_excerpt(output, "".join(capsys.readouterr()))
+            commands += 1
+            script = first if "error:" in output else script
+    assert commands == 7 and (tmp_path / "report.html").exists()
+
+
+def test_one_kernel_at_each_level(tmp_path):
+    page = (ROOT / "docs" / "architecture.md").read_text()
+    (_, source), *levels = blocks(page.split("## One kernel at each level")[1].split("\n## ")[0])
+    exec(source, names := {"nki": nki, "nisa": nisa, "nl": nl})
+    with using_options(RunOptions(dump=tmp_path)):
+        names["row_sums"](np.ones((8, 16), np.float32))
+    for level, (_, excerpt) in zip(("nki", "penguin", "bir", "isa"), levels, strict=True):
+        assert_excerpt(excerpt, (tmp_path / f"row_sums.{level}.mlir").read_text())
