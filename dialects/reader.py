@@ -18,6 +18,8 @@ from neuron_mlir.dialects import all_dialects
 from neuron_mlir.dialects.neuron.locations import line_location
 from neuron_mlir.dialects.upstream.parser import UpstreamParser
 
+_BYTECODE_MAGIC = b"ML\xefR"
+
 
 def make_context() -> Context:
     """A context that knows our dialects and xDSL's, and loads each when it meets it."""
@@ -31,16 +33,11 @@ def read_module(
     ctx: Context, source: bytes, file: str, *, first_line: int = 1, implicit_module: bool = True
 ) -> ModuleOp:
     """Parse `source`. An op without a `loc(...)` gets its own line, as in MLIR."""
-    try:
-        text = source.decode("utf-8-sig")
-    except UnicodeDecodeError as reason:
-        where = SourceLine(file, first_line + source.count(b"\n", 0, reason.start))
-        raise Error("this is not UTF-8 text", "syntax", (where,)) from None
-    parser = _LocatingParser(ctx, text, file, first_line)
+    parser = _LocatingParser(ctx, _text_of(source, file, first_line), file, first_line)
     try:
         module = parser.parse_module(implicit_module)
     except ParseError as reason:
-        raise parser.error(reason.msg, reason.span.start) from None
+        raise parser.explained(reason) from None
     except (VerifyException, ValueError, OverflowError) as reason:
         raise parser.error(str(reason), parser.pos) from None  # an attribute refused its value
     except RecursionError:
@@ -48,6 +45,18 @@ def read_module(
     if isinstance(module.location, UnknownLoc):
         module.location = line_location(file, first_line)
     return module
+
+
+def _text_of(source: bytes, file: str, first_line: int) -> str:
+    """With any line end as a newline, since a comment or a line number ends only at one."""
+    source = source.replace(b"\r\n", b"\n").replace(b"\r", b"\n")
+    try:
+        return source.decode("utf-8-sig")
+    except UnicodeDecodeError as reason:
+        is_bytecode = source.startswith(_BYTECODE_MAGIC)
+        hint = "; it is MLIR bytecode, which mlir-opt prints as text" * is_bytecode
+        where = SourceLine(file, first_line + source.count(b"\n", 0, reason.start))
+        raise Error(f"this is not UTF-8 text{hint}", "syntax", (where,)) from None
 
 
 class _Lexer(MLIRLexer):
@@ -73,7 +82,7 @@ class _LocatingParser(UpstreamParser):
         try:
             self._parser_state = ParserState(_Lexer(Input(text, file)))
         except ParseError as reason:  # the first token is read here
-            raise self.error(reason.msg, reason.span.start) from None
+            raise self.explained(reason) from None
 
     def parse_operation(self) -> Operation:
         line, column = self._locate(self.pos)
@@ -91,6 +100,18 @@ class _LocatingParser(UpstreamParser):
             except UnicodeDecodeError:
                 self._resume_from(start)
         return text
+
+    def explained(self, reason: ParseError) -> Error:
+        """xDSL's error, reworded where it does not say what it found."""
+        message, start = reason.msg, reason.span.start
+        found = reason.span.input.content[start : reason.span.end]
+        if message.startswith("Unexpected character"):  # which may be invisible
+            message = f"unexpected character {message[-1]!r}"
+        elif message == "Could not parse entire input!":
+            if not found:
+                return self.error("there is no IR here; expected a func.func or a module", 0)
+            message = f"expected an operation, but found {found!r}"
+        return self.error(message, start)
 
     def error(self, message: str, position: int) -> Error:
         return Error(message, "syntax", (SourceLine(self._file, self._locate(position)[0]),))

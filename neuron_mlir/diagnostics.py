@@ -4,10 +4,11 @@ import linecache
 import re
 import sys
 import warnings
+from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
-from typing import NamedTuple, Self
+from typing import Any, NamedTuple, Self
 
 
 class SourceLine(NamedTuple):
@@ -80,11 +81,12 @@ class _Diagnostic(Exception):
         where = self.stack[0] if self.stack else None
         lines = _located(where, f"{severity}: {self.message} [{self.code}]", underline=True)
         for message, place in self.all_notes():
-            lines += _located(place, f"note: {message}") if place else [f"      = note: {message}"]
+            if place is None:
+                lines.append(f"      = note: {message}")
+            else:  # a line that has just been quoted is not quoted again
+                lines += _located(place, f"note: {message}")[: 1 if place == where else None]
+                where = place
         return "\n".join(lines)
-
-    def __str__(self) -> str:
-        return self.render(self.severity)
 
 
 class Error(_Diagnostic):
@@ -111,10 +113,23 @@ class KernelWarning(_Diagnostic, UserWarning):
     def issue(self) -> None:
         """Give it to Python's `warnings`, as coming from the kernel's line."""
         file, line = self.stack[0] if self.stack else SourceLine("<unknown>")
-        warnings.warn_explicit(self, KernelWarning, file, line)
+        if self.stack:  # for the traceback, if a filter makes this an exception
+            self.__notes__ = [f"at {self.stack[0]}"]
+        warnings.warn_explicit(self, KernelWarning, file, line, registry=_shown[file])
         if (record := _record.get()) is not None:
             record.append(self)
 
+    def __str__(self) -> str:
+        """Python puts the file and line before this, and the line's text after it."""
+        notes = (
+            f"    {f'{place}: ' if place else ''}note: {message}"
+            for message, place in self.all_notes()
+        )
+        return "\n".join([f"{self.message} [{self.code}]", *notes])
+
+
+_shown: defaultdict[str, dict[Any, Any]] = defaultdict(dict)
+"""For each file, what `warnings` has shown, so that a second call does not repeat it."""
 
 _record: ContextVar[list[KernelWarning] | None] = ContextVar("warnings", default=None)
 

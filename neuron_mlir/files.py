@@ -2,6 +2,7 @@
 
 import os
 import secrets
+import shutil
 from os import PathLike
 from pathlib import Path
 
@@ -24,6 +25,10 @@ def write_bytes(path: str | PathLike[str], data: bytes) -> None:
         target = Path(path).resolve()
         draft = target.with_name(f".{secrets.token_hex(8)}.tmp")
         try:
+            draft.touch()
+            if target.exists():
+                target.open("ab").close()  # a rename would get past a read-only file's protection
+                shutil.copymode(target, draft)
             draft.write_bytes(data)
             os.replace(draft, target)
         finally:

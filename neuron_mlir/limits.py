@@ -40,4 +40,5 @@ class Limit(Enum):
 
 
 def runaway_loop() -> Error:
-    return Limit.passes.exceeded("this loop shows no sign of ending", "runaway-loop")
+    error = Limit.passes.exceeded("this loop shows no sign of ending", "runaway-loop")
+    return error.noting("a `while` loop ends only once its body leaves exactly 0 in the register")

@@ -10,7 +10,7 @@ from pathlib import Path
 
 import neuron_mlir
 from neuron_mlir.arch import get_target, overriding_target
-from neuron_mlir.diagnostics import Error, KernelWarning
+from neuron_mlir.diagnostics import Error, KernelWarning, SourceLine
 from neuron_mlir.driver.options import RunOptions, for_rank, using_options
 from neuron_mlir.files import read_bytes
 from neuron_mlir.tools.profiling import Profiler, add_profiling_options
@@ -99,6 +99,8 @@ def _run_script(file: str, arguments: Sequence[str]) -> int:
         frames = failure.__traceback__
         while frames and frames.tb_frame.f_code.co_filename != file:
             frames = frames.tb_next
+        if frames is None and isinstance(failure, SyntaxError):  # the script never started
+            raise Error(failure.msg, "syntax", (SourceLine(file, failure.lineno or 0),)) from None
         traceback.print_exception(type(failure), failure, frames)
         return 1
     return 0

@@ -124,7 +124,14 @@ def display_name(buffer: SSAValue) -> str:
     return _assigned_name(stack_of(alloc)) if alloc else ""
 
 
-_ASSIGNMENT = re.compile(r"\s*([\w.]+)(?:: [\w.]+)? = (?:\w+\.)*(\w+)\((.*)")
+_ASSIGNMENT = re.compile(
+    r"""\s*([\w.]+?)(?:\[[^=]*\])?
+    (?: (?::\ [\w.]+)?\ =\ \[*  # also to a list, or to an entry of one
+      | =(?!.*,$)\[*            # without spaces, unless it is a keyword argument
+      | \.append\(
+    ) (?:\w+\.)*(\w+)\((.*)""",
+    re.VERBOSE,
+)
 _ALLOCATES = ("ndarray", "zeros", "ones", "full", "load")
 
 

@@ -5,7 +5,7 @@ from os import PathLike
 
 import numpy as np
 
-from neuron_mlir.diagnostics import Error
+from neuron_mlir.diagnostics import Error, SourceLine
 from neuron_mlir.numerics.arrays import Array, as_dtype, load_arrays
 from neuron_mlir.wire.image import Interface, Variable
 
@@ -71,6 +71,9 @@ def read_arguments(paths: Iterable[str | PathLike[str]]) -> tuple[list[Array], d
         for name, array in load_arrays(path).items():
             if not name or name.removeprefix("arr_").isdigit():
                 positional.append(array)
+            elif name in named:
+                message = f"this holds {name!r}, which an earlier file gave already"
+                raise Error(message, "bad-argument", (SourceLine(str(path)),))
             else:
                 named[name] = array
     return positional, named

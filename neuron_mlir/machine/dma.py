@@ -86,11 +86,12 @@ def _bounded(
         index = Operand(index.bits(), index.dtype)  # read now, as the descriptors are built
         indices = index.cells.T.reshape(-1)[:rows]
         core.note_decision("an index", indices)
+        tensor = _variable(core, side.variable).name
         picked = _in_variable(
             core,
             side.variable,
             lambda memory: transfers.picked_rows(
-                memory[:limit], view, 1, index, stride, skips=skips
+                memory[:limit], view, 1, index, stride, skips=skips, name=tensor
             ),
             writes=writes,
         )

@@ -101,7 +101,11 @@ def operator_name(op: Any, role: str) -> str:
 
 def alu(op: Any, role: str) -> AluOpAttr:
     if (name := operator_name(op, role)) not in AluOp.__members__:
-        hint = "; use nisa.activation" if name in Activation.__members__ else ""
+        hint = ""
+        if name in Activation.__members__:
+            hint = "; use nisa.activation"
+        elif op._function:
+            hint = f"; call nl.{name}(...) on the tiles, which takes several instructions"
         raise Error(f"the ALU cannot apply nl.{name} as {role}{hint}", "bad-operator")
     return AluOpAttr.of(AluOp[name])
 

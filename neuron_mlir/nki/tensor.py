@@ -23,7 +23,7 @@ from neuron_mlir.dialects.neuron import (
 from neuron_mlir.dialects.neuron.attributes import integer
 from neuron_mlir.dialects.neuron.errors import InvalidIR
 from neuron_mlir.dialects.neuron.instruction import Registers
-from neuron_mlir.dialects.neuron.ops import name_hint
+from neuron_mlir.dialects.neuron.ops import display_name, name_hint
 from neuron_mlir.dialects.neuron.patterns import split_view
 from neuron_mlir.nki import tracing, views
 from neuron_mlir.nki.memory import MemoryRegion, region_of
@@ -422,6 +422,9 @@ class _Unusable(NkiTensor):
 
     def _refuse(self, *args: object, **kwargs: object) -> NoReturn:
         error, is_later = Error(self._fault, "out-of-bounds"), caller() != self._origin[:1]
+        if name := display_name(self._storage):
+            _, dtype, shape = buffer_of(self._storage)
+            error.noting(f"it is a view of {name!r}, {dtype}{list(shape)}")
         raise error.noting("the view is made here", self._origin) if is_later else error
 
     as_static_ref = with_view = _checked = ap = reshape = reshape_dim = flatten_dims = _refuse

@@ -2,11 +2,11 @@
 
 import numbers
 import sys
-from typing import Any, NoReturn
+from typing import Any, ClassVar, NoReturn
 
 from xdsl.ir import Block, Operation, SSAValue
 
-from neuron_mlir.diagnostics import Error
+from neuron_mlir.diagnostics import Error, Note
 from neuron_mlir.dialects.neuron import RegisterOp
 from neuron_mlir.nki import tracing
 from neuron_mlir.nki.printing import Printable
@@ -16,13 +16,16 @@ class RunTimeValue(Printable):
     """Python cannot compute or branch on it, and says so rather than guess."""
 
     __slots__ = ()
+    _ADVICE: ClassVar[tuple[str, ...]] = ()
 
     def _has_no_value(self, *args: object, **kwargs: object) -> NoReturn:
-        raise Error(
+        error = Error(
             "the values of tensors and registers exist only when the kernel runs, so Python cannot "
             "compute or branch on them; use an nki.isa or nki.language operation",
             "run-time-value",
         )
+        error.notes = tuple(map(Note, self._ADVICE))
+        raise error
 
     def __eq__(self, other: object) -> bool:
         """Kernels compare tensors with None and with each other, which asks for identity."""
@@ -41,6 +44,11 @@ class VirtualRegister(RunTimeValue):
     """A 32-bit integer, from `nisa.register_alloc`. Each engine that uses it gets a copy."""
 
     __slots__ = ("_value", "is_loop_index")
+    _ADVICE = (
+        "to scale or shift a loop's index, give the loop a start and a step, as in "
+        "nl.dynamic_range(0, rows, 128), and slice with nl.ds(i, 128)",
+        "for other arithmetic, go through a tile with nisa.register_store and nisa.register_load",
+    )
 
     def __init__(self) -> None:
         trace = tracing.active()

@@ -52,7 +52,7 @@ class Scattered(Operand):
 
 
 def picked_rows(
-    memory: Bytes, view: View, axis: int, index: Operand, stride: int, *, skips: bool
+    memory: Bytes, view: View, axis: int, index: Operand, stride: int, *, skips: bool, name: str
 ) -> Scattered:
     """`view` with each entry along `axis` moved `stride` elements for each count of its index."""
     indices = index.bits().T.reshape(-1)[: view.shape[axis]].astype(np.int64)
@@ -64,7 +64,8 @@ def picked_rows(
         found = int(indices[position].astype(np.int32))
         is_scaled = found > 0 and stride > 1 and found % stride == 0 and found // stride <= last
         hint = f"; it counts rows of {stride} elements, not elements" * is_scaled
-        message = f"index {position} is {found}, but the tensor has room for 0 to {last}{hint}"
+        tensor = repr(name) if name else "the tensor"
+        message = f"index {position} is {found}, but {tensor} has room for 0 to {last}{hint}"
         raise Error(message, "out-of-bounds")
     return rows
 

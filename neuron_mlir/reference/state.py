@@ -12,6 +12,7 @@ from neuron_mlir.dialects.neuron import OffsetOp, Ref, RowsOp, buffer_of, placem
 from neuron_mlir.dialects.neuron.aliases import storage_of
 from neuron_mlir.dialects.neuron.attributes import immediate_value
 from neuron_mlir.dialects.neuron.errors import InvalidIR
+from neuron_mlir.dialects.neuron.ops import display_name
 from neuron_mlir.limits import Limit
 from neuron_mlir.numerics.accumulator import ScalarAccumulator, VectorAccumulator
 from neuron_mlir.numerics.casts import integer_dtype, scalar_bits
@@ -71,7 +72,8 @@ class State:
         alias, free = ref.alias, ref.tile.free
         if isinstance(alias, RowsOp) and (index := ref.rows):
             stride = alias.stride.value.data // ref.dtype.size
-            return picked_rows(memory, free, 0, _as_words(self.operand(index)), stride, skips=skips)
+            words, name = _as_words(self.operand(index)), display_name(ref.buffer)
+            return picked_rows(memory, free, 0, words, stride, skips=skips, name=name)
         shift = self._shifts[ref.buffer] // ref.dtype.size
         low, high = free.with_dims(free.dims, shift).byte_extent()
         is_outside = low < 0 or high > len(memory)

@@ -156,7 +156,8 @@ def _check_compute_operand(op: nki.NkiOp, role: str, ref: Ref, arch: Arch) -> No
     if ref.memory is not Memory.PSUM:
         return
     if op.engine and op.engine.data is EngineType.POOL:
-        raise Error(f"{name} is in PSUM, which the GpSimd engine cannot reach", "wrong-memory")
+        message = f"{name} is in PSUM, which the GpSimd engine cannot reach"
+        raise Error(f"{message}; go through a tile in SBUF with nisa.tensor_copy", "wrong-memory")
     cell = arch.core.psumbuf.min_align
     if op.roles()[role].writes and ref.dtype.size != cell and not runs_on_pe(op):
         raise Error(

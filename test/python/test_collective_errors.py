@@ -13,6 +13,7 @@ import pytest
 from support import in_hbm, normal, refused, run_ranks, tile, warned
 
 import neuron_mlir
+from neuron_mlir.diagnostics import source_text
 
 TWO = [[0, 1]]
 
@@ -111,7 +112,11 @@ def notes_of(code, kernel, count, **options):
     """Each note, and the comment on the line that it points at. Ranks get their own number."""
     with refused(code) as caught:
         neuron_mlir.simulate_ranks(kernel, [(rank,) for rank in range(count)], **options)
-    return re.findall(r"note: (ranks? \d.*)(?:\n.*\|.*# (.*))?", str(caught.value))
+    return [
+        (message, source_text(where).partition("# ")[2] if where else "")
+        for message, where in caught.value.notes
+        if re.match(r"ranks? \d", message)
+    ]
 
 
 def test_ranks_that_disagree_are_each_shown_at_their_line():

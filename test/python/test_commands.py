@@ -1,5 +1,6 @@
 """neuron-run, neuron-opt and neuron-objdump, as a user runs them."""
 
+import os
 import subprocess
 import sys
 import zipfile
@@ -103,6 +104,40 @@ def test_bad_input_is_one_line_and_exit_1(here, args, text, capsys):
     assert run.main(args.split()) == 1
     (line,) = capsys.readouterr().err.splitlines()
     assert text in line
+
+
+@pytest.mark.parametrize(
+    ("name", "data", "text"),
+    [
+        ("k.mlir", b"", ":1: error: there is no IR here"),
+        ("k.mlir", b"// nothing\n", ":1: error: there is no IR here"),
+        ("k.mlir", b"// CR\rfunc.func @k() {\r  return\r}\r}", ":5: error: expected an operation"),
+        ("k.mlir", "\n\xa0".encode(), r":2: error: unexpected character '\xa0'"),
+        ("k.mlir", b"ML\xefR\x01", ":1: error: this is not UTF-8 text; it is MLIR bytecode"),
+        ("k.py", b"\nx = )", ":2: error: unmatched ')' [syntax]"),
+    ],
+)
+def test_odd_text_is_explained(name, data, text, tmp_path, monkeypatch, capsys):
+    monkeypatch.setattr("sys.argv", [])
+    monkeypatch.syspath_prepend(tmp_path)
+    (path := tmp_path / name).write_bytes(data)
+    assert run.main([str(path)]) == 1
+    assert capsys.readouterr().err.startswith(f"{path}{text}")
+
+
+def test_an_argument_in_two_files_is_refused(here, capsys):
+    np.savez("named.npz", a=A)
+    assert run.main(["ir/flip.nprog", "-i", "named.npz", "-i", "named.npz"]) == 1
+    assert "'a', which an earlier file gave" in capsys.readouterr().err
+
+
+@pytest.mark.parametrize("mode", [0o600, 0o400])
+def test_an_output_file_keeps_its_protection(here, mode, tmp_path):
+    (path := tmp_path / "out.npz").touch(mode)
+    may_write = os.access(path, os.W_OK)  # root may write any file
+    status = run.main(["ir/flip.nprog", "-i", "a.npy", "-o", str(path)])
+    assert (status == 0, path.stat().st_size > 0) == (may_write, may_write)
+    assert (path.stat().st_mode & 0o777, list(tmp_path.iterdir())) == (mode, [path])
 
 
 def test_expect_notices_a_small_error(here, capsys):

@@ -1,15 +1,17 @@
 """What diagnostics say beyond their message, and how a command shows them."""
 
 import json
+import warnings
 
 import nki
 import nki.isa as nisa
 import nki.language as nl
 import numpy as np
 import pytest
-from support import line_of, normal, refused, run, stored, tile, warned
+from support import checked, line_of, normal, refused, run, stored, tile, warned
 
 import neuron_mlir
+from neuron_mlir.diagnostics import SourceLine
 from neuron_mlir.tools import run as neuron_run
 
 X = normal((64, 16))
@@ -80,6 +82,10 @@ def write_the_index(x):
         nisa.register_move(i, 0)
 
 
+def wide_stationary(x):
+    nisa.nc_matmul(tile(128, 16, buffer=nl.psum), tile(64, 256), nl.load(x))
+
+
 def loop_in_order(x):
     with nl.no_reorder():
         nl.fori_loop(0, 4, lambda i: None)
@@ -90,6 +96,11 @@ def loop_in_order(x):
     [
         (write_the_index, "run-time-value", "only the loop may write"),
         (loop_in_order, "run-time-value", "cannot stand inside nl.no_reorder"),
+        (lambda x: nisa.register_alloc(1) * 128, "run-time-value", "a start and a step"),
+        (lambda x: nl.load(x[64:128]), "out-of-bounds", r"(?s)is empty.*'x', float32\[64, 16\]"),
+        (lambda x: nl.exp(nl.load(x)[:, 16:]), "out-of-bounds", "is empty"),
+        (lambda x: nisa.tensor_tensor(x, x, x, nl.mod), "bad-operator", r"call nl.mod\("),
+        (wide_stationary, "tile-too-large", "free size of 256, but the array has 128"),
         (lambda x: nisa.memset(tile(4, 4), vaule=0), "bad-argument", "did you mean value"),
         (lambda x: nisa.memset(shape=(4, 4), value=0), "bad-argument", "NKI 0.2 removed it"),
         (lambda x: nisa.tensor_copy(x), "bad-argument", r"(?s)dst first.*tensor_copy\(dst, src,"),
@@ -100,6 +111,58 @@ def loop_in_order(x):
 def test_misuse(kernel, code, text):
     with refused(code, text):
         run(kernel, X)
+
+
+@pytest.mark.parametrize("execute", [run, checked])
+def test_a_bad_index_names_its_tensor(execute):
+    def kernel(table, rows):
+        nisa.dma_copy(tile(2, 16), table.vector_select(0, nl.load(rows)))
+
+    with refused("out-of-bounds", "index 1 is 64, but 'table' has room for 0 to 63"):
+        execute(kernel, X, np.array([[0], [64]], np.int32))
+
+
+def test_a_tile_goes_by_the_variable_that_holds_it():
+    def kernel(x):
+        pair = [nl.ndarray((8, 8), nl.float32) for _ in range(2)]
+        grown, table = [], {}
+        grown.append(nl.ndarray((8, 8), nl.float32))
+        table[0] = nl.ndarray((8, 8), nl.float32)
+        terse=nl.ndarray((8, 8), nl.float32)  # fmt: skip
+        nisa.memset(pair[1][1:], 0)
+        nisa.memset(grown[0][1:], 0)
+        nisa.memset(table[0][1:], 0)
+        nisa.memset(terse[1:], 0)
+        nisa.memset(
+            dst=nl.ndarray((8, 8), nl.float32)[1:],
+            value=0,
+        )
+
+    with refused("start-partition") as caught:
+        run(kernel, X)
+    subjects = [e.message.partition(" starts")[0] for e in (caught.value, *caught.value.others)]
+    assert subjects == ["dst 'pair'", "dst 'grown'", "dst 'table'", "dst 'terse'", "dst"]
+
+
+def test_plain_python_shows_a_warning_and_its_place_once():
+    def kernel(x):
+        for step in range(1):
+            nl.load(x[:, step:99])
+
+    with warnings.catch_warnings(record=True) as caught:
+        warnings.simplefilter("default")
+        for _ in range(3):
+            neuron_mlir.trace(kernel, (X,))
+    (shown,) = caught
+    text = warnings.formatwarning(shown.message, shown.category, shown.filename, shown.lineno)
+    assert text.startswith(f"{__file__}:{line_of(kernel, 'load')}: KernelWarning: the slice 0:99")
+    assert (text.count(__file__), text.count("nl.load"), text.count("step = 0")) == (1, 1, 1)
+
+
+def test_a_line_is_not_quoted_twice_running():
+    here = (SourceLine(__file__, 1),)
+    lines = str(neuron_mlir.Error("fault", "code", here).noting("also", here)).splitlines()
+    assert lines[3:] == [f"{__file__}:1: note: also"]
 
 
 def test_two_cores_warn_once():

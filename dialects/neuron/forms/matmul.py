@@ -82,7 +82,14 @@ class Multiply(Instruction, ABC):
         if moving.pattern.partitions != stationary.partitions:
             wanted = stationary.partitions, moving.pattern.elements
             raise self.shape_error("moving", moving, wanted, f"{why}, which sums over partitions")
-        if (dst.pattern.partitions, dst.pattern.elements) != (wanted := self.result_shape(refs)):
+        if (wanted := self.result_shape(refs))[0] > _WHOLE_ARRAY:
+            raise InvalidIR(
+                f"{refs['stationary'].describe('stationary')} has a free size of {wanted[0]}, but "
+                f"the array has {_WHOLE_ARRAY} columns, one for each partition of dst = "
+                "stationary.T @ moving; split it, or swap the operands",
+                "tile-too-large",
+            )
+        if (dst.pattern.partitions, dst.pattern.elements) != wanted:
             raise self.shape_error("dst", dst, wanted, why)
 
     def verify_tile(self, refs: dict[str, Ref]) -> None:

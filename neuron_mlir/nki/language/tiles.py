@@ -49,12 +49,19 @@ def dtype_or(dtype: Any, x: NkiTensor) -> Any:
 
 def tile_like(x: NkiTensor, dtype: Any = None) -> NkiTensor:
     """A new SBUF tile for the result of an operation on `x`."""
-    return NkiTensor(tensor(x, "x").shape, dtype_or(dtype, x))
+    return NkiTensor(_shape_to_read(x, "x"), dtype_or(dtype, x))
+
+
+def _shape_to_read(x: NkiTensor, role: str) -> Shape:
+    """An empty slice is refused as such, and not for the empty tile that it would need."""
+    if 0 in (shape := tensor(x, role).shape):
+        x.as_static_ref()
+    return shape
 
 
 def load(src: NkiTensor, dtype: Any = None) -> NkiTensor:
     """A new SBUF tile that holds `src`."""
-    shape = tensor(src, "src").shape
+    shape = _shape_to_read(src, "src")
     isa.dma_copy(result := NkiTensor(shape + (1,) * (2 - len(shape)), dtype_or(dtype, src)), src)
     return result
 
