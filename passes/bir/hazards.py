@@ -2,20 +2,23 @@
 
 An access is a box: an interval along one axis and a bit mask across it. In SBUF those are bytes
 and partitions. In PSUM they are banks and nothing, since a bank cannot be written while any of it
-is read. In an HBM buffer they are rows and buckets of columns.
+is read. In an HBM buffer they are rows and strips of columns.
 
 A box may cover more than a strided pattern touches. That only adds dependences: a write that
 replaces an entry has waited for it, so whoever waits for the write has too.
 """
 
 from bisect import bisect_left, bisect_right
+from collections.abc import Iterable
 from functools import lru_cache
+from itertools import chain
 from typing import NamedTuple
 
 from neuron_mlir.arch import COMMON, Memory
 from neuron_mlir.dialects.neuron import Buffer, Tile
+from neuron_mlir.numerics.views import View
 
-_COLUMN_BUCKETS = 128
+_STRIP_BITS = 128
 
 Needs = dict[int, int]
 """For each timeline, the latest of its events that must have happened."""
@@ -31,22 +34,38 @@ class Box(NamedTuple):
 
 
 @lru_cache(65536)
-def box_of(tile: Tile, buffer: Buffer) -> Box:
-    """The box around a physical tile."""
+def box_of(tile: Tile, memory: Memory) -> Box:
+    """The box around a physical tile of SBUF or PSUM."""
     low, high = tile.free.byte_extent()
-    if buffer.memory is Memory.SBUF:
+    if memory is Memory.SBUF:
         return Box(low, high, _bits(*tile.partition_extent))
-    if buffer.memory is Memory.PSUM:
-        bank = COMMON.psumbuf.bank_size
-        return Box(low // bank, (high - 1) // bank + 1, 1)
+    bank = COMMON.psumbuf.bank_size
+    return Box(low // bank, (high - 1) // bank + 1, 1)
+
+
+def hbm_boxes(tiles: Iterable[Tile], buffer: Buffer) -> dict[Tile, Box]:
+    """The boxes around all the accesses to one buffer, whose edges cut its rows into strips.
+
+    Strips share a bit only if they are far apart, so that neighbouring stores can overlap.
+    """
     row = buffer.dtype.size * (buffer.shape[-1] if len(buffer.shape) > 1 else 1)
-    size = tile.free.dtype.size
-    within_row = tile.free.with_dims(dim for dim in tile.free.dims if dim[1] * size % row)
-    left, right = (edge - tile.free.offset * size // row * row for edge in within_row.byte_extent())
-    if left < 0 or right > row:
-        left, right = 0, row
-    mask = _bits(left * _COLUMN_BUCKETS // row, -(-right * _COLUMN_BUCKETS // row))
-    return Box(low // row, (high - 1) // row + 1, mask)
+    columns = {tile: _columns(tile.free, row) for tile in set(tiles)}
+    strips = {edge: n for n, edge in enumerate(sorted(set(chain(*columns.values()))))}
+    boxes = {}
+    for tile, (left, right) in columns.items():
+        low, high = tile.free.byte_extent()
+        first, count = strips[left] % _STRIP_BITS, min(strips[right] - strips[left], _STRIP_BITS)
+        wrapped, mask = divmod(_bits(first, first + count), 1 << _STRIP_BITS)
+        boxes[tile] = Box(low // row, (high - 1) // row + 1, mask | wrapped)
+    return boxes
+
+
+def _columns(view: View, row: int) -> tuple[int, int]:
+    """The bytes that it may touch in each row."""
+    size = view.dtype.size
+    within_row = view.with_dims(dim for dim in view.dims if dim[1] * size % row)
+    left, right = (edge - view.offset * size // row * row for edge in within_row.byte_extent())
+    return (0, row) if left < 0 or right > row else (left, right)
 
 
 def _bits(low: int, high: int) -> int:

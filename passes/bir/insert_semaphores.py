@@ -34,7 +34,7 @@ from neuron_mlir.dialects.neuron.kernels import hbm_buffers
 from neuron_mlir.dialects.neuron.loops import in_order
 from neuron_mlir.passes.base import KernelPass, insert_before, segments
 from neuron_mlir.passes.bir.addresses import physical_tile, require_physical
-from neuron_mlir.passes.bir.hazards import Box, History, Needs, box_of
+from neuron_mlir.passes.bir.hazards import Box, History, Needs, box_of, hbm_boxes
 from neuron_mlir.wire.transfers import COMPLETION
 
 # The vendor compiler's numbering.
@@ -100,17 +100,18 @@ class InsertSemaphoresPass(KernelPass):
     ) -> list[Needs]:
         """The events that each op must follow. An event is its number on its timeline, from 1."""
         operands = [op.accesses() for op in ops]
-        written = {ref.buffer for refs in operands for ref, writes in refs if writes}
+        in_hbm = self._boxes_in_hbm(ops, operands)
         histories: defaultdict[object, History] = defaultdict(History)
         events: defaultdict[int, int] = defaultdict(int)
         result = []
         for op, refs, timeline in zip(ops, operands, timelines, strict=True):
             accesses = []
             for ref, writes in refs:
-                tile, buffer = self._tile(op, ref), buffer_of(ref.buffer)
-                if buffer.memory is not Memory.HBM or ref.buffer in written:
-                    space = ref.buffer if buffer.memory is Memory.HBM else buffer.memory
-                    accesses.append((histories[space], box_of(tile, buffer), writes))
+                tile, memory = self._tile(op, ref), ref.memory
+                if memory is not Memory.HBM:
+                    accesses.append((histories[memory], box_of(tile, memory), writes))
+                elif boxes := in_hbm.get(ref.buffer):
+                    accesses.append((histories[ref.buffer], boxes[tile], writes))
             if shared and (
                 forms.SHARED_HBM in op.STATE or any(r.buffer in shared for r, _ in refs)
             ):
@@ -127,6 +128,20 @@ class InsertSemaphoresPass(KernelPass):
                 history.record(box, writes, timeline, events[timeline])
             result.append(needs)
         return result
+
+    def _boxes_in_hbm(
+        self, ops: Sequence[bir.BirOp], operands: Sequence[Sequence[tuple[Ref, bool]]]
+    ) -> dict[SSAValue, dict[Tile, Box]]:
+        """For the buffers that are written; the others order nothing."""
+        written = {ref.buffer for refs in operands for ref, writes in refs if writes}
+        tiles: dict[SSAValue, list[Tile]] = {
+            buffer: [] for buffer in written if buffer_of(buffer).memory is Memory.HBM
+        }
+        for op, refs in zip(ops, operands, strict=True):
+            for ref, _ in refs:
+                if ref.buffer in tiles:
+                    tiles[ref.buffer].append(self._tile(op, ref))
+        return {buffer: hbm_boxes(own, buffer_of(buffer)) for buffer, own in tiles.items()}
 
     def _tile(self, op: bir.BirOp, ref: Ref) -> Tile:
         """What an alias reaches stays symbolic, but the op's own patterns must be physical."""
