@@ -41,6 +41,10 @@ class Profiler:
             parser.error("--profile, --trace and --report time the bundles, so drop --level nki")
         if args.trips is not None and (self._needs_run or not self._is_wanted):
             parser.error("--trips is for timing IR or a program without running it")
+        if self._is_wanted and not self._needs_run and (args.check or args.check_lowering):
+            parser.error("--check and --check-lowering need a run, so give the inputs with -i")
+        if args.trace and args.report and args.trace.resolve() == args.report.resolve():
+            parser.error("--trace and --report need a file each")
         for output in filter(None, (args.trace, args.report)):
             if output.suffix.lower() in (".py", ".mlir", ".nprog"):
                 parser.error(f"--trace and --report name a file to write, so not {output}")

@@ -52,5 +52,7 @@ class Cost(NamedTuple):
     """A transfer's bytes, or a matmul's floating-point operations."""
     ideal: float = 0
     """How long that work would take at the peak rate."""
+    is_scattered: bool = False
+    """A transfer whose time goes to its many short runs of bytes."""
     is_guess: bool = False
     """Nothing is published about this instruction's speed."""

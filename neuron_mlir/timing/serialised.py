@@ -1,10 +1,10 @@
-"""The warning for a buffer whose reuse keeps a transfer from overlapping the work before it."""
+"""The warning for a buffer whose reuse keeps a transfer from overlapping other work."""
 
 from collections.abc import Iterator
 
 from neuron_mlir.diagnostics import KernelWarning
 from neuron_mlir.timing.reports.words import show_share, show_time
-from neuron_mlir.timing.summary import Summary
+from neuron_mlir.timing.summary import Limiter, Summary
 from neuron_mlir.timing.timeline import Timeline
 
 _WORTH_A_WARNING = 0.1
@@ -12,16 +12,15 @@ _WORTH_A_WARNING = 0.1
 
 
 def serialised_buffers(timeline: Timeline, summary: Summary) -> Iterator[KernelWarning]:
+    least = _WORTH_A_WARNING * summary.duration
+    if dict(summary.limiters).get(Limiter.buffers, 0) < least:
+        return
     for stall in summary.stalls:
-        link = stall.links[-1]
-        starts_a_transfer = timeline.cost[link.waiter].unit.is_dma
-        if (
-            link.is_false
-            and starts_a_transfer
-            and stall.total >= _WORTH_A_WARNING * summary.duration
-        ):
+        if stall.awaits_a_buffer(timeline) and stall.total >= least:
+            link = stall.links[-1]
+            waiter = "transfer" if timeline.cost[link.waiter].unit.is_dma else "instruction"
             message = (
-                f"this transfer waits for {timeline.name(link.awaited)}, {link.reason}, so "
+                f"this {waiter} waits for {timeline.name(link.awaited)}, {link.reason}, so "
                 f"{stall.track.name} idles for {show_time(stall.total)}, "
                 f"{show_share(stall.total, summary.duration)} of the time; allocate the tile "
                 "inside the loop, or alternate between two"

@@ -43,6 +43,11 @@ class Stall:
     links: list[Link]
     """What a typical one waits for; then, if that was held up in turn by a buffer in use, why."""
 
+    def awaits_a_buffer(self, timeline: Timeline) -> bool:
+        """Whether a transfer cannot overlap other work only because the two share a buffer."""
+        waiter, awaited, _, is_false = self.links[-1]
+        return is_false and any(timeline.cost[span].unit.is_dma for span in (waiter, awaited))
+
 
 def find_stalls(timeline: Timeline, tracks: Iterable[Track], most: int) -> list[Stall]:
     groups: defaultdict[object, list[tuple[float, int]]] = defaultdict(list)

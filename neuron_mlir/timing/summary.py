@@ -28,6 +28,8 @@ class Limiter(Enum):
     tables = "activation table loads", "Keep activations of one function together."
     bandwidth = "DMA bandwidth", "Reuse what is loaded, and spread it over all partitions."
     transfers = "the number of DMA transfers", "Move more with each one: 2 KiB a partition or more."
+    scattering = "scattered DMA", "Move long contiguous runs of bytes, and rearrange them on chip."
+    buffers = "buffer reuse", "Allocate the tile inside the loop, or alternate between several."
     dma_latency = "DMA latency", "Load earlier, into more buffers, so that transfers overlap."
     collectives = "collectives", "Give the engines other work meanwhile, or send less."
     latency = "dependent instructions", "Use larger tiles, or interleave chains."
@@ -91,15 +93,35 @@ def summarise(timeline: Timeline) -> Summary:
             limiters[limiter] += part
         if timeline.cost[span].is_guess:
             guesses[timeline.name(span)] += time
+    cores = [_core(timeline, core) for core in range(len(image.cores))]
+    stalls = find_stalls(timeline, _busiest(timeline), _MOST_STALLS)
+    _blame_buffers(limiters, _lost_to_buffers(timeline, stalls, cores))
     return Summary(
         timeline.duration,
         SPEEDS[image.arch].launch_ns,
-        [_core(timeline, core) for core in range(len(image.cores))],
+        cores,
         sorted(((k, time) for k, time in limiters.items() if time > 0), key=lambda e: -e[1]),
         _lines(timeline),
-        find_stalls(timeline, _busiest(timeline), _MOST_STALLS),
+        stalls,
         dict(guesses),
     )
+
+
+def _lost_to_buffers(timeline: Timeline, stalls: list[Stall], cores: list[CoreSummary]) -> float:
+    """What more buffers could save: no more than the busiest engine, or DMA, has to spare."""
+    idle: defaultdict[Track, float] = defaultdict(float)
+    for stall in stalls:
+        idle[stall.track] += stall.total * stall.awaits_a_buffer(timeline)
+    spare = timeline.duration - max(time for core in cores for time in core.busy.values())
+    return min(max(idle.values(), default=0), spare)
+
+
+def _blame_buffers(limiters: defaultdict[Limiter, float], lost: float) -> None:
+    """That much of the transfers is on the path only because nothing can overlap them."""
+    for limiter in (Limiter.dma_latency, Limiter.transfers, Limiter.bandwidth, Limiter.scattering):
+        part = min(limiters[limiter], lost - limiters[Limiter.buffers])
+        limiters[limiter] -= part
+        limiters[Limiter.buffers] += part
 
 
 def _split(timeline: Timeline, span: int, time: float) -> list[tuple[Limiter, float]]:
@@ -108,6 +130,8 @@ def _split(timeline: Timeline, span: int, time: float) -> list[tuple[Limiter, fl
     held = min(time, timeline.end[span] - timeline.start[span])
     if cost.unit is Unit.COLLECTIVES:
         return [(Limiter.collectives, time)]
+    if cost.is_scattered:
+        return [(Limiter.scattering, held), (Limiter.dma_latency, time - held)]
     if unit.is_dma:
         moving = min(time, cost.busy)
         is_queueing = time <= cost.pitch + 1e-3
@@ -136,9 +160,12 @@ def _core(timeline: Timeline, core: int) -> CoreSummary:
     for track in timeline.spans_of:
         if track.core == core:
             groups.setdefault(track.group, []).append(track)
-    busy = {name: timeline.busy(spans(tracks)) for name, tracks in groups.items()}
+    # Every sequencer follows every loop, which is no work of its engine.
+    is_work = np.array([cost.unit is not Unit.SEQUENCER for cost in timeline.cost], bool)
+    owned = {name: spans(tracks) for name, tracks in groups.items()}
+    busy = {name: timeline.busy(own[is_work[own]]) for name, own in owned.items()}
     matmuls = spans([Track(core, EngineType.PE, Unit.DATAPATH)])
-    return CoreSummary(busy, throughput(matmuls), throughput(spans(groups["DMA"])))
+    return CoreSummary(busy, throughput(matmuls), throughput(owned["DMA"]))
 
 
 def _lines(timeline: Timeline) -> list[Line]:

@@ -52,9 +52,11 @@ def _cost(
     if transposes:
         rate *= speeds.sbuf_transpose_share if on_chip[0] else speeds.hbm_transpose_share
         runs = prod(src.counts)
-    busy = share * max(nbytes / rate, runs * _ENGINES * speeds.descriptor_ns)
+    moving = share * nbytes / rate
+    busy = max(moving, share * runs * _ENGINES * speeds.descriptor_ns)
     if not on_chip[1] and dst.run < _WORD_BYTES:
         busy = max(busy, prod(dst.counts) * speeds.partial_word_ns)
+    is_scattered = busy - moving > max(moving, speeds.hardware_dge_ns)
 
     if unit is Unit.QUEUED_DMA:
         issue, lead = speeds.trigger_ns, speeds.queued_start_ns - speeds.trigger_ns
@@ -64,7 +66,8 @@ def _cost(
         issue, lead, pitch = setup + runs * speeds.descriptor_ns, speeds.direct_start_ns, 0
     name = f"{'transposing ' * transposes}{_NAMES[on_chip]} {tensor}".rstrip()
     ideal = nbytes / (_ENGINES * speeds.dma_bytes_per_ns)
-    return Cost(name, unit, issue, lead, busy, pitch, speeds.landing_ns, lanes, nbytes, ideal)
+    tail = speeds.landing_ns
+    return Cost(name, unit, issue, lead, busy, pitch, tail, lanes, nbytes, ideal, is_scattered)
 
 
 def _spread(side: Side) -> tuple[int, float]:

@@ -316,6 +316,67 @@ def test_a_stall_names_the_buffer_that_causes_it():
     assert triple.bottleneck == "DMA bandwidth"
 
 
+@pytest.mark.parametrize("reused", ["input", "output", None])
+def test_a_single_buffer_is_blamed_for_the_transfers_that_it_exposes(reused):
+    def kernel(x):
+        single, out = tile(*x.shape[1:]), nl.ndarray(x.shape, x.dtype, nl.shared_hbm)
+        for i in range(x.shape[0]):
+            source, result = (
+                single if reused == n else tile(128, 256) for n in ("input", "output")
+            )
+            nisa.dma_copy(source, x[i])
+            nisa.reciprocal(result, source)
+            nisa.dma_copy(out[i], result)
+        return out
+
+    result = estimate(kernel, np.zeros((24, 128, 256), F32))
+    causes = result.as_dict()["causes"]
+    assert sum(causes.values()) == pytest.approx(result.seconds)
+    assert (causes.get("buffers", 0) > 0.35 * result.seconds) == bool(reused)
+    assert len(result.warnings) == bool(reused)
+
+
+def test_more_buffers_are_not_advised_where_dma_has_no_time_to_spare():
+    def kernel(x):
+        single = tile(*x.shape[1:])
+        for i in range(x.shape[0]):
+            nisa.dma_copy(single, x[i])
+            nl.exp(single[:, :8])
+
+    result = estimate(kernel, np.zeros((4, 128, 16384), F32))
+    assert (result.bottleneck, result.warnings) == ("DMA bandwidth", [])
+
+
+def test_short_runs_are_not_taken_for_a_lack_of_bandwidth(chip):
+    def half_words(x):
+        nl.store(x[:, :1], tile(128, 1, dtype=x.dtype))
+
+    def strided(x):
+        nl.load(x[:, ::8])
+
+    for kernel in (half_words, strided):
+        assert estimate(kernel, np.zeros((128, 512), BF16)).bottleneck == "scattered DMA"
+
+
+def test_an_engine_that_only_follows_a_loop_is_not_busy():
+    def kernel():
+        for _ in nl.dynamic_range(5):
+            nl.exp(tile(128, 64))
+
+    assert [name for name, share in estimate(kernel).busy[0].items() if share] == ["Scalar"]
+
+
+@pytest.mark.parametrize("count", [3, 7, 300])
+def test_stores_side_by_side_overlap_as_those_one_below_the_other_do(count):
+    def kernel(x, axis):
+        ones = tile(16, 16)
+        for i in range(count):
+            nl.store(x[:, nl.ds(16 * i, 16)] if axis else x[nl.ds(16 * i, 16)], ones)
+
+    x = np.zeros((16 * count, 16), F32)
+    assert nanoseconds(kernel, x.T, 1) == pytest.approx(nanoseconds(kernel, x, 0), rel=0.03)
+
+
 def test_a_stall_names_tiles_that_share_an_address():
     def kernel(x):
         for i in range(4):

@@ -5,7 +5,7 @@ const byId = (id) => document.getElementById(id);
 
 const LIMITER_COLOURS = {
   tensor: "Tensor", vector: "Vector", scalar: "Scalar", tables: "Scalar", gpsimd: "GpSimd",
-  bandwidth: "DMA", transfers: "DMA", dma_latency: "DMA", collectives: "Collectives",
+  bandwidth: "DMA", transfers: "DMA", scattering: "DMA", dma_latency: "DMA", collectives: "Collectives",
 };
 
 function element(tag, className, ...children) {
