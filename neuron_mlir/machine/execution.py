@@ -67,6 +67,8 @@ class Engine:
     labels: dict[int, int] = field(default_factory=dict)
     passes: Counter[int] = field(default_factory=Counter)
     """How often each open loop has gone back to its start, by the place of that."""
+    snapshots: dict[int, object] = field(default_factory=dict)
+    """The registers when each loop last went back to its start."""
     arrivals: Counter[int] = field(default_factory=Counter)
     """How many barriers it has reached, on each semaphore."""
     offsets: list[int] = field(default_factory=list)
@@ -231,6 +233,13 @@ class Execution:
             engine.passes[target] += 1
             if engine.passes[target] > self._most_passes:
                 raise runaway_loop()
+            if engine.snapshots.get(target) == (now := engine.registers.snapshot()):
+                raise Error(  # a sequencer's path depends on nothing else
+                    "this loop never ends, since its body leaves the condition as it was; "
+                    "update that with nisa.register_load or nisa.register_move",
+                    "runaway-loop",
+                )
+            engine.snapshots[target] = now
         engine.next = target
 
     def _arrive(self, engine: Engine, i: Instruction) -> Wait:

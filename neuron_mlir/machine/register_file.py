@@ -11,6 +11,7 @@ class Registers:
         self._values: dict[int, int] = {}
         self.loaded: dict[int, tuple[int, ...]] = {}
         """For messages: the last few values from memory that went into each register."""
+        self._loads = 0
 
     def __getitem__(self, number: int) -> int:
         if number not in self._values:
@@ -26,6 +27,15 @@ class Registers:
         loaded = [each for source in sources for each in self.loaded[source]]
         self[number] = value
         self.loaded[number] = tuple(loaded[-3:])
+
+    def load(self, number: int, value: int) -> None:
+        """Set a register to a value from memory."""
+        self[number], self.loaded[number] = value, (value,)
+        self._loads += 1
+
+    def snapshot(self) -> object:
+        """Two are equal if the values are, and none came from memory in between."""
+        return self._loads, self._values.copy()
 
     def forget(self, number: int) -> None:
         self._values.pop(number, None)

@@ -150,7 +150,7 @@ def _load(core: Core, registers: Registers, i: Instruction) -> None:
     source = _memory(core, i, writes=False)
     extended = source.bits().view(integer_dtype(source.dtype)).reshape(-1)
     for register, value in zip(i.data, extended.tolist(), strict=False):
-        registers[register], registers.loaded[register] = value, (value,)
+        registers.load(register, value)
 
 
 def _store(core: Core, registers: Registers, i: Instruction) -> None:

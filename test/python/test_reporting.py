@@ -77,6 +77,35 @@ def test_a_dynamic_offset_gives_its_value_and_pass():
         nki.jit(kernel)(X, rows)
 
 
+@pytest.mark.parametrize(
+    ("reloads", "text"), [(False, "leaves the condition as it was"), (True, "limit is 20 passes")]
+)
+def test_a_loop_that_does_not_end(reloads, text, monkeypatch):
+    monkeypatch.setenv("NEURON_MLIR_MAX_PASSES", "20")
+
+    def kernel(x):
+        going = nisa.register_alloc(count := nl.full((1, 1), 5, nl.int32))
+        while going:
+            nisa.tensor_scalar(count, count, nl.subtract, 2)
+            if reloads:
+                nisa.register_load(going, count)
+
+    with refused("runaway-loop", text) as caught:
+        nki.jit(kernel)(X)
+    assert caught.value.stack[0].line == line_of(kernel, "while")
+
+
+def test_a_loop_may_load_the_same_condition_for_many_passes():
+    def kernel(x):
+        count, going = nl.zeros((1, 1), nl.int32), nisa.register_alloc(1)
+        while going:
+            nisa.tensor_scalar(count, count, nl.add, 1)
+            nisa.register_load(going, nl.less(count, 9, nl.int32))
+        return stored(count)
+
+    assert run(kernel, X).item() == 9
+
+
 def write_the_index(x):
     for i in nl.dynamic_range(4):
         nisa.register_move(i, 0)
