@@ -243,6 +243,21 @@ def test_an_unsharded_kernel_may_overwrite_its_output_but_not_update_it(schedule
         checked(kernel, X, True, cores=2, schedule=schedule)
 
 
+@pytest.mark.filterwarnings(r"ignore:.*\[duplicate-write\]")
+@pytest.mark.parametrize("schedule", [None, *range(8)])
+def test_an_unsharded_kernel_reads_what_it_overwrote_only_after_a_barrier(schedule):
+    def kernel(x, meets):
+        scratch = nl.zeros(x.shape, x.dtype, nl.shared_hbm)
+        nl.store(scratch, nl.load(x))
+        if meets:
+            nisa.core_barrier(scratch, (0, 1))
+        return stored(nl.load(scratch))
+
+    with refused("core-race", "(?s)scratch.*between the write and the read"):
+        checked(kernel, X, False, cores=2, schedule=schedule)
+    assert (checked(kernel, X, True, cores=2, schedule=schedule) == X).all()
+
+
 @pytest.mark.parametrize("schedule", [None, 1, 2, 3])
 @pytest.mark.parametrize("writer", [0, 1])
 def test_a_repeated_write_still_races_with_a_different_one(schedule, writer):

@@ -5,11 +5,12 @@ matmuls, which reach PSUM in order, and a bundle that only writes out what the l
 
 Between cores, a write of what the bytes hold already gets only a warning. Production kernels
 often compute one result on both cores, and both store it. Twins, which run the same bundles, may
-also write the same bytes several times over: whichever is last leaves the final value.
+also write the same bytes several times over: whichever is last leaves the final value. Until
+they meet at a barrier, though, a read of those bytes may find any of the values.
 """
 
 from bisect import bisect_left, bisect_right
-from collections import defaultdict
+from collections import defaultdict, deque
 from collections.abc import Iterator
 from typing import NamedTuple
 
@@ -108,6 +109,8 @@ class Races:
         self._model, self._are_twins = model, are_twins
         self._histories: defaultdict[Space, _History] = defaultdict(_History)
         self._last_users: dict[tuple[Space, EngineType], Event] = {}
+        self._contests: deque[tuple[Access, Footprint]] = deque(maxlen=MOST_ACCESSES)
+        """A twin's write, and where the other twin has put something else in no set order."""
         self.duplicates: dict[Stack, KernelWarning] = {}
         """For each line, the first of its writes that the other core makes too."""
 
@@ -129,7 +132,25 @@ class Races:
                 raise _race(access, other)
             if overlaps and access.writes and other.writes:
                 self._note_duplicate(access, other)
+                if self._are_twins and change and change.reaches(other.footprint):
+                    self._contests.append((other, footprint))
+        if footprint.space.kind is Memory.HBM and not access.writes:
+            self._require_settled(access)
         history.record(access)
+
+    def _require_settled(self, read: Access) -> None:
+        """The history may hold only the twins' last writes, which agree and so look harmless."""
+        box, event = read.footprint, read.event
+        for write, rival in self._contests:
+            if (
+                rival.space is box.space
+                and max(rival.low, box.low) < min(rival.high, box.high)
+                and rival.mask & box.mask
+                and write.event.site.core != event.site.core
+                and not write.event.precedes(event)
+                and all(len(box.shared_with(each)) for each in (write.footprint, rival))
+            ):
+                raise _race(read, write)
 
     def _is_harmless(self, access: Access, change: Change | None, other: Access) -> bool:
         if access.event.site.core == other.event.site.core:
