@@ -125,7 +125,14 @@ class Trace:
             self._warned.add(key)
             warning = KernelWarning(message, code, stack)
             warning.notes = notes
-            in_iteration(warning, self.frames()).issue()
+            try:
+                in_iteration(warning, self.frames()).issue()
+            except KernelWarning:  # a filter makes it an error, which earlier ones must not hide
+                if not self.errors:
+                    raise
+                error = Error(message, code, stack)
+                error.notes = warning.notes
+                self.errors.add(error)
 
 
 def in_iteration(diagnostic: _D, frames: Iterable[tuple[FrameType, int]]) -> _D:

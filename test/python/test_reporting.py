@@ -35,6 +35,18 @@ def test_independent_faults_are_reported_together_and_once_each():
     assert caught.value.others[0].stack[0].line == line_of(three_faults, "tensor_tensor")
 
 
+@pytest.mark.filterwarnings("error")
+def test_a_denied_warning_joins_the_faults_around_it():
+    def kernel(x):
+        nisa.memset(tile(64, 4)[1:8], 0.0)
+        nl.load(x[:, 4:99])
+        nisa.memset(tile(64, 4)[::2], 0.0)
+
+    with refused("start-partition") as caught:
+        run(kernel, X)
+    assert [error.code for error in caught.value.others] == ["clamped-slice", "partition-stride"]
+
+
 def test_compile_reports_several_faults_too():
     def kernel(x):
         nisa.memset(tile(64, 4)[1:8], 0.0)
