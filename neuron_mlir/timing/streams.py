@@ -60,7 +60,7 @@ class Op(NamedTuple):
 def read_stream(image: Image, program: CoreImage, engine: EngineType, seat: Seat) -> list[Op]:
     arch, variables = image.arch, image.interface.variables
     ids = dict(enumerate(program.variables, 1)) or {id: id for id in variables}
-    names = {own: variables[id].name for own, id in ids.items()}
+    names = {own: _printable(variables[id].name) for own, id in ids.items()}
     costs: dict[bytes, Cost] = {}
     alike: dict[Cost, Cost] = {}
     collectives = iter(_collectives(image, program, engine, seat))
@@ -95,6 +95,10 @@ def read_stream(image: Image, program: CoreImage, engine: EngineType, seat: Seat
         except Error as error:
             raise at_bundle(error, program, engine, len(ops)) from None
     return ops
+
+
+def _printable(name: str) -> str:
+    return name if name.isprintable() else repr(name)
 
 
 def _collectives(image: Image, program: CoreImage, engine: EngineType, seat: Seat) -> list[Cost]:

@@ -29,7 +29,7 @@ class Limiter(Enum):
     bandwidth = "DMA bandwidth", "Reuse what is loaded, and spread it over all partitions."
     transfers = "the number of DMA transfers", "Move more with each one: 2 KiB a partition or more."
     scattering = "scattered DMA", "Move long contiguous runs of bytes, and rearrange them on chip."
-    buffers = "buffer reuse", "Allocate the tile inside the loop, or alternate between several."
+    buffers = "buffer reuse", "Allocate tiles inside the loop, and leave SBUF room for several."
     dma_latency = "DMA latency", "Load earlier, into more buffers, so that transfers overlap."
     collectives = "collectives", "Give the engines other work meanwhile, or send less."
     latency = "dependent instructions", "Use larger tiles, or interleave chains."

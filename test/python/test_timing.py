@@ -389,6 +389,15 @@ def test_a_stall_names_tiles_that_share_an_address():
     assert stall["why"][1].endswith("' is placed")
 
 
+def test_control_characters_in_a_name_do_not_reach_the_terminal():
+    def kernel():
+        nl.reciprocal(nl.load(nl.ndarray((128, 512), nl.float32, nl.private_hbm, name="\x1b[2J")))
+
+    text = str(estimate(kernel))
+    assert r"load '\x1b[2J'" in text
+    assert "\x1b" not in text
+
+
 def test_time_in_instructions_of_unknown_speed_is_pointed_out():
     def kernel():
         nisa.tensor_partition_reduce(total := tile(1, 512), nl.add, tile(128, 512))
