@@ -2,15 +2,17 @@
 
 import ast
 import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass
 from types import FrameType
-from typing import Any
+from typing import Any, NoReturn
 
-from neuron_mlir.diagnostics import Error, SourceLine, warn
+from neuron_mlir.diagnostics import Error
 from neuron_mlir.dialects.neuron import LoopOp, NextOp
 from neuron_mlir.dialects.neuron.locations import stack_of
 from neuron_mlir.nki import tracing
 from neuron_mlir.nki.isa.registers import register_alloc, register_move
+from neuron_mlir.nki.python_state import watch_closure, watch_statement
 from neuron_mlir.nki.source_loops import loop_with_header
 from neuron_mlir.nki.tracing import OpenLoop, Trace
 from neuron_mlir.nki.values import VirtualRegister
@@ -19,29 +21,46 @@ from neuron_mlir.nki.views import whole_number
 Bound = int | VirtualRegister
 
 
+@dataclass(frozen=True)
+class _DynamicRange:
+    """Like a `range`, it can serve several loops."""
+
+    start: Bound
+    stop: Bound
+    step: int
+
+    def __iter__(self) -> Iterator[VirtualRegister]:
+        return _counting(self.start, self.stop, self.step, watch_statement(sys._getframe(1)))
+
+    def __len__(self) -> NoReturn:
+        """`list` and `tuple` ask this too, and would leave the loop with an empty body."""
+        message = "a dynamic range has its indices only when the kernel runs"
+        raise Error(f"{message}; use it directly in a `for` statement", "run-time-value")
+
+
 def dynamic_range(
     start: Bound, stop: Bound | None = None, step: int = 1
-) -> Iterator[VirtualRegister]:
+) -> Iterable[VirtualRegister]:
     """A loop over `range(start, stop, step)` whose bounds may be registers, and whose index is."""
-    _warn_of_python_state(sys._getframe(1))
-    return _counting(*((0, start) if stop is None else (start, stop)), step)
+    return _DynamicRange(0, start, step) if stop is None else _DynamicRange(start, stop, step)
 
 
 def fori_loop(
     lower: Bound, upper: Bound, body_fun: Callable[[VirtualRegister], object], step: int = 1
 ) -> None:
     """Run `body_fun(i)` for each i of `dynamic_range(lower, upper, step)`."""
-    for index in _counting(lower, upper, step):
+    for index in _counting(lower, upper, step, watch_closure(body_fun)):
         body_fun(index)
 
 
 def while_loop(init: Bound, body_fun: Callable[[VirtualRegister], Bound]) -> None:
     """While a value is not zero, starting from `init`, replace it by what `body_fun` returns."""
-    loop = _open([condition := _holding(init)])
+    loop, warn_of_changes = _open([condition := _holding(init)]), watch_closure(body_fun)
     if (following := body_fun(register_alloc(condition))) is None:
         raise Error("the body of a while_loop must return its next condition", "bad-argument")
     register_move(condition, following)
     _close(loop)
+    warn_of_changes()
 
 
 def test_of_while(register: VirtualRegister, frame: FrameType) -> bool:
@@ -56,12 +75,13 @@ def test_of_while(register: VirtualRegister, frame: FrameType) -> bool:
     for loop in trace.loops:
         if isinstance(loop.key, tuple) and loop.key[:2] == (frame, statement):
             _require_innermost(trace, loop)
-            register_move(loop.key[2], register)
+            condition, warn_of_changes = loop.key[2:]
+            register_move(condition, register)
             _close(loop)
+            warn_of_changes()
             return False
-    _warn_of_python_state(frame)
     condition = register_alloc(register)
-    _open([condition], key=(frame, statement, condition))
+    _open([condition], key=(frame, statement, condition, watch_statement(frame)))
     return True
 
 
@@ -69,13 +89,16 @@ def require_closed(trace: Trace) -> None:
     _require_innermost(trace, None)
 
 
-def _counting(start: Any, stop: Any, step: Any) -> Iterator[VirtualRegister]:
+def _counting(
+    start: Any, stop: Any, step: Any, warn_of_changes: Callable[[], None]
+) -> Iterator[VirtualRegister]:
     counter = _holding(start)
     loop = _open([counter, _holding(stop)], whole_number(step, "the step of a dynamic loop"))
     index = register_alloc(counter)  # a copy, since the counter belongs to the loop
     index.is_loop_index = True
     yield index
     _close(loop)
+    warn_of_changes()
 
 
 def _holding(value: Any) -> VirtualRegister:
@@ -112,21 +135,3 @@ def _require_innermost(trace: Trace, loop: OpenLoop | None) -> None:
         )
         fix = "make its condition zero instead"
         raise Error(f"{message}; {fix}", "run-time-value", stack_of(trace.loops[-1].op))
-
-
-def _warn_of_python_state(frame: FrameType) -> None:
-    """`counter += 1` in the body, of a number from before the loop, happens only once."""
-    if (statement := loop_with_header(frame)) is None:
-        return
-    nodes = list(ast.walk(statement))
-    updates = {node.target: node for node in nodes if isinstance(node, ast.AugAssign)}
-    stores = [n for n in nodes if isinstance(n, ast.Name) and isinstance(n.ctx, ast.Store)]
-    reset = {name.id for name in stores if name not in updates}
-    for name in stores:
-        if name.id not in reset and isinstance(frame.f_locals.get(name.id), int | float):
-            warn(
-                f"the body of a dynamic loop is traced once, so {name.id} changes once rather than "
-                "in each pass; keep it in a tile or a register",
-                "python-state",
-                (SourceLine(frame.f_code.co_filename, name.lineno),),
-            )

@@ -59,6 +59,10 @@ class VirtualRegister(RunTimeValue):
     def as_value(self) -> SSAValue:
         return in_this_trace(self._value, "register")
 
+    def use_count(self) -> int:
+        """How many operands of the trace so far name it."""
+        return self._value.uses.get_length()
+
     def __index__(self) -> NoReturn:
         self._has_no_value()
 

@@ -267,3 +267,9 @@ def test_names_and_parameters_are_the_documented_ones(folder, module):
                     assert parameters[: len(documented)] == documented, node.name
 
     check(module, ast.parse(stub.read_text()).body)
+
+
+def test_an_operand_may_be_an_array_of_no_dimensions():
+    x = normal((4, 4))
+    got = run(lambda x, y: stored(nl.add(nl.load(x), y)), x, np.array(2, np.float32))
+    assert_same(got, x + 2)

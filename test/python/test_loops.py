@@ -165,6 +165,72 @@ def test_python_state_in_a_body_is_warned_of():
     assert caught[0].lineno == kernel.__code__.co_firstlineno + 3
 
 
+def rebinds_a_tile():
+    total = nl.zeros((1, 1), nl.float32)
+    for _ in nl.dynamic_range(3):
+        total = nl.add(total, 1)
+
+
+def swaps_buffers():
+    total, other = (nl.zeros((1, 1), nl.float32) for _ in range(2))
+    while nisa.register_alloc(0):
+        total, other = other, total
+
+
+def rebinds_a_number():
+    total = 0
+    for _ in nl.dynamic_range(3):
+        total = total + 1
+
+
+def rebinds_its_condition():
+    total = nisa.register_alloc(1)
+    while total:
+        nisa.register_store(nl.ndarray((1, 1), nl.int32), total)
+        total = nisa.register_alloc(0)
+
+
+def rebinds_in_a_function():
+    total = nl.zeros((1, 1), nl.float32)
+
+    def body(_):
+        nonlocal total
+        total = nl.add(total, 1)
+
+    nl.fori_loop(0, 3, body)
+
+
+@pytest.mark.parametrize(
+    "kernel",
+    [rebinds_a_tile, swaps_buffers, rebinds_a_number, rebinds_its_condition, rebinds_in_a_function],
+)
+def test_a_variable_carried_between_passes_is_warned_of(kernel):
+    with pytest.warns(KernelWarning, match="(total|other) changes once"):
+        run(kernel)
+
+
+@pytest.mark.filterwarnings("error")
+def test_a_range_serves_two_loops_and_names_may_be_reused():
+    def kernel(out):
+        total = step = nl.zeros((1, 1), nl.float32)
+        passes = nl.dynamic_range(3)
+        for _ in range(2):
+            for _ in passes:
+                step = nl.ones((1, 1), nl.float32)
+                step = nl.add(step, step)
+                total = total[:, :]
+                nisa.tensor_tensor(total, total, step, nl.add)
+        nl.store(out, total)
+        return out
+
+    assert run(kernel, np.zeros((1, 1), np.float32)) == 12
+
+
+def test_a_range_cannot_be_listed():
+    with refused("run-time-value", "directly in a `for`"):
+        run(lambda: list(nl.dynamic_range(3)) and None)
+
+
 def breaks():
     for _ in nl.dynamic_range(3):
         break

@@ -89,7 +89,7 @@ def spread(x: NkiTensor, shape: Shape) -> NkiTensor:
 
 def _of_rank(shape: Shape, rank: int) -> Shape:
     """Dimension 0 is the partition axis of every operand, so a shorter shape grows after it."""
-    return (shape[0], *[1] * (rank - len(shape)), *shape[1:])
+    return (*shape[:1], *[1] * (rank - len(shape)), *shape[1:])
 
 
 def _result_dtype(operator: Operator, left: DType, right: DType) -> DType:
