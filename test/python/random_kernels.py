@@ -1,5 +1,6 @@
 """A generator of small legal kernels that never read what they have not written."""
 
+from copy import copy
 from itertools import pairwise
 
 import nki.isa as nisa
@@ -16,9 +17,9 @@ FREE_BYTES = [tiles * WIDTH * 4 for tiles in (24, 24, 8)]  # the last is tight e
 
 
 def random_kernel(source, rng):
-    """`source` is a float32 [128, WIDTH] tensor."""
-    builder = _Builder(source, rng)
-    builder.take_steps(rng.randint(15, 45))
+    """`source` is a float32 [128, WIDTH] tensor. Two cores take like steps on different data."""
+    builder = _Builder(source[::-1] if nl.program_id() else source, rng := copy(rng))
+    builder.take_steps(rng.randint(15, 45) // builder.cores)
     return builder.finish()
 
 
@@ -26,13 +27,15 @@ class _Builder:
     def __init__(self, source, rng):
         self.source, self.rng = source, rng
         self.generation = nisa.get_nc_version()
+        self.core, self.cores = nl.program_id(), nl.num_programs()
         self.outputs, self.tiles, self.accumulators = [], [], []
         self.lanes = self.depth = 0
         self.banks = rng.choice([2, 2, 10])
-        self.scratch = nl.zeros((128, WIDTH), nl.float32, nl.hbm)
+        self.scratch = nl.zeros((128, WIDTH), nl.float32, nl.private_hbm)
         # A pinned tile crowds the others into a corner, so that their addresses are soon reused.
         size = (nl.tile_size.sbuf_fmax_bytes - rng.choice(FREE_BYTES)) // 4
-        ballast = nl.ndarray((1, size), nl.float32, address=(0, 8 * rng.randint(0, 40)))
+        start = 8 * rng.randint(0, 40) + 64 * self.core
+        ballast = nl.ndarray((1, size), nl.float32, address=(0, start))
         self.ballast = ballast[:, :: size - 1]
         nisa.dma_copy(self.ballast, source[0, :2])
         for _ in range(3):
@@ -42,8 +45,24 @@ class _Builder:
 
     def take_steps(self, count):
         steps = [getattr(self, name) for name in dir(self) if name.startswith("step_")]
+        steps += [self.step_matmul] * 5 + [self.step_new_tile] * 3
+        steps += [self.exchange, self.read_other_core] * 4 * (self.cores - 1)
         for _ in range(count):
-            self.rng.choice([*steps, *[self.step_matmul] * 5, *[self.step_new_tile] * 3])()
+            self.rng.choice(steps)()
+
+    def exchange(self):
+        band, tile = self.rng.choice(BANDS), self.rng.choice(self.tiles)
+        src, dst = (tile[nl.ds(*band), nl.ds(self.rng.randint(0, 72), 24)] for _ in range(2))
+        dst = self.view(band, 24, tile, reads=False) if self.flip() else dst
+        nisa.sendrecv(src, dst, 1 - self.core, 1 - self.core, self.rng.randrange(2))
+
+    def read_other_core(self):
+        mailbox = nl.ndarray((2, 32, 24), nl.float32, nl.shared_hbm)
+        nisa.dma_copy(mailbox[self.core], self.view((5, 32), 24))
+        nisa.core_barrier(mailbox, (0, 1))
+        nisa.dma_copy(self.view((40, 32), 24, reads=False), mailbox[1 - self.core])
+        if self.depth:  # or the next pass would overwrite what the other core still reads
+            nisa.core_barrier(mailbox, (0, 1))
 
     def step_loop(self):
         """What the body makes stays in it, and what it writes counts only if it runs."""
@@ -78,15 +97,19 @@ class _Builder:
             nisa.dma_copy(dst, src, oob_mode=nisa.oob_mode.skip)
 
     def finish(self):
-        for tile in (*self.tiles, self.ballast):
+        for tile in (*self.tiles, self.ballast, self.scratch):
             self.keep(tile)
         while self.accumulators:
             self.drain()
-        return (*self.outputs, self.scratch)
+        return tuple(self.outputs)
 
     def keep(self, tile):
-        self.outputs.append(nl.ndarray(tile.shape, tile.dtype, nl.shared_hbm))
-        nl.store(self.outputs[-1], tile)
+        nisa.dma_copy(self.output_like(tile), tile)
+
+    def output_like(self, tile):
+        """This core's part of a new output."""
+        self.outputs.append(nl.ndarray((self.cores, *tile.shape), tile.dtype, nl.shared_hbm))
+        return self.outputs[-1][self.core]
 
     def view(self, band, elements, tile=None, *, reads=True):
         """`elements` of each partition of a band, in one of many orders."""
@@ -140,6 +163,21 @@ class _Builder:
         pair = rng.choice([(hbm, tile), (tile, hbm), (tile, other)])
         is_dynamic = any(side.is_indirect() for side in pair)
         nisa.dma_copy(*pair, dge_mode=rng.choice(modes[:: 1 + is_dynamic]))
+
+    def step_dma_transpose(self):
+        if self.generation < 3:
+            return
+        rng, tile = self.rng, self.rng.choice(self.tiles)
+        rows, columns = rng.choice([1, 7, 16, 32]), rng.choice([1, 7, 32])
+        src = tile[nl.ds(rng.randint(0, 96), rows), nl.ds(rng.randint(0, 64), columns)]
+        if tile.dtype in FLOATS[1:] and self.flip():
+            rows, index = 16, nl.ndarray((16, 1), nl.uint32)
+            nisa.iota(index, [[0, 1]], rng.randint(0, 50), rng.randint(0, 5))
+            nl.store(table := nl.ndarray(tile.shape, tile.dtype, nl.private_hbm), tile)
+            src = table.vector_select(0, index)[:, :columns]
+        elif tile.dtype == nl.float32 and self.flip():
+            src = self.scratch[nl.ds(rng.randint(0, 96), rows), :columns]
+        nisa.dma_transpose(tile[:columns, nl.ds(rng.randint(0, 64), rows)], src)
 
     def step_copy(self):
         engine = self.rng.choice([nisa.unknown_engine, nisa.gpsimd_engine])
@@ -198,6 +236,13 @@ class _Builder:
         seed = self.scalar(dst) if command is commands.load_reduce else None
         op0, op1 = self.rng.choice(BINARY), self.rng.choice([nl.add, nl.maximum])
         self.lanes = band[1]
+        if self.generation > 3 and self.flip():
+            total = nl.ndarray((band[1], 1), nl.float32)
+            nisa.exponential(
+                dst, data, self.scalar(dst), total, command, 0.0 if seed is None else seed
+            )
+            self.keep(total)
+            return
         if command is not commands.load_reduce and self.flip():
             self.select(band, dst, data, command)
             return
@@ -368,12 +413,24 @@ class _Builder:
         region = nl.ds(start, rows), nl.ds(rng.choice([0, 0, 12, 24, 40]), 24)
         modes = [None, None, False, *[True] * bool(written[region].all())]
         dtype, band = rng.choice(FLOATS), rng.choice(BANDS)
-        left, right = (self.as_dtype(rng.choice(self.tiles), dtype) for _ in range(2))
-        stationary, moving = self.view(band, rows, left), self.view(band, 24, right)
-        nisa.nc_matmul(psum[region], stationary, moving, accumulate=rng.choice(modes))
+        if self.generation > 3 and (start, rows) == (0, 24) and self.flip():
+            depth = rng.choice([32, 64, 128])
+            data, scales = zip(self.quantized(depth), self.quantized(depth), strict=True)
+            nisa.nc_matmul_mx(psum[region], *data, *scales, accumulate=rng.choice(modes))
+        else:
+            left, right = (self.as_dtype(rng.choice(self.tiles), dtype) for _ in range(2))
+            stationary, moving = self.view(band, rows, left), self.view(band, 24, right)
+            nisa.nc_matmul(psum[region], stationary, moving, accumulate=rng.choice(modes))
         written[region] = True
         if rng.random() < 0.3:
             nisa.tensor_copy(self.view((0, rows), 24, reads=False), psum[region])
+
+    def quantized(self, depth):
+        """24 containers in each of `depth` partitions, and their scales."""
+        src = self.as_dtype(self.rng.choice(self.tiles), self.rng.choice(FLOATS[1:]))
+        data = nl.ndarray((depth, 24), self.rng.choice([nl.float8_e4m3fn_x4, nl.float8_e5m2_x4]))
+        nisa.quantize_mx(data, src[:depth], scales := nl.ndarray((depth, 24), nl.uint8))
+        return data, scales
 
     def as_dtype(self, tile, dtype):
         return tile if tile.dtype == dtype else nl.copy(tile, dtype)
@@ -381,11 +438,12 @@ class _Builder:
     def drain(self):
         """Keep every cell of the oldest accumulator that a matmul has written."""
         psum, written, _ = self.accumulators.pop(0)
-        copy = nl.copy(psum)
+        cells = nl.copy(psum)
         edges = [0, 7, 24, 32, 56, 64, 88, WIDTH]
-        out = nl.zeros(psum.shape, nl.float32, nl.shared_hbm)
+        nisa.dma_copy(
+            out := self.output_like(psum), nl.zeros(psum.shape, nl.float32, nl.private_hbm)
+        )
         for top, bottom in pairwise(edges):
             runs = np.flatnonzero(np.diff(written[top], prepend=False, append=False))
             for left, right in runs.reshape(-1, 2):
-                nl.store(out[top:bottom, left:right], copy[top:bottom, left:right])
-        self.outputs.append(out)
+                nl.store(out[top:bottom, left:right], cells[top:bottom, left:right])

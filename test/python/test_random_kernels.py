@@ -2,6 +2,7 @@
 
 import random
 
+import nki
 import pytest
 from hypothesis import Phase, given, settings
 from hypothesis import strategies as st
@@ -18,18 +19,20 @@ SOURCE = small_integers((128, WIDTH))
 kernels = given(
     seed=st.integers(0, 2**32),
     arch=st.sampled_from(["trn2", "trn1", "trn3"]),
+    cores=st.sampled_from([1, 1, 1, 2]),
     schedule=st.none() | st.integers(0, 2**32),
 )
 
 
-def check(seed, arch, schedule):
-    run(random_kernel, SOURCE, random.Random(seed), arch=arch, schedule=schedule)
+def check(seed, arch, cores, schedule):
+    kernel = nki.jit(random_kernel)[1 if arch == "trn1" else cores]
+    run(kernel, SOURCE, random.Random(seed), arch=arch, schedule=schedule)
 
 
 @settings(max_examples=120)
 @kernels
-def test_machine_equals_reference(seed, arch, schedule):
-    check(seed, arch, schedule)
+def test_machine_equals_reference(seed, arch, cores, schedule):
+    check(seed, arch, cores, schedule)
 
 
 def forget_reads(monkeypatch):
@@ -86,8 +89,8 @@ def test_the_property_catches_a_broken_pass(sabotage, monkeypatch):
 
     @settings(max_examples=40, phases=[Phase.generate], report_multiple_bugs=False)
     @kernels
-    def holds(seed, arch, schedule):
-        check(seed, arch, schedule)
+    def holds(seed, arch, cores, schedule):
+        check(seed, arch, cores, schedule)
 
     with pytest.raises(Error, match=r"\[(lowering-mismatch|out-of-bounds)\]"):
         holds()

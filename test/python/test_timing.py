@@ -414,7 +414,7 @@ def test_a_saved_program_gives_the_same_estimate(tmp_path):
     )
 
 
-@pytest.mark.filterwarnings(r"ignore:.*\[spill\]")
+@pytest.mark.filterwarnings(r"ignore:.*\[(spill|ignored-bias)\]")
 @pytest.mark.parametrize("seed", range(1, 4))
 def test_no_span_of_a_random_kernel_starts_before_its_data(seed, chip):
     """An oracle from the debug section: a read starts after the one write of its tile ends."""
