@@ -51,7 +51,9 @@ def _start_direct(core: Core, i: Instruction, registers: Registers, after: Instr
         raise unsupported(f"a DMA whose dge_op is {i.show('dge_op')}")
     transfer = direct_transfer(i)
     if i.dge_op == DgeOp.direct and not (i.src_bound_reg or i.dst_bound_reg):
-        return Flight(_prepare(core, transfer), i.semaphore, i.sem_increment)
+        return Flight(
+            _landing(core, transfer, _prepare(core, transfer)), i.semaphore, i.sem_increment
+        )
     extension = after if i.dge_op == DgeOp.indirect else None
     if extension and extension.compute_op > ComputeOp.add:
         raise unsupported(f"a DMA that computes {extension.show('compute_op')}")
@@ -60,7 +62,7 @@ def _start_direct(core: Core, i: Instruction, registers: Registers, after: Instr
         for name, side in (("src", transfer.src), ("dst", transfer.dst))
     )
     land = partial(transfers.move, dst, src, adds=bool(extension and extension.compute_op))
-    return Flight(land, i.semaphore, i.sem_increment)
+    return Flight(_landing(core, transfer, land), i.semaphore, i.sem_increment)
 
 
 def _bounded(
@@ -130,7 +132,7 @@ def _start_queued(core: Core, i: Instruction, registers: Registers, after: Instr
     core.triggered[name] = (number + 1) % len(core.program.queues[name].transfers)
     for violation in transfer_violations(transfer):
         raise Error(f"invalid transfer {number} in queue {name!r}: {violation}", "dma-queue")
-    return Flight(_prepare(core, transfer), semaphore, COMPLETION)
+    return Flight(_landing(core, transfer, _prepare(core, transfer)), semaphore, COMPLETION)
 
 
 STARTERS: dict[Opcode, Callable[[Core, Instruction, Registers, Instruction], Flight]] = {
@@ -138,6 +140,21 @@ STARTERS: dict[Opcode, Callable[[Core, Instruction, Registers, Instruction], Fli
     opcodes.DMA_TRIGGER: _start_queued,
 }
 """Each also takes the engine's registers, and the bundle that follows."""
+
+
+def _landing(core: Core, transfer: Transfer, land: Complete) -> Complete:
+    """`land`, which lets the host see what a `device_print` is about to overwrite."""
+    prints, dst = core.hbm.interface.prints, transfer.dst
+    if not prints or dst.variable in (SBUF_VARIABLE, PEER_SBUF_VARIABLE):
+        return land
+    if (id := core.variable_id(dst.variable)) not in prints:
+        return land
+
+    def show_and_land() -> None:
+        core.hbm.before_printing(id, dst.total_bytes)
+        land()
+
+    return show_and_land
 
 
 def _prepare(core: Core, transfer: Transfer) -> Complete:

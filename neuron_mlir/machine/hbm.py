@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from copy import copy
+from itertools import chain
 
 import numpy as np
 from numpy.typing import NDArray
@@ -29,18 +30,31 @@ class Hbm:
         returned = {result.variable for result in interface.results}
         self._writes: dict[int, list[Locate]] = {id: [] for id in returned - given.keys()}
         """Where each output has been written. Nobody looks unless it still holds fresh bytes."""
+        self._filled = dict.fromkeys(interface.prints, 0)
+        """How many bytes each printed variable has taken in its latest pass."""
+        self._passes: dict[int, list[list[str]]] = {id: [] for id in interface.prints}
+        """What it showed in the earlier ones."""
 
     def copy(self) -> "Hbm":
         twin = copy(self)
         twin.variables = {id: memory.copy() for id, memory in self.variables.items()}
         twin.written = set(self.written)
         twin._writes = {id: list(writes) for id, writes in self._writes.items()}
+        twin._filled = dict(self._filled)
+        twin._passes = {id: list(passes) for id, passes in self._passes.items()}
         return twin
 
     def note_write(self, id: int, locate: Locate) -> None:
         self.written.add(id)
         if id in self._writes:
             self._writes[id].append(locate)
+
+    def before_printing(self, id: int, nbytes: int) -> None:
+        """Bytes are about to land in a printed variable. If it is full, a loop has come round."""
+        if self._filled[id] >= self.interface.variables[id].nbytes:
+            self._passes[id].append(self._shown(id, is_repeated=True))
+            self._filled[id] = 0
+        self._filled[id] += nbytes
 
     def check_outputs(self) -> None:
         """An output that is never written is an error, and one with gaps gets a warning."""
@@ -84,11 +98,15 @@ class Hbm:
 
     def printed(self) -> Iterator[str]:
         """The lines of each `device_print` that ran, abridged as NumPy's options say."""
-        for id, prefix in self.interface.prints.items():
+        for id, earlier in self._passes.items():
             if id in self.written:
-                _, dtype, shape = self.interface.variables[id]
-                values = self._read(Result(id, View.dense(dtype, shape)))
-                yield from show_array(prefix, values, np.get_printoptions()["threshold"])
+                yield from chain(*earlier, self._shown(id, is_repeated=bool(earlier)))
+
+    def _shown(self, id: int, *, is_repeated: bool) -> list[str]:
+        _, dtype, shape = self.interface.variables[id]
+        heading = self.interface.prints[id] + f" (pass {len(self._passes[id]) + 1})" * is_repeated
+        values = self._read(Result(id, View.dense(dtype, shape)))
+        return list(show_array(heading, values, np.get_printoptions()["threshold"]))
 
     def _read(self, result: Result) -> Array:
         cells = Operand.over(self.variables[result.variable], result.view).cells

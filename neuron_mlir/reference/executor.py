@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 from functools import partial
+from math import prod
 
 from xdsl.dialects.func import ReturnOp
 from xdsl.ir import Block, Operation, SSAValue
@@ -58,8 +59,13 @@ class Reference:
             run_ops(kernel.body.block.ops, state, tile_ends(kernel.body.block))
             for kernel, state in zip(self._cores, states, strict=True)
         ]
-        for state, port in zip(states, ports, strict=True):
+        for state, port, ids in zip(states, ports, self._ids, strict=True):
             state.port = port
+            state.before_printing = {
+                buffer: partial(hbm.before_printing, id)
+                for buffer, id in ids.items()
+                if id in self.interface.prints
+            }
         stops = [next(run, None) for run in runs]
         while any(stops):
             busy = [core for core, op in enumerate(stops) if isinstance(op, forms.Collective)]
@@ -86,7 +92,10 @@ def run_ops(
                 yield op
             elif isinstance(op, nki.NkiOp):
                 state.index_group = placement.index_group(op, state.arch)
-                MEANINGS[type(op)](op, dict(op.refs()), state)
+                refs = dict(op.refs())
+                if (dst := refs.get("dst")) and (tell := state.before_printing.get(dst.buffer)):
+                    tell(prod(dst.shape) * dst.dtype.size)
+                MEANINGS[type(op)](op, refs, state)
                 state.written.update(ref.buffer for ref, writes in op.accesses() if writes)
             elif isinstance(op, OffsetOp):
                 state.take_offset(op)

@@ -32,6 +32,8 @@ class State:
         self._memories = dict(hbm)
         self._marks: dict[SSAValue, Bytes] = {}
         self.written: set[SSAValue] = set()
+        self.before_printing: dict[SSAValue, Callable[[int], None]] = {}
+        """For each printed buffer, what to tell how many bytes are about to land in it."""
         self._registers: dict[SSAValue, int] = {}
         self._shifts: dict[SSAValue, int] = {}
         self.port: Port | None = None

@@ -79,6 +79,24 @@ def test_device_print_shows_each_moment_once_and_in_order(chip, capsys, options)
     assert capsys.readouterr().out == PRINTED
 
 
+@pytest.mark.parametrize(
+    "options", [RunOptions(use_reference=True), RunOptions(check=True), RunOptions(schedule=3)]
+)
+def test_device_print_shows_every_pass_of_a_loop(chip, capsys, options):
+    def kernel(a):
+        total = nl.zeros((1, 1), nl.float32)
+        for i in nl.dynamic_range(3):
+            nki.isa.tensor_tensor(total, total, nl.load(a[i]), nl.add)
+            nl.device_print("total", total)
+            nl.device_print("row", a[i])
+
+    with using_options(options):
+        nki.simulate(kernel)(np.array([[1], [2], [4]], F32))
+    lines = [f"total (pass {n}): float32[1, 1]\n[[{2**n - 1}]]\n" for n in (1, 2, 3)]
+    lines += [f"row (pass {n}): float32[1]\n[{2 ** (n - 1)}]\n" for n in (1, 2, 3)]
+    assert capsys.readouterr().out == "".join(lines)
+
+
 def test_constants_and_prints_survive_text_and_files(tmp_path, capsys):
     np.save(given := tmp_path / "a.npy", a := np.array([[1, 2]], F32))
     with using_options(RunOptions(dump=tmp_path)):
