@@ -8,7 +8,7 @@ from typing import TypeVar, cast
 from xdsl.context import Context
 from xdsl.dialects.builtin import ModuleOp
 from xdsl.dialects.func import FuncOp
-from xdsl.ir import Operation
+from xdsl.ir import Operation, OpResult, SSAValues
 from xdsl.passes import ModulePass
 
 from neuron_mlir.arch import Arch
@@ -20,7 +20,10 @@ from neuron_mlir.dialects.neuron.kernels import arch_of, kernels_of
 from neuron_mlir.dialects.neuron.locations import error_at, stack_of
 from neuron_mlir.dialects.neuron.loops import in_order
 
+_T = TypeVar("_T")
 _Op = TypeVar("_Op", bound=Operation)
+
+_NO_RESULTS = SSAValues[OpResult]()
 
 Step = bir.BirOp | LoopOp | NextOp
 
@@ -80,13 +83,16 @@ def replace(old: Operation, new: Iterable[Operation]) -> None:
     for op in new:
         block.insert_op_before(op, old)
     block.detach_op(old).erase()
+    old.results = (
+        _NO_RESULTS  # a cycle, which only the paused collector would free
+    )
 
 
-def consumed(ops: list[_Op]) -> Iterator[_Op]:
-    """Empty a list from the front, so that the memory of each replaced op serves the next."""
-    ops.reverse()
-    while ops:
-        yield ops.pop()
+def consumed(items: list[_T]) -> Iterator[_T]:
+    """Empty a list from the front, so that the memory of each item can serve what is made next."""
+    items.reverse()
+    while items:
+        yield items.pop()
 
 
 def new_buffer(before: Operation, buffer: Buffer, name: str) -> Ref:

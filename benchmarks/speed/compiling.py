@@ -8,12 +8,19 @@ from multiprocessing import get_context
 from typing import NamedTuple
 
 import ml_dtypes
+import nki
 import numpy as np
 import workloads
 from measuring import Row, best_of, timed
 from xdsl.dialects import arith, builtin
 
 import neuron_mlir
+from neuron_mlir.arch import get_target
+from neuron_mlir.driver.compiler import compile_in_place
+from neuron_mlir.nki.kernel import traced
+from neuron_mlir.passes.nki.verify_target import VerifyTargetPass
+
+SMALL, LARGE, HUGE = (4096, 4096, 4096), (10240, 8192, 8192), (10240, 16384, 16896)
 
 
 class Compilation(NamedTuple):
@@ -46,47 +53,70 @@ def one_op_seconds(count=5_000):
     return best_of(work)[0] / count
 
 
-def traced(rows, depth, columns):
+def arguments(rows, depth, columns):
     zero = np.zeros((), ml_dtypes.bfloat16)
-    arguments = [np.broadcast_to(zero, (depth, width)) for width in (rows, columns)]
-    return neuron_mlir.trace(workloads.matmul, arguments, arch="trn2")
+    return [np.broadcast_to(zero, (depth, width)) for width in (rows, columns)]
 
 
-def compile_matmul(*shape):
-    neuron_mlir.compile(traced(128, 128, 512))  # for the imports
+def by_functions(shape):
+    """The caller keeps the traced module, so `compile` verifies it and lowers a copy."""
+    module = neuron_mlir.trace(workloads.matmul, arguments(*shape), arch="trn2")
+    return neuron_mlir.compile(module), module
+
+
+def by_call(shape):
+    """What a call of the kernel does before it runs."""
+    kernel, target = nki.jit(workloads.matmul), get_target("trn2")
+    module, _ = traced(kernel, arguments(*shape), {}, target, has_values=True)
+    return neuron_mlir.Program(compile_in_place(module, [VerifyTargetPass])), module
+
+
+WAYS = {"A call's trace and compile": by_call, "`trace` and `compile`": by_functions}
+
+
+def measure(way, shape):
+    way((128, 128, 512))  # for the imports
     baseline, before = one_op_seconds(), peak_bytes()
-    tracing, module = timed(lambda: traced(*shape))
-    compiling, program = timed(lambda: neuron_mlir.compile(module))
-    added, count = peak_bytes() - before, sum(op.dialect_name() == "nki" for op in module.walk())
+    seconds, (program, _) = timed(lambda: way(shape))
+    added = peak_bytes() - before
     program.estimate()
-    return Compilation(count, tracing + compiling, added, peak_bytes(), baseline)
+    rows, depth, columns = shape
+    count = rows // workloads.P * columns // workloads.N * (depth // workloads.P * 3 + 2)
+    return Compilation(count, seconds, added, peak_bytes(), baseline)
 
 
 @cache
-def measured(*shape):
-    with ProcessPoolExecutor(1, get_context("fork")) as pool:
-        return pool.submit(compile_matmul, *shape).result()
+def measured(way, shape, rounds):
+    """The least time and baseline of several processes."""
+    results = []
+    for _ in range(rounds):
+        with ProcessPoolExecutor(1, get_context("fork")) as pool:
+            results.append(pool.submit(measure, way, shape).result())
+    baseline = min(result.baseline for result in results)
+    return min(results, key=lambda result: result.seconds)._replace(baseline=baseline)
 
 
-def rate_row(result, baseline, seconds, target):
-    figure = f"Trace and compile, {result.instructions:,} instructions"
+def rate_row(name, result, baseline, seconds, target):
+    figure = f"{name}, {result.instructions:,} instructions"
     rate, about = f"{1 / result.each:,.0f} a second", f"{baseline}, {seconds * 1e6:.0f} µs"
     return Row(figure, rate, about, result.each / seconds, target)
 
 
 def compile():
-    small = measured(4096, 4096, 4096)
-    yield rate_row(small, "making one xDSL op", small.baseline, 8)
+    for name, way in WAYS.items():
+        small = measured(way, SMALL, 3)
+        yield rate_row(name, small, "making one xDSL op", small.baseline, 8)
 
 
 def scale():
-    small, large = measured(4096, 4096, 4096), measured(10240, 8192, 8192)
-    yield rate_row(large, f"one of {small.instructions:,}", small.each, 1.2)
-    each, total = large.added_bytes / large.instructions / 1e3, f"{large.added_bytes / 1e6:.0f} MB"
-    yield Row("Its memory, for each instruction", total, "", each, 4, " KB")
+    for name, way in WAYS.items():
+        small, large = measured(way, SMALL, 3), measured(way, LARGE, 1)
+        yield rate_row(name, large, f"one of {small.instructions:,}", small.each, 1.2)
+        each, total = large.added_bytes / large.instructions, f"{large.added_bytes / 1e6:.0f} MB"
+        yield Row("Its memory, for each instruction", total, "", each / 1e3, 4, " KB")
 
 
 def million():
-    huge = measured(10240, 16384, 16896)
-    figure = f"Compile and estimate {huge.instructions:,} instructions"
-    yield Row(figure, f"{huge.seconds:.0f} s", "", huge.peak_bytes / 1e9, 8, " GB")
+    huge = measured(by_functions, HUGE, 1)
+    figure = f"Peak memory to compile and estimate {huge.instructions:,} instructions"
+    yield Row(figure, f"compiled in {huge.seconds:.0f} s", "", huge.peak_bytes / 1e9, 8, " GB")

@@ -75,7 +75,11 @@ class HoistLoadsPass(KernelPass):
             if isinstance(op, bir.TransferOp) and _is_static_load(op, accesses):
                 (dst, _), (src, _) = accesses
                 grains = into[self._grains(op, dst)]
-                earliest = max(int(grains.max(initial=0)), out_of.get(src.buffer, 0), after_meeting)
+                earliest = max(
+                    int(np.maximum.reduce(grains, initial=0)),
+                    out_of.get(src.buffer, 0),
+                    after_meeting,
+                )
                 place = streams[op.runs_on].place_load(index, earliest)
                 grains.fill(place)
                 if place < index:

@@ -32,7 +32,7 @@ from neuron_mlir.dialects.neuron.attributes import integer
 from neuron_mlir.dialects.neuron.cores import cores_beside, shared_name
 from neuron_mlir.dialects.neuron.kernels import hbm_buffers
 from neuron_mlir.dialects.neuron.loops import in_order
-from neuron_mlir.passes.base import KernelPass, insert_before, segments
+from neuron_mlir.passes.base import KernelPass, consumed, insert_before, segments
 from neuron_mlir.passes.bir.addresses import physical_tile, require_physical
 from neuron_mlir.passes.bir.hazards import Box, History, Needs, box_of, hbm_boxes
 from neuron_mlir.wire.transfers import COMPLETION
@@ -84,10 +84,10 @@ class InsertSemaphoresPass(KernelPass):
         waits = []
         all_needs = self._needs(ops, timelines, queued, shared)
         if arch.core.shared_ports:
-            _take_turns(ops, timelines, all_needs, arch)
+            all_needs = _taking_turns(ops, timelines, all_needs, arch)
         for op, timeline, needs in zip(ops, timelines, all_needs, strict=True):
-            waits.append(clocks.wait(op.runs_on, needs))
-            clocks.issue(op.runs_on, timeline)
+            waits.append(clocks.wait(engine := op.runs_on, needs))
+            clocks.issue(engine, timeline)
         waits.append(clocks.wait(end.runs_on, clocks.latest(queued)))
         _annotate([*ops, end], timelines, waits, queued)
 
@@ -97,14 +97,13 @@ class InsertSemaphoresPass(KernelPass):
         timelines: Sequence[int],
         queued: set[int],
         shared: set[SSAValue],
-    ) -> list[Needs]:
+    ) -> Iterator[Needs]:
         """The events that each op must follow. An event is its number on its timeline, from 1."""
         operands = [op.accesses() for op in ops]
         in_hbm = self._boxes_in_hbm(ops, operands)
         histories: defaultdict[object, History] = defaultdict(History)
         events: defaultdict[int, int] = defaultdict(int)
-        result = []
-        for op, refs, timeline in zip(ops, operands, timelines, strict=True):
+        for op, refs, timeline in zip(ops, consumed(operands), timelines, strict=True):
             accesses = []
             for ref, writes in refs:
                 tile, memory = self._tile(op, ref), ref.memory
@@ -126,8 +125,7 @@ class InsertSemaphoresPass(KernelPass):
             events[timeline] += 1
             for history, box, writes in reversed(accesses):  # the write last
                 history.record(box, writes, timeline, events[timeline])
-            result.append(needs)
-        return result
+            yield needs
 
     def _boxes_in_hbm(
         self, ops: Sequence[bir.BirOp], operands: Sequence[Sequence[tuple[Ref, bool]]]
@@ -152,9 +150,9 @@ class InsertSemaphoresPass(KernelPass):
         return physical_tile(self, op, ref)
 
 
-def _take_turns(
-    ops: Sequence[bir.BirOp], timelines: Sequence[int], all_needs: Sequence[Needs], arch: Arch
-) -> None:
+def _taking_turns(
+    ops: Sequence[bir.BirOp], timelines: Sequence[int], all_needs: Iterator[Needs], arch: Arch
+) -> Iterator[Needs]:
     """Make each engine wait for the other's last use of a memory that they cannot share."""
     events: Counter[int] = Counter()
     latest: dict[tuple[EngineType, Memory], int] = {}
@@ -166,6 +164,7 @@ def _take_turns(
                     other, event = _ENGINE_SEMAPHORES[rival], latest.get((rival, memory), 0)
                     needs[other] = max(needs.get(other, 0), event)
                     latest[op.runs_on, memory] = events[timeline]
+        yield needs
 
 
 def _written_by_any_core(kernel: FuncOp) -> set[SSAValue]:

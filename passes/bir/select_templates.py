@@ -23,15 +23,16 @@ class SelectTemplatesPass(KernelPass):
             is_plain = isinstance(op, bir.TransferOp) and not any(ref.rows for _, ref in refs)
             for role, ref in refs:
                 if is_plain and isinstance(op, bir.TransferOp):
-                    room, template = dma_room(ref.tile, op.dge_mode.data), "transfer"
+                    room, slot = dma_room(ref.tile, op.dge_mode.data), None
                 elif slot := op.SLOTS.get(_data_role(op, role)):
-                    free, template = ref.tile.free, slot.template(arch.generation).name
+                    free = ref.tile.free
                     room = room_as_it_is(free, slot.rank)
                     if slot.is_mx:
                         room = mx_room(free, is_indirect=ref.offsets is not None)
                 else:
                     continue
                 if not room.fits:
+                    template = slot.template(arch.generation).name if slot else "transfer"
                     problem = f"has a {role} <{ref.pattern.inline()}> that overflows its {template}"
                     raise self.not_ready(op, problem, "legalize-shapes")
             op.templates = templates_of(type(op), arch)
