@@ -83,9 +83,7 @@ def replace(old: Operation, new: Iterable[Operation]) -> None:
     for op in new:
         block.insert_op_before(op, old)
     block.detach_op(old).erase()
-    old.results = (
-        _NO_RESULTS  # a cycle, which only the paused collector would free
-    )
+    old.results = _NO_RESULTS  # a cycle, which only the paused collector would free
 
 
 def consumed(items: list[_T]) -> Iterator[_T]:

@@ -16,6 +16,7 @@ from xdsl.dialects import arith, builtin
 
 import neuron_mlir
 from neuron_mlir.arch import get_target
+from neuron_mlir.collector import paused_gc
 from neuron_mlir.driver.compiler import compile_in_place
 from neuron_mlir.nki.kernel import traced
 from neuron_mlir.passes.nki.verify_target import VerifyTargetPass
@@ -64,6 +65,7 @@ def by_functions(shape):
     return neuron_mlir.compile(module), module
 
 
+@paused_gc()
 def by_call(shape):
     """What a call of the kernel does before it runs."""
     kernel, target = nki.jit(workloads.matmul), get_target("trn2")

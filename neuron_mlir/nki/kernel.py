@@ -54,7 +54,7 @@ class Kernel:
         if tracing.is_tracing():
             return self.func(*args, **kwargs)  # a kernel called from a kernel is inlined
         where = caller()
-        with progress.stage("compiling"):
+        with paused_gc(), progress.stage("compiling"):
             try:
                 module, arrays = traced(self, args, kwargs, default_target(), has_values=True)
             except Error as error:

@@ -89,6 +89,7 @@ class InsertSemaphoresPass(KernelPass):
             waits.append(clocks.wait(engine := op.runs_on, needs))
             clocks.issue(engine, timeline)
         waits.append(clocks.wait(end.runs_on, clocks.latest(queued)))
+        del clocks  # they take more memory than anything else here
         _annotate([*ops, end], timelines, waits, queued)
 
     def _needs(
