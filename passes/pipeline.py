@@ -1,6 +1,6 @@
 """The passes in order, from `nki` to emitted and validated `isa`."""
 
-from collections.abc import Callable, Collection, Iterable
+from collections.abc import Callable, Collection
 from dataclasses import dataclass
 
 from xdsl.context import Context
@@ -84,13 +84,8 @@ def lower(
     module: ModuleOp,
     after: Callable[[str], None] | None = None,
     done: Collection[type[ModulePass]] = (),
-    configured: Iterable[ModulePass] = (),
 ) -> None:
-    """Run the passes that are not `done` in place, calling `after` with each finished level.
-
-    Those that are not among `configured` have their default options.
-    """
-    chosen = {type(each): each for each in configured}
+    """Run the passes that are not `done` in place, calling `after` with each finished level."""
     set_arch(module, arch_of(module))
     order = [kind for passes in STAGES.values() for kind in passes]
     status = progress.Status("compiling")
@@ -99,7 +94,7 @@ def lower(
             for kind in passes:
                 status = progress.Status(f"compiling: {kind.name}", order.index(kind) / len(order))
                 if kind not in done:
-                    (chosen.get(kind) or kind()).apply(ctx, module)
+                    kind().apply(ctx, module)
             if after:
                 after(level)
 

@@ -11,7 +11,7 @@ import ml_dtypes
 import nki
 import numpy as np
 import workloads
-from measuring import Row, best_of, timed
+from measuring import Row, timed
 from xdsl.dialects import arith, builtin
 
 import neuron_mlir
@@ -43,7 +43,7 @@ def peak_bytes():
     return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * unit
 
 
-def one_op_seconds(count=5_000):
+def one_op_seconds(count=30_000):
     truth, number = (arith.ConstantOp.from_int_and_width(1, width).result for width in (1, 32))
 
     def work():
@@ -51,7 +51,7 @@ def one_op_seconds(count=5_000):
             operands = [truth, number, number]
             arith.SelectOp.create(operands=operands, result_types=[builtin.i32]).verify()
 
-    return best_of(work)[0] / count
+    return timed(work)[0] / count
 
 
 def arguments(rows, depth, columns):
@@ -89,13 +89,12 @@ def measure(way, shape):
 
 @cache
 def measured(way, shape, rounds):
-    """The least time and baseline of several processes."""
+    """Of several processes, the one with the median ratio to its own baseline."""
     results = []
     for _ in range(rounds):
         with ProcessPoolExecutor(1, get_context("fork")) as pool:
             results.append(pool.submit(measure, way, shape).result())
-    baseline = min(result.baseline for result in results)
-    return min(results, key=lambda result: result.seconds)._replace(baseline=baseline)
+    return sorted(results, key=lambda result: result.each / result.baseline)[rounds // 2]
 
 
 def rate_row(name, result, baseline, seconds, target):
@@ -106,13 +105,13 @@ def rate_row(name, result, baseline, seconds, target):
 
 def compile():
     for name, way in WAYS.items():
-        small = measured(way, SMALL, 3)
+        small = measured(way, SMALL, 5)
         yield rate_row(name, small, "making one xDSL op", small.baseline, 8)
 
 
 def scale():
     for name, way in WAYS.items():
-        small, large = measured(way, SMALL, 3), measured(way, LARGE, 1)
+        small, large = measured(way, SMALL, 5), measured(way, LARGE, 1)
         yield rate_row(name, large, f"one of {small.instructions:,}", small.each, 1.2)
         each, total = large.added_bytes / large.instructions, f"{large.added_bytes / 1e6:.0f} MB"
         yield Row("Its memory, for each instruction", total, "", each / 1e3, 4, " KB")

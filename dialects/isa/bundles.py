@@ -109,10 +109,6 @@ class RawBundleOp(StreamEntry):
     name = "isa.bundle"
     encoding = prop_def(StringAttr, prop_name="bytes")
 
-    @classmethod
-    def of(cls, bundle: bytes, location: LocationAttr | None = None) -> Self:
-        return cls.create(properties={"bytes": StringAttr(bundle.hex())}, location=location)
-
 
 class BundleOp(StreamEntry, ABC):
     OPCODE: ClassVar[Opcode]

@@ -32,7 +32,7 @@ def location_of(stack: Stack) -> LocationAttr:
 
 def stack_of(op: Operation) -> Stack:
     """Where `op` came from, or failing that, the nearest op around it that knows."""
-    stack, parent = _stack(op.location), op.parent_op
+    stack, parent = stack_at(op.location), op.parent_op
     return stack or (stack_of(outer) if (outer := parent()) else ())
 
 
@@ -41,7 +41,7 @@ def error_at(op: Operation, message: str, code: str) -> Error:
 
 
 @identity_cache
-def _stack(location: Attribute) -> Stack:
+def stack_at(location: Attribute) -> Stack:
     return tuple(_lines(location))
 
 
@@ -54,4 +54,4 @@ def _lines(location: Attribute) -> Iterator[SourceLine]:
     elif isinstance(location, NameLoc):
         yield from _lines(location.location)
     elif isinstance(location, FusedLoc) and isinstance(location.locations, ArrayAttr):
-        yield from next(filter(None, map(_stack, location.locations)), ())
+        yield from next(filter(None, map(stack_at, location.locations)), ())

@@ -24,6 +24,7 @@ from neuron_mlir.passes.bir.addresses import require_physical
 from neuron_mlir.passes.bir.bundles.operands import Refs
 from neuron_mlir.passes.bir.select_templates import templates_of
 from neuron_mlir.passes.bir.streams import StreamBuilder
+from neuron_mlir.passes.isa.listings import Listing
 from neuron_mlir.wire.activation_tables import SETS
 
 
@@ -33,10 +34,10 @@ class ConvertBirToIsaPass(KernelPass):
 
     name = "convert-bir-to-isa"
 
-    raw: bool = False
-    """Write each bundle as its bytes, in an `isa.bundle`. That is faster, but hard to read."""
-
     def run(self, kernel: FuncOp, arch: Arch) -> None:
+        self.convert(kernel, arch, Listing())
+
+    def convert(self, kernel: FuncOp, arch: Arch, listing: Listing) -> None:
         steps, block = self.steps_of(kernel), kernel.body.block
         others = [op for op in in_order(block) if not isinstance(op, bir.BirOp)]
         for op in others:
@@ -44,7 +45,7 @@ class ConvertBirToIsaPass(KernelPass):
                 return
             if isinstance(op, isa.ProgramOp) or not (is_ours(op) or isinstance(op, ReturnOp)):
                 raise error_at(op, f"{op.name} cannot be lowered to bundles", "unsupported")
-        program, is_drained = StreamBuilder(kernel, arch, is_raw=self.raw), False
+        program, is_drained = StreamBuilder(kernel, arch, listing), False
         for ops, edge in segments(consumed(steps)):
             is_fenced, is_drained = _is_fenced(ops), bool(ops) and type(ops[-1]) is bir.DrainOp
             for op in consumed(ops):

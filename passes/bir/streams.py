@@ -21,9 +21,9 @@ from neuron_mlir.passes.bir.bundles.operands import Bundles, Fields, Refs
 from neuron_mlir.passes.bir.bundles.registers import memory_access
 from neuron_mlir.passes.bir.load_activation_tables import loads_tables
 from neuron_mlir.passes.bir.tile_table import TileTable
+from neuron_mlir.passes.isa.listings import Listing
 from neuron_mlir.wire import opcodes
 from neuron_mlir.wire.addresses import SBUF_VARIABLE
-from neuron_mlir.wire.codec import encode
 from neuron_mlir.wire.enums import BranchTarget, ClearMode, Comparison, Tag, UpdateMode, WaitMode
 from neuron_mlir.wire.image import pack_uses
 from neuron_mlir.wire.opcodes import Opcode
@@ -33,12 +33,11 @@ _Queue = list[tuple[isa.TransferOp, int]]
 
 
 class StreamBuilder:
-    def __init__(self, kernel: FuncOp, arch: Arch, *, is_raw: bool) -> None:
-        self.arch, self._is_raw = arch, is_raw
+    def __init__(self, kernel: FuncOp, arch: Arch, listing: Listing) -> None:
+        self.arch, self._listing = arch, listing
         self.resident_set: int | None = None
         self._location = kernel.location
         self._variables = {value: id for id, value in enumerate(hbm_buffers(kernel), 1)}
-        self._streams = {engine: Block() for engine in DATAPATH_ENGINES}
         self._activation_sets: dict[int, int] = {}
         self._queues: list[_Queue] = [[]]
         self._groups: dict[Attribute, int] = {}
@@ -104,7 +103,7 @@ class StreamBuilder:
     def finish(self) -> isa.ProgramOp:
         body = [
             self._container(isa.StreamOp, block, engine=EngineAttr.of(engine))
-            for engine, block in self._streams.items()
+            for engine, block in self._listing.blocks.items()
         ]
         body += (self._queue(number, queue) for number, queue in enumerate(self._queues) if queue)
         body += (isa.GroupsOp.create(properties={"ranks": ranks}) for ranks in self._groups)
@@ -113,7 +112,8 @@ class StreamBuilder:
             properties["activation_sets"] = integers(tuple(self._activation_sets))
         for form in self._dtypes.intersection(FP8_FORMS):
             properties["fp8_form"] = StringAttr(form.value)
-        program = self._container(isa.ProgramOp, Block([*body, *self._tiles.ops()]), **properties)
+        self._tiles.empty_into(self._listing)
+        program = self._container(isa.ProgramOp, Block(body + self._listing.tile_ops), **properties)
         program.operands = list(self._variables)
         assert isinstance(program, isa.ProgramOp)
         return program
@@ -134,11 +134,7 @@ class StreamBuilder:
         if opcode.generation > self.arch.generation:
             raise Error(f"{self.arch} has no {opcode.name}", "unsupported-on-target")
         self._lengths[engine] += 1
-        self._streams[engine].add_op(
-            isa.RawBundleOp.of(encode(opcode, fields), at)
-            if self._is_raw
-            else isa.BUNDLE_OPS[opcode].of(fields, at)
-        )
+        self._listing.add_bundle(engine, opcode, fields, at)
 
     def _emit_everywhere(self, opcode: Opcode, fields: Fields, at: LocationAttr) -> None:
         for engine in DATAPATH_ENGINES:

@@ -1,20 +1,15 @@
 """The debug table of a core's tiles: where each lies, and which bundles touch it."""
 
 from dataclasses import dataclass
-from functools import lru_cache
 
-from xdsl.dialects.builtin import StringAttr, UnitAttr
-from xdsl.ir import Attribute
-
-from neuron_mlir.arch import Memory
-from neuron_mlir.dialects import bir, isa
+from neuron_mlir.dialects import bir
 from neuron_mlir.dialects.neuron import AllocOp, buffer_of
-from neuron_mlir.dialects.neuron.attributes import integer, integers, integers_of
+from neuron_mlir.dialects.neuron.attributes import integers_of
+from neuron_mlir.dialects.neuron.locations import stack_of
 from neuron_mlir.dialects.neuron.ops import display_name
 from neuron_mlir.passes.bir.addresses import placed_tile
-
-_UNIT = UnitAttr()
-_text = lru_cache(4096)(StringAttr)
+from neuron_mlir.passes.isa.listings import Listing
+from neuron_mlir.wire.image import TileInfo
 
 
 @dataclass(slots=True)
@@ -41,27 +36,24 @@ class TileTable:
                 entry.low, entry.high = min(entry.low, low), max(entry.high, high)
             entry.uses[writes].extend(uses)
 
-    def ops(self) -> list[isa.TileOp]:
-        """This empties the table."""
-        return [_tile_op(alloc, self._entries.pop(alloc)) for alloc in list(self._entries)]
+    def empty_into(self, listing: Listing) -> None:
+        for alloc in list(self._entries):
+            listing.add_tile(_described(alloc, self._entries.pop(alloc)), alloc.location)
 
 
-def _tile_op(alloc: AllocOp, entry: _Entry) -> isa.TileOp:
+def _described(alloc: AllocOp, entry: _Entry) -> TileInfo:
     (tile,), base = alloc.results, alloc.base
     assert base is not None
-    buffer, (first, origin) = buffer_of(tile), integers_of(base)
-    properties: dict[str, Attribute] = {
-        "partitions": integers((first, first + buffer.partitions)),
-        "span": integers((entry.low, entry.high)),
-        "origin": integer(origin),
-        "dtype": _text(buffer.dtype.value),
-        "reads": isa.UsesAttr(tuple(entry.uses[0])),
-        "writes": isa.UsesAttr(tuple(entry.uses[1])),
-    }
-    if name := display_name(tile):
-        properties["name"] = _text(name)
-    if buffer.memory is Memory.PSUM:
-        properties["psum"] = _UNIT
-    if alloc.address is not None:
-        properties["manual"] = _UNIT
-    return isa.TileOp.create(properties=properties, location=alloc.location)
+    buffer, (first, origin), (reads, writes) = buffer_of(tile), integers_of(base), entry.uses
+    return TileInfo(
+        display_name(tile),
+        stack_of(alloc),
+        buffer.memory,
+        range(first, first + buffer.partitions),
+        range(entry.low, entry.high),
+        origin,
+        buffer.dtype,
+        alloc.address is not None,
+        tuple(reads),
+        tuple(writes),
+    )

@@ -1,23 +1,20 @@
 """Reaching the bundles of an `isa.program`, and assembling them into an image."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from functools import partial
-from typing import Any
 
-from xdsl.dialects.builtin import DenseArrayBase
 from xdsl.dialects.func import FuncOp
 
-from neuron_mlir.arch import DATAPATH_ENGINES, Arch, EngineType, Memory
-from neuron_mlir.diagnostics import Stack
+from neuron_mlir.arch import Arch, EngineType
 from neuron_mlir.dialects import isa
 from neuron_mlir.dialects.isa.bundles import StreamEntry
 from neuron_mlir.dialects.neuron.attributes import integers_of
-from neuron_mlir.dialects.neuron.caching import identity_cache
 from neuron_mlir.dialects.neuron.cores import Cores, joint_interface
 from neuron_mlir.dialects.neuron.locations import error_at, stack_of
 from neuron_mlir.numerics.dtypes import FP8_FORMS, DType
 from neuron_mlir.passes.base import KernelPass
-from neuron_mlir.wire.image import CoreImage, Image, Queue, TileInfo
+from neuron_mlir.passes.isa.listings import ByteListing, tile_of
+from neuron_mlir.wire.image import CoreImage, Image, Queue
 from neuron_mlir.wire.transfers import Transfer
 
 
@@ -56,20 +53,24 @@ def transfers_of(queue: isa.QueueOp) -> Iterator[tuple[isa.TransferOp, Transfer]
         )
 
 
-def assemble(user: KernelPass, cores: Cores, arch: Arch) -> Image:
-    """The image of an emitted program. Its streams are the ops' bytes, not their fields."""
+def assemble(
+    user: KernelPass, cores: Cores, arch: Arch, listings: Sequence[ByteListing] = ()
+) -> Image:
+    """The image of an emitted program: the bytes of its ops, or of the listings made instead."""
+    listings = listings or [ByteListing(()) for _ in cores]
     programs = [program_of(user, kernel) for kernel in cores]
     interface, ids = joint_interface(cores, [program.variables for program in programs])
     forms = [DType(program.fp8_form.data) for program in programs if program.fp8_form]
     if len(set(forms)) > 1:
         raise error_at(cores[1], f"the cores use both {' and '.join(FP8_FORMS)}", "mixed-fp8")
-    images = tuple(map(partial(_core_image, user), programs, [(), *ids[1:]]))
+    images = tuple(map(partial(_core_image, user), programs, listings, [(), *ids[1:]]))
     return Image(arch, interface, (forms or FP8_FORMS)[0], images)
 
 
-def _core_image(user: KernelPass, program: isa.ProgramOp, ids: tuple[int, ...]) -> CoreImage:
-    streams: dict[EngineType, list[bytes]] = {engine: [] for engine in DATAPATH_ENGINES}
-    sources: dict[EngineType, list[Stack]] = {engine: [] for engine in DATAPATH_ENGINES}
+def _core_image(
+    user: KernelPass, program: isa.ProgramOp, listing: ByteListing, ids: tuple[int, ...]
+) -> CoreImage:
+    streams, sources = listing.bundles, listing.sources
     for engine, op, bundle in emitted_bundles(user, program):
         streams[engine].append(bundle)
         sources[engine].append(stack_of(op))
@@ -80,26 +81,6 @@ def _core_image(user: KernelPass, program: isa.ProgramOp, ids: tuple[int, ...]) 
         for queue in program.queues
     }
     joined = {engine: b"".join(bundles) for engine, bundles in streams.items()}
-    tiles = tuple(map(_tile, program.tiles))
+    tiles = (*listing.tiles, *map(tile_of, program.tiles))
     groups = tuple(op.ranks.data for op in program.replica_groups)
     return CoreImage(joined, queues, program.sets, sources, ids, tiles, groups)
-
-
-def _tile(op: isa.TileOp) -> TileInfo:
-    return TileInfo(
-        op.label.data if op.label else "",
-        stack_of(op),
-        Memory.SBUF if op.psum is None else Memory.PSUM,
-        _range(op.partitions),
-        _range(op.span),
-        op.origin.value.data if op.origin else integers_of(op.span)[0],
-        DType(op.dtype.data) if op.dtype else DType.uint8,
-        op.manual is not None,
-        op.reads.data,
-        op.writes.data,
-    )
-
-
-@identity_cache
-def _range(bounds: DenseArrayBase[Any]) -> range:
-    return range(*integers_of(bounds))

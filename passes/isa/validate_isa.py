@@ -1,13 +1,14 @@
 """validate-isa: the wire validators, on the bytes."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import groupby
 from operator import itemgetter
 
 from xdsl.dialects.func import FuncOp
 
-from neuron_mlir.arch import Arch
-from neuron_mlir.diagnostics import Error
+from neuron_mlir.arch import Arch, EngineType
+from neuron_mlir.diagnostics import Error, Stack
 from neuron_mlir.dialects.neuron.locations import error_at, stack_of
 from neuron_mlir.passes.base import KernelPass
 from neuron_mlir.passes.isa.programs import emitted_bundles, program_of, transfers_of
@@ -25,13 +26,18 @@ class ValidateIsaPass(KernelPass):
         program = program_of(self, kernel)
         for engine, stream in groupby(emitted_bundles(self, program), key=itemgetter(0)):
             _, ops, bundles = zip(*stream, strict=True)
-            verdicts = rules.stream_violations(bundles, engine, arch.generation)
-            for op, bundle, broken in zip(ops, bundles, verdicts, strict=True):
-                try:
-                    rules.check(bundle, engine, broken)
-                except Error as error:
-                    raise error.at(stack_of(op)) from None
+            validate_stream(bundles, list(map(stack_of, ops)), engine, arch)
         for queue in program.queues:
             for entry, transfer in transfers_of(queue):
                 if reasons := "; ".join(map(str, transfer_violations(transfer))):
                     raise error_at(entry, f"invalid transfer: {reasons}", "invalid-bundle")
+
+
+def validate_stream(
+    bundles: Sequence[bytes], sources: Sequence[Stack], engine: EngineType, arch: Arch
+) -> None:
+    for index, broken in enumerate(rules.stream_violations(bundles, engine, arch.generation)):
+        try:
+            rules.check(bundles[index], engine, broken)
+        except Error as error:
+            raise error.at(sources[index]) from None

@@ -25,7 +25,7 @@ def traced(seed):
 
 
 @pytest.mark.parametrize("seed", range(6))
-def test_raw_bundles_and_our_copy_give_the_same_file(seed, chip, tmp_path):
+def test_bundles_without_ops_and_our_copy_give_the_same_file(seed, chip, tmp_path):
     module = traced(seed)
     assert copy_of(module).is_structurally_equivalent(module)
     neuron_mlir.compile(module).save(tmp_path / "quick.nprog")

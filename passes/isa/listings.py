@@ -1,0 +1,83 @@
+"""Where the bundles and tiles of a core go: into `isa` ops or, if nobody reads those, bytes."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from xdsl.dialects.builtin import LocationAttr, StringAttr, UnitAttr
+from xdsl.ir import Attribute, Block
+
+from neuron_mlir.arch import DATAPATH_ENGINES, EngineType, Memory
+from neuron_mlir.diagnostics import Stack
+from neuron_mlir.dialects import isa
+from neuron_mlir.dialects.neuron.attributes import integer, integers, integers_of
+from neuron_mlir.dialects.neuron.locations import stack_at, stack_of
+from neuron_mlir.numerics.dtypes import DType
+from neuron_mlir.wire.codec import encode
+from neuron_mlir.wire.image import TileInfo
+from neuron_mlir.wire.opcodes import Opcode
+
+
+class Listing:
+    """The contents of an `isa.program`'s streams, and its `isa.tile` ops."""
+
+    def __init__(self) -> None:
+        self.blocks = {engine: Block() for engine in DATAPATH_ENGINES}
+        self.tile_ops: list[isa.TileOp] = []
+
+    def add_bundle(
+        self, engine: EngineType, opcode: Opcode, fields: Mapping[str, Any], at: LocationAttr
+    ) -> None:
+        self.blocks[engine].add_op(isa.BUNDLE_OPS[opcode].of(fields, at))
+
+    def add_tile(self, tile: TileInfo, at: LocationAttr) -> None:
+        properties: dict[str, Attribute] = {
+            "partitions": integers((tile.partitions.start, tile.partitions.stop)),
+            "span": integers((tile.span.start, tile.span.stop)),
+            "origin": integer(tile.origin),
+            "dtype": StringAttr(tile.dtype.value),
+            "reads": isa.UsesAttr(tile.packed_reads),
+            "writes": isa.UsesAttr(tile.packed_writes),
+        }
+        if tile.name:
+            properties["name"] = StringAttr(tile.name)
+        if tile.memory is Memory.PSUM:
+            properties["psum"] = UnitAttr()
+        if tile.is_manual:
+            properties["manual"] = UnitAttr()
+        self.tile_ops.append(isa.TileOp.create(properties=properties, location=at))
+
+
+class ByteListing(Listing):
+    """It keeps them as an image does, and makes no ops, which saves a fifth of a compilation."""
+
+    def __init__(self, home: Stack) -> None:
+        """`home` is the source of whatever has none of its own."""
+        super().__init__()
+        self._home = home
+        self.bundles: dict[EngineType, list[bytes]] = {engine: [] for engine in DATAPATH_ENGINES}
+        self.sources: dict[EngineType, list[Stack]] = {engine: [] for engine in DATAPATH_ENGINES}
+        self.tiles: list[TileInfo] = []
+
+    def add_bundle(
+        self, engine: EngineType, opcode: Opcode, fields: Mapping[str, Any], at: LocationAttr
+    ) -> None:
+        self.bundles[engine].append(encode(opcode, fields))
+        self.sources[engine].append(stack_at(at) or self._home)
+
+    def add_tile(self, tile: TileInfo, at: LocationAttr) -> None:
+        self.tiles.append(tile)
+
+
+def tile_of(op: isa.TileOp) -> TileInfo:
+    return TileInfo(
+        op.label.data if op.label else "",
+        stack_of(op),
+        Memory.SBUF if op.psum is None else Memory.PSUM,
+        range(*integers_of(op.partitions)),
+        range(*integers_of(op.span)),
+        integers_of(op.span)[0] if op.origin is None else op.origin.value.data,
+        DType(op.dtype.data) if op.dtype else DType.uint8,
+        op.manual is not None,
+        op.reads.data,
+        op.writes.data,
+    )
