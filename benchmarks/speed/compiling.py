@@ -51,7 +51,8 @@ def one_op_seconds(count=30_000):
             operands = [truth, number, number]
             arith.SelectOp.create(operands=operands, result_types=[builtin.i32]).verify()
 
-    return timed(work)[0] / count
+    with paused_gc():  # as it is while we compile
+        return timed(work)[0] / count
 
 
 def arguments(rows, depth, columns):
