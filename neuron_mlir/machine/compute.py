@@ -7,7 +7,7 @@ from neuron_mlir.machine.core import Complete, Core, Issue, executes, pipelined,
 from neuron_mlir.numerics import mx, operations
 from neuron_mlir.numerics.accumulator import AccumulatorCommand
 from neuron_mlir.numerics.alu import AluOp
-from neuron_mlir.numerics.casts import Bits, from_float
+from neuron_mlir.numerics.casts import Bits, float_of, from_float
 from neuron_mlir.numerics.dtypes import DType
 from neuron_mlir.numerics.operand import Operand
 from neuron_mlir.numerics.operations import KEEP_LANE, Fold, Stage
@@ -114,6 +114,8 @@ def _load_table(core: Core, i: Instruction) -> Issue:
 def _activate(core: Core, i: Instruction) -> Issue:
     bias = core.immediate(i, "bias", Source[BiasSource(i.bias_src_n).name], i.bias_dtype)
     stages = operations.scale_and_bias(core.sourced(i, "scale"), bias)
+    if i.scale_src == Source.inline and float_of(i.scale) == 1:
+        del stages[0]  # the usual case, and a whole pass over the tile
     return _activation(core, i, stages, core.sourced(i, "imm"), AluOp.add)
 
 

@@ -26,13 +26,14 @@ from neuron_mlir.wire.descriptors import Indirect, MxIndirect, Tensor
 from neuron_mlir.wire.enums import AccumulateFlag, PerfMode
 from neuron_mlir.wire.pe_tiles import result_tag, values_per_cell
 
+_MODES = {mode.value: mode for mode in Fp32Mode}
 _START, _ALWAYS = AccumulateFlag.start.value, AccumulateFlag.always.value  # flags are slow to test
 
 
 def _latch(latches: Latches, i: Instruction, read: Callable[[], Operand]) -> Issue:
     """Put an operand into a tile of the array, in place of whatever lay on those cells."""
 
-    mode = Fp32Mode(vars(i).get("fp32_mode", 0))
+    mode = _MODES[vars(i).get("fp32_mode", 0)]
 
     def complete() -> None:
         for rows, columns in list(latches):
@@ -98,7 +99,7 @@ def _weights(core: Core, i: Instruction, depth: int) -> Weights:
 @executes(opcodes.MATMUL)
 def _matmul(core: Core, i: Instruction) -> Issue:
     src, dst, depth = core.slot(i, "src"), _Result(core, i), _depth(i)
-    moving_mode = Fp32Mode(i.fp32_mode)
+    moving_mode = _MODES[i.fp32_mode]
 
     def complete() -> None:
         stationary, mode = _weights(core, i, depth)
