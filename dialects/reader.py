@@ -13,6 +13,7 @@ from xdsl.utils.exceptions import ParseError, VerifyException
 from xdsl.utils.lexer import Input, Span
 from xdsl.utils.mlir_lexer import MLIRLexer, MLIRToken
 
+from neuron_mlir import progress
 from neuron_mlir.diagnostics import Error, SourceLine
 from neuron_mlir.dialects import all_dialects
 from neuron_mlir.dialects.neuron.locations import line_location
@@ -35,7 +36,8 @@ def read_module(
     """Parse `source`. An op without a `loc(...)` gets its own line, as in MLIR."""
     parser = _LocatingParser(ctx, _text_of(source, file, first_line), file, first_line)
     try:
-        module = parser.parse_module(implicit_module)
+        with progress.stage(lambda: progress.Status("reading IR", parser.pos / (len(source) or 1))):
+            module = parser.parse_module(implicit_module)
     except ParseError as reason:
         raise parser.explained(reason) from None
     except (VerifyException, ValueError, OverflowError) as reason:

@@ -13,6 +13,7 @@ from xdsl.passes import ModulePass
 from xdsl.utils.exceptions import ArgSpecParseError, DiagnosticException
 from xdsl.xdsl_opt_main import xDSLOptMain
 
+from neuron_mlir import progress
 from neuron_mlir.arch import get_target, overriding_target
 from neuron_mlir.diagnostics import Error, SourceLine
 from neuron_mlir.dialects.neuron.kernels import set_arch, verify
@@ -33,6 +34,7 @@ class NeuronOptMain(xDSLOptMain):
 
     def __init__(self, args: Sequence[str] | None = None) -> None:
         self._held = _HeldOutput()
+        self._status: progress.Status | None = None  # none while it may be waiting for input
         try:
             super().__init__("Lower and transform Trainium kernels in MLIR form.", args)
         except ArgSpecParseError as reason:  # in -p or -t
@@ -54,7 +56,9 @@ class NeuronOptMain(xDSLOptMain):
             previous: ModulePass | None, module: ModuleOp, next: ModulePass | None
         ) -> None:
             if verifies:
+                self._status = progress.Status("verifying")
                 verify(module)
+            self._status = progress.Status(next.name) if next else None
             if report:
                 report(previous, module, next)
 
@@ -94,6 +98,7 @@ class NeuronOptMain(xDSLOptMain):
             raise
 
     def output_resulting_program(self, prog: ModuleOp) -> str:
+        self._status = progress.Status("printing")
         if self.args.target == "mlir":
             return super().output_resulting_program(prog)
         try:
@@ -113,8 +118,9 @@ class NeuronOptMain(xDSLOptMain):
         return sys.stdout if self.args.output_file in (None, "-") else self._held
 
     def run(self) -> None:
+        arch = get_target(self.args.arch) if self.args.arch else None
         try:
-            with overriding_target(get_target(self.args.arch) if self.args.arch else None):
+            with overriding_target(arch), progress.stage(lambda: self._status):
                 super().run()
         except DiagnosticException as reason:  # from one of xDSL's own passes
             raise Error(str(reason), "invalid-ir", (SourceLine(self.get_input_name()),)) from None

@@ -8,6 +8,7 @@ from pathlib import Path
 from xdsl.dialects.builtin import ModuleOp
 from xdsl.printer import Printer
 
+from neuron_mlir import progress
 from neuron_mlir.dialects import LEVELS
 from neuron_mlir.dialects.neuron.cores import only_program
 from neuron_mlir.dialects.neuron.kernels import arch_of, set_arch
@@ -17,6 +18,12 @@ from neuron_mlir.wire.container import write_image
 from neuron_mlir.wire.image import Image
 
 _dumped: Counter[Path] = Counter()
+
+
+class _Printer(Printer):
+    def print_string_literal(self, string: str) -> None:
+        """A name or a path may hold a lone surrogate, which UTF-8 cannot."""
+        self.print_bytes_literal(string.encode(errors="backslashreplace"))
 
 
 class Dump:
@@ -45,5 +52,6 @@ class Dump:
         write_image(image, f"{self._stem}.nprog")
 
     def _write(self, level: str) -> None:
-        Printer(text := StringIO(), print_debuginfo=True).print_op(self._module)
+        with progress.stage(f"writing {level} IR"):
+            _Printer(text := StringIO(), print_debuginfo=True).print_op(self._module)
         write_bytes(f"{self._stem}.{level}.mlir", f"{text.getvalue()}\n".encode())

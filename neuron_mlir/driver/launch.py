@@ -6,6 +6,7 @@ from dataclasses import replace
 from xdsl.dialects.builtin import ModuleOp
 from xdsl.passes import ModulePass
 
+from neuron_mlir import progress
 from neuron_mlir.diagnostics import Error
 from neuron_mlir.dialects.neuron.cores import only_program
 from neuron_mlir.dialects.neuron.kernels import arch_of
@@ -49,7 +50,8 @@ def launch(
             reference = Reference(cores, arch_of(module))
             memory = UnroundedHbm if is_unrounded else Hbm
             expected = memory(reference.interface, bind(reference.interface, arrays, named))
-            reference.run(expected)
+            with progress.stage("running on the reference executor"):
+                reference.run(expected)
             if options.use_reference:
                 return expected
         machine = (

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from neuron_mlir import progress
 from neuron_mlir.arch import get_target
 from neuron_mlir.diagnostics import Error, SourceLine
 from neuron_mlir.driver.options import current_options, for_rank
@@ -28,6 +29,7 @@ if TYPE_CHECKING:
 _FLOAT32_TOLERANCE = 1e-5  # room for another order of summation
 
 
+@progress.stage("preparing")
 def run_file(file: str, inputs: Sequence[str], arch: str | None) -> Hbm:
     """`arch` overrides the chip of IR. A saved program must have been compiled for it."""
     try:
@@ -44,6 +46,7 @@ def run_file(file: str, inputs: Sequence[str], arch: str | None) -> Hbm:
     return hbm
 
 
+@progress.stage("preparing")
 def run_file_on_ranks(
     file: str, inputs: Sequence[str], arch: str | None, size: int | None
 ) -> dict[int, Hbm]:
@@ -64,6 +67,7 @@ def run_file_on_ranks(
     return run_ranks(world_of(size), case_of, {}, (SourceLine(file),))[0]
 
 
+@progress.stage("preparing")
 def image_of_file(file: str, arch: str | None) -> Image:
     """The bundles that `run_file` would run."""
     try:

@@ -7,9 +7,11 @@ import nki
 import nki.language as nl
 import pytest
 from support import assert_same, normal, stored
+from xdsl.parser import Parser
 
 from neuron_mlir import progress
 from neuron_mlir.passes.bir.insert_semaphores import InsertSemaphoresPass
+from neuron_mlir.tools import opt
 
 X = normal((8, 16))
 
@@ -58,7 +60,36 @@ def test_a_terminal_sees_each_stage_and_a_piped_stdout_stays_the_scripts(monkeyp
     monkeypatch.setattr(InsertSemaphoresPass, "run", slow)
     assert_same(nki.jit(kernel)(X), X)
     assert pipe.getvalue() == "mine\n"
-    assert "━" not in terminal.getvalue().rpartition("\x1b[2K")[2]  # the line is erased
+    assert terminal.getvalue().endswith("\x1b[K")  # the line is erased
+
+
+def test_what_the_script_writes_meanwhile_arrives_unchanged(monkeypatch):
+    monkeypatch.setattr("sys.stderr", terminal := Stream(is_terminal=True))
+    monkeypatch.setattr("sys.stdout", terminal)
+    text = "[/rank 0]\t" + "long " * 40
+    with progress.stage("working"):
+        assert terminal.shows("working")
+        print(text, end="", flush=True)
+    assert f"\x1b[K{text}" in terminal.getvalue()
+    assert "\r" not in terminal.getvalue()  # which would lose an unfinished line
+    assert "write" not in vars(terminal)
+
+
+def test_neuron_opt_shows_its_reading_and_its_passes(monkeypatch, tmp_path):
+    monkeypatch.setattr("sys.stderr", terminal := Stream(is_terminal=True))
+    parse, seen = Parser.parse_module, []
+
+    def slow(*arguments):
+        seen.append(terminal.shows("0% reading IR"))
+        return parse(*arguments)
+
+    monkeypatch.setattr(Parser, "parse_module", slow)
+    monkeypatch.setattr(
+        InsertSemaphoresPass, "apply", lambda *_: seen.append(terminal.shows("sem"))
+    )
+    (file := tmp_path / "empty.mlir").write_text("builtin.module {}")
+    assert opt.main([str(file), "-p", "insert-semaphores", "-o", str(file)]) == 0
+    assert seen == [True, True]
 
 
 @pytest.mark.parametrize(("is_terminal", "quiet"), [(False, 0), (True, 60)])
