@@ -121,7 +121,7 @@ def display_name(buffer: SSAValue) -> str:
     if label := label_of(buffer):
         return label
     alloc = allocation_of(buffer)
-    return _assigned_name(stack_of(alloc)) if alloc else ""
+    return assigned_name(stack_of(alloc)) if alloc else ""
 
 
 _ASSIGNMENT = re.compile(
@@ -136,7 +136,7 @@ _ALLOCATES = ("ndarray", "zeros", "ones", "full", "load")
 
 
 @lru_cache(4096)
-def _assigned_name(stack: Stack) -> str:
+def assigned_name(stack: Stack) -> str:
     """With calls inside its arguments, a line may make several tiles; the name is for one."""
     stack = past_returns(stack)
     match = _ASSIGNMENT.match(source_text(stack[0])) if stack else None

@@ -85,6 +85,11 @@ def machine_for(module: ModuleOp, done: Collection[type[ModulePass]] = ()) -> Ma
     return entry.machine
 
 
+def forget_programs() -> None:
+    """They name tiles after variables, which only the source shows."""
+    _entries.clear()
+
+
 def _keep(entry: _Entry) -> None:
     global _entries  # replaced whole, so that other threads can go on searching the old list
     if entry.key.ops > _MOST_OPS:

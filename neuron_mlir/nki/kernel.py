@@ -21,7 +21,7 @@ from neuron_mlir.dialects.neuron.kernels import make_kernel, set_arch
 from neuron_mlir.dialects.neuron.locations import location_of
 from neuron_mlir.driver.launch import launch
 from neuron_mlir.driver.program import deliver
-from neuron_mlir.nki import legacy, printing, tracing
+from neuron_mlir.nki import edits, legacy, printing, tracing
 from neuron_mlir.nki.arguments import map_arrays
 from neuron_mlir.nki.loops import require_closed
 from neuron_mlir.nki.memory import MemoryRegion
@@ -210,7 +210,10 @@ def bind_call(
 
 def _definition(function: Callable[..., Any]) -> Stack:
     code = getattr(inspect.unwrap(getattr(function, "func", function)), "__code__", None)
-    return (SourceLine(code.co_filename, code.co_firstlineno),) if code else caller()
+    if code is None:
+        return caller()
+    edits.notice(code)
+    return (SourceLine(code.co_filename, code.co_firstlineno),)
 
 
 def _results(returned: Any, trace: Trace, home: Stack) -> tuple[list[SSAValue], Any]:

@@ -22,7 +22,7 @@ from xdsl.ir import SSAValue
 
 from neuron_mlir.diagnostics import Error, is_internal
 from neuron_mlir.dialects.neuron import Ref
-from neuron_mlir.nki import tracing
+from neuron_mlir.nki import edits, tracing
 from neuron_mlir.numerics.arrays import Array, show_array
 from neuron_mlir.reference.preview import Preview, Unknown
 
@@ -107,6 +107,7 @@ def _reachable() -> set[SSAValue]:
 def _is_watched(frame: FrameType) -> bool:
     if is_internal(frame.f_globals):
         return False
+    edits.notice(frame.f_code)
     return frame.f_lineno in _lines_that_print(frame.f_code.co_filename) or any(
         str(outer.f_globals.get("__name__")).startswith(_DEBUGGERS)
         for outer, _ in takewhile(_is_inside_kernel, traceback.walk_stack(frame))
@@ -130,3 +131,6 @@ def _lines_that_print(file: str) -> frozenset[int]:
         if isinstance(node, ast.Call) and getattr(node.func, "id", None) in ("print", "pprint")
         for line in range(node.lineno, (node.end_lineno or node.lineno) + 1)
     )
+
+
+edits.on_edit.append(_lines_that_print.cache_clear)

@@ -7,12 +7,14 @@ from functools import lru_cache
 from types import FrameType
 
 from neuron_mlir.diagnostics import SourceLine
+from neuron_mlir.nki import edits
 
 Loop = ast.For | ast.While
 
 
 def loop_with_header(frame: FrameType) -> Loop | None:
     """The statement whose header `frame` is running."""
+    edits.notice(frame.f_code)
     linecache.lazycache(frame.f_code.co_filename, frame.f_globals)
     for node in statements_around(SourceLine(frame.f_code.co_filename, frame.f_lineno))[:1]:
         if isinstance(node, Loop):

@@ -27,6 +27,7 @@ from neuron_mlir.dialects.neuron.caching import signature
 from neuron_mlir.dialects.neuron.errors import InvalidIR
 from neuron_mlir.dialects.neuron.instruction import Part
 from neuron_mlir.dialects.neuron.locations import location_of
+from neuron_mlir.nki import edits
 from neuron_mlir.nki.growth import Growth
 from neuron_mlir.nki.source_loops import iteration
 from neuron_mlir.passes.nki.verify_target import TargetCheck
@@ -91,6 +92,8 @@ class Trace:
             frame = frame.f_back
         if (known := self._locations.get(key := tuple(places))) is None:
             code = [frame.f_code for frame, _ in self.frames()]  # kept, so that no id is reused
+            for each in code:
+                edits.notice(each)
             known = self._locations[key] = location_of(self.stack()), code
         return known[0]
 

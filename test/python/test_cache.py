@@ -1,5 +1,6 @@
 """A repeated call skips the compiler, and nothing but an equal trace counts as a repeat."""
 
+import runpy
 import warnings
 
 import nki
@@ -10,6 +11,7 @@ import pytest
 from support import assert_same, line_of, normal, refused, stored, tile
 
 from neuron_mlir.driver import cache
+from neuron_mlir.driver.options import RunOptions, using_options
 
 X = normal((8, 16))
 SETTINGS = {}
@@ -80,6 +82,26 @@ def test_equal_kernels_on_other_lines_report_their_own():
         with refused("unwritten-output") as caught:
             nki.jit(kernel)(X)
         assert caught.value.stack[0].line == line_of(kernel, "return")
+
+
+EDITED = """\
+import nki.language as nl
+def kernel(x):
+    {0} = nl.ndarray(x.shape, x.dtype)
+    {1}(f"{{{0}}}")
+    nl.store(x, {0})
+"""
+
+
+def test_a_file_that_is_edited_and_loaded_again_is_read_again(tmp_path, capsys):
+    for name, use in (("first", "len"), ("second", "print")):
+        (file := tmp_path / "edited.py").write_text(EDITED.format(name, use))
+        kernel = nki.jit(runpy.run_path(str(file))["kernel"])
+        with using_options(RunOptions(check=True)), refused("uninitialised") as caught:
+            kernel(X.copy())
+        assert f"tile '{name}'" in str(caught.value)
+        assert f"nl.store(x, {name})" in str(caught.value)
+    assert "nan" in capsys.readouterr().out
 
 
 def test_the_compilers_warnings_come_again(compilations):

@@ -1,0 +1,37 @@
+"""Forgetting what was read from a source file, once it has been edited and loaded again.
+
+An edit alone changes nothing, since the running code is still that of the old text.
+"""
+
+import linecache
+import os
+from collections import defaultdict
+from collections.abc import Callable
+from types import CodeType
+from weakref import WeakSet
+
+from neuron_mlir.dialects.neuron.ops import assigned_name
+from neuron_mlir.driver.cache import forget_programs
+
+on_edit: list[Callable[[], None]] = [assigned_name.cache_clear, forget_programs]
+"""Each clears something that was derived from source text."""
+
+_seen: defaultdict[str, WeakSet[CodeType]] = defaultdict(WeakSet)
+_versions: dict[str, tuple[int, int]] = {}
+
+
+def notice(code: CodeType) -> None:
+    """Call this with running code before its source is read."""
+    if code in (seen := _seen[file := code.co_filename]):
+        return
+    seen.add(code)
+    try:
+        status = os.stat(file)
+    except (OSError, ValueError):  # it comes from no file
+        return
+    version = status.st_mtime_ns, status.st_size
+    if _versions.setdefault(file, version) != version:
+        _versions[file] = version
+        linecache.checkcache(file)
+        for forget in on_edit:
+            forget()
