@@ -87,7 +87,11 @@ def joint_interface(
     pairs = list(zip(parts, ids, strict=True))
     described = {to[id - 1]: v for part, to in reversed(pairs) for id, v in part.variables.items()}
     constants = {to[id - 1]: bits for part, to in pairs for id, bits in part.constants.items()}
-    prints = {to[id - 1]: heading for part, to in pairs for id, heading in part.prints.items()}
+    prints = {
+        to[id - 1]: heading + f" (core {core})" * (len(cores) > 1)
+        for core, (part, to) in enumerate(pairs)
+        for id, heading in part.prints.items()
+    }
     sources = {to[id - 1]: stack for part, to in pairs for id, stack in part.sources.items()}
     described = dict(sorted(described.items()))
     return replace(

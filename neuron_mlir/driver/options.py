@@ -4,11 +4,13 @@ from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import reduce
+from numbers import Integral
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Protocol
 
 from neuron_mlir.collectives.settings import Settings
 from neuron_mlir.collectives.topology import ALONE, Seat
+from neuron_mlir.diagnostics import Error
 
 if TYPE_CHECKING:
     from neuron_mlir.machine.schedules import Branches
@@ -20,6 +22,12 @@ RANK = "{rank}"
 
 def for_rank(name: str, rank: int) -> str:
     return name.replace(RANK, str(rank))
+
+
+def schedule_seed(value: object) -> int | None:
+    if not isinstance(value, Integral | None):
+        raise Error(f"schedule is a whole number or None, not {value!r}", "bad-argument")
+    return None if value is None else int(value)
 
 
 class Observer(Protocol):

@@ -12,7 +12,7 @@ from neuron_mlir.arch import Arch
 from neuron_mlir.collectives.topology import Seat
 from neuron_mlir.diagnostics import Error, Stack, caller, warn
 from neuron_mlir.driver.frameworks import as_array, like_arguments
-from neuron_mlir.driver.options import current_options
+from neuron_mlir.driver.options import current_options, schedule_seed
 from neuron_mlir.machine import Hbm, Machine
 from neuron_mlir.machine.arguments import bind, in_order, require_unshared
 from neuron_mlir.numerics.arrays import Array
@@ -55,7 +55,7 @@ class Program:
         try:
             arrays = tuple(as_array(array, f"#{i + 1}") for i, array in enumerate(arrays))
             named = {name: as_array(array, name) for name, array in named.items()}
-            schedule = _option(named, "schedule", options.schedule)
+            schedule = schedule_seed(_option(named, "schedule", options.schedule))
             check = _option(named, "check", options.check)
             hbm = Hbm(interface, bind(interface, arrays, named))
             options.after_run(self._image, self._machine.run(hbm, schedule, check=check))

@@ -14,7 +14,7 @@ from neuron_mlir.collectives.report import Report
 from neuron_mlir.diagnostics import Error, caller
 from neuron_mlir.driver.frameworks import as_array
 from neuron_mlir.driver.launch import executors
-from neuron_mlir.driver.options import current_options, using_options
+from neuron_mlir.driver.options import current_options, schedule_seed, using_options
 from neuron_mlir.driver.program import Program, deliver, machine_of
 from neuron_mlir.driver.ranks import Case, run_ranks, world_of
 from neuron_mlir.limits import Limit
@@ -57,6 +57,7 @@ def simulate_ranks(
             raise Error("args_per_rank is a list, with the arguments of each rank", "bad-argument")
         if not isinstance(kwargs, Mapping | None):
             raise Error("kwargs is a dict, with keywords for every rank", "bad-argument")
+        run["schedule"] = schedule_seed(run.get("schedule", current_options().schedule))
         target = None if arch is None else get_target(arch)
         with (
             using_options(dataclasses.replace(current_options(), **run)),

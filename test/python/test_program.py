@@ -15,6 +15,7 @@ from support import BF16, F32, assert_same, normal, refused, run, stored
 
 import neuron_mlir
 from neuron_mlir import KernelWarning
+from neuron_mlir.driver.options import RunOptions, using_options
 from neuron_mlir.wire import opcodes
 from neuron_mlir.wire.codec import bundles
 
@@ -294,3 +295,32 @@ def test_files_that_cannot_be_used(saved, tmp_path):
     saved.write_bytes(saved.read_bytes()[:200])
     with refused("bad-program"):
         neuron_mlir.load(saved)
+
+
+def test_a_schedule_is_any_whole_number():
+    program = compiled()
+    assert_same(program.run(X, schedule=np.int64(3)), X[:, ::2] * 2)
+    with refused("bad-argument"):
+        program.run(X, schedule="fast")
+    with refused("bad-argument"):
+        neuron_mlir.simulate_ranks(program, [(X,)], schedule=1.5)
+
+
+def test_a_dump_escapes_a_name_that_is_not_unicode(tmp_path):
+    def kernel(a):
+        nisa.dma_copy(nl.ndarray(a.shape, a.dtype, name="odd\udc80"), a)
+
+    with using_options(RunOptions(dump=tmp_path)):
+        nki.jit(kernel)(X)
+    assert r'"odd\\udc80"' in (tmp_path / "kernel.isa.mlir").read_text()
+
+
+@pytest.mark.parametrize("use_reference", [False, True])
+def test_each_of_two_cores_says_that_it_printed(use_reference, capsys):
+    def kernel():
+        nl.device_print("id", nl.full((1, 1), 5 + nl.program_id(0), F32))
+
+    with using_options(RunOptions(use_reference)):
+        nki.jit(kernel)[2]()
+    expected = "id (core 0): float32[1, 1]\n[[5]]\nid (core 1): float32[1, 1]\n[[6]]\n"
+    assert capsys.readouterr().out == expected
