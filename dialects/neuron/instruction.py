@@ -37,7 +37,8 @@ from neuron_mlir.dialects.neuron.aliases import AliasOp, IndirectOp, RowsOp, sto
 from neuron_mlir.dialects.neuron.attributes import EngineAttr, engine_name
 from neuron_mlir.dialects.neuron.buffers import buffer_of
 from neuron_mlir.dialects.neuron.errors import InvalidIR
-from neuron_mlir.dialects.neuron.ops import display_name, manual_address
+from neuron_mlir.dialects.neuron.names import display_name
+from neuron_mlir.dialects.neuron.ops import manual_address
 from neuron_mlir.dialects.neuron.patterns import Pattern, PatternAttr, Tile, TileAttr, ViewAttr
 from neuron_mlir.dialects.neuron.registers import RegisterType, register_of
 from neuron_mlir.dialects.neuron.settings import SettingsOp

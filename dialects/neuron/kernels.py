@@ -32,14 +32,8 @@ from neuron_mlir.dialects.neuron.errors import InvalidIR
 from neuron_mlir.dialects.neuron.instruction import Instruction
 from neuron_mlir.dialects.neuron.locations import error_at, stack_of
 from neuron_mlir.dialects.neuron.loops import LoopOp, in_order
-from neuron_mlir.dialects.neuron.ops import (
-    AllocOp,
-    ConstantOp,
-    IdentityOp,
-    ResultOp,
-    display_name,
-    initial_bits,
-)
+from neuron_mlir.dialects.neuron.names import display_name
+from neuron_mlir.dialects.neuron.ops import AllocOp, ConstantOp, IdentityOp, ResultOp, initial_bits
 from neuron_mlir.dialects.neuron.shared import GetSharedOp, SharedOp
 from neuron_mlir.wire import structure
 from neuron_mlir.wire.image import Interface, Result, Variable

@@ -1,7 +1,5 @@
 """The ops that make buffers. Every level uses them, as every MLIR dialect uses `memref.alloc`."""
 
-import re
-from functools import lru_cache
 from typing import Self
 
 import numpy as np
@@ -22,13 +20,11 @@ from xdsl.printer import Printer
 from xdsl.traits import MemoryAllocEffect, Pure
 
 from neuron_mlir.arch import Memory
-from neuron_mlir.diagnostics import Stack, past_returns, source_text
 from neuron_mlir.dialects.neuron import syntax
-from neuron_mlir.dialects.neuron.aliases import alias_of, storage_of
+from neuron_mlir.dialects.neuron.aliases import alias_of
 from neuron_mlir.dialects.neuron.attributes import integers, integers_of
 from neuron_mlir.dialects.neuron.buffers import Buffer, buffer_of, buffer_type
 from neuron_mlir.dialects.neuron.errors import InvalidIR
-from neuron_mlir.dialects.neuron.locations import stack_of
 from neuron_mlir.dialects.neuron.patterns import ViewAttr
 from neuron_mlir.dialects.neuron.settings import SettingsOp
 from neuron_mlir.numerics.casts import Bits, bits_dtype, from_float
@@ -103,45 +99,6 @@ def allocation_of(buffer: SSAValue) -> AllocOp | None:
 def manual_address(buffer: SSAValue) -> tuple[int, ...] | None:
     alloc = allocation_of(buffer)
     return None if alloc is None or alloc.address is None else integers_of(alloc.address)
-
-
-def name_hint(name: str) -> str | None:
-    """What xDSL takes as a value's name. It drops a trailing number, and needs something left."""
-    return re.sub(r"^(?=_?\d)", "t", re.sub(r"\W", "_", name, flags=re.ASCII)) or None
-
-
-def label_of(buffer: SSAValue) -> str:
-    """The name that the author gave a buffer, or ''."""
-    alloc = allocation_of(buffer)
-    return alloc.label.data if alloc and alloc.label else storage_of(buffer).name_hint or ""
-
-
-def display_name(buffer: SSAValue) -> str:
-    """For messages: its name or, failing that, the Python variable that it was assigned to."""
-    if label := label_of(buffer):
-        return label
-    alloc = allocation_of(buffer)
-    return assigned_name(stack_of(alloc)) if alloc else ""
-
-
-_ASSIGNMENT = re.compile(
-    r"""\s*([\w.]+?)(?:\[[^=]*\])?
-    (?: (?::\ [\w.]+)?\ =\ \[*  # also to a list, or to an entry of one
-      | =(?!.*,$)\[*            # without spaces, unless it is a keyword argument
-      | \.append\(
-    ) (?:\w+\.)*(\w+)\((.*)""",
-    re.VERBOSE,
-)
-_ALLOCATES = ("ndarray", "zeros", "ones", "full", "load")
-
-
-@lru_cache(4096)
-def assigned_name(stack: Stack) -> str:
-    """With calls inside its arguments, a line may make several tiles; the name is for one."""
-    stack = past_returns(stack)
-    match = _ASSIGNMENT.match(source_text(stack[0])) if stack else None
-    is_clear = match and (match[2].startswith(_ALLOCATES) or not re.search(r"\w\(", match[3]))
-    return match[1] if match and is_clear else ""
 
 
 @irdl_op_definition

@@ -10,7 +10,7 @@ from collections.abc import Callable
 from types import CodeType
 from weakref import WeakSet
 
-from neuron_mlir.dialects.neuron.ops import assigned_name
+from neuron_mlir.dialects.neuron.names import assigned_name
 from neuron_mlir.driver.cache import forget_programs
 
 on_edit: list[Callable[[], None]] = [assigned_name.cache_clear, forget_programs]

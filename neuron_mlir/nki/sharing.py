@@ -9,7 +9,7 @@ from xdsl.rewriter import Rewriter
 from neuron_mlir.diagnostics import Error
 from neuron_mlir.dialects.neuron import AllocOp, GetSharedOp, ResultOp, SharedOp
 from neuron_mlir.dialects.neuron.locations import stack_of
-from neuron_mlir.dialects.neuron.ops import display_name, name_hint
+from neuron_mlir.dialects.neuron.names import display_name, name_hint
 from neuron_mlir.nki.tracing import Trace
 
 Group = list[AllocOp]

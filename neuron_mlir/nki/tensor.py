@@ -23,7 +23,7 @@ from neuron_mlir.dialects.neuron import (
 from neuron_mlir.dialects.neuron.attributes import integer
 from neuron_mlir.dialects.neuron.errors import InvalidIR
 from neuron_mlir.dialects.neuron.instruction import Registers
-from neuron_mlir.dialects.neuron.ops import display_name, name_hint
+from neuron_mlir.dialects.neuron.names import display_name, name_hint
 from neuron_mlir.dialects.neuron.patterns import split_view
 from neuron_mlir.nki import tracing, views
 from neuron_mlir.nki.memory import MemoryRegion, region_of

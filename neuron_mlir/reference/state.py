@@ -12,7 +12,7 @@ from neuron_mlir.dialects.neuron import OffsetOp, Ref, RowsOp, buffer_of, placem
 from neuron_mlir.dialects.neuron.aliases import storage_of
 from neuron_mlir.dialects.neuron.attributes import immediate_value
 from neuron_mlir.dialects.neuron.errors import InvalidIR
-from neuron_mlir.dialects.neuron.ops import display_name
+from neuron_mlir.dialects.neuron.names import display_name
 from neuron_mlir.limits import Limit
 from neuron_mlir.numerics.accumulator import ScalarAccumulator, VectorAccumulator
 from neuron_mlir.numerics.casts import integer_dtype, scalar_bits

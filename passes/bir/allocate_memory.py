@@ -27,7 +27,7 @@ from neuron_mlir.dialects import bir
 from neuron_mlir.dialects.neuron import buffer_of
 from neuron_mlir.dialects.neuron.attributes import integers, integers_of
 from neuron_mlir.dialects.neuron.locations import error_at, stack_of
-from neuron_mlir.dialects.neuron.ops import display_name
+from neuron_mlir.dialects.neuron.names import display_name
 from neuron_mlir.passes.base import KernelPass
 from neuron_mlir.passes.bir.arena import Arena, Claim, FixedRanges, pack_largest_first
 from neuron_mlir.passes.bir.liveness import Lifetime, lifetimes

@@ -28,7 +28,7 @@ from neuron_mlir.dialects.neuron import (
 from neuron_mlir.dialects.neuron.aliases import alias_of
 from neuron_mlir.dialects.neuron.attributes import immediate, immediate_value
 from neuron_mlir.dialects.neuron.loops import carrying_loop
-from neuron_mlir.dialects.neuron.ops import label_of
+from neuron_mlir.dialects.neuron.names import label_of
 from neuron_mlir.numerics.dtypes import DType
 from neuron_mlir.numerics.views import View
 from neuron_mlir.passes.base import insert_before, new_buffer, replace

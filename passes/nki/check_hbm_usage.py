@@ -12,7 +12,7 @@ from neuron_mlir.arch import Arch
 from neuron_mlir.dialects.neuron import buffer_of
 from neuron_mlir.dialects.neuron.kernels import hbm_buffers
 from neuron_mlir.dialects.neuron.locations import error_at
-from neuron_mlir.dialects.neuron.ops import display_name
+from neuron_mlir.dialects.neuron.names import display_name
 from neuron_mlir.passes.base import KernelPass
 
 _GIB = 1 << 30

@@ -1,6 +1,5 @@
 """The tutorial and the architecture's walk-through show what really happens."""
 
-import linecache
 import re
 import shlex
 import sys
@@ -47,7 +46,6 @@ def test_the_tutorial(tmp_path, monkeypatch, capsys):
             script = patched(first, text)
         for command, output in re.findall(r"^\$ neuron-run (.*)\n((?:[^$].*\n)*)", text, re.M):
             (tmp_path / "matmul.py").write_text(script)
-            linecache.clearcache()
             assert run.main(shlex.split(command)) == ("error:" in output)
             assert_excerpt(output, "".join(capsys.readouterr()))
             commands += 1

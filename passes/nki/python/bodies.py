@@ -32,7 +32,8 @@ from neuron_mlir.dialects.neuron.aliases import alias_of, storage_of
 from neuron_mlir.dialects.neuron.errors import InvalidIR
 from neuron_mlir.dialects.neuron.kernels import interface_of
 from neuron_mlir.dialects.neuron.locations import stack_of
-from neuron_mlir.dialects.neuron.ops import display_name, manual_address
+from neuron_mlir.dialects.neuron.names import display_name
+from neuron_mlir.dialects.neuron.ops import manual_address
 from neuron_mlir.dialects.neuron.patterns import join_tile
 from neuron_mlir.passes.base import located
 from neuron_mlir.passes.nki.python import text
