@@ -5,10 +5,9 @@ An edit alone changes nothing, since the running code is still that of the old t
 
 import linecache
 import os
-from collections import defaultdict
 from collections.abc import Callable
 from types import CodeType
-from weakref import WeakSet
+from weakref import WeakValueDictionary
 
 from neuron_mlir.dialects.neuron.names import assigned_name
 from neuron_mlir.driver.cache import forget_programs
@@ -16,15 +15,15 @@ from neuron_mlir.driver.cache import forget_programs
 on_edit: list[Callable[[], None]] = [assigned_name.cache_clear, forget_programs]
 """Each clears something that was derived from source text."""
 
-_seen: defaultdict[str, WeakSet[CodeType]] = defaultdict(WeakSet)
+_seen = WeakValueDictionary[int, CodeType]()  # by identity, since code is slow to compare
 _versions: dict[str, tuple[int, int]] = {}
 
 
 def notice(code: CodeType) -> None:
     """Call this with running code before its source is read."""
-    if code in (seen := _seen[file := code.co_filename]):
+    if id(code) in _seen:
         return
-    seen.add(code)
+    _seen[id(code)], file = code, code.co_filename
     try:
         status = os.stat(file)
     except (OSError, ValueError):  # it comes from no file
