@@ -17,7 +17,9 @@ from neuron_mlir.passes.isa.validate_isa import ValidateIsaPass
 
 _MOST_ENTRIES = 32
 _MOST_OPS = 400_000
-"""In all entries together, which bounds their memory at some hundred megabytes."""
+"""In all entries together, to bound their memory."""
+_CONSTANT_BYTES_PER_OP = 1024
+"""So much of a constant, with its copies, takes about the memory of one op."""
 
 
 class _Key:
@@ -64,6 +66,11 @@ class _Entry(NamedTuple):
     machine: Machine
     warnings: list[KernelWarning]
 
+    @property
+    def weight(self) -> int:
+        constant_bytes = sum(each.nbytes for each in self.machine.interface.constants.values())
+        return self.key.ops + constant_bytes // _CONSTANT_BYTES_PER_OP
+
 
 _entries: list[_Entry] = []
 """The most recently used first."""
@@ -92,8 +99,8 @@ def forget_programs() -> None:
 
 def _keep(entry: _Entry) -> None:
     global _entries  # replaced whole, so that other threads can go on searching the old list
-    if entry.key.ops > _MOST_OPS:
+    if entry.weight > _MOST_OPS:
         return
     recent = [entry, *(other for other in _entries if other is not entry)][:_MOST_ENTRIES]
-    totals = accumulate(each.key.ops for each in recent)
+    totals = accumulate(each.weight for each in recent)
     _entries = [each for each, ops in zip(recent, totals, strict=True) if ops <= _MOST_OPS]

@@ -125,3 +125,13 @@ def test_the_least_recently_used_program_goes(compilations, monkeypatch):
         SETTINGS.update(width=width, factor=1.0)
         scaled(X)
         assert len(compilations) == total
+
+
+def test_constants_count_against_the_limit(compilations, monkeypatch):
+    monkeypatch.setattr(cache, "_MOST_OPS", 100)
+    table = np.zeros((32, 512), np.float32)  # 64 KiB, so that one program fits and two do not
+    kernel = nki.jit(lambda: stored(nl.load(nl.shared_constant(table))))
+    for value, total in ((1, 1), (1, 1), (2, 2), (1, 3)):
+        table[0] = value
+        assert_same(kernel(), table)
+        assert len(compilations) == total
