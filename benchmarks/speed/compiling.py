@@ -5,19 +5,20 @@ import sys
 from concurrent.futures import ProcessPoolExecutor
 from functools import cache
 from multiprocessing import get_context
+from statistics import median
 from typing import NamedTuple
 
 import ml_dtypes
 import nki
 import numpy as np
 import workloads
-from measuring import Row, timed
+from measuring import ROUNDS, Row, timed
 from xdsl.dialects import arith, builtin
 
 import neuron_mlir
 from neuron_mlir.arch import get_target
 from neuron_mlir.collector import paused_gc
-from neuron_mlir.driver.compiler import compile_in_place
+from neuron_mlir.driver.cache import machine_for
 from neuron_mlir.nki.kernel import traced
 from neuron_mlir.passes.nki.verify_target import VerifyTargetPass
 
@@ -30,7 +31,7 @@ class Compilation(NamedTuple):
     """To trace and compile."""
     added_bytes: int
     peak_bytes: int
-    """With an estimate of the program."""
+    """At the largest size, with an estimate of the program."""
     baseline: float
 
     @property
@@ -71,7 +72,7 @@ def by_call(shape):
     """What a call of the kernel does before it runs."""
     kernel, target = nki.jit(workloads.matmul), get_target("trn2")
     module, _ = traced(kernel, arguments(*shape), {}, target, has_values=True)
-    return neuron_mlir.Program(compile_in_place(module, [VerifyTargetPass])), module
+    return machine_for(module, [VerifyTargetPass]), module
 
 
 WAYS = {"A call's trace and compile": by_call, "`trace` and `compile`": by_functions}
@@ -82,20 +83,29 @@ def measure(way, shape):
     baseline, before = one_op_seconds(), peak_bytes()
     seconds, (program, _) = timed(lambda: way(shape))
     added = peak_bytes() - before
-    program.estimate()
+    if shape == HUGE:
+        program.estimate()
     rows, depth, columns = shape
     count = rows // workloads.P * columns // workloads.N * (depth // workloads.P * 3 + 2)
     return Compilation(count, seconds, added, peak_bytes(), baseline)
 
 
+def measured(way, shape):
+    with ProcessPoolExecutor(1, get_context("fork")) as pool:
+        return pool.submit(measure, way, shape).result()
+
+
 @cache
-def measured(way, shape, rounds):
-    """Of several processes, the one with the median ratio to its own baseline."""
-    results = []
-    for _ in range(rounds):
-        with ProcessPoolExecutor(1, get_context("fork")) as pool:
-            results.append(pool.submit(measure, way, shape).result())
-    return sorted(results, key=lambda result: result.each / result.baseline)[rounds // 2]
+def small_results():
+    """Each way's median. They take turns and share a baseline, so a slow spell favours neither."""
+    rounds = [{name: measured(way, SMALL) for name, way in WAYS.items()} for _ in range(ROUNDS)]
+    baseline = median(result.baseline for results in rounds for result in results.values())
+    return {
+        name: rounds[0][name]._replace(
+            seconds=median(results[name].seconds for results in rounds), baseline=baseline
+        )
+        for name in WAYS
+    }
 
 
 def rate_row(name, result, baseline, seconds, target):
@@ -105,20 +115,19 @@ def rate_row(name, result, baseline, seconds, target):
 
 
 def compile():
-    for name, way in WAYS.items():
-        small = measured(way, SMALL, 5)
+    for name, small in small_results().items():
         yield rate_row(name, small, "making one xDSL op", small.baseline, 8)
 
 
 def scale():
     for name, way in WAYS.items():
-        small, large = measured(way, SMALL, 5), measured(way, LARGE, 1)
+        small, large = small_results()[name], measured(way, LARGE)
         yield rate_row(name, large, f"one of {small.instructions:,}", small.each, 1.2)
         each, total = large.added_bytes / large.instructions, f"{large.added_bytes / 1e6:.0f} MB"
         yield Row("Its memory, for each instruction", total, "", each / 1e3, 4, " KB")
 
 
 def million():
-    huge = measured(by_functions, HUGE, 1)
+    huge = measured(by_functions, HUGE)
     figure = f"Peak memory to compile and estimate {huge.instructions:,} instructions"
     yield Row(figure, f"compiled in {huge.seconds:.0f} s", "", huge.peak_bytes / 1e9, 8, " GB")
