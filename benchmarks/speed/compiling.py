@@ -31,7 +31,7 @@ class Compilation(NamedTuple):
     """To trace and compile."""
     added_bytes: int
     peak_bytes: int
-    """At the largest size, with an estimate of the program."""
+    """With the estimate, if one was asked for."""
     baseline: float
 
     @property
@@ -78,21 +78,21 @@ def by_call(shape):
 WAYS = {"A call's trace and compile": by_call, "`trace` and `compile`": by_functions}
 
 
-def measure(way, shape):
+def measure(way, shape, then_estimate):
     way((128, 128, 512))  # for the imports
     baseline, before = one_op_seconds(), peak_bytes()
     seconds, (program, _) = timed(lambda: way(shape))
     added = peak_bytes() - before
-    if shape == HUGE:
+    if then_estimate:
         program.estimate()
     rows, depth, columns = shape
     count = rows // workloads.P * columns // workloads.N * (depth // workloads.P * 3 + 2)
     return Compilation(count, seconds, added, peak_bytes(), baseline)
 
 
-def measured(way, shape):
+def measured(way, shape, *, then_estimate=False):
     with ProcessPoolExecutor(1, get_context("fork")) as pool:
-        return pool.submit(measure, way, shape).result()
+        return pool.submit(measure, way, shape, then_estimate).result()
 
 
 @cache
@@ -128,6 +128,6 @@ def scale():
 
 
 def million():
-    huge = measured(by_functions, HUGE)
+    huge = measured(by_functions, HUGE, then_estimate=True)
     figure = f"Peak memory to compile and estimate {huge.instructions:,} instructions"
     yield Row(figure, f"compiled in {huge.seconds:.0f} s", "", huge.peak_bytes / 1e9, 8, " GB")
