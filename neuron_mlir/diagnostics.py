@@ -47,6 +47,7 @@ WARNING_CODES = (
     "inherited-data",
     "large-program",
     "mixed-skips",
+    "not-portable",
     "python-state",
     "read-only",
     "rounded-integer",

@@ -32,6 +32,7 @@ from neuron_mlir.nki.views import bad_view, whole_number, whole_numbers
 from neuron_mlir.numerics.arrays import dtype_of
 from neuron_mlir.numerics.dtypes import DType
 from neuron_mlir.numerics.views import Shape, View, fold
+from neuron_mlir.portability import Restriction
 
 
 class _Offset(NamedTuple):
@@ -74,6 +75,10 @@ class NkiTensor(RunTimeValue):
         trace, region, sizes = tracing.active(), region_of(buffer), whole_numbers(shape, "shape")
         if min(sizes, default=int(region.memory is Memory.HBM)) < 1:
             raise Error(f"a tensor in {region} cannot have the shape {sizes}", "bad-shape")
+        if len(sizes) == 1 and region.memory is not Memory.HBM:
+            problem = f"a tile of shape {sizes} has partitions but no free dimension"
+            instead = f"give it the shape {(*sizes, 1)}"
+            trace.warn_of(Restriction(problem, "the NKI language guide", instead))
         place = None if address is None else whole_numbers(address, "address")
         if place is not None and (len(place) != 2 or region.memory is Memory.HBM):
             message = "address is a (partition, byte) pair for a tile in SBUF or PSUM"

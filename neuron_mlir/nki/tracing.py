@@ -31,6 +31,7 @@ from neuron_mlir.nki import edits
 from neuron_mlir.nki.growth import Growth
 from neuron_mlir.nki.source_loops import iteration
 from neuron_mlir.passes.nki.verify_target import TargetCheck
+from neuron_mlir.portability import Restriction
 
 _D = TypeVar("_D", Error, KernelWarning)
 
@@ -123,19 +124,27 @@ class Trace:
             self.block.add_op(op)
 
     def warn(self, message: str, code: str, *notes: Note) -> None:
+        warning = KernelWarning(message, code)
+        warning.notes = notes
+        self.report(warning)
+
+    def warn_of(self, restriction: Restriction, stack: Stack = ()) -> None:
+        self.report(restriction.warning(stack), kind=restriction.instead)
+
+    def report(self, warning: KernelWarning, kind: str = "") -> None:
         """Warn once for each line, however often a loop or another core comes back to it."""
-        if (key := (code, stack := self.stack())) not in self._warned:
-            self._warned.add(key)
-            warning = KernelWarning(message, code, stack)
-            warning.notes = notes
-            try:
-                in_iteration(warning, self.frames()).issue()
-            except KernelWarning:  # a filter makes it an error, which earlier ones must not hide
-                if not self.errors:
-                    raise
-                error = Error(message, code, stack)
-                error.notes = warning.notes
-                self.errors.add(error)
+        is_here, warning.stack = not warning.stack, warning.stack or self.stack()
+        if (key := (kind or warning.code, warning.stack)) in self._warned:
+            return
+        self._warned.add(key)
+        try:
+            in_iteration(warning, self.frames() if is_here else ()).issue()
+        except KernelWarning:  # a filter makes it an error, which earlier ones must not hide
+            if not self.errors:
+                raise
+            error = Error(warning.message, warning.code, warning.stack)
+            error.notes = warning.notes
+            self.errors.add(error)
 
 
 def in_iteration(diagnostic: _D, frames: Iterable[tuple[FrameType, int]]) -> _D:
