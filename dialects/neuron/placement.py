@@ -7,21 +7,45 @@ from neuron_mlir.arch import COMMON, Arch, EngineType, Feature, Memory
 from neuron_mlir.dialects.neuron.forms import TensorTensor, Transpose
 from neuron_mlir.dialects.neuron.instruction import Instruction, Ref
 from neuron_mlir.numerics import mx
+from neuron_mlir.numerics.alu import AluOp
 from neuron_mlir.numerics.dtypes import DType
 from neuron_mlir.numerics.views import View
 from neuron_mlir.wire.enums import integer_form
 
 _EXACT_DTYPES = {DType.int32, DType.uint32}
 
+INTEGER_TESTS = {
+    **{op: op for op in (AluOp.equal, AluOp.not_equal)},
+    **{op: op for op in (AluOp.less, AluOp.less_equal, AluOp.greater, AluOp.greater_equal)},
+    **dict.fromkeys((AluOp.maximum, AluOp.abs_max), AluOp.greater),
+    **dict.fromkeys((AluOp.minimum, AluOp.abs_min), AluOp.less),
+}
+"""The operators that compare, each with its test. Those that choose take data1 where it holds."""
+
 
 def is_exact_integer(op: TensorTensor, arch: Arch) -> bool:
-    """Whether GpSimd computes it exactly: 32-bit integers in SBUF, unless sent to Vector."""
-    refs = [ref for _, ref in op.refs()]
-    dtypes = {ref.dtype for ref in refs}
-    if not dtypes <= _EXACT_DTYPES or (op.engine and op.engine.data is not EngineType.POOL):
+    """Whether one instruction of GpSimd computes it exactly."""
+    if not _asks_for_exact(op):
         return False
-    forms = {integer_form(op.op.data, dtype.kind, arch.generation) for dtype in dtypes}
-    return len(forms) == 1 and None not in forms and all(r.memory is Memory.SBUF for r in refs)
+    if op.op.data in INTEGER_TESTS and op.ref("data1").dtype is not op.ref("data2").dtype:
+        return False  # the same bits may be two different numbers
+    forms = {integer_form(op.op.data, ref.dtype.kind, arch.generation) for _, ref in op.refs()}
+    return len(forms) == 1 and None not in forms
+
+
+def is_compared_in_halves(op: TensorTensor, arch: Arch) -> bool:
+    """Whether it is a comparison that takes several instructions to be exact."""
+    if op.op.data not in INTEGER_TESTS or not _asks_for_exact(op) or is_exact_integer(op, arch):
+        return False
+    is_signed = DType.int32 in (op.ref("data1").dtype, op.ref("data2").dtype)
+    return not (is_signed and op.op.data in (AluOp.abs_max, AluOp.abs_min))
+
+
+def _asks_for_exact(op: TensorTensor) -> bool:
+    """The vendor promises that of 32-bit integers in SBUF, unless they are sent to Vector."""
+    if op.engine and op.engine.data is not EngineType.POOL:
+        return False
+    return all(ref.dtype in _EXACT_DTYPES and ref.memory is Memory.SBUF for _, ref in op.refs())
 
 
 def transpose_engine(op: Transpose) -> EngineType:

@@ -24,8 +24,6 @@ SCALAR_RESET_VALUES = {
 }
 """The same, for the Scalar engine."""
 
-_OF_MAGNITUDES = {AluOp.abs_max: AluOp.maximum, AluOp.abs_min: AluOp.minimum}
-
 _ASSOCIATIVE = {
     AluOp.add: np.add,
     AluOp.multiply: np.multiply,
@@ -74,9 +72,7 @@ class ScalarAccumulator(Accumulator):
             fresh = np.full(lanes, SCALAR_RESET_VALUES[op], np.float32)
             self.lanes = np.concatenate([fresh, self.lanes[lanes:]])
         if command in (AccumulatorCommand.reduce, AccumulatorCommand.reset_reduce):
-            plain = _OF_MAGNITUDES.get(op)
-            folded = plain.reduce(np.abs(values)) if plain else op.reduce(values)
-            self.lanes[:lanes] = op.apply(self.read(lanes)[:, 0], folded)
+            self.lanes[:lanes] = op.apply(self.read(lanes)[:, 0], op.reduce(values))
 
 
 class VectorAccumulator(Accumulator):

@@ -71,6 +71,10 @@ class AluOp(StrEnum):
         function = _BINARY[self]
         if isinstance(function, np.ufunc) and self in REDUCTIONS:
             return np.asarray(function.reduce(values, axis=-1), values.dtype)
+        if find := _BY_MAGNITUDE.get(self):
+            backwards = values[..., ::-1]  # of equal magnitudes, the last wins
+            places = find(np.abs(backwards), axis=-1, keepdims=True)
+            return np.take_along_axis(backwards, places, axis=-1)[..., 0]
         result = values[..., 0]
         for index in range(1, values.shape[-1]):
             result = self.apply(result, values[..., index])
@@ -122,6 +126,11 @@ _BINARY: dict[AluOp, Callable[[Array, Array], Array]] = {
     AluOp.left_shift: np.left_shift,
     AluOp.right_shift: np.right_shift,
     AluOp.arithmetic_right_shift: _arithmetic_right_shift,
+}
+
+_BY_MAGNITUDE: dict[AluOp, Callable[..., Array]] = {
+    AluOp.abs_max: np.argmax,
+    AluOp.abs_min: np.argmin,
 }
 
 _BITVEC = frozenset(

@@ -97,8 +97,10 @@ def _chain(values: Array, stages: Sequence[Stage], read: Callable[[Operand], Arr
 
 def integer_elementwise(left: Operand, op: AluOp, right: Operand) -> Bits:
     """GpSimd's exact arithmetic, which wraps on overflow."""
-    integer = integer_dtype(left.dtype)
-    return op.apply(left.bits().view(integer), right.bits().view(integer)).view(left.cells.dtype)
+    first, second = (side.bits().view(integer_dtype(side.dtype)) for side in (left, right))
+    if first.dtype == second.dtype:
+        return op.apply(first, second).view(left.cells.dtype)
+    return op.apply(first.astype(np.int64), second.astype(np.int64)).astype(left.cells.dtype)
 
 
 def reduce(src: Operand, op: AluOp, run: int, out: DType, *, negate: bool) -> Bits:

@@ -6,8 +6,8 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from neuron_mlir.numerics.alu import AluOp
-from neuron_mlir.numerics.casts import Bits, from_float
+from neuron_mlir.numerics.alu import AluOp, Array
+from neuron_mlir.numerics.casts import Bits, Floats, from_float, numpy_dtype
 from neuron_mlir.numerics.dtypes import DType
 from neuron_mlir.numerics.operand import Masked, Operand
 from neuron_mlir.numerics.operations import Fold, Stage
@@ -17,6 +17,8 @@ RANGE_FILL = float(np.finfo(np.float32).min)
 
 RANGE_LIMIT = 1 << 24
 """Its indices are float32, which is exact up to here."""
+
+_FP8_WITH_INFINITY = (DType.float8_e3m4, DType.float8_e4m3, DType.float8_e5m2)
 
 
 class Ramp(NamedTuple):
@@ -50,7 +52,7 @@ def affine_select(src: Operand, ramp: Ramp, test: AluOp, fill: Operand, out: DTy
     """src where `ramp test 0` holds. Integers that keep their type keep all their bits."""
     holds = test.apply(ramp.values(src.partitions), np.zeros(1, np.int32))
     kept = src.bits() if src.dtype is out and out.is_integer else from_float(src.floats(), out)
-    return np.where(holds, kept, from_float(fill.floats(), out))
+    return np.where(holds, kept, _fill_bits(fill.floats(), out))
 
 
 def range_select(
@@ -60,7 +62,7 @@ def range_select(
     values = src.floats()
     index = start.floats() + np.arange(values.shape[1], dtype=np.float32)
     first, second = (bound.op.apply(index, bound.operand.floats()) for bound in bounds)
-    return fold.through(np.where(first * second, values, np.float32(RANGE_FILL)), out)
+    return _folded_choice(first * second, values, np.array([RANGE_FILL], np.float32), fold, out)
 
 
 def select(
@@ -73,7 +75,19 @@ def select(
     reverse: bool,
 ) -> Bits:
     holds = _holds(predicate, reverse)
-    return fold.through(np.where(holds, on_true.floats(), on_false.floats()), out)
+    return _folded_choice(holds, on_true.floats(), on_false.floats(), fold, out)
+
+
+def _folded_choice(holds: Array, values: Floats, fill: Floats, fold: Fold, out: DType) -> Bits:
+    bits = fold.through(np.where(holds, values, fill), out)
+    return np.where(holds, bits, _fill_bits(fill, out)) if out in _FP8_WITH_INFINITY else bits
+
+
+def _fill_bits(fill: Floats, out: DType) -> Bits:
+    """A fill that is out of range becomes infinite in FP8 too, so that it still masks."""
+    if out in _FP8_WITH_INFINITY:
+        return fill.astype(numpy_dtype(out)).view(np.uint8)
+    return from_float(fill, out)
 
 
 def copy_predicated(predicate: Operand, src: Operand, *, reverse: bool = False) -> Masked:

@@ -98,7 +98,9 @@ def _apply(dst: Operand, data: Operand, stages: list[Stage]) -> None:
 @means(nki.TensorTensorOp)
 def _tensor_tensor(op: nki.TensorTensorOp, refs: Refs, state: State) -> None:
     dst, left, right = operands(refs, state, "dst", "data1", "data2")
-    if placement.is_exact_integer(op, state.arch):
+    if placement.is_exact_integer(op, state.arch) or placement.is_compared_in_halves(
+        op, state.arch
+    ):
         dst.store(operations.integer_elementwise(left, op.op.data, right))
     else:
         _apply(dst, left, [Stage(op.op.data, right)])

@@ -23,6 +23,7 @@ from neuron_mlir.dialects.neuron.instruction import Parts
 from neuron_mlir.passes.base import KernelPass, consumed, replace
 from neuron_mlir.passes.nki.check_double_row import CheckDoubleRowPass, check_double_row
 from neuron_mlir.passes.nki.check_mx_scales import CheckMxScalesPass, check_mx_scales
+from neuron_mlir.passes.nki.integer_comparisons import compare_in_halves
 from neuron_mlir.wire import opcodes
 
 Lowered = list[penguin.PenguinOp]
@@ -66,6 +67,8 @@ def _as_dst_dtype(parts: Parts) -> Parts:
 
 
 def _tensor_tensor(op: nki.TensorTensorOp, parts: Parts, arch: Arch) -> Lowered:
+    if placement.is_compared_in_halves(op, arch):
+        return compare_in_halves(op)
     exact = placement.is_exact_integer(op, arch)
     if exact or op.op.data.is_bitvec:
         parts = _as_dst_dtype(parts)

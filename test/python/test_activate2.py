@@ -47,8 +47,8 @@ def test_each_pair_of_operators_then_the_function(op0, op1, options, want):
         (nl.add, np.sum),
         (nl.maximum, np.max),
         (nl.minimum, np.min),
-        (nl.abs_max, lambda x, axis: abs(x).max(axis)),
-        (nl.abs_min, lambda x, axis: abs(x).min(axis)),
+        (nl.abs_max, lambda x, axis: np.float32([max(row, key=abs) for row in x])),
+        (nl.abs_min, lambda x, axis: np.float32([min(row, key=abs) for row in x])),
     ],
 )
 def test_the_accumulator_carries_on(op, fold):
