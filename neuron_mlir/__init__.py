@@ -5,6 +5,7 @@ The names here, the `nki` modules, and the dialect and pass classes are the publ
 
 import sys
 from importlib import import_module
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from neuron_mlir.collector import paused_gc
@@ -39,7 +40,7 @@ _NKI_MODULES = ("", ".collectives", ".isa", ".isa.constants", ".language", ".typ
 
 
 def install_nki() -> None:
-    """Make `import nki` yield `neuron_mlir.nki` in this process.
+    """Make `import nki` yield `neuron_mlir.nki` in this process, and in those that it spawns.
 
     It also supplies `neuronxcc.nki.typing`, unless an installed package does.
     """
@@ -48,6 +49,8 @@ def install_nki() -> None:
             sys.modules[f"nki{name}"] = import_module(f"{__name__}.nki{name}")
     sys.modules["nki.dtype"] = sys.modules["nki"].dtype  # a type in annotations, yet also imported
     import_module(f"{__name__}.nki.legacy").install()
+    if (folder := str(Path(__file__).with_name("nki") / "importable")) not in sys.path:
+        sys.path.insert(1, folder)
 
 
 def __getattr__(name: str) -> Any:

@@ -40,6 +40,7 @@ WARNING_CODES = (
     "clamped-slice",
     "collective-axis",
     "divide",
+    "dropped-gradient",
     "duplicate-index",
     "duplicate-write",
     "duplicate-name",
@@ -213,7 +214,9 @@ def caller() -> Stack:
 
 def is_internal(module_globals: dict[str, object]) -> bool:
     """Whether a module with these globals is part of this package, or of xDSL beneath it."""
-    return str(module_globals.get("__name__")).partition(".")[0] in (__package__, "xdsl")
+    name = str(module_globals.get("__name__"))
+    is_wrapper = name == "torch._dynamo.eval_frame"  # which keeps `torch.compile` out of our code
+    return is_wrapper or name.partition(".")[0] in (__package__, "xdsl")
 
 
 def one_of(choices: Iterable[object]) -> str:

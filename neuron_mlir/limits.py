@@ -42,3 +42,8 @@ class Limit(Enum):
 def runaway_loop() -> Error:
     error = Limit.passes.exceeded("this loop shows no sign of ending", "runaway-loop")
     return error.noting("a `while` loop ends only once its body leaves exactly 0 in the register")
+
+
+def out_of_host_memory(failure: MemoryError) -> Error:
+    error = Error("this needs more memory than the host can give", "limit")
+    return error.noting(str(failure)) if str(failure) else error

@@ -18,6 +18,7 @@ from neuron_mlir.diagnostics import (
     one_of,
     source_text,
 )
+from neuron_mlir.limits import out_of_host_memory
 
 Filter = tuple[Literal["error", "ignore"], str]
 
@@ -81,6 +82,9 @@ def run_command(
         except (Error, KernelWarning) as error:
             for each in (error, *(error.others if isinstance(error, Error) else ())):
                 report(each, Error.severity)
+            return 1
+        except MemoryError as failure:
+            report(out_of_host_memory(failure.with_traceback(None)), Error.severity)
             return 1
         except BrokenPipeError:  # a pager or `head` has seen enough
             os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())

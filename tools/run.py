@@ -5,11 +5,12 @@ import runpy
 import sys
 import traceback
 from collections.abc import Sequence
+from contextlib import nullcontext
 from functools import partial
 from pathlib import Path
 
 import neuron_mlir
-from neuron_mlir.arch import get_target, overriding_target
+from neuron_mlir.arch import exporting_target, get_target, overriding_target
 from neuron_mlir.diagnostics import Error, KernelWarning, SourceLine
 from neuron_mlir.driver.options import RunOptions, for_rank, using_options
 from neuron_mlir.files import read_bytes
@@ -75,7 +76,11 @@ def main(argv: Sequence[str] | None = None) -> int:
             args.level == "nki", args.check_lowering, args.schedule, args.dump, args.check, profiler
         )
         arch = get_target(args.arch) if args.arch else None
-        with using_options(with_rank_options(options, args)), overriding_target(arch):
+        with (
+            using_options(with_rank_options(options, args)),
+            overriding_target(arch),
+            exporting_target(arch) if arch else nullcontext(),
+        ):
             return profiler.run(
                 partial(_run_script, args.file, args.args)
                 if is_script
@@ -93,7 +98,7 @@ def _run_script(file: str, arguments: Sequence[str]) -> int:
     sys.path[0] = str(Path(file).resolve().parent)
     try:
         runpy.run_path(file, run_name="__main__")
-    except (Error, KernelWarning, BrokenPipeError):
+    except (Error, KernelWarning, BrokenPipeError, MemoryError):
         raise
     except Exception as failure:  # the script's own: print what python would, without our frames
         frames = failure.__traceback__

@@ -141,3 +141,14 @@ def overriding_target(arch: Arch | None) -> Iterator[None]:
         yield
     finally:
         _override = previous
+
+
+@contextmanager
+def exporting_target(arch: Arch) -> Iterator[None]:
+    """Make `arch` the default target of the processes that start meanwhile."""
+    previous, os.environ[_TARGET_VARIABLE] = os.environ.get(_TARGET_VARIABLE), arch.name
+    try:
+        yield
+    finally:
+        os.environ.pop(_TARGET_VARIABLE, None)
+        os.environ.update({} if previous is None else {_TARGET_VARIABLE: previous})

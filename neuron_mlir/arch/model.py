@@ -256,5 +256,11 @@ class Arch:
     def has(self, feature: Feature) -> bool:
         return self.generation >= feature.generation
 
+    def __reduce__(self) -> tuple[object, ...]:
+        """A copy is the one instance again."""
+        from neuron_mlir.arch import get_target
+
+        return get_target, (self.name,)
+
     def __repr__(self) -> str:
         return self.name

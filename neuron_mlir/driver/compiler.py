@@ -14,6 +14,7 @@ from neuron_mlir.dialects.neuron.kernels import arch_of, kernels_of, verify
 from neuron_mlir.dialects.neuron.locations import stack_of
 from neuron_mlir.dialects.reader import make_context
 from neuron_mlir.driver.dumps import Dump
+from neuron_mlir.driver.entry import entry_point
 from neuron_mlir.driver.options import current_options
 from neuron_mlir.driver.program import Program
 from neuron_mlir.passes.bir.convert_bir_to_isa import ConvertBirToIsaPass
@@ -24,6 +25,7 @@ from neuron_mlir.passes.pipeline import STAGES, lower
 from neuron_mlir.wire.image import Image
 
 
+@entry_point
 def compile(module: ModuleOp) -> Program:
     """Compile a module of linalg or of any of the four levels. It is left as it was."""
     try:

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from neuron_mlir.diagnostics import Error
+from neuron_mlir.diagnostics import Error, Stack
 from neuron_mlir.numerics.arrays import Array, dtype_of
 from neuron_mlir.numerics.casts import numpy_dtype
 from neuron_mlir.numerics.dtypes import DType
@@ -14,6 +14,8 @@ from neuron_mlir.numerics.dtypes import DType
 
 class _FromTorch(np.ndarray[Any, Any]):
     """An array on the memory of a tensor, so that writing one updates the other."""
+
+    tensor: Any
 
 
 class _FromJax(np.ndarray[Any, Any]):
@@ -37,12 +39,40 @@ def as_array(value: Any, name: str) -> Any:
         dtype = dtype_of(value.dtype)
     except Error as error:
         raise Error(f"argument {name!r}: {error.message}", error.code) from None
-    # NumPy's own types are all that torch converts, so the bits cross as integers.
-    integers = value.detach().resolve_neg().view(getattr(torch, f"int{8 * dtype.size}"))
-    array = integers.numpy().view(numpy_dtype(dtype)).view(_FromTorch)
-    steps = zip(array.shape, array.strides, strict=True)
-    array.flags.writeable = all(size == 1 or stride for size, stride in steps)  # not if expanded
+    try:  # NumPy's own types are all that torch converts, so the bits cross as integers
+        bits = value.detach().resolve_neg().view(getattr(torch, f"int{8 * dtype.size}")).numpy()
+    except RuntimeError:
+        message = f"argument {name!r} has no plain values, as under torch.func or torch.export"
+        raise Error(f"{message}; pass an ordinary tensor", "bad-argument") from None
+    array = bits.view(numpy_dtype(dtype)).view(_FromTorch)
+    array.tensor = value
+    array.flags.writeable = not value.is_neg()  # resolving that made a copy
     return array
+
+
+def tracks_gradient(argument: Array) -> bool:
+    """Whether autograd would record an operation on it, in either mode."""
+    if not isinstance(argument, _FromTorch):
+        return False
+    torch, tensor = sys.modules["torch"], argument.tensor
+    has_tangent = torch.autograd.forward_ad.unpack_dual(tensor).tangent is not None
+    return has_tangent or bool(tensor.requires_grad and torch.is_grad_enabled())
+
+
+def note_write(argument: Array, name: str, where: Stack) -> None:
+    """Make a backward pass fail if it would take the tensor to be what it was before."""
+    if not isinstance(argument, _FromTorch) or argument.tensor.is_inference():
+        return
+    torch, tensor = sys.modules["torch"], argument.tensor
+    torch.autograd.graph.increment_version(tensor)
+
+    def refuse(gradient: object) -> None:
+        message = f"a gradient has reached {name!r}, which this kernel overwrote"
+        raise Error(f"{message}; call it within a torch.autograd.Function", "bad-argument", where)
+
+    whole = tensor if tensor._base is None else tensor._base
+    if torch.is_grad_enabled() and not whole.is_leaf:
+        whole.register_hook(refuse)
 
 
 def like_arguments(results: Sequence[Array], arguments: Iterable[object]) -> Sequence[object]:

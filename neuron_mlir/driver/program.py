@@ -1,6 +1,5 @@
 """A compiled kernel. Loading and running one does not import xDSL."""
 
-from collections.abc import Sequence
 from functools import cached_property
 from numbers import Integral
 from os import PathLike
@@ -10,16 +9,16 @@ import numpy as np
 
 from neuron_mlir.arch import Arch
 from neuron_mlir.collectives.topology import Seat
-from neuron_mlir.diagnostics import Error, Stack, caller, warn
-from neuron_mlir.driver.frameworks import as_array, like_arguments
+from neuron_mlir.diagnostics import Error, caller
+from neuron_mlir.driver.delivery import deliver
+from neuron_mlir.driver.entry import entry_point
+from neuron_mlir.driver.frameworks import as_array
 from neuron_mlir.driver.options import current_options, schedule_seed
 from neuron_mlir.machine import Hbm, Machine
-from neuron_mlir.machine.arguments import bind, in_order, require_unshared
-from neuron_mlir.numerics.arrays import Array
+from neuron_mlir.machine.arguments import bind, in_order
 from neuron_mlir.timing.estimate import Estimate
 from neuron_mlir.timing.paths import Trips
 from neuron_mlir.timing.simulation import simulate
-from neuron_mlir.wire import structure
 from neuron_mlir.wire.container import read_image, write_image
 from neuron_mlir.wire.image import Image
 
@@ -44,6 +43,7 @@ class Program:
         interface = self._image.interface
         return tuple(interface.variables[id].name for id in interface.arguments)
 
+    @entry_point
     def run(self, /, *arrays: Any, **named: Any) -> Any:
         """Run the bundles on these arrays, and return what the kernel returns.
 
@@ -63,6 +63,7 @@ class Program:
             raise error.at(caller()) from None
         return deliver(hbm, in_order(interface, arrays, named), caller())
 
+    @entry_point
     def estimate(
         self, /, *arrays: Any, trips: Trips = None, rank: int = 0, **options: Any
     ) -> Estimate:
@@ -85,6 +86,7 @@ class Program:
         except Error as error:
             raise error.at(caller()) from None
 
+    @entry_point
     def save(self, path: str | PathLike[str]) -> None:
         """Write a `.nprog` file."""
         write_image(self._image, path)
@@ -92,6 +94,10 @@ class Program:
     @cached_property
     def _machine(self) -> Machine:
         return Machine(self._image)
+
+    def __getstate__(self) -> dict[str, object]:
+        """The machine is decoded again when it is needed."""
+        return {name: value for name, value in vars(self).items() if name != "_machine"}
 
     def __repr__(self) -> str:
         return f"<Program {self.name}({', '.join(self.argument_names)}) for {self.arch}>"
@@ -102,6 +108,7 @@ def _option(named: dict[str, Any], name: str, default: Any) -> Any:
     return default if isinstance(named.get(name), np.ndarray) else named.pop(name, default)
 
 
+@entry_point
 def load(path: str | PathLike[str]) -> Program:
     """Read a program that `Program.save` wrote."""
     return Program(read_image(path))
@@ -115,22 +122,3 @@ def machine_of(program: Program, arch: Arch | None) -> Machine:
     if arch and arch.name != program.arch:
         raise Error(f"this was compiled for {program.arch}, not {arch}", "unsupported-on-target")
     return program._machine
-
-
-def deliver(hbm: Hbm, arguments: Sequence[Any], where: Stack, prefix: str = "") -> Any:
-    """Finish a run: update the caller's arrays, and nest the results as the kernel did."""
-    for line in hbm.printed():
-        print(prefix + line)
-    updated = hbm.updated_arguments()
-    try:
-        require_unshared(hbm.interface, arguments, updated)
-    except Error as error:
-        raise error.at(where) from None
-    for position, contents in updated.items():
-        array: Array = arguments[position]
-        if array.flags.writeable:
-            array[...] = contents.view(array.dtype) if array.dtype.type is np.void else contents
-        else:
-            name = hbm.interface.variables[hbm.interface.arguments[position]].name
-            warn(f"the kernel writes {name!r}, but that array is read-only", "read-only", where)
-    return structure.build(hbm.interface.structure, like_arguments(hbm.results(), arguments))

@@ -26,9 +26,10 @@ def in_order(
 ) -> list[object]:
     names = [interface.variables[id].name for id in interface.arguments]
     rest = names[len(positional) :]
+    expected = set(rest)
     if len(positional) > len(names):
         problem = f"{len(positional)} were given"
-    elif extra := [name for name in named if name not in rest]:
+    elif extra := [name for name in named if name not in expected]:
         problem = f"{extra[0]!r} {'was given twice' if extra[0] in names else 'is not one of them'}"
     elif missing := [name for name in rest if name not in named]:
         problem = f"{missing[0]!r} is missing"
@@ -47,21 +48,6 @@ def _checked(value: object, variable: Variable) -> Array:
         return array
     wanted = f"{variable.dtype}{list(variable.shape)}"
     raise Error(f"argument {variable.name!r} must be {wanted}, but is {found}", "bad-argument")
-
-
-def require_unshared(
-    interface: Interface, arguments: Sequence[Array], written: Iterable[int]
-) -> None:
-    """Each argument is a copy on the device, so a write to one would never reach its alias."""
-    names = [interface.variables[id].name for id in interface.arguments]
-    for position in written:
-        for other, array in enumerate(arguments):
-            if other != position and np.shares_memory(arguments[position], array):
-                raise Error(
-                    f"the kernel writes {names[position]!r}, which shares memory with "
-                    f"{names[other]!r}; pass a copy as one of them",
-                    "bad-argument",
-                )
 
 
 def read_arguments(paths: Iterable[str | PathLike[str]]) -> tuple[list[Array], dict[str, Array]]:

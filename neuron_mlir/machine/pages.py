@@ -1,4 +1,4 @@
-"""SBUF and PSUM for jobs of many cores, which would take 36 MiB each however little they use."""
+"""Memory that costs only the pages that are written. SBUF and PSUM span 36 MiB for each core."""
 
 import atexit
 import mmap
@@ -11,7 +11,8 @@ import numpy as np
 
 from neuron_mlir.numerics.operand import Bytes, fresh_memory
 
-_FEW_CORES = 8
+_FEW_CORES = 2
+_HUGE_PAGES_FROM = 1 << 22  # the size at which NumPy asks for them
 _SPARE_DESCRIPTORS = 64  # a mapping holds one, and the process needs some of its own
 
 
@@ -27,6 +28,16 @@ def on_chip_memory(size: int, cores: int) -> Bytes:
         except OSError:  # no room for the file, or no descriptor left
             pass
     return fresh_memory(size)
+
+
+def zeroed_memory(size: int) -> Bytes:
+    """In NumPy's huge pages, one byte in each partition would bring in all of SBUF."""
+    if size < _HUGE_PAGES_FROM:
+        return np.zeros(size, np.uint8)
+    try:
+        return np.frombuffer(mmap.mmap(-1, size, access=mmap.ACCESS_COPY), np.uint8)
+    except OSError:
+        raise MemoryError(f"unable to map {size:,} bytes") from None
 
 
 @cache

@@ -1,5 +1,6 @@
 """Kernels: tracing one by running its Python, and calling one."""
 
+import copy
 import functools
 import inspect
 import sys
@@ -19,8 +20,9 @@ from neuron_mlir.dialects.neuron import Buffer, ResultOp, buffer_of, buffer_type
 from neuron_mlir.dialects.neuron.cores import set_core
 from neuron_mlir.dialects.neuron.kernels import make_kernel, set_arch
 from neuron_mlir.dialects.neuron.locations import location_of
+from neuron_mlir.driver.delivery import deliver
+from neuron_mlir.driver.entry import entry_point
 from neuron_mlir.driver.launch import launch
-from neuron_mlir.driver.program import deliver
 from neuron_mlir.nki import edits, legacy, printing, tracing
 from neuron_mlir.nki.arguments import map_arrays
 from neuron_mlir.nki.loops import require_closed
@@ -43,13 +45,17 @@ class Kernel:
         self.func = function
         self.grid = grid
 
+    @entry_point
     def __getitem__(self, grid: Any) -> "Kernel":
         try:
             sizes = whole_numbers(grid, "a launch grid")
         except Error as error:
             raise error.at(caller()) from None
-        return Kernel(self.func, sizes)
+        launched = copy.copy(self)
+        launched.grid = sizes
+        return launched
 
+    @entry_point
     def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
         if tracing.is_tracing():
             return self.func(*args, **kwargs)  # a kernel called from a kernel is inlined
@@ -62,6 +68,34 @@ class Kernel:
             hbm = launch(module, arrays, {}, is_unrounded=unrounded.is_requested(), is_traced=True)
         return deliver(hbm, arrays, where)
 
+    def __getstate__(self) -> dict[str, Any]:
+        """Pickle finds a function by its name, but `@jit` has given that name to a kernel."""
+        state = {name: value for name, value in vars(self).items() if name != "_get_func"}
+        holder: object = sys.modules.get(self.__module__)
+        for name in getattr(self.func, "__qualname__", "").split("."):
+            holder = getattr(holder, name, None)
+        if isinstance(holder, Kernel) and holder.func is self.func:
+            del state["func"], state["__wrapped__"]
+            state["_get_func"] = holder._get_func
+        return state
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state)
+        if get_func := vars(self).pop("_get_func", None):
+            self.func = self.__wrapped__ = get_func()
+
+    @functools.cached_property
+    def _get_func(self) -> Callable[[], Callable[..., Any]]:
+        """A function that pickle does find by its name, and that cloudpickle can take by value."""
+        func = self.func
+
+        def get_func() -> Callable[..., Any]:
+            return func
+
+        get_func.__module__ = func.__module__
+        get_func.__qualname__ = f"{func.__qualname__}._get_func"
+        return get_func
+
 
 def jit(fn: Callable[..., Any] | None = None, **options: Any) -> Any:
     """Mark a function as a kernel. The vendor's options are accepted, and have no effect."""
@@ -73,6 +107,7 @@ def simulate(kernel: Callable[..., Any]) -> Kernel:
     return as_kernel(kernel)
 
 
+@entry_point
 def trace(
     kernel: Callable[..., Any],
     args: Sequence[Any] = (),

@@ -2,7 +2,7 @@
 
 import dataclasses
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from itertools import islice, product
+from itertools import islice
 from numbers import Number
 from typing import Any
 
@@ -12,13 +12,14 @@ from neuron_mlir import progress
 from neuron_mlir.arch import Arch, default_target, get_target, overriding_target
 from neuron_mlir.collectives.report import Report
 from neuron_mlir.diagnostics import Error, caller
+from neuron_mlir.driver.delivery import deliver_to_ranks
+from neuron_mlir.driver.entry import entry_point
 from neuron_mlir.driver.frameworks import as_array
 from neuron_mlir.driver.launch import executors
 from neuron_mlir.driver.options import current_options, schedule_seed, using_options
-from neuron_mlir.driver.program import Program, deliver, machine_of
+from neuron_mlir.driver.program import Program, machine_of
 from neuron_mlir.driver.ranks import Case, run_ranks, world_of
 from neuron_mlir.limits import Limit
-from neuron_mlir.machine import Hbm
 from neuron_mlir.machine.arguments import in_order
 from neuron_mlir.nki.arguments import NKIObject
 from neuron_mlir.nki.kernel import Kernel, as_kernel, bind_call, traced
@@ -34,6 +35,7 @@ class Results(list[Any]):
     """The algorithm of each collective, and why it is no other."""
 
 
+@entry_point
 def simulate_ranks(
     kernel: Callable[..., Any] | Program,
     args_per_rank: Iterable[Any],
@@ -66,13 +68,11 @@ def simulate_ranks(
         ):
             cases = _Cases(kernel, args_per_rank, kwargs or {}, target)
             memories, report = run_ranks(world_of(len(args_per_rank)), cases.of, options, where)
-        _require_unshared(memories, cases.arguments)
     except Error as error:
         raise error.at(where) from None
-    results = Results([None] * len(args_per_rank))
+    delivered = deliver_to_ranks(memories, cases.arguments, where)
+    results = Results(map(delivered.get, range(len(args_per_rank))))
     results.report = report
-    for rank, hbm in memories.items():
-        results[rank] = deliver(hbm, cases.arguments[rank], where, f"[rank {rank}] ")
     return results
 
 
@@ -139,13 +139,3 @@ def _is_same(one: Any, other: Any) -> bool:
         return _is_same(vars(one), vars(other))
     is_plain = isinstance(one, Number | str | bytes | range | np.generic | np.dtype)
     return is_plain and repr(one) == repr(other)
-
-
-def _require_unshared(memories: Mapping[int, Hbm], arguments: Mapping[int, Sequence[Any]]) -> None:
-    for (rank, hbm), other in product(memories.items(), memories):
-        for id, array in zip(hbm.interface.arguments, arguments[rank], strict=True):
-            is_written = other != rank and id in hbm.written and array.flags.writeable
-            if is_written and any(np.shares_memory(array, each) for each in arguments[other]):
-                name = hbm.interface.variables[id].name
-                message = f"rank {rank} writes {name!r}, which shares memory with rank {other}"
-                raise Error(f"{message}; give each rank a copy", "bad-argument")

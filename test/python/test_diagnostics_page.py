@@ -64,7 +64,11 @@ def script(body, words):
         call += "(x)"
     lines = [f"{IMPORTS}, neuron_mlir, numpy as np", KERNEL, textwrap.indent(body, "    ")]
     writeable = f"x.flags.writeable = {'read-only' not in words}"
-    return "\n".join([*lines, "x = np.ones((128, 512), np.float32)", writeable, call])
+    lines += ["x = np.ones((128, 512), np.float32)", writeable]
+    if "requires_grad" in words:
+        pytest.importorskip("torch")
+        lines += ["import torch", "x = torch.tensor(x, requires_grad=True)"]
+    return "\n".join([*lines, call])
 
 
 def function(body):

@@ -64,7 +64,7 @@ def test_nested_and_mixed_arguments_and_torch_dtypes(torch):
         narrow = nl.copy(total, nl.float8_e4m3)
         return {"total": stored(total), "rest": [stored(narrow), stored(nl.less(total, 3, bool))]}
 
-    weight = torch.nn.Parameter(torch.tensor([[1.0, 239.0]]))
+    weight = torch.nn.Parameter(torch.tensor([[1.0, 239.0]]), requires_grad=False)
     result = run(kernel, np.ones((1, 2), np.float32), {"weight": weight}, torch.bfloat16)
     assert torch.equal(result["total"], torch.tensor([[2, 240]], dtype=torch.bfloat16))
     narrow, mask = result["rest"]

@@ -12,6 +12,7 @@ import numpy as np
 
 from neuron_mlir.machine.checks.spaces import Site, Space, tiles_around
 from neuron_mlir.machine.checks.watched import Chosen, Rows, Watched
+from neuron_mlir.machine.pages import zeroed_memory
 from neuron_mlir.numerics.operand import Bytes, Operand
 from neuron_mlir.wire.image import TileInfo
 
@@ -112,7 +113,7 @@ class Ownership:
         if not is_foreign.any():
             return read
         if operand.space not in self._scratch:
-            self._scratch[operand.space] = np.zeros(len(operand.space.memory), np.uint8)
+            self._scratch[operand.space] = zeroed_memory(len(operand.space.memory))
         scratch = self._scratch[operand.space]
         operand.locate(scratch).fill(0)
         for write in own.writes:
@@ -147,7 +148,7 @@ class Ownership:
     def _shadow(self, operand: Watched) -> Operand:
         if operand.shadow is None:
             if (space := operand.space) not in self._planes:
-                self._planes[space] = np.zeros(len(space.memory), np.uint8)
+                self._planes[space] = zeroed_memory(len(space.memory))
             operand.shadow = operand.locate(self._planes[space])
         return operand.shadow
 

@@ -40,9 +40,10 @@ class Watch:
         self.spaces: dict[int, Space] = {}
         """By the identity of their bytes."""
         interface = hbm.interface
+        given = {*interface.constants, *interface.arguments}
         for number, variable in interface.variables.items():
             pitch = variable.dtype.size * (variable.shape[-1] if len(variable.shape) > 1 else 1)
-            is_given = number in interface.constants or number in interface.arguments
+            is_given = number in given
             source = interface.sources.get(number, ())
             self.add(Space(hbm.variables[number], Memory.HBM, pitch, variable, source, is_given))
 
