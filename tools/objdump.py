@@ -52,8 +52,8 @@ def _print_interface(image: Image) -> None:
     interface = image.interface
     print(f"program {interface.name!r} for {image.arch}")
     results = {result.variable for result in interface.results}
-    kinds = {"argument": interface.arguments, "constant": interface.constants, "result": results}
-    kinds["printed"] = interface.prints
+    kinds = {"argument": {*interface.arguments}, "constant": {*interface.constants}}
+    kinds |= {"result": results, "printed": {*interface.prints}}
     for id, (name, dtype, shape) in interface.variables.items():
         roles = " and ".join(kind for kind, ids in kinds.items() if id in ids) or "scratch"
         print(f"  var {id}: {roles} {name!r}, {dtype}{list(shape)}")

@@ -10,7 +10,7 @@ from typing import Any
 
 from xdsl.dialects.builtin import ModuleOp
 from xdsl.dialects.func import ReturnOp
-from xdsl.ir import SSAValue
+from xdsl.ir import Attribute, SSAValue
 
 from neuron_mlir import progress
 from neuron_mlir.arch import Arch, Feature, Memory, default_target, get_target
@@ -155,10 +155,18 @@ def traced(
         )
     traces: list[Trace] = []
     functions = []
+    types: list[Attribute] = []  # found first, since a block copies its arguments to add one
+    bind_call(kernel.func, args, kwargs, lambda array, path: types.append(_type_of(array, path)))
     for core in range(count):
-        traces.append(
-            trace := Trace(arch, kernel.grid, sys._getframe(), traces, checks_target=has_values)
+        trace = Trace(
+            arch,
+            kernel.grid,
+            sys._getframe(),
+            traces,
+            argument_types=types,
+            checks_target=has_values,
         )
+        traces.append(trace)
         arrays, returns = _trace_core(kernel.func, args, kwargs, trace, has_values)
         functions.append(
             make_kernel(f"{name}.core{core}" if core else name, trace.block, list(arrays), returns)
@@ -173,6 +181,16 @@ def traced(
     return module, list(arrays.values())
 
 
+def _type_of(array: Array, path: str) -> Attribute:
+    try:
+        buffer = Buffer(Memory.HBM, dtype_of(array.dtype), array.shape)
+    except Error as error:
+        raise Error(f"argument {path!r}: {error.message}", error.code) from None
+    if not array.size:
+        raise Error(f"argument {path!r} has the empty shape {array.shape}", "bad-shape")
+    return buffer_type(buffer)
+
+
 def _trace_core(
     function: Callable[..., Any],
     args: Sequence[Any],
@@ -183,16 +201,10 @@ def _trace_core(
     """Fill the trace's block. Returns its arguments by name, and how its results nest."""
     home = _definition(function)
     arrays: dict[str, Array] = {}
+    arguments = iter(trace.block.args)
 
     def as_argument(array: Array, path: str) -> NkiTensor:
-        try:
-            buffer = Buffer(Memory.HBM, dtype_of(array.dtype), array.shape)
-        except Error as error:
-            raise Error(f"argument {path!r}: {error.message}", error.code) from None
-        if not array.size:
-            raise Error(f"argument {path!r} has the empty shape {array.shape}", "bad-shape")
-        arrays[path] = array
-        value = trace.block.insert_arg(buffer_type(buffer), len(trace.block.args))
+        arrays[path], value = array, next(arguments)
         return NkiTensor.over(value, MemoryRegion.shared_hbm, path)
 
     bound = bind_call(function, args, kwargs, as_argument)

@@ -9,7 +9,7 @@ from types import FrameType
 from typing import NamedTuple, TypeVar
 
 from xdsl.dialects.builtin import LocationAttr
-from xdsl.ir import Block, Operation
+from xdsl.ir import Attribute, Block, Operation
 
 from neuron_mlir.arch import Arch, default_target
 from neuron_mlir.diagnostics import (
@@ -50,12 +50,13 @@ class Trace:
         entry: FrameType,
         earlier: "Sequence[Trace]" = (),
         *,
+        argument_types: Iterable[Attribute] = (),
         checks_target: bool = False,
     ) -> None:
         """`entry` is the frame that calls the kernel; `earlier` are the cores before this one."""
         self.arch = arch
         self.grid, self.core, self.cores = grid, len(earlier), prod(grid)
-        self.block = Block()
+        self.block = Block(arg_types=argument_types)
         self.loops: list[OpenLoop] = []
         """The dynamic loops whose bodies are being traced, outermost first."""
         self.ordered_blocks = 0

@@ -144,11 +144,12 @@ def steps_of(function, *args):
 
 
 def test_the_work_of_a_call_is_linear_in_its_arguments(call, capsys):
-    def columns(count):  # their ranges of addresses all overlap
-        return np.split(np.ones((2, count), F32), count, axis=1)
+    def steps(count):
+        columns = np.split(np.ones((2, count), F32), count, axis=1)  # their ranges all overlap
+        call(columns)  # to fill what is memoised
+        return steps_of(call, columns)
 
-    call(columns(2))
-    small, medium, large = (steps_of(call, columns(count)) for count in (30, 60, 120))
+    small, medium, large = map(steps, (30, 60, 120))
     assert large - medium < 2.05 * (medium - small)
 
 
