@@ -18,7 +18,8 @@ from neuron_mlir.arch import get_target, overriding_target
 from neuron_mlir.diagnostics import Error, SourceLine
 from neuron_mlir.dialects.neuron.kernels import set_arch, verify
 from neuron_mlir.dialects.reader import read_module
-from neuron_mlir.files import read_bytes, write_bytes
+from neuron_mlir.files import FileUses, read_bytes, write_bytes
+from neuron_mlir.passes.isa.interpret import InterpretPass
 from neuron_mlir.tools.reporting import run_command
 
 
@@ -49,6 +50,7 @@ class NeuronOptMain(xDSLOptMain):
             super().setup_pipeline()
         except ValueError as reason:
             raise Error(str(reason).strip(), "usage") from None
+        self._require_files_apart()
         report = self.pipeline.callback
         verifies, self.args.disable_verify = not self.args.disable_verify, True  # we do it instead
 
@@ -63,6 +65,17 @@ class NeuronOptMain(xDSLOptMain):
                 report(previous, module, next)
 
         self.pipeline = dataclasses.replace(self.pipeline, callback=callback)
+
+    def _require_files_apart(self) -> None:
+        files, source, output = FileUses(), self.args.input_file, self.args.output_file
+        files.reads("/dev/stdin" if source in (None, "-") else source, "neuron-opt")
+        for number, each in enumerate(self.pipeline.passes, 1):
+            if isinstance(each, InterpretPass):
+                each.declare_files(files, f"{each.name} (pass {number})")
+                if each.output is not None and self.args.split_input_file:
+                    raise Error("each part of a split file would replace the same output", "usage")
+        if output not in (None, "-"):
+            files.writes(output, "-o")
 
     def get_input_stream(self) -> tuple[IO[bytes], str]:
         if self.args.input_file in (None, "-"):

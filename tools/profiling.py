@@ -2,6 +2,7 @@
 
 import argparse
 import json
+import os
 import sys
 from collections.abc import Callable
 from hashlib import sha256
@@ -43,10 +44,8 @@ class Profiler:
             parser.error("--trips is for timing IR or a program without running it")
         if self._is_wanted and not self._needs_run and (args.check or args.check_lowering):
             parser.error("--check and --check-lowering need a run, so give the inputs with -i")
-        if args.trace and args.report and args.trace.resolve() == args.report.resolve():
-            parser.error("--trace and --report need a file each")
         for output in filter(None, (args.trace, args.report)):
-            if output.suffix.lower() in (".py", ".mlir", ".nprog"):
+            if Path(os.path.realpath(output)).suffix.lower() in (".py", ".mlir", ".nprog"):
                 parser.error(f"--trace and --report name a file to write, so not {output}")
 
     def run(self, command: Callable[[], int]) -> int:
@@ -76,15 +75,17 @@ class Profiler:
         self._seen.add(key)
         if self._args.mpi and seat.rank:  # the processes would write over each other
             return
+        trace = self._claimed(self._args.trace, "--trace")
+        report = self._claimed(self._args.report, "--report")
         estimate = Estimate(simulate(image, branches, self._args.trips, seat))
         for warning in estimate.warnings:
             warning.issue()
         if self._args.profile:
             self._print(estimate)
-        if self._args.trace:
-            estimate.save_trace(self._numbered(self._args.trace))
-        if self._args.report:
-            estimate.save_report(self._numbered(self._args.report))
+        if trace:
+            estimate.save_trace(trace)
+        if report:
+            estimate.save_report(report)
 
     def _print(self, estimate: "Estimate") -> None:
         if self._args.format == "json":
@@ -96,9 +97,14 @@ class Profiler:
         else:
             print(estimate, end="\n\n")
 
-    def _numbered(self, path: Path) -> Path:
-        number = len(self._seen)
-        return path if number == 1 else path.with_name(f"{path.stem}.{number}{path.suffix}")
+    def _claimed(self, path: Path | None, flag: str) -> Path | None:
+        """The file for the latest run, which must have no other use."""
+        if path is None:
+            return None
+        if (number := len(self._seen)) > 1:
+            path = path.with_name(f"{path.stem}.{number}{path.suffix}")
+        current_options().files.writes(path, flag)
+        return path
 
 
 def _fingerprint(image: "Image", branches: "Branches | None", seat: Seat) -> bytes:

@@ -14,6 +14,7 @@ from neuron_mlir.arch import exporting_target, get_target, overriding_target
 from neuron_mlir.diagnostics import Error, KernelWarning, SourceLine
 from neuron_mlir.driver.options import RunOptions, for_rank, using_options
 from neuron_mlir.files import read_bytes
+from neuron_mlir.tools.file_options import declare_files
 from neuron_mlir.tools.profiling import Profiler, add_profiling_options
 from neuron_mlir.tools.rank_options import (
     add_rank_options,
@@ -81,6 +82,7 @@ def main(argv: Sequence[str] | None = None) -> int:
             overriding_target(arch),
             exporting_target(arch) if arch else nullcontext(),
         ):
+            declare_files(options.files, args, is_script=is_script)
             return profiler.run(
                 partial(_run_script, args.file, args.args)
                 if is_script

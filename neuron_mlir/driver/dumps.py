@@ -13,6 +13,7 @@ from neuron_mlir.dialects import LEVELS
 from neuron_mlir.dialects.neuron.cores import only_program
 from neuron_mlir.dialects.neuron.kernels import arch_of, set_arch
 from neuron_mlir.dialects.neuron.loops import in_order
+from neuron_mlir.driver.options import current_options
 from neuron_mlir.files import make_directory, write_bytes
 from neuron_mlir.wire.container import write_image
 from neuron_mlir.wire.image import Image
@@ -40,6 +41,8 @@ class Dump:
         self._module = module
         dialects = {op.dialect_name() for op in in_order(kernel.body.block)}
         self._first = next((i for i, level in enumerate(LEVELS) if level in dialects), 0)
+        for suffix in (*(f"{level}.mlir" for level in LEVELS[self._first :]), "nprog"):
+            current_options().files.writes(f"{self._stem}.{suffix}", "--dump")
         make_directory(directory)
         set_arch(module, arch_of(module))
         self._write(LEVELS[self._first])

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import reduce
 from numbers import Integral
 from pathlib import Path
@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Any, Protocol
 from neuron_mlir.collectives.settings import Settings
 from neuron_mlir.collectives.topology import ALONE, Seat
 from neuron_mlir.diagnostics import Error
+from neuron_mlir.files import FileUses
 
 if TYPE_CHECKING:
     from neuron_mlir.machine.schedules import Branches
@@ -52,6 +53,8 @@ class RunOptions:
     """Print each collective's algorithm, and why it is no other."""
     collectives: tuple[tuple[str, object], ...] = ()
     """Options for `collectives.Settings`."""
+    files: FileUses = field(default_factory=FileUses)
+    """Those of the command, which dumps and reports must not replace."""
 
     def settings(self, options: Mapping[str, Any]) -> Settings:
         """Those of collectives, with a call's own options on top."""

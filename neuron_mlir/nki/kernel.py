@@ -42,6 +42,7 @@ class Kernel:
 
     def __init__(self, function: Callable[..., Any], grid: tuple[int, ...] = ()) -> None:
         functools.update_wrapper(self, function)
+        vars(self).pop("_get_func", None)  # that of a kernel which `function` wraps
         self.func = function
         self.grid = grid
 

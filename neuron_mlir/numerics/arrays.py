@@ -4,7 +4,6 @@ import io
 import sys
 import tokenize
 import zipfile
-import zlib
 from collections.abc import Mapping
 from math import prod
 from os import PathLike
@@ -73,11 +72,11 @@ def read_npy(data: bytes) -> Array:
     )
     try:
         shape, _, dtype = read_header(stream)
-    except (SyntaxError, tokenize.TokenError, TypeError) as reason:
+        if prod(shape) * dtype.itemsize > len(data):
+            raise ValueError("an array is shorter than its header says")
+        array: Array = np.lib.format.read_array(io.BytesIO(data), allow_pickle=False)
+    except (SyntaxError, tokenize.TokenError, TypeError, IndexError, OverflowError) as reason:
         raise ValueError(f"an array has a malformed header: {reason}") from None
-    if prod(shape) * dtype.itemsize > len(data):
-        raise ValueError("an array is shorter than its header says")
-    array: Array = np.lib.format.read_array(io.BytesIO(data), allow_pickle=False)
     return array
 
 
@@ -99,7 +98,9 @@ def load_arrays(path: str | PathLike[str]) -> dict[str, Array]:
         arrays = _unpacked(read_bytes(path))
     except Error as error:
         raise error.at((SourceLine(str(path)),)) from None
-    except (ValueError, EOFError, OSError, RuntimeError, zipfile.BadZipFile, zlib.error):
+    except MemoryError:
+        raise
+    except Exception:  # each of zipfile's decompressors fails in its own way
         arrays = {}
     if not arrays:
         where = (SourceLine(str(path)),)

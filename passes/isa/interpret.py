@@ -5,12 +5,15 @@ from dataclasses import dataclass
 from math import prod
 
 import numpy as np
+from xdsl.context import Context
+from xdsl.dialects.builtin import ModuleOp
 from xdsl.dialects.func import FuncOp
 
 from neuron_mlir.arch import Arch
 from neuron_mlir.diagnostics import Error
-from neuron_mlir.dialects.neuron.cores import cores_beside
-from neuron_mlir.dialects.neuron.locations import stack_of
+from neuron_mlir.dialects.neuron.cores import cores_beside, programs_of
+from neuron_mlir.dialects.neuron.locations import error_at, stack_of
+from neuron_mlir.files import FileUses
 from neuron_mlir.machine import Hbm, Machine
 from neuron_mlir.machine.arguments import bind, read_arguments
 from neuron_mlir.numerics.arrays import Array, save_arrays, show_array, to_host
@@ -39,6 +42,25 @@ class InterpretPass(KernelPass):
     def __post_init__(self) -> None:
         if self.seed is not None and self.seed < 0:
             raise Error(f"the seed of {self.name} must be 0 or more, not {self.seed}", "usage")
+
+    def declare_files(self, files: FileUses, user: str) -> None:
+        for path in self.inputs:
+            files.reads(path, user)
+        if self.output is not None:
+            files.writes(self.output, user)
+
+    def apply(self, ctx: Context, op: ModuleOp) -> None:
+        if self.output is not None:
+            if len(programs := programs_of(op)) > 1:
+                message = (
+                    f"this module has {len(programs)} programs, but output holds one's results"
+                )
+                raise error_at(programs[1][0], message, "usage")
+            files = FileUses()
+            for place in (place for cores in programs for place in stack_of(cores[0])):
+                files.reads(place.file, "the compiler")
+            self.declare_files(files, self.name)
+        super().apply(ctx, op)
 
     def run(self, kernel: FuncOp, arch: Arch) -> None:
         if kernel is not (cores := cores_beside(kernel))[0]:

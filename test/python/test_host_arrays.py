@@ -1,7 +1,9 @@
 """The arrays and tensors that a kernel is called with."""
 
+import io
 import subprocess
 import sys
+import zipfile
 
 import nki
 import nki.language as nl
@@ -10,6 +12,7 @@ import pytest
 from support import BF16, assert_same, normal, refused, run, stored
 
 import neuron_mlir
+from neuron_mlir.numerics.arrays import load_arrays
 
 
 @pytest.fixture
@@ -117,3 +120,33 @@ def test_jax_arrays_come_back_as_jax_arrays():
     assert_same(np.asarray(got), x + x)
     with refused("bad-argument", "traced by JAX"):
         jax.jit(doubled)(x)
+
+
+def npy(descr, shape):
+    header = repr({"descr": descr, "fortran_order": False, "shape": shape}).encode()
+    return b"\x93NUMPY\1\0" + len(header).to_bytes(2, "little") + header + bytes(16)
+
+
+def damaged_npz(method):
+    with zipfile.ZipFile(packed := io.BytesIO(), "w", method) as archive:
+        archive.writestr("x.npy", npy("<f4", (4,)))
+    return packed.getvalue()[:50] + b"\xff" * 8 + packed.getvalue()[58:]
+
+
+ODD_FILES = {
+    "truncated": npy("<f4", (4,))[:-1],
+    "huge and empty": npy("<f4", (0, 10**30)),
+    "a shape of truths": npy("<f4", (True,)),
+    "no type": npy((), (4,)),
+    "deflate": damaged_npz(zipfile.ZIP_DEFLATED),
+    "lzma": damaged_npz(zipfile.ZIP_LZMA),
+}
+
+
+@pytest.mark.parametrize("kind", ODD_FILES)
+def test_an_odd_array_file_is_refused(kind, tmp_path):
+    (path := tmp_path / "x.npy").write_bytes(npy("<f4", (4,)))
+    assert load_arrays(path)[""].tolist() == [0] * 4
+    path.write_bytes(ODD_FILES[kind])
+    with refused("bad-array-file"):
+        load_arrays(path)

@@ -69,6 +69,14 @@ def test_a_kernel_keeps_its_own_attributes(twin_of):
     assert not hasattr(doubled, "tuning") and doubled.grid == ()
 
 
+def test_a_kernel_that_takes_the_name_of_one_that_it_wraps(twin_of, monkeypatch):
+    inner = doubled
+    twin_of(inner)
+    outer = nki.jit(functools.wraps(inner)(lambda a: inner(inner(a))))
+    monkeypatch.setitem(globals(), "doubled", outer)
+    assert_same(twin_of(outer)(X), X * 4)
+
+
 def test_a_local_kernel_is_copied():
     assert_same(copy.deepcopy(nki.jit(lambda a: scaled(a, 3)))(X), X * 3)
 

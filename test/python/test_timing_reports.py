@@ -78,9 +78,8 @@ def test_what_cannot_be_timed_or_written_is_refused(neuron_run, tmp_path):
     for flags in (["--level", "nki", "--profile"], ["--trips", "2"], ["--trace", "k.py"]):
         with pytest.raises(SystemExit):
             neuron_run(*flags, "k.py")
-    for line in ("--trace out --report ./out k.py", "--profile --check k.nprog"):
-        with pytest.raises(SystemExit):
-            neuron_run(*line.split())
+    with pytest.raises(SystemExit):
+        neuron_run("--profile", "--check", "k.nprog")
     assert (tmp_path / "k.py").read_text() == SCRIPT
 
 
