@@ -13,9 +13,8 @@ def double_row_matmul(a, b):
     total = nl.ndarray((a.shape[1], b.shape[1]), nl.float32, nl.psum)
     depth = 2 * nl.tile_size.pmax
     for start in range(0, a.shape[0], depth):
-        stationary, moving = (
-            nl.load(x[nl.ds(start, depth)].reshape_dim(0, (-1, 2))) for x in (a, b)
-        )
+        stationary = nl.load(a[nl.ds(start, depth)].reshape_dim(0, (-1, 2)))
+        moving = nl.load(b[nl.ds(start, depth)].reshape_dim(0, (-1, 2)))
         nisa.nc_matmul(total, stationary, moving, perf_mode=nisa.matmul_perf_mode.double_row)
     out = nl.ndarray(total.shape, nl.float32, nl.shared_hbm)
     nl.store(out, nl.copy(total))

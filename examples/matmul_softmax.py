@@ -29,7 +29,8 @@ def matmul_softmax(a, b):
 
 
 def softmax_in_place(tile):
-    shift, total = (nl.ndarray((tile.shape[0], 1), nl.float32) for _ in range(2))
+    shift = nl.ndarray((tile.shape[0], 1), nl.float32)
+    total = nl.ndarray((tile.shape[0], 1), nl.float32)
     nisa.tensor_reduce(shift, nl.maximum, tile, axis=1, negate=True)
     start_sum = nisa.reduce_cmd.reset_reduce
     nisa.activation(
@@ -39,7 +40,10 @@ def softmax_in_place(tile):
 
 
 def spans(size, step):
-    return [slice(start, min(start + step, size)) for start in range(0, size, step)]
+    slices = []
+    for start in range(0, size, step):
+        slices.append(slice(start, min(start + step, size)))
+    return slices
 
 
 def main():

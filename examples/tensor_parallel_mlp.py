@@ -29,7 +29,9 @@ def mlp(x_t, w_up, w_down, group=None):
         nisa.nc_matmul(total, activated, nl.load(w_down[start : start + TILE]))
 
     # A collective cannot reach a kernel's arguments or results, so it has tensors of its own.
-    partial, summed, out = (nl.ndarray(total.shape, nl.float32, nl.shared_hbm) for _ in range(3))
+    partial = nl.ndarray(total.shape, nl.float32, nl.shared_hbm)
+    summed = nl.ndarray(total.shape, nl.float32, nl.shared_hbm)
+    out = nl.ndarray(total.shape, nl.float32, nl.shared_hbm)
     nl.store(partial, nl.copy(total))
     if group is not None:
         ncc.all_reduce([partial], [summed], group, nl.add)

@@ -4,6 +4,15 @@ from typing import NamedTuple
 
 from neuron_mlir.diagnostics import KernelWarning, Stack
 
+LANGUAGE_GUIDE = "the NKI language guide"
+MIGRATION_GUIDE = "the NKI migration guide"
+RELEASE_NOTES = "the NKI release notes"
+API_REFERENCE = "the NKI API reference"
+REPORTS = "users' reports from hardware"
+
+NO_CONSTANTS = ("bool", "float8_e3m4", "float8_e4m3")
+"""The dtypes that the vendor's `shared_constant` does not list."""
+
 
 class Restriction(NamedTuple):
     """A rule of the vendor's that a kernel breaks."""

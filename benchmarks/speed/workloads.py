@@ -8,7 +8,10 @@ P, N = 128, 512
 
 
 def spans(size, step):
-    return [slice(start, start + step) for start in range(0, size, step)]
+    slices = []
+    for start in range(0, size, step):
+        slices.append(slice(start, start + step))
+    return slices
 
 
 def square(x):
@@ -35,23 +38,27 @@ def attention(q, k, v):
     """softmax(q.T @ k / sqrt(d)) @ v, for q and k of [d, length], in the dtype of q."""
     length, narrow = q.shape[1], q.dtype
     out = nl.ndarray(v.shape, narrow, nl.shared_hbm)
-    keys, values = nl.load(k), [nl.load(v[rows]) for rows in spans(length, P)]
+    keys, values = nl.load(k), []
+    for rows in spans(length, P):
+        values.append(nl.load(v[rows]))
     for rows in spans(length, P):
         queries, scores = nl.load(q[:, rows]), nl.ndarray((P, length), nl.float32)
         for n in spans(length, N):
-            nisa.nc_matmul(product := nl.ndarray((P, N), nl.float32, nl.psum), queries, keys[:, n])
+            product = nl.ndarray((P, N), nl.float32, nl.psum)
+            nisa.nc_matmul(product, queries, keys[:, n])
             nisa.tensor_scalar(scores[:, n], product, nl.multiply, P**-0.5)
-        peak, total, share = (nl.ndarray((P, 1), nl.float32) for _ in range(3))
+        peak, total = nl.ndarray((P, 1), nl.float32), nl.ndarray((P, 1), nl.float32)
+        share, weights = nl.ndarray((P, 1), nl.float32), nl.ndarray((P, length), narrow)
         nisa.tensor_reduce(peak, nl.maximum, scores, axis=1, negate=True)
-        nisa.activation_reduce(
-            weights := nl.ndarray((P, length), narrow), nl.exp, scores, nl.add, total, bias=peak
-        )
+        nisa.activation_reduce(weights, nl.exp, scores, nl.add, total, bias=peak)
         mixed = nl.ndarray((P, P), nl.float32, nl.psum)
-        for n, value in zip(spans(length, P), values, strict=True):
-            nisa.nc_transpose(turned := nl.ndarray((P, P), narrow, nl.psum), weights[:, n])
-            nisa.nc_matmul(mixed, nl.copy(turned), value)
+        for n in spans(length, P):
+            turned = nl.ndarray((P, P), narrow, nl.psum)
+            nisa.nc_transpose(turned, weights[:, n])
+            nisa.nc_matmul(mixed, nl.copy(turned), values[n.start // P])
         nisa.reciprocal(share, total)
-        nisa.tensor_scalar(result := nl.ndarray((P, P), narrow), mixed, nl.multiply, share)
+        result = nl.ndarray((P, P), narrow)
+        nisa.tensor_scalar(result, mixed, nl.multiply, share)
         nl.store(out[rows], result)
     return out
 
@@ -78,10 +85,10 @@ def scan(delta, u, rates):
     """The sum over states of h, where h' = exp(delta * rate) * h + u along each row."""
     out = nl.ndarray(u.shape, u.dtype, nl.shared_hbm)
     for rows in spans(u.shape[0], P):
-        step, drive, rate = (nl.load(x[rows]) for x in (delta, u, rates))
+        step, drive, rate = nl.load(delta[rows]), nl.load(u[rows]), nl.load(rates[rows])
         total = nl.zeros(step.shape, nl.float32)
         for state in spans(rates.shape[1], 1):
-            decay, history = (nl.ndarray(step.shape, nl.float32) for _ in range(2))
+            decay, history = nl.ndarray(step.shape, nl.float32), nl.ndarray(step.shape, nl.float32)
             nisa.activation(decay, nl.exp, step, scale=rate[:, state])
             nisa.tensor_tensor_scan(history, decay, drive, 0.0, nl.multiply, nl.add)
             nisa.tensor_tensor(total, total, history, nl.add)

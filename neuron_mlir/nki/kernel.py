@@ -16,14 +16,14 @@ from neuron_mlir import progress
 from neuron_mlir.arch import Arch, Feature, Memory, default_target, get_target
 from neuron_mlir.collector import paused_gc
 from neuron_mlir.diagnostics import Error, SourceLine, Stack, caller, one_of
-from neuron_mlir.dialects.neuron import Buffer, ResultOp, buffer_of, buffer_type
+from neuron_mlir.dialects.neuron import AllocOp, Buffer, ResultOp, buffer_of, buffer_type
 from neuron_mlir.dialects.neuron.cores import set_core
 from neuron_mlir.dialects.neuron.kernels import make_kernel, set_arch
-from neuron_mlir.dialects.neuron.locations import location_of
+from neuron_mlir.dialects.neuron.locations import location_of, stack_of
 from neuron_mlir.driver.delivery import deliver
 from neuron_mlir.driver.entry import entry_point
 from neuron_mlir.driver.launch import launch
-from neuron_mlir.nki import edits, legacy, printing, tracing
+from neuron_mlir.nki import edits, legacy, printing, subset, tracing
 from neuron_mlir.nki.arguments import map_arrays
 from neuron_mlir.nki.loops import require_closed
 from neuron_mlir.nki.memory import MemoryRegion
@@ -100,6 +100,8 @@ class Kernel:
 
 def jit(fn: Callable[..., Any] | None = None, **options: Any) -> Any:
     """Mark a function as a kernel. The vendor's options are accepted, and have no effect."""
+    if "platform_target" in options:
+        legacy.PLATFORM_TARGET.warning(caller()).issue()
     return jit if fn is None else as_kernel(fn)
 
 
@@ -216,6 +218,9 @@ def _trace_core(
         paused_gc(),
         progress.stage(trace.growth.status),
     ):
+        if not trace.core:
+            for restriction, stack in subset.findings(function, bound, home):
+                trace.warn_of(restriction, stack)
         try:
             returned = function(*bound.args, **bound.kwargs)
             require_closed(trace)
@@ -277,6 +282,8 @@ def _results(returned: Any, trace: Trace, home: Stack) -> tuple[list[SSAValue], 
         if buffer_of(buffer).memory is not Memory.HBM:
             message = f"the kernel returns a tile in {value.buffer.name.upper()}"
             raise Error(f"{message}; store it to a tensor in nl.shared_hbm", "bad-result")
+        if value.buffer is not MemoryRegion.shared_hbm and isinstance(buffer.owner, AllocOp):
+            trace.warn_of(legacy.PRIVATE_RESULT, stack_of(buffer.owner) or home)
         if pattern.data != buffer_of(buffer).whole:
             trace.add(view := ResultOp.of(buffer, pattern.data, location_of(home)))
             buffer = view.result

@@ -9,13 +9,27 @@ from typing import NoReturn
 
 from neuron_mlir.diagnostics import Error, SourceLine, is_internal
 from neuron_mlir.nki import typing
+from neuron_mlir.portability import MIGRATION_GUIDE, Restriction
 
 _ROOT, _PACKAGE, _TYPING = "neuronxcc", "neuronxcc.nki", "neuronxcc.nki.typing"
 
-NAMES = frozenset(
-    {"arange", "mgrid", "par_dim", "loop_reduce", "baremetal", "benchmark", "simulate_kernel"}
-)
-"""What a half-migrated kernel most often looks for in the current modules."""
+_CALL_IT = "call the kernel that nki.jit returns"
+_TIME_IT = "for an estimate of its time, run the script with neuron-run --profile"
+_LAUNCH_IT = "launch on two cores with kernel[2](...)"
+NAMES = {
+    "arange": "index with slices or .ap, and make values with nisa.iota",
+    "mgrid": "index with slices or .ap",
+    "par_dim": "dimension 0 is the partition axis, so give its size as it is",
+    "loop_reduce": "accumulate in a tile with nisa.tensor_tensor",
+    "atomic_rmw": "add in HBM with nisa.dma_compute",
+    "spmd_dim": _LAUNCH_IT,
+    "nc": _LAUNCH_IT,
+    "baremetal": _CALL_IT,
+    "benchmark": _TIME_IT,
+    "profile": _TIME_IT,
+    "simulate_kernel": "write nki.simulate(kernel)(...)",
+}
+"""What a half-migrated kernel most often looks for in the current modules, and what to do."""
 
 _PATTERN = "pass pattern, offset and channel_multiplier"
 _REMOVED = {
@@ -26,9 +40,22 @@ _REMOVED = {
     ("nisa.affine_select", "pred"): ("0.2", _PATTERN),
     ("nisa.nc_matmul", "is_moving_zero"): ("0.2", "it is now is_moving_onezero"),
     ("nisa.nc_matmul", "psumAccumulateFlag"): ("0.2", "use accumulate"),
+    ("nisa.sendrecv", "use_gpsimd_dma"): ("0.3", "pass dma_engine=nisa.dma_engine.gpsimd_dma"),
+    ("nl.affine_range", "precise_schedule"): ("0.2", "order instructions with nl.no_reorder"),
 }
 """Arguments of a function or a whole module, by the vendor's release notes. `isa/older.py` has
 those that still work."""
+
+PLATFORM_TARGET = Restriction(
+    "since NKI 0.3, nki.jit takes no platform_target, and here it has no effect",
+    MIGRATION_GUIDE,
+    "set NEURON_PLATFORM_TARGET_OVERRIDE",
+)
+PRIVATE_RESULT = Restriction(
+    "the kernel returns this tensor, which since NKI 0.3 must be shared",
+    MIGRATION_GUIDE,
+    "allocate it with buffer=nl.shared_hbm",
+)
 
 
 def removal(owner: str, name: str) -> str | None:
@@ -51,10 +78,11 @@ def refuse(name: str, kind: type[Error] = LegacyName) -> NoReturn:
         for frame, line in traceback.walk_stack(sys._getframe())
         if not is_internal(frame.f_globals) and "importlib" not in frame.f_code.co_filename
     )
+    port = "port the kernel with the vendor's NKI migration guide"
     raise kind(
         f"{name} belongs to the legacy API of NKI 0.1 (neuronxcc.nki), and neuron-mlir runs "
-        "kernels written for NKI 0.2 to 0.6 (`import nki`, instructions with dst first); port the "
-        "kernel with the vendor's NKI migration guide",
+        "kernels written for NKI 0.2 to 0.6 (`import nki`, instructions with dst first); "
+        + NAMES.get(name.rpartition(".")[2], port),
         "legacy-api",
         (SourceLine(frame.f_code.co_filename, line),),
     )

@@ -26,7 +26,7 @@ def loop_with_header(frame: FrameType) -> Loop | None:
 
 def statements_around(where: SourceLine) -> list[Loop | ast.If]:
     """The loops and branches of its function that hold a line, innermost first."""
-    nodes: Iterable[ast.AST] = _parsed("".join(linecache.getlines(where.file)))
+    nodes: Iterable[ast.AST] = parsed("".join(linecache.getlines(where.file)))
     found: list[Loop | ast.If] = []
     while node := next((n for n in nodes if _holds(n, where.line)), None):
         if isinstance(node, Loop | ast.If):
@@ -55,7 +55,7 @@ def _holds(node: ast.AST, line: int) -> bool:
 
 
 @lru_cache(64)
-def _parsed(source: str) -> list[ast.stmt]:
+def parsed(source: str) -> list[ast.stmt]:
     try:
         return ast.parse(source).body
     except (SyntaxError, ValueError):  # the file has changed since it was run

@@ -16,9 +16,9 @@ from neuron_mlir.tools import objdump, opt, run
 PAGE = (ROOT / "docs" / "diagnostics.md").read_text()
 BLOCKS = re.findall(r"^\*\*`([\w-]+)`\*\*( \(warning\))?:.*\n```(\w+)\n((?s:.*?))```", PAGE, re.M)
 COMMANDS = re.findall(r"^\| \*\*`([\w-]+)`\*\* \|.*\| `(.*)` \|$", PAGE, re.M)
-KERNEL = re.search(r"^def kernel(?s:.*?)(?=    \.\.\.)", PAGE, re.M)[0]
+KERNEL = re.search(r"^def tile(?s:.*?)(?=    \.\.\.)", PAGE, re.M)[0]
 FILL = re.search(r"`FILL` stands for `([^`]*)`", PAGE)[1]
-IMPORTS = "import contextvars, nki, nki.collectives as ncc, nki.isa as nisa, nki.language as nl"
+IMPORTS = "import nki, nki.collectives as ncc, nki.isa as nisa, nki.language as nl"
 
 RAISERS = {"Error", "InvalidIR", "KernelWarning", "UnknownName", "error_at", "exceeded", "warn"}
 
@@ -57,6 +57,8 @@ def reported(capsys):
 
 
 def script(body, words):
+    if "host" in words:
+        return f"{IMPORTS}, numpy as np\n{body}"
     call = "nki.jit(kernel)" + "[2]" * ("kernel[2]" in words)
     if "ranks" in words:
         call = f"neuron_mlir.simulate_ranks({call}, [(x.copy(), rank) for rank in range(2)])"

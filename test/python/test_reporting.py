@@ -38,9 +38,9 @@ def test_independent_faults_are_reported_together_and_once_each():
 @pytest.mark.filterwarnings("error")
 def test_a_denied_warning_joins_the_faults_around_it():
     def kernel(x):
-        nisa.memset(tile(64, 4)[1:8], 0.0)
+        nisa.memset(nl.ndarray((64, 4), nl.float32)[1:8], 0.0)
         nl.load(x[:, 4:99])
-        nisa.memset(tile(64, 4)[::2], 0.0)
+        nisa.memset(nl.ndarray((64, 4), nl.float32)[::2], 0.0)
 
     with refused("start-partition") as caught:
         run(kernel, X)
