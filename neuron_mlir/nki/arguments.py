@@ -4,12 +4,15 @@ import copy
 import dataclasses
 import functools
 import inspect
+import sys
 from collections.abc import Callable
 from typing import Any, Self
 
 import numpy as np
 
+from neuron_mlir.diagnostics import Error
 from neuron_mlir.driver.frameworks import as_array
+from neuron_mlir.numerics.arrays import dtype_of
 
 
 class NKIObject:
@@ -49,8 +52,24 @@ def _lenient(generated: Callable[..., None]) -> Callable[..., None]:
     return initialise
 
 
+def _is_foreign_dtype(value: object) -> bool:
+    """Whether it is a dtype of NumPy, ml_dtypes, JAX or PyTorch."""
+    if isinstance(value, type):  # JAX's scalar types each carry a dtype
+        return issubclass(value, np.generic) or isinstance(getattr(value, "dtype", 0), np.dtype)
+    torch = sys.modules.get("torch")
+    return isinstance(value, (np.dtype, torch.dtype) if torch else np.dtype)
+
+
 def map_arrays(value: Any, name: str, convert: Callable[[np.ndarray[Any, Any], str], Any]) -> Any:
-    """`value` with each array converted. Containers that hold none are passed on as they are."""
+    """`value` with each array converted, and each framework's dtype as NKI's.
+
+    Containers that hold neither are passed on as they are.
+    """
+    if _is_foreign_dtype(value):
+        try:
+            return dtype_of(value)
+        except Error as error:
+            raise Error(f"argument {name!r}: {error.message}", error.code) from None
     if isinstance(array := as_array(value, name), np.ndarray):
         return convert(array, name)
     if isinstance(value, tuple | list):

@@ -5,6 +5,8 @@ from typing import Any
 
 from neuron_mlir.arch import Memory
 from neuron_mlir.diagnostics import Error, one_of
+from neuron_mlir.nki import tracing
+from neuron_mlir.portability import MIGRATION_GUIDE, Restriction
 
 _MEMORIES = {memory.value: memory for memory in Memory}
 
@@ -36,7 +38,15 @@ class MemoryRegion(Enum):
 
 
 def region_of(buffer: Any) -> MemoryRegion:
-    """The region that a `buffer=` argument names."""
+    """The region that the `buffer=` of a new tensor names."""
+    region = _named(buffer)
+    if isinstance(buffer, str):
+        problem = "since NKI 0.3, buffer takes no string"
+        tracing.active().warn_of(Restriction(problem, MIGRATION_GUIDE, f"write nl.{region}"))
+    return region
+
+
+def _named(buffer: Any) -> MemoryRegion:
     if isinstance(buffer, MemoryRegion):
         return buffer
     if buffer is None or (isinstance(buffer, str) and buffer in MemoryRegion.__members__):
@@ -46,7 +56,7 @@ def region_of(buffer: Any) -> MemoryRegion:
 
 
 def is_hbm(buffer: Any) -> bool:
-    return region_of(buffer).memory is Memory.HBM
+    return _named(buffer).memory is Memory.HBM
 
 
 def is_on_chip(buffer: Any) -> bool:
@@ -54,8 +64,8 @@ def is_on_chip(buffer: Any) -> bool:
 
 
 def is_sbuf(buffer: Any) -> bool:
-    return region_of(buffer) is MemoryRegion.sbuf
+    return _named(buffer) is MemoryRegion.sbuf
 
 
 def is_psum(buffer: Any) -> bool:
-    return region_of(buffer) is MemoryRegion.psum
+    return _named(buffer) is MemoryRegion.psum

@@ -1,28 +1,43 @@
 """The arguments of API calls, as operands and attributes."""
 
+import functools
 import numbers
-from collections.abc import Callable
-from typing import Any
+import sys
+from collections.abc import Callable, Iterable
+from typing import Any, ParamSpec, TypeVar
 
 import numpy as np
 from xdsl.ir import Attribute
 
-from neuron_mlir.diagnostics import Error, one_of
+from neuron_mlir.diagnostics import Error, is_internal, one_of
 from neuron_mlir.dialects.neuron import ActivationAttr, AluOpAttr, Ref
 from neuron_mlir.dialects.neuron.attributes import immediate, integer
+from neuron_mlir.nki import tracing
 from neuron_mlir.nki.tensor import NkiTensor
 from neuron_mlir.nki.views import whole_number
 from neuron_mlir.numerics.activation import Activation
 from neuron_mlir.numerics.alu import AluOp
 from neuron_mlir.numerics.dtypes import DType
+from neuron_mlir.portability import Restriction
+
+Check = Callable[..., Iterable[Restriction]]
+"""From the arguments of a call to the vendor's restrictions that it breaks."""
+
+_P = ParamSpec("_P")
+_R = TypeVar("_R")
 
 
 class Operator:
     """A name such as `nl.add`: pass it as an instruction's `op`, or call it on tiles."""
 
-    def __init__(self, name: str, function: Callable[..., NkiTensor] | None = None) -> None:
+    def __init__(
+        self,
+        name: str,
+        function: Callable[..., NkiTensor] | None = None,
+        check: Check | None = None,
+    ) -> None:
         self.__name__ = self.name = name
-        self._function = function
+        self._function, self._check = function, check
         if function is not None:
             self.__doc__, self.__wrapped__ = function.__doc__, function
             function.__qualname__ = function.__qualname__.lstrip("_")  # a bad call reports it
@@ -30,7 +45,10 @@ class Operator:
     def __call__(self, *args: Any, **kwargs: Any) -> NkiTensor:
         if self._function is None:
             raise Error(f"{self} can be passed as an op, but not called", "bad-operator")
-        return self._function(*args, **kwargs)
+        result = self._function(*args, **kwargs)
+        if self._check:
+            _warn_caller(self._check(*args, **kwargs))
+        return result
 
     def __repr__(self) -> str:
         return f"nl.{self.name}"
@@ -38,6 +56,28 @@ class Operator:
 
 def as_operator(function: Callable[..., NkiTensor]) -> Operator:
     return Operator(function.__name__, function)
+
+
+def restricted(check: Check) -> Callable[[Callable[_P, _R]], Callable[_P, _R]]:
+    """For a function that is no operator, what the `check` of one does."""
+
+    def decorate(function: Callable[_P, _R]) -> Callable[_P, _R]:
+        @functools.wraps(function)
+        def call(*args: _P.args, **kwargs: _P.kwargs) -> _R:
+            result = function(*args, **kwargs)
+            _warn_caller(check(*args, **kwargs))
+            return result
+
+        return call
+
+    return decorate
+
+
+def _warn_caller(restrictions: Iterable[Restriction]) -> None:
+    """The calls that our own expansions make are not the author's concern."""
+    if not is_internal(sys._getframe(2).f_globals):
+        for restriction in restrictions:
+            tracing.active().warn_of(restriction)
 
 
 def tensor(value: Any, role: str) -> NkiTensor:

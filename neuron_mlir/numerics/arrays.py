@@ -21,6 +21,7 @@ from neuron_mlir.numerics.dtypes import DType, Kind
 Array = NDArray[Any]
 
 _NARROWER = {"float64": DType.float32, "int64": DType.int32, "uint64": DType.uint32}
+_E5M2, _HEADER_START = b"{'descr': '<f1'", 32
 _PACKED = {dtype for dtype in DType if dtype.kind is Kind.PACKED}
 
 
@@ -65,6 +66,10 @@ def to_host(bits: Bits, dtype: DType) -> Array:
 
 def read_npy(data: bytes) -> Array:
     """Its header may claim any size, so that is checked before NumPy allocates it."""
+    # NumPy writes float8_e5m2, and no other type, as a one-byte float that it cannot read back.
+    if _E5M2 in (start := data[:_HEADER_START]):
+        bits = read_npy(start.replace(_E5M2, _E5M2.replace(b"<f1", b"|u1")) + data[_HEADER_START:])
+        return bits.view(numpy_dtype(DType.float8_e5m2))
     stream = io.BytesIO(data)
     major, _ = np.lib.format.read_magic(stream)
     read_header = (

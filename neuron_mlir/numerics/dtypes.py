@@ -44,6 +44,20 @@ class DType(StrEnum):
         member._value_, member.size, member.kind = name, size, kind
         return member
 
+    def __eq__(self, other: object) -> bool:
+        """It also equals the type of its name in NumPy, JAX and PyTorch."""
+        if isinstance(other, str):
+            return str.__eq__(self, other)
+        if isinstance(other, type):
+            return other.__name__ == self._value_
+        is_torch = type(other).__module__ == "torch"
+        return str(other) == f"torch.{self._value_}" if is_torch else NotImplemented
+
+    def __ne__(self, other: object) -> bool:
+        return not self == other
+
+    __hash__ = str.__hash__
+
     def __repr__(self) -> str:
         return repr(self.value)
 

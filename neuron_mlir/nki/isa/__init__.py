@@ -40,7 +40,7 @@ from neuron_mlir.nki.isa.movement import (
     nc_stream_shuffle,
     tensor_copy,
 )
-from neuron_mlir.nki.isa.older import accepting_older_calls
+from neuron_mlir.nki.isa.older import accepting_older_calls, as_removed
 from neuron_mlir.nki.isa.random import (
     dropout,
     rand2,
@@ -149,7 +149,8 @@ __all__ = [
 ]
 
 globals().update(accepting_older_calls(globals()))
-tensor_copy_dynamic_src = tensor_copy_dynamic_dst = tensor_copy  # until NKI 0.4
+tensor_copy_dynamic_src = as_removed("tensor_copy_dynamic_src", tensor_copy)
+tensor_copy_dynamic_dst = as_removed("tensor_copy_dynamic_dst", tensor_copy)
 
 tensor_engine = engine.tensor
 vector_engine = engine.vector

@@ -1,4 +1,4 @@
-"""`nki.isa.constants`: the enumerations that instructions take. Plain numbers also serve."""
+"""`nki.isa.constants`: the enumerations that instructions take."""
 
 from enum import Enum, IntEnum, StrEnum
 from functools import cache
@@ -8,7 +8,9 @@ from neuron_mlir.arch import DATAPATH_ENGINES
 from neuron_mlir.diagnostics import Error, one_of
 from neuron_mlir.dialects.neuron import CommandAttr, EngineAttr
 from neuron_mlir.dialects.neuron.attributes import engine_name
+from neuron_mlir.nki import tracing
 from neuron_mlir.numerics.accumulator import AccumulatorCommand as reduce_cmd
+from neuron_mlir.portability import MIGRATION_GUIDE, Restriction
 
 __all__ = [
     "dge_mode",
@@ -62,6 +64,9 @@ class matmul_perf_mode(StrEnum):
     double_row_gen3 = "double_row_gen3"
 
 
+_LIBRARY_NUMBERS = (dge_mode.unknown, dge_mode.none)
+"""The members that nki-library passes as numbers."""
+_PUBLIC_NAMES: dict[type, str] = {reduce_cmd: "reduce_cmd"}
 _ENGINE_ATTRS = {engine[engine_name(type)]: EngineAttr.of(type) for type in DATAPATH_ENGINES}
 
 
@@ -73,7 +78,12 @@ def member(kind: type[_Member], value: Any, role: str) -> _Member:
         default: _Member = _first(kind)
         return default
     if not isinstance(value, Enum) and value in [option.value for option in kind]:
-        return kind(value)
+        found = kind(value)
+        if not isinstance(value, str) and not any(found is each for each in _LIBRARY_NUMBERS):
+            problem = f"since NKI 0.3, {role} takes no plain number"
+            instead = f"write nisa.{_PUBLIC_NAMES.get(kind, kind.__name__)}.{found.name}"
+            tracing.active().warn_of(Restriction(problem, MIGRATION_GUIDE, instead))
+        return found
     raise Error(f"{role} is {one_of(kind.__members__)}, not {value!r}", "bad-argument")
 
 

@@ -1,49 +1,90 @@
 """Operators that return a new tile."""
 
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 
 from neuron_mlir.diagnostics import Error
 from neuron_mlir.nki import isa, operands
+from neuron_mlir.nki.isa.booleans import TESTS, narrowed
 from neuron_mlir.nki.isa.compute import as_two_sources
-from neuron_mlir.nki.language import tiles
+from neuron_mlir.nki.language import integers, restrictions, tiles
 from neuron_mlir.nki.language.tiles import stretched, tile_like
-from neuron_mlir.nki.operands import Operator
+from neuron_mlir.nki.operands import Check, Operator
 from neuron_mlir.nki.tensor import NkiTensor
+from neuron_mlir.numerics.arrays import dtype_of
 from neuron_mlir.numerics.dtypes import DType, Kind
 from neuron_mlir.numerics.views import Shape
 
 _FRACTIONAL = ("add", "subtract", "multiply", "power", "maximum", "minimum", "abs_max", "abs_min")
 _BITWISE = ("bitwise_and", "bitwise_or", "bitwise_xor")
 _SHIFTS = ("left_shift", "right_shift")
-_TESTS = ("equal", "not_equal", "greater", "greater_equal", "less", "less_equal")
+_LOGICAL = ("logical_and", "logical_or", "logical_xor")
 
 
-def _binary(name: str) -> Operator:
+def _binary(name: str, check: Check = restrictions.same_shapes) -> Operator:
     def apply(x: Any, y: Any, dtype: Any = None) -> NkiTensor:
         """Either side may be a constant, and dimensions of size 1 broadcast."""
+        if not (_is_tile(x) or _is_tile(y)):
+            raise Error(f"{operator} needs a tile on at least one side", "bad-argument")
+        role = f"an operand of {operator}"
+        x, y = (side if _is_tile(side) else operands.number(side, role) for side in (x, y))
+        wanted = _result_dtype(name, x, y) if dtype is None else dtype_of(dtype)
         if name == "power":  # GpSimd cannot reach PSUM
-            x, y = (tiles.in_sbuf(v) if _is_tile(v) else v for v in (x, y))
-        combine = _combine if _is_tile(x) and _is_tile(y) else _with_constant
-        result = combine(operator, x, y, dtype)
-        result.is_test_result = name in _TESTS
+            x, y = (tiles.in_sbuf(side) if _is_tile(side) else side for side in (x, y))
+        if word := _exact_dtype(name, x, y, wanted):
+            result = _exactly(operator, x, y, word, wanted)
+        else:
+            if name in _LOGICAL:
+                x, y = (narrowed(side) if _is_tile(side) else side for side in (x, y))
+            combine = _combine if _is_tile(x) and _is_tile(y) else _with_constant
+            result = combine(operator, x, y, wanted)
+        result.is_test_result = name in TESTS
         return result
 
     apply.__qualname__ = name
-    return (operator := Operator(name, apply))
+    return (operator := Operator(name, apply, check))
 
 
-def _with_constant(operator: Operator, x: Any, y: Any, dtype: Any) -> NkiTensor:
-    if not (_is_tile(x) or _is_tile(y)):
-        raise Error(f"{operator} needs a tile on at least one side", "bad-argument")
-    name, (tile, constant) = operator.name, (x, y) if _is_tile(x) else (y, x)
-    constant = operands.number(constant, f"an operand of {operator}")
-    if name in _SHIFTS and isinstance(constant, int):
+def _exact_dtype(name: str, x: Any, y: Any, wanted: DType) -> DType | None:
+    """The 32-bit type in which to compute, if float32 could round and there is an exact way."""
+    dtypes = [side.dtype for side in (x, y) if _is_tile(side)]
+    if name not in integers.EXACT or not all(dtype.is_integer for dtype in dtypes):
+        return None
+    word = promote(dtypes[0], dtypes[-1])
+    if name in integers.WRAPPING:
+        if wanted.is_float or wanted is DType.bool_:  # these hold what would wrap
+            return None
+        word = wanted if wanted in integers.WORDS else word
+    carriers = integers.WORDS if name in (*integers.WRAPPING, *TESTS) else (word,)
+    constants = [side for side in (x, y) if not _is_tile(side)]
+    fits = word in integers.WORDS and all(
+        any(integers.holds(carrier, constant) for carrier in carriers) for constant in constants
+    )
+    return word if fits else None
+
+
+def _exactly(operator: Operator, x: Any, y: Any, word: DType, wanted: DType) -> NkiTensor:
+    shape = common_shape(operator, *filter(_is_tile, (x, y)))
+
+    def as_words(side: Any) -> NkiTensor:
+        if not _is_tile(side):
+            carrier = next(each for each in (word, *integers.WORDS) if integers.holds(each, side))
+            return tiles.full((shape[0], 1), int(side), carrier)
+        if side.dtype in integers.WORDS:
+            return tiles.in_sbuf(side)
+        return tiles.copy(side, word if _holds(word, side.dtype) else DType.int32)
+
+    sources = [spread(as_words(side), shape) for side in (x, y)]
+    isa.tensor_tensor(result := NkiTensor(shape, word), *as_two_sources(*sources), operator)
+    return tiles.converted(result, wanted)
+
+
+def _with_constant(operator: Operator, x: Any, y: Any, dtype: DType) -> NkiTensor:
+    tile, constant = (x, y) if _is_tile(x) else (y, x)
+    if operator.name in _SHIFTS and isinstance(constant, int):
         constant = _shift_constant(operator, constant, tile.dtype, is_count=tile is x)
-    is_fraction = name == "divide" or (name in _FRACTIONAL and constant % 1 != 0)
-    if dtype is None and tile.dtype.is_integer and is_fraction:
-        dtype = DType.float32
     result = tile_like(tile, dtype)
     isa.tensor_scalar(result, tile, operator, constant, reverse0=tile is not x)
     return result
@@ -66,9 +107,9 @@ def _shift_constant(operator: Operator, constant: int, dtype: DType, *, is_count
     return constant
 
 
-def _combine(operator: Operator, x: NkiTensor, y: NkiTensor, dtype: Any) -> NkiTensor:
+def _combine(operator: Operator, x: NkiTensor, y: NkiTensor, dtype: DType) -> NkiTensor:
     shape = common_shape(operator, x, y)
-    result = NkiTensor(shape, _result_dtype(operator, x.dtype, y.dtype) if dtype is None else dtype)
+    result = NkiTensor(shape, dtype)
     isa.tensor_tensor(result, *as_two_sources(spread(x, shape), spread(y, shape)), operator)
     return result
 
@@ -92,13 +133,22 @@ def _of_rank(shape: Shape, rank: int) -> Shape:
     return (*shape[:1], *[1] * (rank - len(shape)), *shape[1:])
 
 
-def _result_dtype(operator: Operator, left: DType, right: DType) -> DType:
-    if operator.name in _SHIFTS:
+def _result_dtype(name: str, x: Any, y: Any) -> DType:
+    if not (_is_tile(x) and _is_tile(y)):
+        return _dtype_with_constant(name, *((x.dtype, y) if _is_tile(x) else (y.dtype, x)))
+    left: DType = x.dtype
+    if name in _SHIFTS:
         return left
-    common = promote(left, right)
-    if operator.name in _BITWISE and common not in (left, right):
+    common = promote(left, y.dtype)
+    if name in _BITWISE and common not in (left, y.dtype):
         return left.bits  # these cannot widen
-    return DType.float32 if operator.name == "divide" and common.is_integer else common
+    return DType.float32 if name == "divide" and common.is_integer else common
+
+
+def _dtype_with_constant(name: str, dtype: DType, constant: float) -> DType:
+    if dtype.is_integer and (name == "divide" or (name in _FRACTIONAL and constant % 1 != 0)):
+        return DType.float32
+    return DType.int32 if dtype is DType.bool_ and name in _FRACTIONAL else dtype
 
 
 def promote(left: DType, right: DType) -> DType:
@@ -118,13 +168,31 @@ def _holds(wide: DType, narrow: DType) -> bool:
     return wide.size > narrow.size
 
 
-def _activation(name: str) -> Operator:
+def _activation(name: str, on_words: Callable[[NkiTensor], NkiTensor] | None = None) -> Operator:
+    """`on_words` is its exact form for 32-bit integers in SBUF."""
+
     def apply(x: NkiTensor, dtype: Any = None) -> NkiTensor:
+        is_word = operands.tensor(x, "x").dtype in integers.WORDS
+        if on_words and is_word and dtype_of(tiles.dtype_or(dtype, x)).is_integer:
+            return tiles.converted(on_words(tiles.copy(x)), dtype)
         isa.activation(result := tile_like(x, dtype), operator, x)
         return result
 
     apply.__qualname__ = name
     return (operator := Operator(name, apply))
+
+
+def _rsqrt(x: NkiTensor, dtype: Any = None) -> NkiTensor:
+    """On GpSimd, which takes a wider range than the Scalar engine does."""
+    isa.tensor_scalar(result := tile_like(x, dtype), tiles.in_sbuf(x), rsqrt)
+    return result
+
+
+def _sign_of_words(x: NkiTensor) -> NkiTensor:
+    is_nonzero = not_equal(x, 0)
+    if x.dtype is DType.uint32:
+        return is_nonzero
+    return subtract(is_nonzero, left_shift(right_shift(x, 31), 1))
 
 
 def _reciprocal(x: NkiTensor, dtype: Any = None) -> NkiTensor:
@@ -149,7 +217,7 @@ add = _binary("add")
 subtract = _binary("subtract")
 multiply = _binary("multiply")
 divide = _binary("divide")
-power = _binary("power")
+power = _binary("power", restrictions.power)
 maximum = _binary("maximum")
 minimum = _binary("minimum")
 abs_max = _binary("abs_max")
@@ -169,7 +237,7 @@ bitwise_xor = _binary("bitwise_xor")
 left_shift = _binary("left_shift")
 right_shift = _binary("right_shift")
 
-abs = _activation("abs")
+abs = _activation("abs", integers.magnitude)
 arctan = _activation("arctan")
 erf = _activation("erf")
 erf_dx = _activation("erf_dx")
@@ -181,15 +249,14 @@ gelu_apprx_tanh = _activation("gelu_apprx_tanh")
 gelu_dx = _activation("gelu_dx")
 log = _activation("log")
 mish = _activation("mish")
-relu = _activation("relu")
-rsqrt = _activation("rsqrt")
+relu = _activation("relu", lambda x: tiles.copy(tiles.copy(x, DType.uint32), x.dtype))
 sigmoid = _activation("sigmoid")
-sign = _activation("sign")
+sign = _activation("sign", _sign_of_words)
 silu = _activation("silu")
 silu_dx = _activation("silu_dx")
 softplus = _activation("softplus")
 sqrt = _activation("sqrt")
-square = _activation("square")
+square = _activation("square", lambda x: multiply(x, x))
 tanh = _activation("tanh")
 
 copy = Operator("copy", tiles.copy)
@@ -197,6 +264,7 @@ invert = Operator("invert", _invert)
 logical_not = Operator("logical_not", _logical_not)
 negative = Operator("negative", _negative)
 reciprocal = Operator("reciprocal", _reciprocal)
+rsqrt = Operator("rsqrt", _rsqrt, restrictions.rsqrt)
 
 average = Operator("average")
 bypass = Operator("bypass")

@@ -3,11 +3,12 @@
 from typing import Any
 
 from neuron_mlir.diagnostics import Error
-from neuron_mlir.nki import isa
+from neuron_mlir.nki import isa, tracing
 from neuron_mlir.nki.isa.compute import as_two_sources
-from neuron_mlir.nki.language import arithmetic, tiles
+from neuron_mlir.nki.language import arithmetic, restrictions, tiles
 from neuron_mlir.nki.memory import MemoryRegion, is_hbm
-from neuron_mlir.nki.operands import tensor
+from neuron_mlir.nki.operands import number, restricted, tensor
+from neuron_mlir.nki.pieces import by_tile
 from neuron_mlir.nki.tensor import NkiTensor
 from neuron_mlir.nki.views import whole_number
 from neuron_mlir.numerics.arrays import dtype_of
@@ -15,6 +16,7 @@ from neuron_mlir.numerics.casts import float_limits
 from neuron_mlir.numerics.dtypes import DType
 
 
+@restricted(restrictions.where)
 def where(condition: NkiTensor, x: Any, y: Any, dtype: Any = None) -> NkiTensor:
     """x where the condition is not zero, else y. Either may be a constant, and all broadcast."""
     sources = [side for side in (x, y) if isinstance(side, NkiTensor)]
@@ -23,11 +25,12 @@ def where(condition: NkiTensor, x: Any, y: Any, dtype: Any = None) -> NkiTensor:
         dtype = arithmetic.promote(sources[0].dtype, sources[-1].dtype) if sources else "float32"
     result = NkiTensor(shape, dtype)
     if isinstance(y, NkiTensor):
-        isa.tensor_copy(result, arithmetic.spread(y, shape))
+        isa.tensor_copy(result, arithmetic.spread(tiles.converted(y, dtype), shape))
     else:
-        isa.memset(result, y)
+        fill = number(y, "y")
+        isa.memset(result, int(fill) if result.dtype.is_integer and fill % 1 == 0 else fill)
     if isinstance(x, NkiTensor):
-        x = arithmetic.spread(x if x.dtype is result.dtype else tiles.copy(x, dtype), shape)
+        x = arithmetic.spread(tiles.converted(x, dtype), shape)
     predicate = arithmetic.spread(arithmetic.not_equal(condition, 0, DType.uint8), shape)
     if isinstance(x, NkiTensor):
         predicate, x = as_two_sources(predicate, x)
@@ -58,9 +61,11 @@ def rand(shape: Any, dtype: Any, buffer: Any = MemoryRegion.sbuf, name: str = ""
     if not (element := dtype_of(dtype)).is_float:
         raise Error(f"nl.rand makes fractions, which {element} cannot hold", "bad-dtype")
     result = NkiTensor(shape, element, buffer, name)
+    if is_hbm(result.buffer):
+        tracing.active().warn_of(restrictions.FILLED_HBM)
     # No more bits than the dtype holds, or the largest would round up to 1.
     bits = 1 + float_limits(DType.float16 if element is DType.tfloat32 else element).nmant
-    for part in tiles.by_tile(result) if is_hbm(result.buffer) else [result]:
+    for part in by_tile(result) if is_hbm(result.buffer) else [result]:
         isa.rng(words := NkiTensor(part.shape, DType.uint32))
         counts = arithmetic.right_shift(words, 32 - bits)
         if is_hbm(result.buffer):
@@ -70,6 +75,7 @@ def rand(shape: Any, dtype: Any, buffer: Any = MemoryRegion.sbuf, name: str = ""
     return result
 
 
+@restricted(restrictions.random_seed)
 def random_seed(seed: NkiTensor | int) -> None:
     """Restart the numbers of `rand` and `dropout` from an integer, or a tile that holds one."""
     isa.set_rng_seed(seed if isinstance(seed, NkiTensor) else tiles.full((1, 1), seed, "uint32"))

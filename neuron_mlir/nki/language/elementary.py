@@ -7,7 +7,7 @@ import numpy as np
 
 from neuron_mlir.diagnostics import Error
 from neuron_mlir.nki import isa, operands
-from neuron_mlir.nki.language import arithmetic, tiles
+from neuron_mlir.nki.language import arithmetic, restrictions, tiles
 from neuron_mlir.nki.language.arithmetic import add, less, minimum, multiply, subtract
 from neuron_mlir.nki.operands import Operator, as_operator, tensor
 from neuron_mlir.nki.tensor import NkiTensor
@@ -95,16 +95,18 @@ def _remainder(name: str, x: Any, y: Any, dtype: Any, *, signed_like_y: bool) ->
     return add(rest, correction, natural if dtype is None else dtype)
 
 
-@as_operator
-def mod(x: Any, y: Any, dtype: Any = None) -> NkiTensor:
+def _mod(x: Any, y: Any, dtype: Any = None) -> NkiTensor:
     """The remainder with the sign of `y`, as Python's `%` gives."""
     return _remainder("mod", x, y, dtype, signed_like_y=True)
 
 
-@as_operator
-def fmod(x: Any, y: Any, dtype: Any = None) -> NkiTensor:
+def _fmod(x: Any, y: Any, dtype: Any = None) -> NkiTensor:
     """The remainder with the sign of `x`."""
     return _remainder("fmod", x, y, dtype, signed_like_y=False)
+
+
+mod = Operator("mod", _mod, restrictions.remainder)
+fmod = Operator("fmod", _fmod, restrictions.remainder)
 
 
 def _sine(x: NkiTensor, phase: float, dtype: Any) -> NkiTensor:

@@ -12,7 +12,7 @@ from neuron_mlir.arch import Memory
 from neuron_mlir.diagnostics import Error
 from neuron_mlir.dialects.neuron import AllocOp, Buffer, ConstantOp, IdentityOp, buffer_type
 from neuron_mlir.nki import isa, operands, tracing
-from neuron_mlir.nki.language import tiles
+from neuron_mlir.nki.language import restrictions, tiles
 from neuron_mlir.nki.memory import MemoryRegion, is_psum
 from neuron_mlir.nki.tensor import NkiTensor
 from neuron_mlir.nki.views import whole_number
@@ -37,6 +37,8 @@ def shared_constant(constant: Any, dtype: Any = None) -> NkiTensor:
     element, trace = dtype_of(array.dtype if dtype is None else dtype), tracing.active()
     if (native := as_dtype(array, element)) is None:
         native = array.astype(numpy_dtype(element))
+    for restriction in restrictions.constant(element, has_dtype=dtype is not None):
+        trace.warn_of(restriction)
     buffer = Buffer(Memory.HBM, element, array.shape)
     trace.add_outside_loops(op := ConstantOp.of(buffer, native.tobytes(), trace.location()))
     return NkiTensor.over(op.result, MemoryRegion.shared_hbm, "")
@@ -75,6 +77,7 @@ def shared_identity_matrix(
     return tile
 
 
+@operands.restricted(restrictions.device_print)
 def device_print(print_prefix: str, tensor: NkiTensor) -> None:
     """Copy the tensor's present values to HBM, from where the host prints them after the run."""
     if not isinstance(print_prefix, str):

@@ -6,9 +6,9 @@ from neuron_mlir.arch import Feature
 from neuron_mlir.diagnostics import Error
 from neuron_mlir.nki import isa, tracing
 from neuron_mlir.nki.isa.compute import as_two_sources
-from neuron_mlir.nki.language import tiles
+from neuron_mlir.nki.language import restrictions, tiles
 from neuron_mlir.nki.memory import MemoryRegion, is_hbm
-from neuron_mlir.nki.operands import tensor
+from neuron_mlir.nki.operands import restricted, tensor
 from neuron_mlir.nki.tensor import NkiTensor
 from neuron_mlir.numerics.arrays import dtype_of
 from neuron_mlir.numerics.dtypes import DType
@@ -32,6 +32,7 @@ def transpose(x: NkiTensor, dtype: Any = None) -> NkiTensor:
     return result if carrier is wanted else tiles.copy(result, wanted)
 
 
+@restricted(restrictions.matmul)
 def matmul(x: NkiTensor, y: NkiTensor, transpose_x: bool = False) -> NkiTensor:
     """`x @ y`, or `x.T @ y` with `transpose_x`, as a float32 tile in PSUM."""
     depth, rows = _matrix(x, "x").shape[:: 1 if transpose_x else -1]
@@ -40,7 +41,8 @@ def matmul(x: NkiTensor, y: NkiTensor, transpose_x: bool = False) -> NkiTensor:
         message = f"{product} is not defined for x of shape {x.shape} and y of shape {y.shape}"
         raise Error(message, "shape-mismatch")
     factors = as_two_sources(tiles.in_sbuf(x if transpose_x else transpose(x)), tiles.in_sbuf(y))
-    isa.nc_matmul(result := NkiTensor((rows, y.shape[1]), DType.float32, "psum"), *factors)
+    result = NkiTensor((rows, y.shape[1]), DType.float32, MemoryRegion.psum)
+    isa.nc_matmul(result, *factors)
     return result
 
 

@@ -1,6 +1,6 @@
 """Loops, slices, and what a kernel can ask about its launch and its chip."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from math import prod
 from typing import Any
@@ -14,16 +14,22 @@ from neuron_mlir.nki.views import whole_number, whole_numbers
 from neuron_mlir.numerics.dtypes import DType
 
 
-def static_range(start: int, stop: int | None = None, step: int = 1) -> range:
-    """A loop that unrolls while tracing, as one over Python's `range` does."""
-    bounds = (0, start) if stop is None else (start, stop)
-    start, stop, step = whole_numbers((*bounds, step), "a range")
-    if step == 0:
-        raise Error("the step of a range cannot be 0", "bad-argument")
-    return range(start, stop, step)
+def _unrolled(name: str) -> Callable[..., range]:
+    def loop(start: int, stop: int | None = None, step: int = 1) -> range:
+        """A loop that unrolls while tracing, as one over Python's `range` does."""
+        bounds = (0, start) if stop is None else (start, stop)
+        start, stop, step = whole_numbers((*bounds, step), "a range")
+        if step == 0:
+            raise Error("the step of a range cannot be 0", "bad-argument")
+        return range(start, stop, step)
+
+    loop.__name__ = loop.__qualname__ = name  # a bad call reports it
+    return loop
 
 
-affine_range = sequential_range = static_range
+static_range = _unrolled("static_range")
+affine_range = _unrolled("affine_range")
+sequential_range = _unrolled("sequential_range")
 
 
 def ds(start: Any, size: int) -> slice | DynamicSlice:

@@ -1,15 +1,17 @@
 """Reductions over the last free axes of a tile, and the normalisations built on them."""
 
+import builtins
 import math
 from typing import Any
 
 from neuron_mlir.diagnostics import Error
 from neuron_mlir.nki import isa
 from neuron_mlir.nki.isa.compute import reduced_axes
-from neuron_mlir.nki.language import arithmetic
-from neuron_mlir.nki.language.tiles import dtype_or
+from neuron_mlir.nki.language import arithmetic, integers
+from neuron_mlir.nki.language.tiles import copy, dtype_or
 from neuron_mlir.nki.operands import Operator, number, tensor
 from neuron_mlir.nki.tensor import NkiTensor
+from neuron_mlir.numerics.arrays import dtype_of
 from neuron_mlir.numerics.dtypes import DType
 
 
@@ -17,8 +19,14 @@ def _reduction(name: str, fold: Operator) -> Operator:
     def apply(x: NkiTensor, axis: Any, dtype: Any = None, keepdims: bool = False) -> NkiTensor:
         axes = reduced_axes(tensor(x, "x").shape, axis)
         shape = [1 if i in axes else n for i, n in enumerate(x.shape) if keepdims or i not in axes]
-        result = NkiTensor(shape + [1] * (2 - len(shape)), dtype_or(dtype, x))
-        isa.tensor_reduce(result, fold, x, axis)
+        shape += [1] * (2 - len(shape))
+        is_count = x.dtype is DType.bool_ and fold is arithmetic.add
+        wanted = dtype_of(DType.int32 if is_count and dtype is None else dtype_or(dtype, x))
+        if {wanted, x.dtype} <= set(integers.WORDS):
+            kept = math.prod(x.shape[1 : builtins.min(axes)])
+            rows = integers.folded(fold.name, copy(x).reshape((len(x), kept, -1)))
+            return copy(rows, wanted).reshape(shape)
+        isa.tensor_reduce(result := NkiTensor(shape, wanted), fold, x, axis)
         return result
 
     apply.__qualname__ = name

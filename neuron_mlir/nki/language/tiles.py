@@ -1,17 +1,16 @@
 """Making tiles, and moving them to and from HBM."""
 
-from math import gcd
 from typing import Any
 
 from neuron_mlir.nki import isa, tracing, views
-from neuron_mlir.nki.memory import MemoryRegion, is_hbm, is_psum
-from neuron_mlir.nki.operands import tensor
+from neuron_mlir.nki.language import integers, restrictions
+from neuron_mlir.nki.memory import MemoryRegion, is_hbm, is_psum, is_sbuf
+from neuron_mlir.nki.operands import restricted, tensor
+from neuron_mlir.nki.pieces import row_length
 from neuron_mlir.nki.tensor import NkiTensor
 from neuron_mlir.nki.views import bad_view, whole_numbers
 from neuron_mlir.numerics.arrays import dtype_of
 from neuron_mlir.numerics.views import Shape
-
-_FILL_ROW = 512  # elements: long enough for DMA to be efficient, short enough to find room
 
 
 def full(
@@ -19,7 +18,8 @@ def full(
 ) -> NkiTensor:
     result = NkiTensor(shape, dtype, buffer, name)
     if is_hbm(result.buffer):
-        row = full((1, gcd(result.size, _FILL_ROW)), fill_value, dtype)
+        tracing.active().warn_of(restrictions.FILLED_HBM)
+        row = full((1, row_length(result)), fill_value, dtype)
         isa.dma_copy(result, _broadcast_view(row, (result.size // row.size, row.size)))
     else:
         isa.memset(result, fill_value)
@@ -59,20 +59,33 @@ def _shape_to_read(x: NkiTensor, role: str) -> Shape:
     return shape
 
 
+@restricted(restrictions.load)
 def load(src: NkiTensor, dtype: Any = None) -> NkiTensor:
     """A new SBUF tile that holds `src`."""
     shape = _shape_to_read(src, "src")
+    if _changes_sign(src, dtype):
+        return copy(load(src), dtype)
     isa.dma_copy(result := NkiTensor(shape + (1,) * (2 - len(shape)), dtype_or(dtype, src)), src)
     return result
 
 
+@restricted(restrictions.store)
 def store(dst: NkiTensor, value: NkiTensor) -> None:
+    if _changes_sign(tensor(value, "value"), tensor(dst, "dst").dtype) and is_sbuf(value.buffer):
+        value = copy(value, dst.dtype)
     isa.dma_copy(dst, value)
 
 
 def copy(x: NkiTensor, dtype: Any = None) -> NkiTensor:
+    if _changes_sign(tensor(x, "x"), dtype):
+        return integers.of_other_sign(copy(x))
     isa.tensor_copy(result := tile_like(x, dtype), x)
     return result
+
+
+def _changes_sign(x: NkiTensor, dtype: Any) -> bool:
+    """Whether it is the one cast between integers that float32 would spoil."""
+    return dtype is not None and {x.dtype, dtype_of(dtype)} == set(integers.WORDS)
 
 
 def converted(x: NkiTensor, dtype: Any) -> NkiTensor:
@@ -84,22 +97,18 @@ def in_sbuf(x: NkiTensor) -> NkiTensor:
     return copy(x) if is_psum(x.buffer) else x
 
 
-def by_tile(x: NkiTensor) -> list[NkiTensor]:
-    """A dense tensor in HBM, in pieces that each fit a tile."""
-    columns, most = gcd(x.size, _FILL_ROW), tracing.target().core.statebuf.num_partitions
-    rows = x.reshape((-1, columns))
-    return [rows[top : min(top + most, len(rows))] for top in range(0, len(rows), most)]
-
-
 def expand_dims(x: NkiTensor, axis: int) -> NkiTensor:
     return tensor(x, "x").expand_dim(axis)
 
 
+@restricted(restrictions.broadcast_to)
 def broadcast_to(x: NkiTensor, shape: Any, dtype: Any = None) -> NkiTensor:
     """`x` with its dimensions of size 1 repeated, in a new tile unless nothing changes."""
     sizes = whole_numbers(shape, "shape")
     if tensor(x, "x").shape == sizes and dtype_of(dtype_or(dtype, x)) is x.dtype:
         return x
+    if _changes_sign(x, dtype):
+        return copy(broadcast_to(x, sizes), dtype)
     result = NkiTensor(sizes, dtype_or(dtype, x))
     if x.shape[:1] == sizes[:1] and not is_hbm(x.buffer):
         isa.tensor_copy(result, _broadcast_view(x, sizes))

@@ -101,7 +101,7 @@ class Body:
                 raise inexpressible(f"{op.name}; it is printed from the nki level only")
 
     def _allocation(self, op: AllocOp, indent: str) -> Iterator[str]:
-        memory, dtype, shape = buffer_of(op.result)
+        memory, dtype, _ = buffer_of(op.result)
         region = memory.value
         if memory is Memory.HBM:
             is_result = any(isinstance(u.operation, ReturnOp | ResultOp) for u in op.result.uses)
@@ -113,6 +113,7 @@ class Body:
             named["address"] = address
         self._prints += [op] * (op.prefix is not None)
         name = self._scope.name(op.result, display_name(op.result) or _HINTS[memory])
+        shape = self._scope.tensor(op.result)[1].shape
         yield from wrapped(f"{name} = nl.ndarray", arguments(shape, **named), indent)
 
     def _instruction(self, op: nki.NkiOp, indent: str) -> Iterator[str]:

@@ -115,6 +115,12 @@ def _activation(op: forms.Activating, arguments: Arguments) -> None:
         arguments.setdefault("reduce_op", _ADD)
 
 
+def _memset(op: nki.MemsetOp, arguments: Arguments) -> None:
+    """The vendor's compiler takes no float for a tile of integers."""
+    if op.ref("dst").dtype.is_integer:
+        arguments["value"] = int(arguments["value"])
+
+
 def _ramp(op: forms.Ramped, arguments: Arguments) -> None:
     pairs = zip(arguments.pop("steps"), arguments.pop("counts"), strict=True)
     arguments["pattern"] = [list(pair) for pair in pairs] or [[0, 1]]
@@ -149,6 +155,7 @@ _PLAIN = Row()
 _ROWS: dict[type[Instruction], Row] = {
     nki.DmaCopyOp: Row(rewrite=_transfer),
     nki.DmaTransposeOp: Row(renamed={"engine": None}, rewrite=_transfer),
+    nki.MemsetOp: Row(rewrite=_memset),
     nki.StreamShuffleOp: Row(rewrite=_shuffle),
     nki.MatmulOp: Row(renamed=_DERIVED),
     nki.MatmulMxOp: Row(renamed=_DERIVED),

@@ -6,6 +6,7 @@ from functools import cached_property
 
 from xdsl.ir import SSAValue
 
+from neuron_mlir.arch import Memory
 from neuron_mlir.diagnostics import Error
 from neuron_mlir.dialects.neuron import Buffer, ConstantOp, GetSharedOp, Instruction, buffer_of
 from neuron_mlir.dialects.neuron.cores import Cores, shared_name
@@ -14,6 +15,7 @@ from neuron_mlir.numerics.arrays import dtype_of
 from neuron_mlir.numerics.casts import numpy_dtype
 from neuron_mlir.passes.nki.python import text
 from neuron_mlir.passes.nki.python.text import INDENT, Code, Names
+from neuron_mlir.portability import NO_CONSTANTS
 
 _DIGITS_PER_LINE = 88
 
@@ -38,6 +40,8 @@ class Scope:
     def name(self, buffer: SSAValue, hint: str) -> Code:
         """Name a buffer that one core makes."""
         made = buffer_of(buffer) if buffer not in self._tensors else self._tensors[buffer][1]
+        if made.memory is not Memory.HBM and len(made.shape) == 1:  # the vendor wants two
+            made = made._replace(shape=(*made.shape, 1))
         self._tensors[buffer] = (name := self.names.fresh(hint)), made
         return name
 
@@ -53,6 +57,8 @@ class Scope:
     def constant(self, buffer: SSAValue) -> Code:
         """Define the array that a constant or an identity starts as."""
         array, carried = self.names.fresh("DATA"), _as_carried(buffer)
+        if isinstance(buffer.owner, ConstantOp) and carried.dtype in NO_CONSTANTS:
+            carried = carried._replace(dtype=carried.dtype.bits)
         self._tensors[buffer] = array, carried
         carrier = numpy_dtype(carried.dtype)
         dtype = f"{'np' if carrier.type.__module__ == 'numpy' else 'ml_dtypes'}.{carrier.name}"
