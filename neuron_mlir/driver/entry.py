@@ -15,17 +15,14 @@ _R = TypeVar("_R")
 def entry_point(function: Callable[_P, _R]) -> Callable[_P, _R]:
     """`torch.compile` leaves the function to Python, and a lack of memory in it is an `Error`."""
 
-    def guarded(*args: _P.args, **kwargs: _P.kwargs) -> _R:
-        try:
-            return function(*args, **kwargs)
+    @functools.wraps(function)
+    def enter(*args: _P.args, **kwargs: _P.kwargs) -> _R:
+        try:  # Dynamo cannot resume in here, so it does not compile this frame for each dtype
+            dynamo = sys.modules.get("torch._dynamo")
+            call: Callable[_P, _R] = dynamo.disable(function) if dynamo else function
+            return call(*args, **kwargs)
         except MemoryError as failure:
             error = out_of_host_memory(failure)
         raise error.at(caller())  # out here, the frames that hold the memory are gone
-
-    @functools.wraps(function)
-    def enter(*args: _P.args, **kwargs: _P.kwargs) -> _R:
-        dynamo = sys.modules.get("torch._dynamo")
-        call: Callable[_P, _R] = dynamo.disable(guarded) if dynamo else guarded
-        return call(*args, **kwargs)
 
     return enter

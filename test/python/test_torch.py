@@ -130,6 +130,15 @@ def test_torch_compile_works_around_a_kernel(way):
         assert torch.equal(result, (value + 1) * 2 * (x + 3) + x)
 
 
+def test_torch_compile_spends_no_recompilations_on_our_code():
+    torch.compiler.reset()
+    with torch._dynamo.config.patch(error_on_recompile=True):
+        first = torch.compile(lambda x: doubled(x) + 1, backend="eager")
+        second = torch.compile(lambda x: doubled[1](a=x) + 2, backend="eager")
+        assert first(torch.ones(2, 2)).sum() == 12
+        assert second(torch.ones(1, 3, dtype=torch.float16)).sum() == 12
+
+
 def test_torch_compile_takes_a_kernel_itself_and_errors_keep_their_line():
     def model(x):
         return doubled(x.long()) + 1
