@@ -1,6 +1,7 @@
 """The `xdsl.universe` entry point, through which `xdsl-opt` finds our dialects, passes and target.
 
 Every xDSL tool loads it at its start, so it only names things: they are imported on first use.
+That is also the one chance to correct how the tool reads floats, before it reads any.
 """
 
 from functools import partial
@@ -10,6 +11,7 @@ from typing import Any
 from xdsl.universe import Universe
 
 from neuron_mlir.dialects import all_dialects
+from neuron_mlir.dialects.upstream.literals import correct_stock_parser
 
 _PASSES = {
     "linalg": "convert-linalg-to-nki",
@@ -28,6 +30,8 @@ def _load(module: str, name: str, suffix: str = "Pass") -> Any:
     found = import_module(f"neuron_mlir.passes.{module}")
     return getattr(found, name.title().replace("-", "") + suffix)
 
+
+correct_stock_parser()
 
 UNIVERSE = Universe(
     all_dialects=all_dialects(),

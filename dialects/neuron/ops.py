@@ -3,7 +3,7 @@
 from typing import Self
 
 import numpy as np
-from xdsl.dialects.builtin import DenseArrayBase, LocationAttr, MemRefType, StringAttr
+from xdsl.dialects.builtin import DenseArrayBase, LocationAttr, MemRefType, StringAttr, UnitAttr
 from xdsl.dialects.func import ReturnOp
 from xdsl.ir import Attribute, SSAValue
 from xdsl.irdl import (
@@ -123,18 +123,25 @@ class IdentityOp(IRDLOperation):
 class ConstantOp(IRDLOperation):
     """A buffer in HBM that starts with these bytes: row-major, little-endian, in hexadecimal.
 
-    %c = neuron.constant "0000803f00000040" : memref<2xf32, "hbm">
+        %c = neuron.constant "0000803f00000040" : memref<2xf32, "hbm">
+        %ones = neuron.constant splat "0000803f" : memref<4096x4096xf32, "hbm">
+
+    A `splat` gives one element, which stands for them all.
     """
 
     name = "neuron.constant"
     value = prop_def(StringAttr)
+    splat = opt_prop_def(UnitAttr)
     result = result_def(MemRefType)
     traits = traits_def(MemoryAllocEffect())
-    assembly_format = "$value attr-dict `:` type($result)"
+    assembly_format = "(`splat` $splat^)? $value attr-dict `:` type($result)"
 
     @classmethod
     def of(cls, buffer: Buffer, contents: bytes, location: LocationAttr | None = None) -> Self:
-        properties, types = {"value": StringAttr(contents.hex())}, [buffer_type(buffer)]
+        size, properties = buffer.dtype.size, dict[str, Attribute]()
+        if len(contents) > size and contents.startswith(memoryview(contents)[size:]):
+            contents, properties["splat"] = contents[:size], UnitAttr()
+        properties["value"], types = StringAttr(contents.hex()), [buffer_type(buffer)]
         return cls.create(result_types=types, properties=properties, location=location)
 
     @property
@@ -148,15 +155,18 @@ class ConstantOp(IRDLOperation):
         buffer = buffer_of(self.result)
         if buffer.memory is not Memory.HBM:
             raise InvalidIR(f"a constant is in HBM, not {buffer.memory.name}", "wrong-memory")
-        if (given := len(self.contents)) != buffer.partition_bytes:
-            raise InvalidIR(f"{self.result.type} holds {buffer.partition_bytes} bytes, not {given}")
+        size = buffer.dtype.size if self.splat else buffer.partition_bytes
+        if (given := len(self.contents)) != size:
+            whole = "an element of " * bool(self.splat) + str(self.result.type)
+            raise InvalidIR(f"{whole} holds {size} bytes, not {given}")
 
 
 def initial_bits(buffer: SSAValue) -> Bits | None:
     """What a buffer holds before the kernel runs, if the program brings that with it."""
     if isinstance(buffer.owner, ConstantOp):
         _, dtype, shape = buffer_of(buffer)
-        return np.frombuffer(buffer.owner.contents, bits_dtype(dtype)).reshape(shape)
+        bits = np.frombuffer(buffer.owner.contents, bits_dtype(dtype))
+        return np.broadcast_to(bits[0], shape) if buffer.owner.splat else bits.reshape(shape)
     if isinstance(buffer.owner, IdentityOp):
         _, dtype, shape = buffer_of(buffer)
         return from_float(np.eye(shape[0], dtype=np.float32), dtype)

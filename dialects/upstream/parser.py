@@ -8,23 +8,26 @@ from typing import Any
 import numpy as np
 from xdsl.dialect_interfaces.op_asm import OpAsmDialectInterface
 from xdsl.dialects.builtin import (
-    AnyFloat,
     ArrayAttr,
     BytesAttr,
     DenseIntOrFPElementsAttr,
     FusedLoc,
     LocationAttr,
     NoneAttr,
+    TensorType,
     i1,
 )
 from xdsl.ir import Operation
-from xdsl.parser import AttrParser, Parser
+from xdsl.parser import Parser
 from xdsl.utils.mlir_lexer import MLIRTokenKind
 
 from neuron_mlir.dialects.neuron.locations import line_location
+from neuron_mlir.dialects.upstream.literals import TensorLiteralElement
 
 _LOCATION_ALIAS = re.compile(r"^[ \t]*(#[\w$.-]+)\s*=\s*(?=loc\()", re.MULTILINE)
 _BLOB = re.compile(r'<"0x((?:[0-9A-Fa-f]{2})*+)">')
+_ONE_ELEMENT = re.compile(r'<\s*(?:[-+.\w]++|\([^)>]*\)|"0x\w{2,32}")\s*>')
+_MOST_REPEATS = 1 << 16  # up to here a splat has all its elements, as xDSL's own passes expect
 _HAS_SYNTAX = re.compile(
     r"linalg\.(?!yield|index)|memref\.(copy|cast|global)$|arith\.(ext|trunc)f$"
     r"|math\.is(nan|inf|finite)$"
@@ -32,27 +35,46 @@ _HAS_SYNTAX = re.compile(
 
 
 class UpstreamParser(Parser):
-    class _TensorLiteralElement(AttrParser._TensorLiteralElement):
-        def to_type(self, parser: AttrParser, type: Any) -> Any:
-            """MLIR prints an infinity as its bits, which xDSL would take for a whole number."""
-            if isinstance(type, AnyFloat) and self.span.text.startswith("0x"):
-                bits = self.to_int(parser).to_bytes(type.compile_time_size, "little")
-                return next(type.iter_unpack(bits))
-            return super().to_type(parser, type)
+    _TensorLiteralElement = TensorLiteralElement
 
     def parse_dense_int_or_fp_elements_attr(self, type: Any) -> DenseIntOrFPElementsAttr:
-        """MLIR packs a long list of booleans eight to a byte."""
         start = self.pos
-        if type is None and (blob := _BLOB.match(self.lexer.input.content, start)):
-            self._resume_from(blob.end())
-            self.parse_punctuation(":", " in dense attribute")
-            found, packed = self._parse_dense_literal_type(), bytes.fromhex(blob[1])
-            if found.element_type == i1 and len(packed) == -(-found.element_count() // 8):
-                bits = np.unpackbits(np.frombuffer(packed, np.uint8), bitorder="little")
-                data = BytesAttr((bits[: found.element_count()] * 0xFF).tobytes())
-                return DenseIntOrFPElementsAttr(found, data)
+        for parse in (self._parse_large_splat, self._parse_packed_booleans):
+            if (elements := parse(type)) is not None:
+                return elements
             self._resume_from(start)
         return super().parse_dense_int_or_fp_elements_attr(type)
+
+    def _parse_large_splat(self, type: Any) -> DenseIntOrFPElementsAttr | None:
+        """It keeps its one element, which xDSL would repeat. It prints as it was written."""
+        if not (literal := _ONE_ELEMENT.match(self.lexer.input.content, self.pos)):
+            return None
+        type = self._parse_type_after(literal, type)
+        if type.element_count() <= _MOST_REPEATS:
+            return None
+        end = self.pos
+        self._resume_from(literal.start())
+        one = super().parse_dense_int_or_fp_elements_attr(TensorType(type.element_type, [1]))
+        self._resume_from(end)
+        return DenseIntOrFPElementsAttr(type, one.data)
+
+    def _parse_packed_booleans(self, type: Any) -> DenseIntOrFPElementsAttr | None:
+        """MLIR packs a long list of booleans eight to a byte."""
+        if not (blob := _BLOB.match(self.lexer.input.content, self.pos)):
+            return None
+        type, packed = self._parse_type_after(blob, type), bytes.fromhex(blob[1])
+        if type.element_type != i1 or len(packed) != -(-type.element_count() // 8):
+            return None
+        bits = np.unpackbits(np.frombuffer(packed, np.uint8), bitorder="little")
+        data = BytesAttr((bits[: type.element_count()] * 0xFF).tobytes())
+        return DenseIntOrFPElementsAttr(type, data)
+
+    def _parse_type_after(self, literal: re.Match[str], known: Any) -> Any:
+        self._resume_from(literal.end())
+        if known is not None:
+            return known
+        self.parse_punctuation(":", " in dense attribute")
+        return self._parse_dense_literal_type()
 
     @cached_property
     def _resource_keys(self) -> dict[tuple[str, str], str]:

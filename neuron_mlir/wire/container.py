@@ -43,7 +43,8 @@ def _constant_member(variable: int) -> str:
 def write_image(image: Image, path: str | PathLike[str]) -> None:
     members = {_MANIFEST: json.dumps(manifest.write_manifest(image)).encode()}
     for variable, constant in image.interface.constants.items():
-        np.save(npy := io.BytesIO(), constant, allow_pickle=False)
+        stored = constant if any(constant.strides) else constant.flat[0]  # a splat's one element
+        np.save(npy := io.BytesIO(), stored, allow_pickle=False)
         members[_constant_member(variable)] = npy.getvalue()
     for number, core in enumerate(image.cores):
         members |= {_stream_member(number, engine): data for engine, data in core.streams.items()}

@@ -6,6 +6,8 @@ Readers raise KeyError, TypeError or ValueError on malformed input; the containe
 from dataclasses import replace
 from typing import Any, TypeVar
 
+import numpy as np
+
 from neuron_mlir.arch import COMMON, DATAPATH_ENGINES, EngineType, Memory, get_target
 from neuron_mlir.diagnostics import SourceLine, Stack
 from neuron_mlir.numerics.casts import Bits
@@ -99,6 +101,10 @@ def _read_interface(manifest: Json, constants: dict[int, Bits]) -> Interface:
     prints = {_of(int, id): _of(str, prefix) for id, prefix in manifest.get("prints", ())}
     named = {*arguments, *constants, *prints}
     _require(variables.keys() >= named, "it names a variable that it lacks")
+    constants = {
+        id: bits if bits.ndim else np.broadcast_to(bits, variables[id].shape)
+        for id, bits in constants.items()
+    }
     for id, constant in constants.items():
         _require(constant.nbytes == variables[id].nbytes, f"constant {id} has the wrong size")
     results = tuple(_read_result(entry, variables) for entry in manifest["results"])

@@ -17,6 +17,7 @@ from xdsl.dialects.builtin import (
     IntegerAttr,
     MemRefType,
     TensorType,
+    UnknownLoc,
 )
 from xdsl.dialects.func import FuncOp, ReturnOp
 from xdsl.ir import Attribute, Operation, SSAValue
@@ -29,8 +30,9 @@ from neuron_mlir.dialects.upstream.linalg import (
     integers_in,
     shape_of,
 )
+from neuron_mlir.dialects.upstream.literals import is_stock_parser_corrected
 from neuron_mlir.limits import Limit
-from neuron_mlir.numerics.casts import bits_dtype, integer_dtype, to_float
+from neuron_mlir.numerics.casts import Bits, bits_dtype, from_float, integer_dtype, to_float
 from neuron_mlir.numerics.dtypes import DType
 from neuron_mlir.numerics.views import Shape, View, reshaped
 from neuron_mlir.passes.linalg import reductions, scalars, structured, terms
@@ -290,7 +292,7 @@ def _dense(op: Operation, value: Attribute) -> Term:
     dtype, _, shape, _ = _static(op.results[0])
     is_wide, data = scalars.is_wide(element_type(op.results[0])), _contents(value)
     stored = np.dtype(np.int64) if is_wide else np.dtype(bits_dtype(dtype))
-    if len(data) != prod(shape) * stored.itemsize:
+    if len(data) not in (stored.itemsize, prod(shape) * stored.itemsize):
         raise InvalidIR(f"this constant has {len(data)} bytes, unlike {op.results[0].type}")
     bits, bound = np.frombuffer(data, stored), 0
     if is_wide:
@@ -299,11 +301,22 @@ def _dense(op: Operation, value: Attribute) -> Term:
         scalars.require_int32(high)
         bits, bound = bits.astype(bits_dtype(dtype)), max(-low, high)
     bits = np.minimum(bits, 1) if dtype is DType.bool_ else bits
+    if dtype.is_float and isinstance(op.location, UnknownLoc) and not is_stock_parser_corrected():
+        _require_well_read(bits, dtype)
     term = terms.whole(Table(shape, bits.tobytes(), dtype=dtype, bound=bound), op.location)
     if (bits != bits[0]).any():
         return term
     first = to_float(bits[:1], dtype) if dtype.is_float else bits[:1].view(integer_dtype(dtype))
     return term.filled(first.item(), dtype)
+
+
+def _require_well_read(bits: Bits, dtype: DType) -> None:
+    """An op without a line may be from xDSL's own parser, which takes an infinity for its bits."""
+    infinities = from_float(np.array([np.inf, -np.inf], np.float32), dtype)
+    misread = from_float(infinities.astype(np.float32), dtype)
+    if dtype.size > 1 and (found := bits[np.isin(bits, misread)]).size:
+        number, fix = to_float(found, dtype)[0], "use read_module, or give the op a location"
+        raise unsupported(f"the constant {number:.0f}, which may be a misread infinity; {fix}")
 
 
 _HANDLERS: dict[str, Callable[[_Reader, Operation], Term | None]] = {

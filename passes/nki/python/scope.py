@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterator
 from functools import cached_property
+from math import prod
 
 from xdsl.ir import SSAValue
 
@@ -66,6 +67,7 @@ class Scope:
             self.constants.append(f"{array} = np.eye({carried.shape[0]}).astype({dtype})")
             return array
         digits, inner = buffer.owner.contents.hex(), 2 * INDENT
+        repeat = f".repeat({prod(carried.shape)})" if buffer.owner.splat else ""
         starts = range(0, len(digits), _DIGITS_PER_LINE)
         self.constants += [
             f"{array} = np.frombuffer(",
@@ -73,7 +75,7 @@ class Scope:
             *(f'{inner}"{digits[start : start + _DIGITS_PER_LINE]}"' for start in starts),
             f"{INDENT}),",
             f"{INDENT}{dtype},",
-            f").reshape({carried.shape})",
+            f"){repeat}.reshape({carried.shape})",
         ]
         return array
 

@@ -29,3 +29,11 @@ func.func @k() {
   %t = neuron.alloc prefix = "tile" : memref<1x1xi8, "sbuf">
   return
 }
+
+// -----
+
+func.func @k() {
+  // CHECK: an element of memref<2xf32, "hbm"> holds 4 bytes, not 8
+  %c = neuron.constant splat "0000803f00000040" : memref<2xf32, "hbm">
+  return
+}

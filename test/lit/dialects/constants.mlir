@@ -8,6 +8,8 @@
 func.func @k() {
   // CHECK-NEXT: %c = neuron.constant "0000803f00000040" : memref<2xf32, "hbm">
   %c = neuron.constant "0000803f00000040" : memref<2xf32, "hbm">
+  // CHECK-NEXT: %ones = neuron.constant splat "0000803f" : memref<4096x4096xf32, "hbm">
+  %ones = neuron.constant splat "0000803f" : memref<4096x4096xf32, "hbm">
   // CHECK-NEXT: %shown = neuron.alloc prefix = "table" : memref<2xf32, "hbm">
   %shown = neuron.alloc prefix = "table" : memref<2xf32, "hbm">
   nki.dma_copy %shown, %c
