@@ -2,8 +2,8 @@
 
 The function is first read as a graph of expressions, in which indexing maps compose. Its outputs
 are then cut into tiles, and each tile is computed on demand from just the tiles that it depends on.
-So a producer fuses into every consumer, and a value reaches HBM only if it is an output, or if no
-affine map can express how it is reshaped or put together.
+So a producer fuses into every consumer, and a value reaches HBM only if it is an output, if no
+affine map can express how it is reshaped or put together, or if it would be computed too often.
 
 A tile is computed once. One that is cheap to make again, as a load is, is forgotten when SBUF gets
 crowded. A sum of products becomes matmuls that accumulate in one PSUM tile, and any other

@@ -2,116 +2,86 @@
 
 import math
 from collections.abc import Callable
-from functools import partial, reduce
-from itertools import product
+from dataclasses import replace
+from functools import partial
 
-import numpy as np
+from xdsl.dialects.utils import FastMathFlag
 
 from neuron_mlir.numerics.activation import Activation
 from neuron_mlir.numerics.alu import AluOp
-from neuron_mlir.numerics.casts import from_float, to_float
-from neuron_mlir.numerics.dtypes import DType
-from neuron_mlir.passes.linalg.terms import Apply, Special, Term, apply
-
-F32, I32, BOOL = DType.float32, DType.int32, DType.bool_
-Operand = Term | float
-
-_WHOLE = 2.0**23  # every float32 of this magnitude or more is a whole number
-_PI_PARTS = (3.140625, 9.675025939941406e-4, 1.509957990978376e-7)  # after Cody and Waite
-
-
-def alu(op: AluOp, left: Operand, right: Operand, dtype: DType = F32, bound: int = 0) -> Term:
-    like = left if isinstance(left, Term) else right
-    assert isinstance(like, Term)
-    kind = like.dtype if dtype.is_integer and like.dtype.is_integer else F32
-    sides = (side if isinstance(side, Term) else like.filled(side, kind) for side in (left, right))
-    return apply(op, dtype, *sides, bound=bound)
-
-
-add, subtract, multiply, maximum, minimum = (
-    partial(alu, op)
-    for op in (AluOp.add, AluOp.subtract, AluOp.multiply, AluOp.maximum, AluOp.minimum)
+from neuron_mlir.numerics.casts import float_limits
+from neuron_mlir.passes.linalg import angles, integers
+from neuron_mlir.passes.linalg.operators import (
+    BOOL,
+    F32,
+    FRACTION_BITS,
+    absolute,
+    activation,
+    add,
+    alu,
+    bit_and,
+    bit_or,
+    bitcast,
+    bits_of,
+    both,
+    cast,
+    copysign,
+    either,
+    equal,
+    exp,
+    greater,
+    is_finite,
+    is_number,
+    is_ordinary,
+    less,
+    maximum,
+    minimum,
+    multiply,
+    negate,
+    power_of_two,
+    select,
+    shift_left,
+    sign_mask,
+    signed_as,
+    subtract,
+    tanh,
+    to_multiple,
+    toward_range,
 )
-equal, less, greater, both, either = (
-    partial(alu, op, dtype=BOOL)
-    for op in (AluOp.equal, AluOp.less, AluOp.greater, AluOp.logical_and, AluOp.logical_or)
-)
+from neuron_mlir.passes.linalg.rounding import divide, multiply_add, times_reciprocal
+from neuron_mlir.passes.linalg.terms import Apply, Term
+
+_WHOLE = 2.0**FRACTION_BITS  # every float32 of this magnitude or more is a whole number
+_RESCALE = 88  # binades that bring any float32 within the Scalar engine's ranges
+
+LOSERS = {AluOp.maximum: -math.inf, AluOp.minimum: math.inf}
+SIGN_OF = {AluOp.maximum: AluOp.bitwise_and, AluOp.minimum: AluOp.bitwise_or}
+"""How the sign of an extreme follows from those of the values, if -0 is less than 0."""
 
 
-def cast(x: Term, dtype: DType) -> Term:
-    """The nearest value of `dtype`."""
-    if x.dtype is dtype:
-        return x
-    if x.constant is not None and dtype.is_float:
-        return x.filled(rounded(x.constant, dtype), dtype)
-    if x.constant is not None and x.dtype.is_integer:
-        return x.filled(x.constant, dtype)
-    return apply(Special.cast, dtype, x, bound=x.node.magnitude if x.dtype.is_integer else 0)
+def with_ordered_zeros(op: AluOp, extreme: Term, signs: Term) -> Term:
+    """The engines may pick either of two zeros. `signs` is the values' bits under `SIGN_OF`."""
+    bits, mask = bits_of(extreme), sign_mask(extreme.dtype)
+    if op is AluOp.maximum:
+        bits = bit_and(bits, bit_or(signs, ~mask))
+    else:
+        bits = bit_or(bits, bit_and(signs, mask))
+    result = bitcast(bits, extreme.dtype)
+    assert isinstance(result.node, Apply)
+    return replace(result, node=replace(result.node, equals=extreme))
 
 
-def rounded(value: float, dtype: DType) -> float:
-    with np.errstate(over="ignore"):
-        return float(to_float(from_float(np.array([value], np.float32), dtype), dtype)[0])
-
-
-def bitcast(x: Term, dtype: DType) -> Term:
-    return x if x.dtype is dtype else apply(Special.bitcast, dtype, x)
-
-
-def select(condition: Term, chosen: Term, otherwise: Operand) -> Term:
-    other = otherwise if isinstance(otherwise, Term) else chosen.filled(otherwise, chosen.dtype)
-    if chosen.dtype is not other.dtype:
-        chosen, other = cast(chosen, F32), cast(other, F32)
-    bound = max(chosen.node.magnitude, other.node.magnitude)
-    return apply(Special.select, chosen.dtype, condition, chosen, other, bound=bound)
-
-
-def activation(function: Activation, x: Term) -> Term:
-    return apply(function, F32, x)
-
-
-exp, log, sqrt, tanh, absolute = (
-    partial(activation, f)
-    for f in (Activation.exp, Activation.log, Activation.sqrt, Activation.tanh, Activation.abs)
-)
-
-
-def reciprocal(x: Term) -> Term:
-    if x.constant is None:
-        return apply(Special.reciprocal, F32, x)
-    with np.errstate(all="ignore"):
-        return x.filled(float(1 / np.float32(x.constant)), F32)
-
-
-def divide(x: Term, y: Term) -> Term:
-    if x.constant == 1:
-        return reciprocal(y)
-    return apply(AluOp.multiply, F32, x, reciprocal(y), divisor=y)
-
-
-def corrected(x: Term) -> Term:
-    """If it is a quotient, with its last bit put right: 41 * (1 / 41) would round down to 0.
-
-    The remainder is found as in Dekker's product, from halves that multiply exactly.
-    """
-    if not isinstance(x.node, Apply) or x.node.divisor is None or x.dtype is not F32:
-        return x
-    rest, inverse, divisor = (
-        t.through(x.index, x.shape) for t in (*x.node.operands, x.node.divisor)
-    )
-    for left, right in product(_halves(x), _halves(divisor)):
-        rest = subtract(rest, multiply(left, right))
-    error = multiply(rest, inverse)
-    return select(greater(absolute(error), 0.0), add(x, error), x)  # an infinity makes it NaN
-
-
-def _halves(x: Term) -> tuple[Term, Term]:
-    high = bitcast(alu(AluOp.bitwise_and, bitcast(x, I32), -(1 << 12), I32), F32)
-    return high, subtract(x, high)
-
-
-def is_number(x: Term) -> Term:
-    return equal(x, x)
+def _extreme(op: AluOp, x: Term, y: Term) -> Term:
+    for known, other in ((x, y), (y, x)):
+        if known.constant == LOSERS[op]:
+            return other
+        if known.constant:
+            return alu(op, x, y)
+        if known.constant == 0 and op is AluOp.maximum and math.copysign(1, known.constant) > 0:
+            return add(maximum(x, y), 0.0)
+    x, y = cast(x, F32), cast(y, F32)
+    signs = alu(SIGN_OF[op], left := bits_of(x), bits_of(y), left.dtype)
+    return with_ordered_zeros(op, alu(op, x, y), signs)
 
 
 def _ignoring_nan(op: AluOp, x: Term, y: Term) -> Term:
@@ -122,94 +92,126 @@ def _ignoring_nan(op: AluOp, x: Term, y: Term) -> Term:
     return alu(op, select(is_number(x), x, y), select(is_number(y), y, x))
 
 
-def copysign(x: Term, sign: Term) -> Term:
-    size = alu(AluOp.bitwise_and, bitcast(cast(x, F32), I32), 0x7FFFFFFF, I32)
-    top = alu(AluOp.bitwise_and, bitcast(cast(sign, F32), I32), -(1 << 31), I32)
-    return bitcast(alu(AluOp.bitwise_or, size, top, I32), F32)
+def _nearest_size(size: Term) -> Term:
+    """Ties go to even."""
+    clamped = minimum(size, _WHOLE)
+    return subtract(size, subtract(clamped, subtract(add(clamped, _WHOLE), _WHOLE)))
 
 
 def _nearest(x: Term) -> Term:
-    """Ties go to even."""
-    clamped = minimum(maximum(x, -_WHOLE), _WHOLE)
-    return subtract(x, subtract(clamped, cast(clamped, I32)))
+    return signed_as(_nearest_size(absolute(x)), x)
 
 
-def floor(x: Term) -> Term:
-    return subtract(near := _nearest(x), greater(near, x))
+def _whole_part(size: Term) -> Term:
+    return subtract(near := _nearest_size(size), greater(near, size))
 
 
 def trunc(x: Term) -> Term:
-    return copysign(floor(absolute(x)), x)
+    return signed_as(_whole_part(absolute(x)), x)
 
 
 def _round(x: Term) -> Term:
     """Ties go away from zero."""
-    below = floor(size := absolute(x))
-    return copysign(add(below, alu(AluOp.greater_equal, subtract(size, below), 0.5)), x)
+    below = _whole_part(size := absolute(x))
+    return signed_as(add(below, alu(AluOp.greater_equal, subtract(size, below), 0.5)), x)
 
 
-def _sine(x: Term, phase: float = 0.0) -> Term:
-    """sin(x + phase * pi). The Scalar engine's holds near 0 only, so half turns come off first."""
-    half_turns = cast(add(multiply(x, 1 / math.pi), phase), I32)
-    multiple = subtract(half_turns, phase)
-    angle = reduce(lambda rest, part: subtract(rest, multiply(multiple, part)), _PI_PARTS, x)
-    flip = add(multiply(alu(AluOp.bitwise_and, half_turns, 1, I32), -2.0), 1.0)
-    return activation(Activation.sin, multiply(angle, flip))
+def _in_range(function: Activation, x: Term) -> tuple[Term, Term | None]:
+    """The function of `x` times a power of two that suits its tables, and that exponent if any."""
+    assert function.accurate_range
+    (low, high), limits = function.accurate_range, float_limits(x.dtype)
+    if low <= float(limits.smallest_subnormal) and float(limits.max) <= high:
+        return activation(function, x), None
+    exponent = toward_range(x, low, high, _RESCALE)
+    return activation(function, multiply(x, power_of_two(exponent))), exponent
 
 
-def _arctan(x: Term) -> Term:
-    """Beyond 1, where the Scalar engine's gives out, it is a right angle less that of 1 / x."""
-    is_large = greater(size := absolute(x), 1.0)
-    angle = activation(Activation.arctan, select(is_large, reciprocal(size), size))
-    return copysign(select(is_large, subtract(math.pi / 2, angle), angle), x)
+def _root(function: Activation, power: float, x: Term) -> Term:
+    root, exponent = _in_range(function, x)
+    return root if exponent is None else multiply(root, power_of_two(multiply(exponent, -power)))
 
 
-def _arctan2(y: Term, x: Term) -> Term:
-    """The angle within the first octant, mirrored into its own."""
-    rise, run = absolute(y), absolute(x)
-    slope = divide(minimum(rise, run), maximum(rise, run))
-    slope = select(equal(rise, run), cast(greater(run, 0.0), F32), slope)  # 0 / 0 and inf / inf
-    angle = activation(Activation.arctan, slope)
-    angle = select(greater(rise, run), subtract(math.pi / 2, angle), angle)
-    is_left = less(bitcast(cast(x, F32), I32), 0)
-    return copysign(select(is_left, subtract(math.pi, angle), angle), y)
+_sqrt = partial(_root, Activation.sqrt, 0.5)
+
+
+def _log(x: Term) -> Term:
+    log, exponent = _in_range(Activation.log, x)
+    return log if exponent is None else subtract(log, multiply(exponent, math.log(2)))
+
+
+def _exact_at_powers(base: float, x: Term) -> Term:
+    """The logarithm. One that should be whole has to be, since `floor` often follows."""
+    whole = to_multiple(rough := multiply(_log(x), 1 / math.log(base)), 1.0)
+    is_close = less(absolute(subtract(rough, whole)), 2.0**-10)  # subnormal powers are inexact
+    return select(both(is_close, equal(_power(x.filled(base, F32), whole), x)), whole, rough)
+
+
+def _cube_root(x: Term) -> Term:
+    """float32 lacks 1 / 3, so a step of Newton's method follows."""
+    root = _power(size := absolute(x), x.filled(1 / 3, F32))
+    excess = subtract(root, times_reciprocal(size, multiply(root, root)))
+    return signed_as(select(is_ordinary(x), subtract(root, multiply(excess, 1 / 3)), size), x)
 
 
 def _other_leg(x: Term) -> Term:
-    return sqrt(multiply(subtract(1.0, x), add(1.0, x)))
+    return _sqrt(multiply(subtract(1.0, x), add(1.0, x)))
 
 
 def _arcsinh(x: Term) -> Term:
     square = multiply(size := absolute(x), size)
-    excess = add(size, divide(square, add(sqrt(add(square, 1.0)), 1.0)))
+    excess = add(size, times_reciprocal(square, add(_sqrt(add(square, 1.0)), 1.0)))
     return copysign(_area(size, excess), x)
 
 
 def _arccosh(x: Term) -> Term:
     above = subtract(x, 1.0)
-    return _area(x, add(above, multiply(sqrt(above), sqrt(add(x, 1.0)))))
+    return _area(x, add(above, multiply(_sqrt(above), _sqrt(add(x, 1.0)))))
 
 
 def _area(x: Term, excess: Term) -> Term:
     """log(1 + excess), which for a large x is log(2 * x), and might overflow on the way."""
-    return select(greater(x, _WHOLE), add(log(x), math.log(2)), _log1p(excess))
+    return select(greater(x, _WHOLE), add(_log(x), math.log(2)), _log1p(excess))
 
 
 def _log1p(x: Term) -> Term:
     """Near 0, the logarithm of the rounded sum, scaled by what the rounding did to x."""
     kept = subtract(total := add(x, 1.0), 1.0)
-    scaled = select(equal(kept, 0.0), x, multiply(plain := log(total), divide(x, kept)))
-    return select(less(absolute(x), 1.0), scaled, plain)
+    scaled = multiply(plain := _log(total), times_reciprocal(x, kept))
+    return select(less(absolute(x), 1.0), select(equal(kept, 0.0), x, scaled), plain)
 
 
 def _expm1(x: Term) -> Term:
-    half = tanh(multiply(x, 0.5))
-    near_zero = divide(multiply(half, 2.0), subtract(1.0, half))
-    return select(less(absolute(x), 1.0), near_zero, subtract(exp(x), 1.0))
+    half, size = tanh(multiply(x, 0.5)), absolute(x)
+    near_zero = times_reciprocal(multiply(half, 2.0), subtract(1.0, half))
+    near_zero = select(less(size, 0.5 / _WHOLE), x, near_zero)
+    return select(less(size, 1.0), near_zero, subtract(exp(x), 1.0))
+
+
+def _hyperbolic(combine: Callable[[Term, Term], Term], rise: Term, fall: Term, x: Term) -> Term:
+    """Half of two exponentials of |x| combined. The larger may overflow before its half does."""
+    root, plain = exp(multiply(absolute(x), 0.5)), multiply(combine(rise, fall), 0.5)
+    return select(is_finite(rise), plain, multiply(multiply(root, 0.5), root))
+
+
+def _sinh(x: Term) -> Term:
+    size = absolute(x)
+    return copysign(_hyperbolic(subtract, _expm1(size), _expm1(negate(size)), x), x)
+
+
+def _cosh(x: Term) -> Term:
+    return _hyperbolic(add, exp(size := absolute(x)), exp(negate(size)), x)
 
 
 def _power(x: Term, y: Term) -> Term:
     return multiply(x, x) if y.constant == 2 else alu(AluOp.power, cast(x, F32), cast(y, F32))
+
+
+def _whole_power(x: Term, count: Term) -> Term:
+    """float32 would make a large odd count even."""
+    if count.node.magnitude <= 2 * _WHOLE:
+        return _power(x, count)
+    sign = bit_and(bits_of(cast(x, F32)), shift_left(count, 31))
+    return bitcast(bit_or(bits_of(_power(absolute(x), integers.to_float(count))), sign), F32)
 
 
 def compare(predicate: str, x: Term, y: Term) -> Term:
@@ -246,46 +248,59 @@ OPS: dict[str, Callable[..., Term]] = {
     "arith.subf": subtract,
     "arith.mulf": multiply,
     "arith.divf": divide,
-    "arith.negf": lambda x: multiply(x, -1.0),
-    "arith.maximumf": maximum,
-    "arith.minimumf": minimum,
+    "arith.negf": negate,
+    "arith.maximumf": partial(_extreme, AluOp.maximum),
+    "arith.minimumf": partial(_extreme, AluOp.minimum),
     "arith.maxnumf": partial(_ignoring_nan, AluOp.maximum),
     "arith.minnumf": partial(_ignoring_nan, AluOp.minimum),
     "math.absf": absolute,
     "math.isnan": lambda x: compare("une", x, x),
     "math.isinf": lambda x: equal(absolute(x), math.inf),
-    "math.isfinite": lambda x: less(absolute(x), math.inf),
+    "math.isfinite": is_finite,
     "math.copysign": copysign,
-    "math.fma": lambda x, y, z: add(multiply(x, y), z),
-    "math.floor": floor,
-    "math.ceil": lambda x: add(near := _nearest(x), less(near, x)),
+    "math.fma": multiply_add,
+    "math.floor": lambda x: subtract(near := _nearest(x), greater(near, x)),
+    "math.ceil": lambda x: copysign(add(near := _nearest(x), less(near, x)), x),
     "math.trunc": trunc,
     "math.round": _round,
     "math.roundeven": _nearest,
-    "math.sqrt": sqrt,
-    "math.cbrt": lambda x: copysign(_power(absolute(x), x.filled(1 / 3, F32)), x),
-    "math.rsqrt": partial(activation, Activation.rsqrt),
+    "math.sqrt": _sqrt,
+    "math.cbrt": _cube_root,
+    "math.rsqrt": partial(_root, Activation.rsqrt, -0.5),
     "math.powf": _power,
-    "math.fpowi": _power,
+    "math.fpowi": _whole_power,
     "math.exp": exp,
     "math.exp2": lambda x: _power(x.filled(2.0, F32), x),
     "math.expm1": _expm1,
-    "math.log": log,
-    "math.log2": lambda x: multiply(log(x), 1 / math.log(2)),
-    "math.log10": lambda x: multiply(log(x), 1 / math.log(10)),
+    "math.log": _log,
+    "math.log2": partial(_exact_at_powers, 2.0),
+    "math.log10": partial(_exact_at_powers, 10.0),
     "math.log1p": _log1p,
     "math.erf": partial(activation, Activation.erf),
-    "math.sin": _sine,
-    "math.cos": partial(_sine, phase=0.5),
-    "math.tan": lambda x: divide(_sine(x), _sine(x, 0.5)),
-    "math.asin": lambda x: _arctan2(x, _other_leg(x)),
-    "math.acos": lambda x: _arctan2(_other_leg(x), x),
-    "math.atan": _arctan,
-    "math.atan2": _arctan2,
+    "math.sin": lambda x: angles.sine_and_cosine(x)[0],
+    "math.cos": lambda x: angles.sine_and_cosine(x)[1],
+    "math.tan": lambda x: times_reciprocal(*angles.sine_and_cosine(x)),
+    "math.asin": lambda x: angles.arctan2(x, _other_leg(x)),
+    "math.acos": lambda x: angles.arctan2(_other_leg(x), x),
+    "math.atan": angles.arctan,
+    "math.atan2": angles.arctan2,
     "math.asinh": _arcsinh,
     "math.acosh": _arccosh,
-    "math.atanh": lambda x: multiply(subtract(_log1p(x), _log1p(multiply(x, -1.0))), 0.5),
+    "math.atanh": lambda x: multiply(subtract(_log1p(x), _log1p(negate(x))), 0.5),
     "math.tanh": tanh,
-    "math.sinh": lambda x: multiply(subtract(_expm1(x), _expm1(multiply(x, -1.0))), 0.5),
-    "math.cosh": lambda x: multiply(add(exp(x), exp(multiply(x, -1.0))), 0.5),
+    "math.sinh": _sinh,
+    "math.cosh": _cosh,
 }
+
+SHORT_FORMS: dict[str, tuple[FastMathFlag, Callable[..., Term]]] = {
+    "arith.divf": (FastMathFlag.ALLOW_RECIP, times_reciprocal),
+    "arith.maximumf": (FastMathFlag.NO_SIGNED_ZEROS, maximum),
+    "arith.minimumf": (FastMathFlag.NO_SIGNED_ZEROS, minimum),
+    "arith.maxnumf": (FastMathFlag.NO_NANS, maximum),
+    "arith.minnumf": (FastMathFlag.NO_NANS, minimum),
+    "math.fma": (FastMathFlag.APPROX_FUNC, lambda x, y, z: add(multiply(x, y), z)),
+    "math.sin": (FastMathFlag.APPROX_FUNC, angles.rough_sine),
+    "math.cos": (FastMathFlag.APPROX_FUNC, partial(angles.rough_sine, phase=0.5)),
+    "math.tan": (FastMathFlag.APPROX_FUNC, angles.rough_tangent),
+}
+"""What an op becomes if it has this `fastmath` flag."""

@@ -1,8 +1,10 @@
 """Appending `nki` ops that work on whole tiles. Each method gives the tile that it has made."""
 
 from collections.abc import Sequence
-from math import prod
+from math import isinf, prod
+from typing import NamedTuple
 
+import numpy as np
 from xdsl.dialects.builtin import LocationAttr, UnknownLoc
 from xdsl.ir import Block, SSAValue
 
@@ -23,8 +25,10 @@ from neuron_mlir.dialects.neuron.instruction import Part
 from neuron_mlir.limits import Limit
 from neuron_mlir.numerics.activation import Activation
 from neuron_mlir.numerics.alu import AluOp
+from neuron_mlir.numerics.casts import bits_dtype, numpy_dtype
 from neuron_mlir.numerics.dtypes import DType
 from neuron_mlir.numerics.views import Shape, View
+from neuron_mlir.passes.linalg.operators import saturates
 from neuron_mlir.passes.linalg.terms import Affine
 
 
@@ -62,6 +66,12 @@ def is_column(tile: Ref) -> bool:
     return not any(stride for count, stride in view_of(tile).dims[1:] if count > 1)
 
 
+class Stage(NamedTuple):
+    op: AluOp
+    operand: Ref | float
+    is_reversed: bool
+
+
 class Builder:
     def __init__(self, block: Block, arch: Arch) -> None:
         self.block, self.arch = block, arch
@@ -93,6 +103,9 @@ class Builder:
         return self.make(nki.TensorCopyOp, dtype or tile.dtype, view_of(tile).shape, src=tile)
 
     def fill(self, value: float, dtype: DType, shape: Shape) -> Ref:
+        if saturates(dtype) and isinf(value):
+            bits = np.array(value, numpy_dtype(dtype)).view(bits_dtype(dtype))
+            return low_bits(self.fill(int(bits), dtype.bits, shape), dtype)
         return self.make(nki.MemsetOp, dtype, shape, value=immediate(value))
 
     def ramp(self, values: Affine, shape: Shape) -> Ref:
@@ -106,9 +119,9 @@ class Builder:
             channel_multiplier=integer(values[1]),
         )
 
-    def activation(self, function: Activation, dtype: DType, x: Ref) -> Ref:
+    def activation(self, function: Activation, dtype: DType, x: Ref, bias: Ref | None) -> Ref:
         op = ActivationAttr.of(function)
-        return self.make(nki.ActivationOp, dtype, view_of(x).shape, data=x, op=op)
+        return self.make(nki.ActivationOp, dtype, view_of(x).shape, data=x, op=op, bias=bias)
 
     def binary(self, op: AluOp, dtype: DType, left: Ref | float, right: Ref | float) -> Ref:
         """A constant or a float32 column on either side goes in as a scalar operand."""
@@ -120,6 +133,18 @@ class Builder:
         assert isinstance(left, Ref) and isinstance(right, Ref)
         shape = view_of(left).shape
         return self.make(nki.TensorTensorOp, dtype, shape, data1=left, data2=right, op=code)
+
+    def staged(self, dtype: DType, data: Ref, first: Stage, second: Stage) -> Ref:
+        """Two operators in one instruction. Only the second may have a whole tile as operand."""
+        parts: dict[str, Part | None] = {"data": data}
+        for number, (op, operand, is_reversed) in enumerate((first, second)):
+            scalar = _scalar(operand, op)
+            parts[f"op{number}"], parts[f"reverse{number}"] = AluOpAttr.of(op), flag(is_reversed)
+            parts[f"operand{number}"] = (
+                operand if scalar is None and isinstance(operand, Ref) else scalar
+            )
+        kind = nki.ScalarTensorTensorOp if scalar is None else nki.TensorScalarOp
+        return self.make(kind, dtype, view_of(data).shape, **parts)
 
     def select(self, condition: Ref, chosen: Ref, otherwise: Ref) -> Ref:
         dst = self.copy(otherwise)

@@ -8,18 +8,22 @@ from functools import partial
 
 from neuron_mlir.numerics.alu import AluOp
 from neuron_mlir.numerics.dtypes import DType
-from neuron_mlir.passes.linalg import floats
-from neuron_mlir.passes.linalg.floats import (
+from neuron_mlir.passes.linalg.operators import (
     BOOL,
     F32,
     I32,
     add,
     alu,
+    bit_xor,
     bitcast,
     cast,
+    multiply,
+    reciprocal,
     select,
+    shift_right,
     subtract,
 )
+from neuron_mlir.passes.linalg.rounding import odd_sum
 from neuron_mlir.passes.linalg.terms import EXACT_IN_FLOAT, Term
 
 _TESTS = {
@@ -61,6 +65,13 @@ def halves(x: Term) -> tuple[Term, Term]:
     return high, alu(AluOp.bitwise_and, x, _LOW_HALF, x.dtype, bound=_LOW_HALF)
 
 
+def to_float(x: Term, dtype: DType = F32) -> Term:
+    """The nearest float, rounded once."""
+    if x.node.magnitude <= EXACT_IN_FLOAT or (x.constant is not None and dtype is F32):
+        return cast(x, dtype)
+    return cast((add if dtype is F32 else odd_sum)(*halves(x)), dtype)
+
+
 def compare(predicate: str, x: Term, y: Term) -> Term:
     """`arith.cmpi`. A rounded difference still has the right sign."""
     if predicate.startswith("u"):
@@ -68,7 +79,7 @@ def compare(predicate: str, x: Term, y: Term) -> Term:
     elif predicate.startswith("s") and x.dtype is BOOL:
         x, y = y, x
     test = _TESTS[predicate[-2:]]
-    if min(x.node.magnitude, y.node.magnitude) < EXACT_IN_FLOAT:
+    if max(x.node.magnitude, y.node.magnitude) <= EXACT_IN_FLOAT:
         return alu(test, x, y, BOOL)
     high, low = (subtract(*pair) for pair in zip(halves(x), halves(y), strict=True))
     return alu(test, add(high, low), 0.0, BOOL)
@@ -93,9 +104,13 @@ def _shift(op: AluOp, x: Term, count: Term) -> Term:
     return alu(op, unsigned(x), unsigned(count), I32)
 
 
+def _is_negative(x: Term) -> Term:
+    return cast(shift_right(x, 31), BOOL)
+
+
 def _shift_signed(x: Term, count: Term) -> Term:
     """NKI has no name for the arithmetic shift, so a negative value is shifted inverted."""
-    sign = signed(alu(AluOp.less, x := signed(x), 0, BOOL))
+    sign = signed(_is_negative(x := signed(x)))
     shifted = _shift(AluOp.right_shift, alu(AluOp.bitwise_xor, x, sign, I32), count)
     return alu(AluOp.bitwise_xor, shifted, sign, I32)
 
@@ -114,7 +129,7 @@ def _negated(x: Term) -> Term:
 
 
 def _absolute(x: Term) -> Term:
-    return _choose("sgt", signed(x), _negated(x))
+    return select(_is_negative(x := signed(x)), _negated(x), x)
 
 
 def _divide_unsigned(x: Term, y: Term) -> tuple[Term, Term]:
@@ -123,9 +138,9 @@ def _divide_unsigned(x: Term, y: Term) -> tuple[Term, Term]:
     Each estimate is too low, and right to 17 bits. After two, the quotient lacks 1 at most.
     """
     rest, divisor, parts = unsigned(x), unsigned(y), []
-    inverse = floats.multiply(floats.reciprocal(cast(as_unsigned(divisor), F32)), _NEARLY_ONE)
+    inverse = multiply(reciprocal(to_float(as_unsigned(divisor))), _NEARLY_ONE)
     for _ in range(2):
-        estimate = floats.multiply(cast(as_unsigned(rest), F32), inverse)
+        estimate = multiply(to_float(as_unsigned(rest)), inverse)
         parts.append(bitcast(cast(subtract(estimate, 0.5), DType.uint32), I32))
         rest = _minus(rest, _times(parts[-1], divisor))
     last = unsigned(compare("uge", rest, divisor))
@@ -140,7 +155,7 @@ def _ceiling_unsigned(x: Term, y: Term) -> Term:
 def _divide_signed(x: Term, y: Term, toward: int = 0) -> Term:
     """The quotient, rounded toward zero or else toward the infinity of that sign."""
     quotient, rest = _divide_unsigned(_absolute(x), _absolute(y))
-    is_negative = floats.less(alu(AluOp.bitwise_xor, signed(x), signed(y), I32), 0)
+    is_negative = _is_negative(bit_xor(signed(x), signed(y)))
     outward = _plus(quotient, _is_not_zero(rest))
     negative = _negated(outward if toward < 0 else quotient)
     return select(is_negative, negative, outward if toward > 0 else quotient)
@@ -152,7 +167,7 @@ def _zero_extended(x: Term) -> Term:
 
 
 def _is_not_zero(x: Term) -> Term:
-    return unsigned(alu(AluOp.not_equal, x, 0, BOOL))
+    return unsigned(compare("ne", x, x.filled(0, x.dtype)))
 
 
 OPS: dict[str, Callable[..., Term]] = {

@@ -1,13 +1,41 @@
 """Folds, by the op that a reduction's body combines with."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 
+from xdsl.dialects.utils import FastMathFlag
+
+from neuron_mlir.numerics.activation import Activation
 from neuron_mlir.numerics.alu import AluOp
 from neuron_mlir.numerics.dtypes import DType
 from neuron_mlir.passes.linalg import floats, integers
-from neuron_mlir.passes.linalg.floats import BOOL, F32, I32, cast, select
-from neuron_mlir.passes.linalg.terms import EXACT_IN_FLOAT, Apply, Special, Term, reduce
+from neuron_mlir.passes.linalg.floats import LOSERS
+from neuron_mlir.passes.linalg.operators import (
+    BOOL,
+    F32,
+    I32,
+    bit_or,
+    bitcast,
+    bits_of,
+    cast,
+    equal,
+    exp,
+    is_number,
+    select,
+    sign_bit,
+    subtract,
+)
+from neuron_mlir.passes.linalg.rounding import times_reciprocal
+from neuron_mlir.passes.linalg.terms import (
+    EXACT_IN_FLOAT,
+    Apply,
+    Function,
+    Reduce,
+    Special,
+    Term,
+    along,
+    reduce,
+)
 
 COMBINERS: dict[str, tuple[AluOp, float | None]] = {
     "arith.addf": (AluOp.add, 0),
@@ -38,27 +66,43 @@ _LOGICAL = {
 _SHORTEST_GROUP = 128  # products that must add up exactly for the Tensor engine to be of use
 
 
-def fold(combiner: str, x: Term, axes: Sequence[int], initial: Term) -> Term:
+def fold(
+    combiner: str, x: Term, axes: Sequence[int], initial: Term, flags: Collection[FastMathFlag]
+) -> Term:
     """The elements along `axes`, combined with each other but not yet with `initial`."""
     op = COMBINERS[combiner][0]
-    if combiner.endswith("numf"):
-        is_number = floats.is_number(x)
-        folded = reduce(op, x.dtype, select(is_number, x, _LOSERS[op]), axes)
-        if initial.constant is not None and not math.isnan(initial.constant):
-            return folded
-        return select(reduce(AluOp.maximum, BOOL, is_number, axes), folded, math.nan)
     if x.dtype.is_float:
-        return cast(reduce(op, F32, x, axes, _factors(x) if op is AluOp.add else ()), x.dtype)
+        return cast(_fold_floats(combiner, x, axes, initial, flags), x.dtype)
     if op.is_bitvec:
         return reduce(_LOGICAL[op] if x.dtype is BOOL else op, x.dtype, x, axes)
     wide = integers.as_unsigned(x) if combiner.endswith("ui") else integers.signed(x)
-    if op in _LOSERS:
+    if op in LOSERS:
         return integers.wrapped(_extreme(op, wide, axes), x.dtype)
     factors = _factors(wide) if op is AluOp.add else ()
     return integers.wrapped(reduce(op, I32, wide, axes, factors), x.dtype)
 
 
-_LOSERS = {AluOp.maximum: -math.inf, AluOp.minimum: math.inf}
+def _fold_floats(
+    combiner: str, x: Term, axes: Sequence[int], initial: Term, flags: Collection[FastMathFlag]
+) -> Term:
+    op, start = COMBINERS[combiner][0], initial.constant
+    if combiner.endswith("numf") and FastMathFlag.NO_NANS not in flags:
+        folded = reduce(op, F32, select(counts := is_number(x), cast(x, F32), LOSERS[op]), axes)
+        if start is not None and not math.isnan(start):
+            return folded
+        return select(reduce(AluOp.maximum, BOOL, counts, axes), folded, math.nan)
+    factors = _factors(x) if op is AluOp.add else []
+    folded = reduce(op, F32, x, axes, factors)
+    if FastMathFlag.NO_SIGNED_ZEROS in flags or combiner.endswith(("numf", "mulf")):
+        return folded
+    bits = bits_of(cast(x, F32))
+    if op in LOSERS:
+        return floats.with_ordered_zeros(op, folded, reduce(floats.SIGN_OF[op], I32, bits, axes))
+    if factors or not (start is None or (start == 0 and math.copysign(1, start) < 0)):
+        return folded
+    # The engine's sum starts from 0, and so is never -0.
+    sign = sign_bit(reduce(AluOp.bitwise_and, I32, bits, axes))
+    return bitcast(bit_or(bits_of(folded), sign), F32)
 
 
 def _extreme(op: AluOp, x: Term, axes: Sequence[int]) -> Term:
@@ -67,8 +111,8 @@ def _extreme(op: AluOp, x: Term, axes: Sequence[int]) -> Term:
         return reduce(op, x.dtype, x, axes)
     high, low = integers.halves(x)
     best = reduce(op, F32, high, axes)
-    rest = reduce(op, F32, select(floats.equal(high, best), cast(low, F32), _LOSERS[op]), axes)
-    return floats.alu(AluOp.bitwise_or, cast(best, x.dtype), cast(rest, x.dtype), x.dtype)
+    rest = reduce(op, F32, select(equal(high, best), cast(low, F32), LOSERS[op]), axes)
+    return bit_or(cast(best, x.dtype), cast(rest, x.dtype))
 
 
 def _factors(x: Term) -> list[Term]:
@@ -97,6 +141,43 @@ def _unwidened(x: Term) -> Term:
 
 
 def softmax(x: Term, axis: int) -> Term:
-    weights = floats.exp(floats.subtract(x, reduce(AluOp.maximum, F32, x, [axis])))
-    scale = floats.reciprocal(reduce(AluOp.add, F32, weights, [axis]))
-    return floats.alu(AluOp.multiply, weights, scale, x.dtype)
+    weights = exp(subtract(x, reduce(AluOp.maximum, F32, x, [axis])))
+    return cast(times_reciprocal(weights, reduce(AluOp.add, F32, weights, [axis])), x.dtype)
+
+
+def is_softmax(weight: Term, total: Term) -> bool:
+    """Whether their quotient is exp(x - max(x)) over the sum of those, as front ends spell it.
+
+    The sum then lies between 1 and the count, so its reciprocal is safe. What the product loses is
+    no more than the last bit of the exponential, which MLIR leaves open.
+    """
+    if not isinstance(summed := _unrounded(total).node, Reduce) or summed.function is not AluOp.add:
+        return False
+    if (weights := summed.operands[0]).node is not weight.node:
+        return False
+    shifted = _operands_if(Activation.exp, weights)
+    if not (sides := shifted and _operands_if(AluOp.subtract, shifted[0])):
+        return False
+    x, peak = sides[0], _unrounded(sides[1])
+    if not isinstance(found := peak.node, Reduce) or found.function is not AluOp.maximum:
+        return False
+    if [found.sizes[axis] for axis in found.axes] != [x.shape[axis] for axis in summed.axes]:
+        return False
+    walks = {a: along(b, len(x.shape)) for a, b in zip(found.axes, summed.axes, strict=True)}
+    index = tuple(walks.get(axis, row) for axis, row in enumerate(peak.index))
+    searched = found.operands[0].through(index, x.shape)
+    return searched.at(x.location) == x and peak.axes.isdisjoint(summed.axes)
+
+
+def _operands_if(function: Function, x: Term) -> list[Term]:
+    if not isinstance(x.node, Apply) or x.node.function is not function:
+        return []
+    return [operand.through(x.index, x.shape) for operand in x.node.operands]
+
+
+def _unrounded(x: Term) -> Term:
+    """The fold that `x` is, before it got its dtype and the sign of its zero."""
+    (x,) = _operands_if(Special.cast, x) or [x]
+    if isinstance(x.node, Apply) and x.node.equals:
+        return x.node.equals.through(x.index, x.shape)
+    return x

@@ -1,10 +1,11 @@
 """An op of `arith` or `math` as a term, whether it stands in a body or works on whole tensors."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import replace
 
 from xdsl.dialects import arith
 from xdsl.dialects.builtin import FloatAttr, IndexType, IntegerAttr, f64, i64
+from xdsl.dialects.utils import FastMathFlag
 from xdsl.ir import Attribute, Operation
 
 from neuron_mlir.diagnostics import Error
@@ -12,8 +13,9 @@ from neuron_mlir.dialects.neuron.buffers import element_dtype
 from neuron_mlir.dialects.neuron.kernels import name_of
 from neuron_mlir.dialects.upstream.linalg import element_type
 from neuron_mlir.numerics.dtypes import DType, Kind
-from neuron_mlir.passes.linalg import floats, integers
-from neuron_mlir.passes.linalg.floats import BOOL, F32, I32, cast
+from neuron_mlir.passes.linalg import floats, integers, reductions
+from neuron_mlir.passes.linalg.operators import BOOL, F32, I32, bitcast, cast, saturates, select
+from neuron_mlir.passes.linalg.rounding import times_reciprocal
 from neuron_mlir.passes.linalg.terms import Apply, Constant, Special, Term
 
 _WIDE = (IndexType(), i64)
@@ -21,8 +23,7 @@ _WIDE = (IndexType(), i64)
 _KEEPS_NARROW = ("index_cast", "extsi", "select", "maxsi", "minsi", "andi", "ori", "xori")
 _MAY_OVERFLOW = ("addi", "subi", "muli", "extui")
 _TAKES_WIDE = (*_KEEPS_NARROW, *_MAY_OVERFLOW, "cmpi", "trunci", "sitofp", "fpowi")
-_STEPS = ("floor", "ceil", "trunc", "round", "roundeven", "fptosi", "fptoui")
-"""These make a whole unit of an error in the last bit."""
+_MOVES = ("select", "bitcast")
 _INT32 = 1 << 31
 
 
@@ -79,11 +80,11 @@ def evaluate(op: Operation, operands: Sequence[Term]) -> Term:
     ):
         raise unsupported(f"{name} on 64-bit integers")
     dtype = held_as(type)
+    if kind not in _MOVES and DType.float8_e8m0fnu in (dtype, *(x.dtype for x in operands)):
+        raise unsupported(f"{name} on f8E8M0FNU, which the engines take for a byte")
     operands = [operand.at(op.location) for operand in operands]
-    if kind in _STEPS:
-        operands = [floats.corrected(operand) for operand in operands]
     if name in floats.OPS:
-        return _rounded(floats.OPS[name](*operands), dtype, operands)
+        return _rounded(_float_form(op, operands)(*operands), dtype, operands)
     if name in integers.OPS:
         result = integers.OPS[name](*operands)
         require_narrow(op, result)
@@ -94,10 +95,24 @@ def evaluate(op: Operation, operands: Sequence[Term]) -> Term:
         predicate = arith.CMPI_COMPARISON_OPERATIONS[op.predicate.value.data]
         return integers.compare(predicate, *operands)
     if kind == "select":
-        return floats.select(*operands)
+        return select(*operands)
     if set(op.properties) - {"fastmath"} and op.properties.get("roundingmode") != _NEAREST:
         raise unsupported(f"{name} with a rounding mode")
     return _converted(kind, operands[0], dtype)
+
+
+def fastmath(op: Operation) -> Collection[FastMathFlag]:
+    flags = op.properties.get("fastmath")
+    return flags.data if isinstance(flags, arith.FastMathFlagsAttr) else ()
+
+
+def _float_form(op: Operation, operands: Sequence[Term]) -> Callable[..., Term]:
+    name = name_of(op)
+    if name in floats.SHORT_FORMS and floats.SHORT_FORMS[name][0] in fastmath(op):
+        return floats.SHORT_FORMS[name][1]
+    if name == "arith.divf" and reductions.is_softmax(*operands):
+        return times_reciprocal
+    return floats.OPS[name]
 
 
 _NEAREST = IntegerAttr(0, 32)
@@ -111,20 +126,20 @@ _SUPPORTED = {
 
 def _converted(kind: str, x: Term, dtype: DType) -> Term:
     if kind == "bitcast":
-        return floats.bitcast(x, dtype)
+        return bitcast(x, dtype)
     if kind == "fptosi":
         return integers.wrapped(cast(floats.trunc(x), I32), dtype)
     if kind == "fptoui":
-        return integers.wrapped(floats.bitcast(cast(floats.trunc(x), DType.uint32), I32), dtype)
-    if kind == "sitofp" and x.dtype is BOOL:
-        x = integers.signed(x)
-    return cast(integers.as_unsigned(x) if kind == "uitofp" else x, dtype)
+        return integers.wrapped(bitcast(cast(floats.trunc(x), DType.uint32), I32), dtype)
+    if kind == "sitofp":
+        return integers.to_float(integers.signed(x) if x.dtype is BOOL else x, dtype)
+    return integers.to_float(integers.as_unsigned(x), dtype) if kind == "uitofp" else cast(x, dtype)
 
 
 def _rounded(result: Term, dtype: DType, operands: Sequence[Term]) -> Term:
     """The last instruction of an op can round as it writes."""
     node = result.node
-    is_new = all(node is not operand.node for operand in operands)
-    if is_new and isinstance(node, Apply) and not isinstance(node.function, Special):
+    may_round = not saturates(dtype) and all(node is not operand.node for operand in operands)
+    if may_round and isinstance(node, Apply) and not isinstance(node.function, Special):
         return replace(result, node=replace(node, dtype=dtype))
     return cast(result, dtype)

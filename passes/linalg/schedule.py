@@ -1,9 +1,10 @@
 """Writing a function's outputs tile by tile, and remembering the tiles that are made on the way."""
 
 from collections import OrderedDict
-from collections.abc import Collection, Generator
+from collections.abc import Collection, Generator, Sequence
+from dataclasses import dataclass
 from math import prod
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 from xdsl.dialects.builtin import LocationAttr
@@ -16,6 +17,7 @@ from neuron_mlir.numerics.views import Shape, View
 from neuron_mlir.passes.linalg import terms, tiles
 from neuron_mlir.passes.linalg.dataflow import Outputs
 from neuron_mlir.passes.linalg.instructions import Builder, seen_as, stretched, view_of
+from neuron_mlir.passes.linalg.reuse import Reuse
 from neuron_mlir.passes.linalg.terms import (
     Argument,
     Computed,
@@ -44,10 +46,16 @@ class Overwritten(Exception):
         self.argument = argument
 
 
-class _Frame(NamedTuple):
+@dataclass
+class _Frame:
     steps: Steps
     location: LocationAttr
     key: Demand | None = None
+    shape: Shape = ()
+    dims: Sequence[int] = ()
+    """The shape that was asked for, and which of its dimensions the tile has."""
+    is_rearranged: bool = False
+    """Whether the tile is put together from others of the same node."""
 
 
 class Schedule:
@@ -58,6 +66,7 @@ class Schedule:
         )
         self._written: dict[Source, np.ndarray[Any, Any]] = {}
         """For each argument that is being updated, which elements are new."""
+        self._reuse = Reuse([*outputs.results, *outputs.updates.values()])
         self._kept: dict[Demand, Ref] = {}
         self._recent: OrderedDict[Demand, Ref] = OrderedDict()
         self._room = builder.arch.core.statebuf.usable_size // _CHEAP_SHARE
@@ -84,26 +93,30 @@ class Schedule:
 
     def _run(self, steps: Steps, location: LocationAttr) -> None:
         stack = [_Frame(steps, location)]
-        asked: list[tuple[Shape, list[int]]] = []
         tile: Any = None
         while stack:
             self._b.location = (frame := stack[-1]).location
             try:
-                node, window = frame.steps.send(tile)
+                asked = frame.steps.send(tile)
             except StopIteration as done:
                 stack.pop()
                 if frame.key is not None:
                     self._remember(frame.key, done.value)
-                    tile = stretched(done.value, *asked.pop())
+                    if not frame.is_rearranged:
+                        self._reuse.spend(*frame.key)
+                    tile = stretched(done.value, frame.shape, frame.dims)
                 continue
-            dims = [0, *sorted(moved_by(window.index) - {0})]
-            key = Demand(node, window.keeping(dims if dims[1:] else [0, None]))
+            reader = frame.key.node if frame.key else None
+            frame.is_rearranged |= asked.node is reader
+            key, dims = _without_repeats(asked)
+            if self._recall(key) is None and (copy := self._reuse.copy_for(key.node, reader)):
+                key, dims = _without_repeats(tiles.demand(copy, asked.window))
             if (tile := self._recall(key)) is not None:
-                tile = stretched(tile, window.shape, dims)
+                tile = stretched(tile, asked.window.shape, dims)
                 continue
+            node = key.node
             location = node.operands[0].location if isinstance(node, Computed) else frame.location
-            stack.append(_Frame(self._rule(*key), location, key))
-            asked.append((window.shape, dims))
+            stack.append(_Frame(self._rule(*key), location, key, asked.window.shape, dims))
 
     def _recall(self, key: Demand) -> Ref | None:
         if key in self._recent:
@@ -122,7 +135,7 @@ class Schedule:
 
     def _rule(self, node: terms.Node, window: Window) -> Rule:
         if isinstance(node, Computed):
-            return (yield from tiles.computed(self._b, node, window))
+            return (yield from tiles.computed(self._b, node, window, self._reuse.uses))
         if isinstance(node, Constant):
             value = node.value if node.dtype.is_integer else float(node.value)
             return self._b.fill(value, node.dtype, window.shape)
@@ -180,6 +193,11 @@ class Schedule:
             self._b.emit(nki.DmaCopyOp, dst=seen_as(home, place), src=tile)
             if argument is not None:
                 _elements(self._written[argument], place)[...] = True
+
+
+def _without_repeats(asked: Demand) -> tuple[Demand, list[int]]:
+    dims = [0, *sorted(moved_by(asked.window.index) - {0})]
+    return Demand(asked.node, asked.window.keeping(dims if dims[1:] else [0, None])), dims
 
 
 def _view(node: terms.Node, window: Window) -> View:

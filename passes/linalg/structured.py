@@ -151,7 +151,7 @@ class _Body:
             self.term(v).at(combiner.location) for v in combiner.operands if v is not held
         )
         initial = self.term(self._block.args[number])
-        total = reductions.fold(name, element, axes, initial)
+        total = reductions.fold(name, element, axes, initial, scalars.fastmath(combiner))
         scalars.require_narrow(combiner, total)
         if initial.constant is not None and initial.constant == reductions.COMBINERS[name][1]:
             return total

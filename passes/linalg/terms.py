@@ -125,8 +125,8 @@ class Computed(Node):
 @dataclass(frozen=True, eq=False)
 class Apply(Computed):
     function: Function
-    divisor: "Term | None" = None
-    """Of a product with a reciprocal, which may be off in its last bit."""
+    equals: "Term | None" = None
+    """A simpler term of the same value, except perhaps for the sign of a zero."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -206,13 +206,10 @@ def whole(source: Source, location: LocationAttr, view: View | None = None) -> T
     return Term(source, ((view.offset, *strides),), view.shape, location)
 
 
-def apply(
-    function: Function, dtype: DType, *operands: Term, bound: int = 0, divisor: Term | None = None
-) -> Term:
+def apply(function: Function, dtype: DType, *operands: Term, bound: int = 0) -> Term:
     rows = max((operand.rows for operand in operands), key=lambda rows: rows.weight)
     cost = min(1 + sum(operand.node.cost for operand in operands), _CHEAP + 1)
-    node = Apply(operands, function, divisor, dtype=dtype, bound=bound, rows=rows, cost=cost)
-    return _own(node, frozenset().union(*(operand.axes for operand in operands)))
+    return own(Apply(operands, function, dtype=dtype, bound=bound, rows=rows, cost=cost))
 
 
 def reduce(
@@ -220,11 +217,11 @@ def reduce(
 ) -> Term:
     """A fold wants what it keeps across the partitions, and a product its left factor's rows."""
     kept = operand.axes - set(axes)
-    own = [
+    alone = [
         kept & (one.axes - other.axes) for one, other in zip(factors, factors[::-1], strict=True)
     ]
-    if any(own) and _fills_matmuls(operand, own, axes):
-        rows = Rows(1, own[0] or own[1])
+    if any(alone) and _fills_matmuls(operand, alone, axes):
+        rows = Rows(1, alone[0] or alone[1])
     else:
         rows, factors = Rows(2, kept & operand.rows.axes or kept), ()
     bound = 0
@@ -232,21 +229,26 @@ def reduce(
         count = prod(operand.shape[axis] for axis in axes) if function is AluOp.add else 1
         bound = operand.node.magnitude * count
     settings = function, tuple(axes), tuple(factors)
-    node = Reduce((operand,), *settings, dtype=dtype, bound=bound, rows=rows, cost=_CHEAP + 1)
-    return _own(node, kept)
+    return own(Reduce((operand,), *settings, dtype=dtype, bound=bound, rows=rows, cost=_CHEAP + 1))
 
 
-def _fills_matmuls(product: Term, own: Sequence[frozenset[int]], axes: Sequence[int]) -> bool:
+def _fills_matmuls(product: Term, alone: Sequence[frozenset[int]], axes: Sequence[int]) -> bool:
     """A matmul walks one axis of each kind. The Vector engine is better at very many tiny ones."""
-    work = prod(max((product.shape[axis] for axis in kind), default=1) for kind in (*own, axes))
+    work = prod(max((product.shape[axis] for axis in kind), default=1) for kind in (*alone, axes))
     count = prod(product.shape[axis] for axis in {*product.axes, *axes}) // work
     return work >= _SMALL_MATMUL or count <= _FEW_MATMULS
 
 
-def _own(node: Computed, axes: frozenset[int]) -> Term:
-    rank = len(node.sizes)
+def own(node: Computed) -> Term:
+    """The node in its own loops."""
+    rank, axes = len(node.sizes), moved_by(row for each in node.operands for row in each.index)
+    axes -= set(node.axes if isinstance(node, Reduce) else ())
     index = tuple(along(axis if axis in axes else None, rank) for axis in range(rank))
     return Term(node, index, node.sizes, node.operands[0].location)
+
+
+def shares_loops(term: Term) -> bool:
+    return isinstance(term.node, Computed) and term == own(term.node).at(term.location)
 
 
 def viewed(term: Term, view: View) -> Term:

@@ -3,8 +3,8 @@
 Each rule is a generator that yields the tiles it needs, so that a graph may be of any depth.
 """
 
-from collections.abc import Generator, Sequence
-from itertools import chain
+from collections.abc import Generator, Mapping, Sequence
+from itertools import chain, permutations
 from math import prod
 from typing import NamedTuple
 
@@ -15,16 +15,18 @@ from neuron_mlir.dialects.neuron.attributes import boolean
 from neuron_mlir.numerics.activation import Activation
 from neuron_mlir.numerics.alu import AluOp
 from neuron_mlir.numerics.dtypes import DType
-from neuron_mlir.passes.linalg.instructions import Builder, low_bits, part, stretched
+from neuron_mlir.passes.linalg.instructions import Builder, Stage, low_bits, part, stretched
 from neuron_mlir.passes.linalg.terms import (
     EXACT_IN_FLOAT,
     Apply,
     Computed,
+    Constant,
     Node,
     Reduce,
     Special,
     Term,
     moved_by,
+    shares_loops,
 )
 from neuron_mlir.passes.linalg.windows import (
     MAX_FREE,
@@ -37,6 +39,9 @@ from neuron_mlir.passes.linalg.windows import (
 )
 
 _FOLD_ROOM = 4 * WIDTH  # elements in a partition of the operand of a fold
+_NO_BIAS = Constant(-0.0, dtype=DType.float32)
+"""The Scalar engine always adds a bias, and the default of 0 would turn -0 into 0."""
+_KEEPS_SIGN_OF_ZERO = {Activation[name] for name in ("sqrt", "rsqrt", "sin", "tanh", "erf")}
 
 
 class Demand(NamedTuple):
@@ -51,7 +56,7 @@ def demand(term: Term, window: Window) -> Demand:
     return Demand(term.node, window.of(term.index))
 
 
-def computed(b: Builder, node: Computed, window: Window) -> Rule:
+def computed(b: Builder, node: Computed, window: Window, uses: Mapping[Node, int]) -> Rule:
     """A value that wants other rows than the window's is made its own way, and then transposed."""
     wanted = window.dims_moving(node.rows.axes)
     if wanted and 0 not in wanted:
@@ -59,7 +64,8 @@ def computed(b: Builder, node: Computed, window: Window) -> Rule:
             return transposed(b, node, window)
         return _in_parts(b, node, window, 2 if min(wanted) == 1 else 1, 1)
     if isinstance(node, Apply):
-        return _applied(b, node, window)
+        first = _first_stage(node, window, uses)
+        return _in_two_stages(b, node, first, window) if first else _applied(b, node, window)
     assert isinstance(node, Reduce)
     if not moved_by(window.index):
         return _total(b, node, window)
@@ -109,13 +115,56 @@ def _is_beyond_float(node: Apply | Reduce) -> bool:
     return is_arithmetic and node.dtype is DType.int32 and node.magnitude > EXACT_IN_FLOAT
 
 
+def _is_immediate(node: Apply, operand: Term) -> bool:
+    """The constant of a shift can only be its count."""
+    is_shift = node.function in (AluOp.left_shift, AluOp.right_shift)
+    return operand.constant is not None and (not is_shift or operand is node.operands[1])
+
+
+def _is_scalar(node: Apply, operand: Term, window: Window) -> bool:
+    is_column = operand.dtype is DType.float32 and window.dims_moving(operand.axes) <= {0}
+    return is_column or _is_immediate(node, operand)
+
+
+def _first_stage(node: Apply, window: Window, uses: Mapping[Node, int]) -> Term | None:
+    """An operand that nobody else needs, and that the node's instruction can compute on its way."""
+    for operand, other in permutations(node.operands, 2):
+        inner, second = operand.node, node.function
+        if not (isinstance(inner, Apply) and uses[inner] == 1 and shares_loops(operand)):
+            continue
+        if not (isinstance(first := inner.function, AluOp) and isinstance(second, AluOp)):
+            continue
+        if second.is_bitvec:
+            fits = first.is_bitvec and _is_immediate(node, other)
+        else:
+            fits = inner.dtype is DType.float32 and AluOp.power not in (first, second)
+        scalars = sum(_is_scalar(inner, side, window) for side in inner.operands)
+        if fits and scalars == 1 and inner.rows == node.rows:
+            return operand
+    return None
+
+
+def _in_two_stages(b: Builder, node: Apply, first: Term, window: Window) -> Rule:
+    inner = first.node
+    assert isinstance(inner, Apply)
+    scalar, data = sorted(inner.operands, key=lambda side: not _is_scalar(inner, side, window))
+    tile, stages = (yield demand(data, window)), []
+    for step, side in ((inner, scalar), (node, node.operands[node.operands[0] is first])):
+        assert isinstance(step.function, AluOp)
+        value: Ref | float = (
+            side.constant if side.constant is not None else (yield demand(side, window))
+        )
+        stages.append(Stage(step.function, value, side is step.operands[0]))
+    return b.staged(node.dtype, tile, *stages)
+
+
 def _applied(b: Builder, node: Apply, window: Window) -> Rule:
     function, dtype = node.function, node.dtype
     if isinstance(function, AluOp):
         may_be_inline = function is not AluOp.power and not _is_beyond_float(node)
         sides: list[Ref | float] = []
         for operand in node.operands:
-            if may_be_inline and operand.constant is not None:
+            if may_be_inline and _is_immediate(node, operand):
                 sides.append(operand.constant)
                 may_be_inline = False
             else:
@@ -125,7 +174,10 @@ def _applied(b: Builder, node: Apply, window: Window) -> Rule:
     for operand in node.operands:
         tiles.append((yield demand(operand, window)))
     if isinstance(function, Activation):
-        return b.activation(function, dtype, *tiles)
+        bias = None
+        if function in _KEEPS_SIGN_OF_ZERO:
+            bias = yield Demand(_NO_BIAS, Window((window.shape[0], 1), ()))
+        return b.activation(function, dtype, tiles[0], bias)
     if function is Special.reciprocal:
         return b.make(nki.ReciprocalOp, dtype, window.shape, data=tiles[0])
     if function is Special.select:

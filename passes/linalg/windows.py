@@ -3,8 +3,10 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import product
+from math import prod
 
 from neuron_mlir.arch import COMMON
+from neuron_mlir.limits import Limit
 from neuron_mlir.numerics.views import Shape
 from neuron_mlir.passes.linalg.terms import Index, Rows, along, compose, moved_by
 
@@ -55,6 +57,8 @@ class Window:
 
 def boxes(sizes: Shape, counts: dict[int, int]) -> Iterator[Box]:
     """Cut each axis of `counts` into spans of that length. The last axis changes fastest."""
+    total = prod(-(-sizes[axis] // count) for axis, count in counts.items())
+    Limit.instructions.require(total, "the instructions of this function would number at least")
     spans = (
         [range(start, min(start + count, sizes[axis])) for start in range(0, sizes[axis], count)]
         for axis, count in counts.items()

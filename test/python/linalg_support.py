@@ -1,11 +1,14 @@
 """Writing functions of linalg in upstream's syntax, with NumPy computing beside them."""
 
+import warnings
 from typing import NamedTuple
 
+import ml_dtypes
 import numpy as np
 from support import BF16, F16, F32
 
 from neuron_mlir.arch import get_target
+from neuron_mlir.diagnostics import KernelWarning
 from neuron_mlir.dialects.neuron.kernels import set_arch, verify
 from neuron_mlir.dialects.reader import make_context, read_module
 from neuron_mlir.driver.launch import launch
@@ -13,7 +16,11 @@ from neuron_mlir.driver.options import RunOptions, using_options
 from neuron_mlir.passes.linalg.convert_linalg_to_nki import ConvertLinalgToNkiPass
 
 ELEMENTS = {F32: "f32", F16: "f16", BF16: "bf16", np.bool_: "i1"}
-ELEMENTS |= {np.int8: "i8", np.int16: "i16", np.int32: "i32"}
+FP8 = {
+    getattr(ml_dtypes, f"float8_{name}"): f"f8{name.upper()}"
+    for name in ("e5m2", "e4m3", "e4m3fn", "e3m4")
+}
+ELEMENTS |= FP8 | {np.int8: "i8", np.int16: "i16", np.int32: "i32"}
 
 
 def converted(text, arch="trn2"):
@@ -26,8 +33,12 @@ def converted(text, arch="trn2"):
 
 
 def run_linalg(text, *arrays, arch="trn2"):
-    """The results and then the updated arguments, from the bundles under a random schedule."""
-    with using_options(RunOptions(schedule=1)):
+    """The results and then the updated arguments, from the bundles under a random schedule.
+
+    Generated code may draw no warning, whatever the data.
+    """
+    with using_options(RunOptions(schedule=1, check=True)), warnings.catch_warnings():
+        warnings.simplefilter("error", KernelWarning)
         return list(launch(converted(text, arch), arrays, {}).outputs().values())
 
 

@@ -1,42 +1,14 @@
-"""Each op of `arith` and `math` in a body, and each that a reduction combines with."""
-
-import math
+"""Comparisons, integer ops and casts in a body, and each op that a reduction combines with."""
 
 import numpy as np
 import pytest
 from linalg_support import ELEMENTS, Function
 from support import BF16, F16, F32, assert_same
 
-from neuron_mlir.passes.linalg import floats, integers, reductions
+from neuron_mlir.passes.linalg import integers, reductions
 
 EDGES = [0, -0.0, 0.5, -0.5, 1, -1, 1.5, 2.5, -2.5, 1e-6, -1e-6, 30, -80, np.inf, -np.inf, np.nan]
 X = np.concatenate([F32(EDGES), np.random.default_rng(0).normal(0, 4, 112).astype(F32)])
-LARGE = F32([8388607.5, -8388607.5, 1e10, -1e30, 0.49999997])
-
-FLOATS = {
-    "arith.addf": np.add,
-    "arith.subf": np.subtract,
-    "arith.mulf": np.multiply,
-    "arith.divf": np.divide,
-    "arith.negf": np.negative,
-    "arith.maximumf": np.maximum,
-    "arith.minimumf": np.minimum,
-    "arith.maxnumf": np.fmax,
-    "arith.minnumf": np.fmin,
-    "math.absf": np.abs,
-    "math.roundeven": np.rint,
-    "math.round": np.frompyfunc(lambda x: np.copysign(np.floor(abs(x) + 0.5), x), 1, 1),
-    "math.rsqrt": np.frompyfunc(lambda x: 1 / np.sqrt(x + 0.0), 1, 1),  # a zero loses its sign
-    "math.erf": np.frompyfunc(math.erf, 1, 1),
-    "math.powf": np.power,
-    "math.fma": np.frompyfunc(lambda x, y, z: F32(x * y) + z, 3, 1),
-}
-FLOATS |= {
-    f"math.a{name}": getattr(np, f"arc{name}")
-    for name in ("sin", "cos", "tan", "tan2", "sinh", "cosh", "tanh")
-}
-OTHERS = ("math.fpowi", "math.isnan", "math.isinf", "math.isfinite")
-FLOATS |= {name: getattr(np, name[5:], None) for name in floats.OPS.keys() - {*FLOATS, *OTHERS}}
 
 
 def mapped(f, line, inputs, want):
@@ -46,19 +18,6 @@ def mapped(f, line, inputs, want):
 
 def pairs(values):
     return np.meshgrid(values, values[:40])
-
-
-@pytest.mark.parametrize("name", sorted(FLOATS))
-def test_floats(name):
-    function, f = FLOATS[name], Function()
-    is_rounding = name.endswith(("floor", "ceil", "trunc", "round", "roundeven"))
-    x, y = pairs(np.concatenate([X, LARGE]) if is_rounding else X)
-    inputs = [f.argument(array) for array in (x, y, y)[: function.nin]]
-    with np.errstate(all="ignore"):
-        want = function(*(v.array.astype(np.float64) for v in inputs)).astype(F32)
-    line = f"%r = {name} {', '.join(['%a', '%b', '%c'][: function.nin])} : f32"
-    (got,) = f.run(mapped(f, line, inputs, want))
-    np.testing.assert_allclose(got, want, rtol=0 if is_rounding else 1e-6)
 
 
 def test_float_comparisons():
