@@ -151,9 +151,7 @@ def _in_two_stages(b: Builder, node: Apply, first: Term, window: Window) -> Rule
     tile, stages = (yield demand(data, window)), []
     for step, side in ((inner, scalar), (node, node.operands[node.operands[0] is first])):
         assert isinstance(step.function, AluOp)
-        value: Ref | float = (
-            side.constant if side.constant is not None else (yield demand(side, window))
-        )
+        value = (yield demand(side, window)) if side.constant is None else side.constant
         stages.append(Stage(step.function, value, side is step.operands[0]))
     return b.staged(node.dtype, tile, *stages)
 
@@ -164,7 +162,7 @@ def _applied(b: Builder, node: Apply, window: Window) -> Rule:
         may_be_inline = function is not AluOp.power and not _is_beyond_float(node)
         sides: list[Ref | float] = []
         for operand in node.operands:
-            if may_be_inline and _is_immediate(node, operand):
+            if may_be_inline and operand.constant is not None and _is_immediate(node, operand):
                 sides.append(operand.constant)
                 may_be_inline = False
             else:

@@ -304,6 +304,15 @@ def test_only_a_true_softmax_divides_by_a_reciprocal(searched, is_softmax):
     np.testing.assert_allclose(*f.run(result), shares, rtol=1e-6)
 
 
+def test_division_by_a_row_s_value_does_the_divisor_s_part_once():
+    def count(width):
+        f, x = Function(), normal((8, width))
+        inputs = [f.argument(x), f.argument(x[:, 0])]
+        return instructions(f, f.generic("ij,i->ij", inputs, "%r = arith.divf %a, %b : f32", x))
+
+    assert count(1024) - count(512) < 45
+
+
 def test_arithmetic_on_scales_is_refused():
     scales, wide = "tensor<4xf8E8M0FNU>", "tensor<4xf32>"
     text = f"""func.func @f(%x: {scales}, %y: {wide}) -> {wide} {{

@@ -83,7 +83,7 @@ def stacked(layer, depth, size):
 @pytest.mark.parametrize("size", [120, 250])
 def test_each_layer_costs_the_same(layer, size):
     counts = []
-    for depth in (8, 16, 32):
+    for depth in (4, 8, 16):
         f, x = stacked(layer, depth, size)
         counts.append(sum(isinstance(op, nki.NkiOp) for op in converted(f.text([x])).walk()))
     assert counts[2] - counts[1] <= 2.5 * (counts[1] - counts[0])

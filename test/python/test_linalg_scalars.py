@@ -132,6 +132,36 @@ def test_integer_divisions(dtype, arch):
     require(f, wants, arch)
 
 
+@pytest.mark.parametrize("dtype", [np.int8, np.int32])
+def test_a_constant_may_be_shifted_or_compared(dtype, chip):
+    f, type, bits = Function(), ELEMENTS[dtype], 8 * np.dtype(dtype).itemsize
+    n, x = np.arange(bits, dtype=dtype).reshape(1, -1), whole_numbers(dtype).reshape(1, -1)
+    k, wants = np.full_like(n, -7), []
+    shifts = {"shli": k << n, "shrsi": k >> n, "shrui": (unsigned(k) >> unsigned(n)).view(dtype)}
+    for op, want in shifts.items():
+        line = f"%k = arith.constant -7 : {type}\n%r = arith.{op} %k, %a : {type}"
+        wants.append(mapped(f, line, [f.argument(n)], want))
+    for value in x[0, :9]:
+        for test, want in (
+            ("eq", x == value),
+            ("slt", x < value),
+            ("ugt", unsigned(x) > unsigned(value)),
+        ):
+            line = f"%k = arith.constant {value} : {type}\n%r = arith.cmpi {test}, %a, %k : {type}"
+            wants.append(mapped(f, line, [f.argument(x)], want))
+    require(f, wants, chip)
+
+
+def test_integers_of_one_bit(chip):
+    f, (x, y) = Function(), np.meshgrid([False, True], [False, True])
+    ops = {"addi": x ^ y, "subi": x ^ y, "muli": x & y, "xori": x ^ y, "maxsi": x & y}
+    ops |= {"maxui": x | y, "minsi": x | y, "cmpi slt,": x > y, "cmpi ult,": x < y}
+    inputs = [f.argument(x), f.argument(y)]
+    require(
+        f, [mapped(f, f"%r = arith.{op} %a, %b : i1", inputs, w) for op, w in ops.items()], chip
+    )
+
+
 def test_casts(chip):
     f, x = Function(), np.tile(X[np.isfinite(X)], (2, 1))
     i32, i8 = (np.tile(whole_numbers(dtype), (2, 1)) for dtype in (np.int32, np.int8))
@@ -141,6 +171,8 @@ def test_casts(chip):
         ("fptosi", x * 1000, (x * 1000).astype(np.int32)),
         ("fptosi", x, x.astype(np.int8)),
         ("fptoui", np.abs(x) * 3, (np.abs(x) * 3).astype(np.uint8).view(np.int8)),
+        ("fptosi", F32([[-(2**31), 2**31 - 128, -0.9]]), np.int32([[-(2**31), 2**31 - 128, 0]])),
+        ("fptoui", F32([[2**31, 2**32 - 256, -0.9]]), np.int32([[-(2**31), -256, 0]])),
         ("bitcast", x, x.view(np.int32)),
         ("sitofp", i32, i32.astype(F32)),
         ("uitofp", i32, unsigned(i32).astype(F32)),
