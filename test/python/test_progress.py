@@ -88,7 +88,7 @@ def test_neuron_opt_shows_its_reading_and_its_passes(monkeypatch, tmp_path):
         InsertSemaphoresPass, "apply", lambda *_: seen.append(terminal.shows("sem"))
     )
     (file := tmp_path / "empty.mlir").write_text("builtin.module {}")
-    assert opt.main([str(file), "-p", "insert-semaphores", "-o", str(file)]) == 0
+    assert opt.main([str(file), "-p", "insert-semaphores", "-o", f"{file}.out"]) == 0
     assert seen == [True, True]
 
 
