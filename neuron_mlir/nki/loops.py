@@ -10,10 +10,11 @@ from typing import Any, NoReturn
 from neuron_mlir.diagnostics import Error
 from neuron_mlir.dialects.neuron import LoopOp, NextOp
 from neuron_mlir.dialects.neuron.locations import stack_of
-from neuron_mlir.nki import tracing
+from neuron_mlir.nki import restrictions, tracing
 from neuron_mlir.nki.isa.registers import register_alloc, register_move
 from neuron_mlir.nki.python_state import watch_closure, watch_statement
 from neuron_mlir.nki.source_loops import loop_with_header
+from neuron_mlir.nki.tensor import NkiTensor
 from neuron_mlir.nki.tracing import OpenLoop, Trace
 from neuron_mlir.nki.values import VirtualRegister
 from neuron_mlir.nki.views import whole_number
@@ -50,7 +51,8 @@ def fori_loop(
 ) -> None:
     """Run `body_fun(i)` for each i of `dynamic_range(lower, upper, step)`."""
     for index in _counting(lower, upper, step, watch_closure(body_fun)):
-        body_fun(index)
+        if not isinstance(body_fun(index), tracing.NkiInstruction | None):
+            tracing.active().warn_of(restrictions.BODY_RESULT)
 
 
 def while_loop(init: Bound, body_fun: Callable[[VirtualRegister], Bound]) -> None:
@@ -58,6 +60,8 @@ def while_loop(init: Bound, body_fun: Callable[[VirtualRegister], Bound]) -> Non
     loop, warn_of_changes = _open([condition := _holding(init)]), watch_closure(body_fun)
     if (following := body_fun(register_alloc(condition))) is None:
         raise Error("the body of a while_loop must return its next condition", "bad-argument")
+    if not (isinstance(init, VirtualRegister) and isinstance(following, VirtualRegister)):
+        tracing.active().warn_of(restrictions.CONDITION)
     register_move(condition, following)
     _close(loop)
     warn_of_changes()
@@ -92,6 +96,8 @@ def require_closed(trace: Trace) -> None:
 def _counting(
     start: Any, stop: Any, step: Any, warn_of_changes: Callable[[], None]
 ) -> Iterator[VirtualRegister]:
+    if isinstance(start, NkiTensor) or isinstance(stop, NkiTensor):
+        tracing.active().warn_of(restrictions.TENSOR_BOUND)
     counter = _holding(start)
     loop = _open([counter, _holding(stop)], whole_number(step, "the step of a dynamic loop"))
     index = register_alloc(counter)  # a copy, since the counter belongs to the loop

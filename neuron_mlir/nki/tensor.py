@@ -25,7 +25,7 @@ from neuron_mlir.dialects.neuron.errors import InvalidIR
 from neuron_mlir.dialects.neuron.instruction import Registers
 from neuron_mlir.dialects.neuron.names import display_name, name_hint
 from neuron_mlir.dialects.neuron.patterns import split_view
-from neuron_mlir.nki import tracing, views
+from neuron_mlir.nki import restrictions, tracing, views
 from neuron_mlir.nki.memory import MemoryRegion, region_of
 from neuron_mlir.nki.values import RunTimeValue, VirtualRegister, in_this_trace
 from neuron_mlir.nki.views import bad_view, whole_number, whole_numbers
@@ -241,6 +241,8 @@ class NkiTensor(RunTimeValue):
             raise Error(f"{message}, not {source}", "bad-argument")
         if view._index is not None:
             raise bad_view("a view takes a scalar offset or an index, but not both")
+        if view._offsets:
+            tracing.active().warn_of(restrictions.SECOND_OFFSET)
         view._offsets += (_Offset(source, self.strides[axis] * self.dtype.size),)
         return view
 
@@ -248,6 +250,8 @@ class NkiTensor(RunTimeValue):
         return self[(*[slice(None)] * axis, entry)]
 
     def reshape(self, shape: Any, *more: int) -> "NkiTensor":
+        if more:
+            tracing.active().warn_of(restrictions.LOOSE_SHAPE)
         sizes = whole_numbers((shape, *more) if more else shape, "shape")
         reshape = views.reshape_tile if self._on_chip else views.reshape
         return self.with_view(reshape(self._view, sizes))
@@ -301,6 +305,8 @@ class NkiTensor(RunTimeValue):
 
     def view(self, dtype: Any) -> "NkiTensor":
         """The same bytes as another dtype."""
+        if self.is_indirect():
+            tracing.active().warn_of(restrictions.DYNAMIC_VIEW)
         return self._checked(views.reinterpret(self._view, dtype_of(dtype)))
 
     reinterpret_cast = view

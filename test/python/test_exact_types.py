@@ -51,14 +51,22 @@ def test_integers_are_exact(x, arch):
         (lambda t: nl.min(t, 1), wide.min(1, keepdims=True)),
         (lambda t: nl.sum(t, 1), wide.sum(1, keepdims=True)),
         (lambda t: nl.sum(t[:, :6].reshape((2, 2, 3)), 2), wide[:, :6].reshape(2, 2, 3).sum(2)),
+        (nl.transpose, wide.T),
         (lambda t: nl.all(t, 1), wide.all(1, keepdims=True)),
     ]
     agree([(compute, want.astype(x.dtype)) for compute, want in cases], x, arch)
 
 
-def test_narrow_factors_give_an_exact_wide_product():
-    x = np.int16([[32767, -32767, 12345]])
-    agree([(lambda t: nl.multiply(t, t, nl.int32), x.astype(np.int32) ** 2)], x, "trn2")
+def test_narrow_integers_give_exact_wide_results():
+    x = np.full((1, 1001), 32767, np.int16)
+    wide = x.astype(np.int32)
+    cases = [
+        (lambda t: nl.multiply(t, t, nl.int32), wide**2),
+        (lambda t: nl.square(t, nl.int32), wide**2),
+        (lambda t: nl.maximum(t, 2**24 + 1, nl.int32), np.maximum(wide, 2**24 + 1)),
+        (lambda t: nl.sum(t, 1, nl.int32), wide.sum(1, np.int32, keepdims=True)),
+    ]
+    agree(cases, x, "trn2")
 
 
 @pytest.mark.parametrize("arch", CHIPS)

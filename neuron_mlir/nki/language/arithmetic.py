@@ -57,6 +57,8 @@ def _exact_dtype(name: str, x: Any, y: Any, wanted: DType) -> DType | None:
         if wanted.is_float or wanted is DType.bool_:  # these hold what would wrap
             return None
         word = wanted if wanted in integers.WORDS else word
+    elif word not in integers.WORDS and name not in TESTS and wanted in integers.WORDS:
+        word = DType.int32
     carriers = integers.WORDS if name in (*integers.WRAPPING, *TESTS) else (word,)
     constants = [side for side in (x, y) if not _is_tile(side)]
     fits = word in integers.WORDS and all(
@@ -172,9 +174,9 @@ def _activation(name: str, on_words: Callable[[NkiTensor], NkiTensor] | None = N
     """`on_words` is its exact form for 32-bit integers in SBUF."""
 
     def apply(x: NkiTensor, dtype: Any = None) -> NkiTensor:
-        is_word = operands.tensor(x, "x").dtype in integers.WORDS
-        if on_words and is_word and dtype_of(tiles.dtype_or(dtype, x)).is_integer:
-            return tiles.converted(on_words(tiles.copy(x)), dtype)
+        dtypes = operands.tensor(x, "x").dtype, dtype_of(tiles.dtype_or(dtype, x))
+        if on_words and all(t.is_integer for t in dtypes) and set(dtypes) & set(integers.WORDS):
+            return tiles.converted(on_words(tiles.as_words(x)), dtypes[1])
         isa.activation(result := tile_like(x, dtype), operator, x)
         return result
 

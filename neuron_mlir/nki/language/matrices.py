@@ -6,7 +6,7 @@ from neuron_mlir.arch import Feature
 from neuron_mlir.diagnostics import Error
 from neuron_mlir.nki import isa, tracing
 from neuron_mlir.nki.isa.compute import as_two_sources
-from neuron_mlir.nki.language import restrictions, tiles
+from neuron_mlir.nki.language import integers, restrictions, tiles
 from neuron_mlir.nki.memory import MemoryRegion, is_hbm
 from neuron_mlir.nki.operands import restricted, tensor
 from neuron_mlir.nki.tensor import NkiTensor
@@ -25,11 +25,22 @@ def transpose(x: NkiTensor, dtype: Any = None) -> NkiTensor:
     """`x.T`, of at most 128 x 128. It is in PSUM if the chip can transpose that dtype into it."""
     wanted = dtype_of(tiles.dtype_or(dtype, _matrix(x, "x")))
     is_direct = wanted.size > 1 and tracing.target().has(Feature.TRANSPOSE_MODE)
+    if {x.dtype, wanted} <= set(integers.WORDS) and not is_direct:
+        return _transposed_in_halves(tiles.copy(x, wanted))
     carrier = wanted if is_direct else DType.float32
     source = tiles.in_sbuf(x) if x.dtype is carrier else tiles.copy(x, carrier)
     result = NkiTensor(x.shape[::-1], carrier, MemoryRegion.psum)
     isa.nc_transpose(result, source, isa.tensor_engine)
     return result if carrier is wanted else tiles.copy(result, wanted)
+
+
+def _transposed_in_halves(words: NkiTensor) -> NkiTensor:
+    """Each half of an integer survives float32."""
+    result = NkiTensor(words.shape[::-1], words.dtype)
+    for half in (slice(0, None, 2), slice(1, None, 2)):
+        turned = transpose(words.view(DType.uint16)[:, half], DType.float32)
+        isa.tensor_copy(result.view(DType.uint16)[:, half], turned)
+    return result
 
 
 @restricted(restrictions.matmul)

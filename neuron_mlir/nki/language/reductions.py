@@ -8,7 +8,7 @@ from neuron_mlir.diagnostics import Error
 from neuron_mlir.nki import isa
 from neuron_mlir.nki.isa.compute import reduced_axes
 from neuron_mlir.nki.language import arithmetic, integers
-from neuron_mlir.nki.language.tiles import copy, dtype_or
+from neuron_mlir.nki.language.tiles import as_words, copy, dtype_or
 from neuron_mlir.nki.operands import Operator, number, tensor
 from neuron_mlir.nki.tensor import NkiTensor
 from neuron_mlir.numerics.arrays import dtype_of
@@ -22,9 +22,9 @@ def _reduction(name: str, fold: Operator) -> Operator:
         shape += [1] * (2 - len(shape))
         is_count = x.dtype is DType.bool_ and fold is arithmetic.add
         wanted = dtype_of(DType.int32 if is_count and dtype is None else dtype_or(dtype, x))
-        if {wanted, x.dtype} <= set(integers.WORDS):
+        if wanted in integers.WORDS and x.dtype.is_integer and not is_count:
             kept = math.prod(x.shape[1 : builtins.min(axes)])
-            rows = integers.folded(fold.name, copy(x).reshape((len(x), kept, -1)))
+            rows = integers.folded(fold.name, as_words(x).reshape((len(x), kept, -1)))
             return copy(rows, wanted).reshape(shape)
         isa.tensor_reduce(result := NkiTensor(shape, wanted), fold, x, axis)
         return result

@@ -10,6 +10,7 @@ from neuron_mlir.nki.pieces import row_length
 from neuron_mlir.nki.tensor import NkiTensor
 from neuron_mlir.nki.views import bad_view, whole_numbers
 from neuron_mlir.numerics.arrays import dtype_of
+from neuron_mlir.numerics.dtypes import DType
 from neuron_mlir.numerics.views import Shape
 
 
@@ -81,6 +82,11 @@ def copy(x: NkiTensor, dtype: Any = None) -> NkiTensor:
         return integers.of_other_sign(copy(x))
     isa.tensor_copy(result := tile_like(x, dtype), x)
     return result
+
+
+def as_words(x: NkiTensor) -> NkiTensor:
+    """A copy of a tile of integers, with 32 bits to each."""
+    return copy(x, None if x.dtype in integers.WORDS else DType.int32)
 
 
 def _changes_sign(x: NkiTensor, dtype: Any) -> bool:
