@@ -1,6 +1,7 @@
 """Helpers that the tests share."""
 
 import inspect
+import warnings
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -107,8 +108,17 @@ def refused(code, text=None):
     assert caught.value.code == code, caught.value
 
 
+def ignore_portability():
+    """Bring back the filter of pyproject.toml, which recording warnings sets aside."""
+    warnings.filterwarnings("ignore", r"(?s).*\[not-portable\]")
+
+
+@contextmanager
 def warned(code, text=""):
-    return pytest.warns(neuron_mlir.KernelWarning, match=rf"{text}.*\[{code}\]")
+    with pytest.warns(neuron_mlir.KernelWarning, match=rf"{text}.*\[{code}\]") as record:
+        if code != "not-portable":
+            ignore_portability()
+        yield record
 
 
 def line_of(function, text):

@@ -8,7 +8,7 @@ import nki.isa as nisa
 import nki.language as nl
 import numpy as np
 import pytest
-from support import assert_same, line_of, normal, refused, stored, tile
+from support import assert_same, ignore_portability, line_of, normal, refused, stored, tile
 
 from neuron_mlir.driver import cache
 from neuron_mlir.driver.options import RunOptions, using_options
@@ -114,6 +114,7 @@ def test_the_compilers_warnings_come_again(compilations):
 
     for action, count in (("ignore", 0), ("always", 1)):
         with warnings.catch_warnings(record=True, action=action) as caught:
+            ignore_portability()
             spills()
         assert [warning.message.code for warning in caught] == ["spill"] * count
     assert len(compilations) == 1

@@ -10,7 +10,7 @@ import nki.isa as nisa
 import nki.language as nl
 import numpy as np
 import pytest
-from support import in_hbm, normal, refused, run_ranks, tile, warned
+from support import ignore_portability, in_hbm, normal, refused, run_ranks, tile, warned
 
 import neuron_mlir
 from neuron_mlir.diagnostics import source_text
@@ -176,6 +176,7 @@ def test_shapes_in_hbm_that_suggest_another_axis_get_a_warning():
         run_ranks(kernel, normal((2, 3, 4)), kwargs={"wide": (3, 8)})
     assert len({str(warning.message) for warning in seen}) == 2
     with warnings.catch_warnings(action="error"):
+        ignore_portability()
         for shape, wide in [((1, 4), (1, 8)), ((3, 4), (2, 3, 4)), ((3, 4), (2, 12))]:
             run_ranks(kernel, normal((2, *shape)), kwargs={"wide": wide})
 

@@ -9,7 +9,17 @@ import nki.isa as nisa
 import nki.language as nl
 import numpy as np
 import pytest
-from support import BF16, assert_same, in_hbm, normal, refused, run_ranks, small_integers, stored
+from support import (
+    BF16,
+    assert_same,
+    ignore_portability,
+    in_hbm,
+    normal,
+    refused,
+    run_ranks,
+    small_integers,
+    stored,
+)
 
 import neuron_mlir
 
@@ -224,6 +234,7 @@ def test_all_gather_v_reads_one_column_and_warns_of_a_group_that_the_chip_would_
     kernel = partial(counted, ncc.all_gather_v, count=2)
     with warnings.catch_warnings(record=True) as caught:
         warnings.simplefilter("always")
+        ignore_portability()
         outs = run_ranks(kernel, x, tables)
     assert {w.message.code for w in caught} == {"unsupported-group"}
     for got, table in outs:

@@ -24,7 +24,7 @@ import ml_dtypes, nki, nki.isa as nisa, nki.language as nl, numpy as np
 @nki.jit
 def flip(a):
     out = nl.ndarray(a.shape[::-1], a.dtype, nl.shared_hbm, name='a "näme"')
-    nisa.nc_transpose(flipped := nl.ndarray(out.shape, nl.float32, nl.psum), nl.load(a))
+    flipped = nl.ndarray(out.shape, nl.float32, nl.psum); nisa.nc_transpose(flipped, nl.load(a))
     nl.store(out, nl.exp(flipped, a.dtype))
     return out
 

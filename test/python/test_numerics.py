@@ -64,7 +64,11 @@ def test_integers_round_to_nearest_even_and_saturate(dtype):
 
 
 def test_casts_go_through_float32():
-    assert casts(np.array([[2**24 + 1]], np.int32), nl.uint32).tolist() == [[2**24]]
+    def cast(source):
+        nisa.tensor_copy(result := nl.ndarray(source.shape, nl.uint32), source)
+        return result
+
+    assert on_tiles(cast, np.array([[2**24 + 1]], np.int32)).tolist() == [[2**24]]
 
 
 def test_tfloat32_keeps_ten_mantissa_bits_like_float16():

@@ -202,6 +202,14 @@ def test_the_body_of_such_a_lambda_is_read(check):
     check("other, kernel = lambda x: None, lambda x: [y for y in ()]  # comprehensions")
 
 
+def test_an_installed_package_of_kernels_is_read_like_the_user_s_own(check, tmp_path, monkeypatch):
+    (package := tmp_path / "site-packages" / "installed_kernels").mkdir(parents=True)
+    (package / "__init__.py").write_text("import nki.language as nl")
+    (package / "sizes.py").write_text("def half(n):\n    return n // 2")
+    monkeypatch.syspath_prepend(package.parent)
+    check("from installed_kernels.sizes import half\ndef kernel(x):\n    half(4)")
+
+
 SOURCE = "def kernel(x):\n    'é'\n    y = {1}\n"
 
 

@@ -10,10 +10,9 @@ import pytest
 from dependence_oracle import dependences, is_safe, is_transfer
 from isa_support import compiled, op, row
 from random_kernels import WIDTH, random_kernel
-from support import checked, line_of, lowered, refused, small_integers, stored, tile
+from support import checked, line_of, lowered, refused, small_integers, stored, tile, warned
 
 import neuron_mlir
-from neuron_mlir import KernelWarning
 from neuron_mlir.dialects import bir
 from neuron_mlir.machine.checks import races
 
@@ -225,7 +224,7 @@ def test_cores_may_write_equal_data_to_the_same_bytes(schedule):
         nisa.dma_copy(out[overlapping], both[overlapping])
         return out
 
-    with pytest.warns(KernelWarning, match="duplicate-write") as caught:
+    with warned("duplicate-write") as caught:
         np.testing.assert_array_equal(checked(kernel, X, cores=2, schedule=schedule), X)
     assert len(caught) == 2 and "[12:20, 0:16], in no set order" in str(caught[1].message)
 
@@ -237,7 +236,7 @@ def test_an_unsharded_kernel_may_overwrite_its_output_but_not_update_it(schedule
         nl.store(out, nl.add(nl.load(out if updates else x), 1))
         return out
 
-    with pytest.warns(KernelWarning, match="duplicate-write"):
+    with warned("duplicate-write"):
         np.testing.assert_array_equal(checked(kernel, X, False, cores=2, schedule=schedule), X + 1)
     with refused("core-race"):
         checked(kernel, X, True, cores=2, schedule=schedule)

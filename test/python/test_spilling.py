@@ -4,13 +4,11 @@ import nki.isa as nisa
 import nki.language as nl
 import numpy as np
 import pytest
-from support import BF16, F32, assert_same, lowered, refused, run, small_integers, stored
-
-from neuron_mlir import KernelWarning
+from support import BF16, F32, assert_same, lowered, refused, run, small_integers, stored, warned
 
 
 def spilling(memory, text=""):
-    return pytest.warns(KernelWarning, match=f"{memory} overflows.*{text}")
+    return warned("spill", f"{memory} overflows.*{text}")
 
 
 @pytest.mark.parametrize("passes", [None, 3])

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from support import F32, assert_same, normal, on_tiles, refused, run, stored
+from support import F32, assert_same, normal, on_tiles, refused, run, stored, warned
 
 import neuron_mlir
 from neuron_mlir import KernelWarning
@@ -153,7 +153,7 @@ def test_queries():
 
 
 def test_a_slice_past_the_end_is_clamped_with_one_warning():
-    with pytest.warns(KernelWarning, match="4:20 of dimension 1.* cut short to 4") as warnings:
+    with warned("clamped-slice", "4:20 of dimension 1.* cut short to 4") as warnings:
         shapes = in_kernel(lambda: {tile(2, 8)[:, 4:20].shape for _ in range(3)})
     assert (shapes, len(warnings), warnings[0].filename) == ({(2, 4)}, 1, __file__)
 

@@ -70,7 +70,7 @@ def load(src: NkiTensor, dtype: Any = None) -> Found:
 
 
 def store(dst: NkiTensor, value: NkiTensor) -> Found:
-    if not (is_hbm(dst.buffer) and is_sbuf(value.buffer)):
+    if is_sbuf(dst.buffer) or is_hbm(value.buffer):  # PSUM is an error of the DMA
         yield Restriction("nl.store goes from SBUF to HBM only", API_REFERENCE, "use nisa.dma_copy")
 
 

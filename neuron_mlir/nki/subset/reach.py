@@ -216,9 +216,13 @@ def _is_authored(value: object) -> bool:
 
 @functools.lru_cache(1024)
 def _is_library(module: ModuleType) -> bool:
-    """An installed module that uses NKI holds kernels, and so is read like the user's own."""
-    if module.__name__.partition(".")[0] in sys.builtin_module_names:
-        return True
-    file = PurePath(vars(module).get("__file__") or "")
-    is_installed = file.is_relative_to(sysconfig.get_path("stdlib")) or _PACKAGES & {*file.parts}
-    return bool(is_installed) and not any(map(_is_ours, list(vars(module).values())))
+    """An installed package that imports NKI holds kernels, and so is read like the user's own."""
+    package, file = module.__name__.partition(".")[0], PurePath(vars(module).get("__file__") or "")
+    if package == "__main__":  # under a profiler, that is the profiler's file
+        return False
+    if _PACKAGES.isdisjoint(file.parts):
+        is_standard = file.is_relative_to(sysconfig.get_path("stdlib"))
+        return is_standard or package in sys.builtin_module_names
+    loaded = (each for name, each in list(sys.modules.items()) if name.partition(".")[0] == package)
+    imported = (value for each in loaded for value in list(getattr(each, "__dict__", {}).values()))
+    return not any(type(value) is ModuleType and _is_ours(value) for value in imported)
