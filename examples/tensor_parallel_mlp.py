@@ -29,8 +29,8 @@ def mlp(x_t, w_up, w_down, group=None):
         nisa.nc_matmul(total, activated, nl.load(w_down[start : start + TILE]))
 
     # A collective cannot reach a kernel's arguments or results, so it has tensors of its own.
-    partial = nl.ndarray(total.shape, nl.float32, nl.shared_hbm)
-    summed = nl.ndarray(total.shape, nl.float32, nl.shared_hbm)
+    partial = nl.ndarray(total.shape, nl.float32, nl.shared_hbm, name="partial")
+    summed = nl.ndarray(total.shape, nl.float32, nl.shared_hbm, name="summed")
     out = nl.ndarray(total.shape, nl.float32, nl.shared_hbm)
     nl.store(partial, nl.copy(total))
     if group is not None:

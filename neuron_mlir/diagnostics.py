@@ -44,6 +44,7 @@ WARNING_CODES = (
     "duplicate-index",
     "duplicate-write",
     "duplicate-name",
+    "float-bits",
     "ignored-bias",
     "inherited-data",
     "large-program",

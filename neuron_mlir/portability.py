@@ -8,6 +8,7 @@ LANGUAGE_GUIDE = "the NKI language guide"
 MIGRATION_GUIDE = "the NKI migration guide"
 RELEASE_NOTES = "the NKI release notes"
 API_REFERENCE = "the NKI API reference"
+ACCESS_PATTERNS = "the NKI guide to access patterns"
 REPORTS = "users' reports from hardware"
 
 NO_CONSTANTS = ("bool", "float8_e3m4", "float8_e4m3")

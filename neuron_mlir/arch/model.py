@@ -250,6 +250,11 @@ class Arch:
         return 10 * self.generation
 
     @property
+    def psum_write_size(self) -> int:
+        """The narrowest element that Vector or Scalar can write to PSUM, in bytes."""
+        return 2 if self.has(Feature.BFLOAT16_MATMUL_RESULT) else self.core.psumbuf.min_align
+
+    @property
     def core(self) -> Core:
         return self.board.device.core
 

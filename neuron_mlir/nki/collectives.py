@@ -11,12 +11,14 @@ from neuron_mlir.dialects.neuron import Instruction
 from neuron_mlir.dialects.neuron.attributes import ChainingAttr, RankListsAttr, flag
 from neuron_mlir.dialects.neuron.instruction import Part, Registers
 from neuron_mlir.nki.arguments import NKIObject
+from neuron_mlir.nki.memory import MemoryRegion, is_hbm
 from neuron_mlir.nki.operands import alu, ref, whole
 from neuron_mlir.nki.tensor import NkiTensor
-from neuron_mlir.nki.tracing import emit
+from neuron_mlir.nki.tracing import active, emit
 from neuron_mlir.nki.unknown_names import fallback
 from neuron_mlir.nki.values import VirtualRegister
 from neuron_mlir.nki.views import whole_number, whole_numbers
+from neuron_mlir.portability import REPORTS, Restriction
 from neuron_mlir.wire.collectives import RankLists
 from neuron_mlir.wire.enums import Chaining
 
@@ -142,6 +144,7 @@ def collective_permute(
     pairs = _rank_lists(source_target_pairs, "source_target_pairs")
     settings = _settings(pairs, priority)
     _emit_chain(nki.PermuteOp, [{"dst": _only(dsts, "dsts"), "src": _only(srcs, "srcs")}], settings)
+    _check_buffers([*srcs, *dsts])
 
 
 def collective_permute_implicit(
@@ -244,6 +247,7 @@ def _coalesced(kind: type[Instruction], srcs: Any, dsts: Any, settings: _Parts) 
     _emit_chain(
         kind, [{"dst": d, "src": s} for d, s in zip(targets, sources, strict=True)], settings
     )
+    _check_buffers([*srcs, *dsts])
 
 
 def _counted(
@@ -258,6 +262,7 @@ def _counted(
     tensors = {"dst": _only(dsts, "dsts"), "src": _only(srcs, "srcs")}
     flags = {"counts_known": flag(counts_known), "has_rdispls": flag(has_rdispls)}
     emit(kind, **tensors, metadata=ref(metadata, "metadata_tensor"), **flags, **settings)
+    _check_buffers([*srcs, *dsts])
 
 
 def _by_channel(channel_ids: Any, **tensors: Any) -> list[_Parts]:
@@ -269,7 +274,19 @@ def _by_channel(channel_ids: Any, **tensors: Any) -> list[_Parts]:
         listed = _listed(lists, f"the list of channels for {role}", len(links))
         for link, one in zip(links, listed, strict=True):
             link[role] = _only(one, f"a channel's {role}")
+    _check_buffers([one[0] for lists in tensors.values() for one in lists])
     return links
+
+
+def _check_buffers(tensors: Tensors) -> None:
+    """The IR tells neither the kinds of HBM apart, nor a `name=` from a variable's name."""
+    trace, in_hbm = active(), [each for each in tensors if is_hbm(each.buffer)]
+    if not all(each.name for each in in_hbm):
+        problem = "the vendor's compiler fails on a collective's tensor in HBM that has no name"
+        trace.warn_of(Restriction(problem, "nki-library's tests", "allocate each with name="))
+    if len({each.buffer is MemoryRegion.shared_hbm for each in in_hbm}) > 1:
+        problem = "the vendor's compiler fails on a collective that mixes private and shared HBM"
+        trace.warn_of(Restriction(problem, REPORTS, "allocate all in nl.shared_hbm"))
 
 
 def _emit_chain(kind: type[Instruction], links: Sequence[_Parts], settings: _Parts) -> None:

@@ -25,6 +25,7 @@ from neuron_mlir.driver.entry import entry_point
 from neuron_mlir.driver.launch import launch
 from neuron_mlir.nki import edits, legacy, printing, subset, tracing
 from neuron_mlir.nki.arguments import map_arrays
+from neuron_mlir.nki.launches import check_configuration
 from neuron_mlir.nki.loops import require_closed
 from neuron_mlir.nki.memory import MemoryRegion
 from neuron_mlir.nki.misuse import as_error
@@ -174,6 +175,7 @@ def traced(
         functions.append(
             make_kernel(f"{name}.core{core}" if core else name, trace.block, list(arrays), returns)
         )
+    check_configuration(traces[0], _definition(kernel.func))
     module = ModuleOp([*(share(traces) if count > 1 else ()), *functions])
     module.location = location_of(_definition(kernel.func))
     for core, function in enumerate(functions):

@@ -1,11 +1,12 @@
 """The tensors that a kernel handles while it is traced: views of buffers, with no values."""
 
+import copy
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple, NoReturn, Self
 
 from xdsl.ir import Attribute, SSAValue
 
-from neuron_mlir.arch import Memory
+from neuron_mlir.arch import EngineType, Memory
 from neuron_mlir.diagnostics import Error, caller
 from neuron_mlir.dialects import nki
 from neuron_mlir.dialects.neuron import (
@@ -32,7 +33,7 @@ from neuron_mlir.nki.views import bad_view, whole_number, whole_numbers
 from neuron_mlir.numerics.arrays import dtype_of
 from neuron_mlir.numerics.dtypes import DType
 from neuron_mlir.numerics.views import Shape, View, fold
-from neuron_mlir.portability import Restriction
+from neuron_mlir.portability import ACCESS_PATTERNS, Restriction
 
 
 class _Offset(NamedTuple):
@@ -47,6 +48,8 @@ class _Index(NamedTuple):
 
     tile: "NkiTensor"
     stride: int | None = None
+    is_whole: bool = False
+    """Whether the view takes all that the tile lists, which depends on the engine."""
 
 
 class DynamicSlice(NamedTuple):
@@ -198,7 +201,7 @@ class NkiTensor(RunTimeValue):
             return False
         if self._index is None or other._index is None:
             return (self._index, self._offsets) == (other._index, other._offsets)
-        (tile, stride), (other_tile, other_stride) = self._index, other._index
+        (tile, stride, _), (other_tile, other_stride, _) = self._index, other._index
         return stride == other_stride and tile.is_same_view(other_tile)
 
     def __getitem__(self, key: Any) -> "NkiTensor":
@@ -243,6 +246,9 @@ class NkiTensor(RunTimeValue):
             raise bad_view("a view takes a scalar offset or an index, but not both")
         if view._offsets:
             tracing.active().warn_of(restrictions.SECOND_OFFSET)
+        if isinstance(source, NkiTensor) and not source._on_chip:
+            problem = "a dynamic offset is a register or a tile in SBUF, not a tensor in HBM"
+            tracing.active().warn_of(Restriction(problem, ACCESS_PATTERNS, "load it first"))
         view._offsets += (_Offset(source, self.strides[axis] * self.dtype.size),)
         return view
 
@@ -367,6 +373,10 @@ class NkiTensor(RunTimeValue):
             raise Error(message, "bad-argument")
         if self._on_chip or self.is_indirect():
             raise bad_view(f"a vector_offset picks rows of a static view in HBM, unlike {self}")
+        if views.axis_of(self._view, dim):
+            problem = f"the vendor takes a vector_offset only along dimension 0, not {dim}"
+            instead = "reshape the tensor so that the indexed dimension is the first"
+            tracing.active().warn_of(Restriction(problem, ACCESS_PATTERNS, instead))
         rows = self._checked(view.with_dims([(view.shape[0], 0), *view.dims[1:]]))
         rows._index = _Index(index, self.strides[views.axis_of(self._view, dim)] * self.dtype.size)
         return rows
@@ -375,15 +385,25 @@ class NkiTensor(RunTimeValue):
         """The (P, num_elem) elements that lie as far from this view's first as `index` lists.
 
         Each group of G partitions (32 for a matmul, else 16) has its list: `index[i % G, i // G]`.
+        By default the view takes all of that list. Its shape then assumes that G is 16.
         """
         if not isinstance(index, NkiTensor):
             raise Error(f"index must be a tile, not a {type(index).__name__}", "bad-argument")
-        count = index.size if num_elem is None else whole_number(num_elem, "num_elem")
+        given = _listed(index, EngineType.DVE) if num_elem is None else num_elem
+        count = whole_number(given, "num_elem")
         if count < 1 or not self._on_chip or self._offsets:
             message = "an indirect view takes at least one element of a static view in SBUF or PSUM"
             raise bad_view(f"{message}, unlike {count} of {self!r}")
         view = self.with_view(self._view.with_dims([self._view.dims[0], (count, 0)]))
-        view._index = _Index(index)
+        view._index = _Index(index, is_whole=num_elem is None)
+        return view
+
+    def for_engine(self, engine: EngineType) -> "NkiTensor":
+        """Itself, but an indirect view without `num_elem` takes the whole list of that engine."""
+        if self._index is None or not self._index.is_whole:
+            return self
+        view, count = copy.copy(self), _listed(self._index.tile, engine)
+        view._view = self._view.with_dims([self._view.dims[0], (count, 0)])
         return view
 
     def _checked(self, view: View) -> "NkiTensor":
@@ -442,6 +462,10 @@ class _Unusable(NkiTensor):
 
     def _place(self) -> None:
         return None
+
+
+def _listed(index: NkiTensor, engine: EngineType) -> int:
+    return tracing.target().core.index_group(engine) * (index.size // len(index))
 
 
 def _keeps_rows(old: View, new: View) -> bool:

@@ -103,7 +103,8 @@ class Trace:
         (self.loops[-1].op.body.block if self.loops else self.block).add_op(op)
         if self._check_target:
             try:
-                self._check_target(op)
+                for restriction in self._check_target(op):
+                    self.warn_of(restriction)
             except Error as error:
                 self.refuse(error)
 

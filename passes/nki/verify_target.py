@@ -1,28 +1,36 @@
 """verify-target: what this chip allows in features, memories, dtypes and sizes.
 
 These are the rules of the wire validators and of the vendor's documentation, said in the
-author's terms. The structural verifiers have already matched shapes and roles.
+author's terms. The structural verifiers have already matched shapes and roles. What we can run
+although the vendor refuses it is a warning.
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
-from xdsl.dialects.func import FuncOp
+from xdsl.context import Context
+from xdsl.dialects.builtin import ModuleOp
 from xdsl.ir import Operation, SSAValue
+from xdsl.passes import ModulePass
 
 from neuron_mlir.arch import Arch, EngineType, Memory
-from neuron_mlir.diagnostics import Error, Errors, one_of
+from neuron_mlir.diagnostics import Error, Errors, Stack, one_of
 from neuron_mlir.dialects import nki
 from neuron_mlir.dialects.neuron import AliasOp, AllocOp, Ref, buffer_of, forms
 from neuron_mlir.dialects.neuron.caching import signature
 from neuron_mlir.dialects.neuron.errors import InvalidIR
+from neuron_mlir.dialects.neuron.kernels import arch_of, kernels_of
+from neuron_mlir.dialects.neuron.locations import stack_of
 from neuron_mlir.dialects.neuron.loops import in_order
 from neuron_mlir.dialects.neuron.ops import manual_address
 from neuron_mlir.numerics.dtypes import FP8_FORMS, DType, Kind
 from neuron_mlir.numerics.views import fold
-from neuron_mlir.passes.base import KernelPass, located
+from neuron_mlir.passes.base import located
+from neuron_mlir.passes.nki.restrictions import restrictions_of
 from neuron_mlir.passes.nki.rules import RULES
 from neuron_mlir.passes.nki.rules.aliases import check_alias
 from neuron_mlir.passes.nki.rules.base import Refs, runs_on_pe
+from neuron_mlir.portability import Restriction
 from neuron_mlir.wire import opcodes
 
 _MAX_FREE_DIMENSIONS = max(
@@ -41,19 +49,24 @@ _NOT_COMPUTE = (forms.Transfer, forms.Exchange, forms.Collective, forms.Sequence
 
 
 @dataclass(frozen=True)
-class VerifyTargetPass(KernelPass):
-    """Refuse what the module's chip cannot do."""
+class VerifyTargetPass(ModulePass):
+    """Refuse what the module's chip cannot do, and warn of what only the vendor refuses."""
 
     name = "verify-target"
 
-    def run(self, kernel: FuncOp, arch: Arch) -> None:
-        check, errors = TargetCheck(arch), Errors()
-        for op in in_order(kernel.body.block):
-            try:
-                check(op)
-            except Error as error:
-                errors.add(error)
-        errors.raise_any()
+    def apply(self, ctx: Context, op: ModuleOp) -> None:
+        found: dict[tuple[str, Stack], Restriction] = {}  # once for both cores
+        for kernel in kernels_of(op):
+            check, errors = TargetCheck(arch_of(op)), Errors()
+            for each in in_order(kernel.body.block):
+                try:
+                    for restriction in check(each):
+                        found.setdefault((restriction.instead, stack_of(each)), restriction)
+                except Error as error:
+                    errors.add(error)
+            errors.raise_any()
+        for (_, stack), restriction in found.items():
+            restriction.warning(stack).issue()
 
 
 class TargetCheck:
@@ -66,31 +79,34 @@ class TargetCheck:
         """Tiles that cannot exist, whose every use would repeat that."""
         self._passed: dict[tuple[object, ...], Operation] = {}
 
-    def __call__(self, op: Operation) -> None:
+    def __call__(self, op: Operation) -> Sequence[Restriction]:
+        """Raise the op's error, or return the restrictions that it breaks."""
         try:
             if isinstance(op, AllocOp):
                 _check_allocation(op, self._arch)
             elif isinstance(op, nki.NkiOp):
-                self._check(op)
+                return self._check(op)
         except (Error, InvalidIR) as error:
             self._refused.update(op.results)
             raise located(error, op) from None
+        return ()
 
-    def _check(self, op: nki.NkiOp) -> None:
+    def _check(self, op: nki.NkiOp) -> Sequence[Restriction]:
         key: tuple[object, ...] | None = None
         if not any(isinstance(value.owner, AliasOp) for value in op.operands):
             key = id(op.location), *signature(op), *map(manual_address, op.operands)
         if key in self._passed:
-            return
+            return ()
         refs = dict(op.refs())
         if not self._refused.isdisjoint(ref.buffer for ref in refs.values()):
-            return
+            return ()
         _check_operands(op, refs, self._arch)
         _check_one_fp8_form(refs, self._fp8_forms)
         for rule in RULES[type(op)]:
             rule(op, refs, self._arch)
         if key:
             self._passed[key] = op
+        return restrictions_of(op, refs, self._arch)
 
 
 def _check_allocation(op: AllocOp, arch: Arch) -> None:
@@ -158,10 +174,10 @@ def _check_compute_operand(op: nki.NkiOp, role: str, ref: Ref, arch: Arch) -> No
     if op.engine and op.engine.data is EngineType.POOL:
         message = f"{name} is in PSUM, which the GpSimd engine cannot reach"
         raise Error(f"{message}; go through a tile in SBUF with nisa.tensor_copy", "wrong-memory")
-    cell = arch.core.psumbuf.min_align
-    if op.roles()[role].writes and ref.dtype.size != cell and not runs_on_pe(op):
+    cell = arch.psum_write_size
+    if op.roles()[role].writes and ref.dtype.size < cell and not runs_on_pe(op):
         raise Error(
-            f"{name} is {ref.dtype} in PSUM, where this engine writes only {cell}-byte types; "
+            f"{name} is {ref.dtype} in PSUM, where this engine writes no less than {cell} bytes; "
             "use a float32 tile, or one in SBUF",
             "bad-dtype",
         )

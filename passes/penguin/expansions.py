@@ -2,12 +2,14 @@
 
 from neuron_mlir.arch import Arch
 from neuron_mlir.dialects import penguin
-from neuron_mlir.dialects.neuron import AluOpAttr
+from neuron_mlir.dialects.neuron import AluOpAttr, Ref
 from neuron_mlir.dialects.neuron.attributes import immediate, integer
 from neuron_mlir.numerics.alu import AluOp
+from neuron_mlir.numerics.views import fold
 from neuron_mlir.passes.base import replace
 from neuron_mlir.passes.penguin.convert_penguin_to_bir import BIR_OPS
 from neuron_mlir.passes.penguin.staging import Moves, interferes, stage_in_tile
+from neuron_mlir.wire.rules.tensor_scalar import sums_in_pairs
 
 
 def expand(op: penguin.PenguinOp, arch: Arch) -> Moves:
@@ -16,10 +18,18 @@ def expand(op: penguin.PenguinOp, arch: Arch) -> Moves:
         return _invert_predicate(op, arch)
     if isinstance(op, penguin.GatherOp):
         return _gather_in_parts(op, arch)
+    if isinstance(op, penguin.ExponentialOp) and op.command and not _has_pairs(op.ref("data")):
+        return [*stage_in_tile(op, "data", arch), op]
     for role in BIR_OPS[type(op)].DENSE:
         if not op.ref(role).is_plain_row:
             return [*stage_in_tile(op, role, arch), op]
     return []
+
+
+def _has_pairs(data: Ref) -> bool:
+    """The exponential sums contiguous narrow elements two at a time."""
+    count, step = (fold(data.tile.free.dims) or [(1, 1)])[-1]
+    return data.offsets is not None or sums_in_pairs(data.dtype.size, step, count)
 
 
 def _invert_predicate(op: penguin.CopyPredicatedOp, arch: Arch) -> Moves:

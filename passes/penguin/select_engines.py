@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from xdsl.dialects.func import FuncOp
 
-from neuron_mlir.arch import Arch, EngineType, Feature
+from neuron_mlir.arch import Arch, EngineType, Feature, Memory
 from neuron_mlir.dialects import penguin
 from neuron_mlir.dialects.neuron import DgeMode, DgeModeAttr, EngineAttr, Ref, forms, placement
 from neuron_mlir.passes.base import KernelPass
@@ -65,6 +65,8 @@ def _engine(op: penguin.PenguinOp, arch: Arch, load: Counter[EngineType]) -> Eng
             return EngineType.POOL
         case penguin.ScalarOp() if Alu[op.op0.data] in GPSIMD_ONLY_OPS:
             return EngineType.POOL
+        case penguin.CopyOp() if (dst := op.ref("dst")).offsets and dst.memory is Memory.PSUM:
+            return EngineType.DVE  # the Scalar engine cannot scatter there
         case penguin.CopyOp() if arch.has(Feature.SCALAR_ENGINE_COPY):
             return min((EngineType.DVE, EngineType.ACTIVATION), key=load.__getitem__)
     return op.ENGINES[0]

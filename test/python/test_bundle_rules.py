@@ -235,7 +235,7 @@ FAULTS = {
     "A2": ("copy", "src", wide("0x2400000")),
     "A3": ("copy", "src", wide("sbuf<0, 0x2>")),
     "A4": ("matmul", "dst", wide(ZERO, 3)),
-    "A5": ("copy", "dst", wide("psum<0, 0x0>"), SHORT),
+    "A5": ("copy", "dst", wide("psum<0, 0x0>"), {"in_dtype": "int8", "out_dtype": "int8"}),
     "A6": ("matmul", "dst", wide("psum<8, 0x0>", 3)),
     "B1": ("batch_norm_stats", "odd_count", "0x7f800000"),
     "B2": ("batch_norm_aggregate", "src", wide(ZERO)),

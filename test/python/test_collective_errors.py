@@ -174,7 +174,7 @@ def test_shapes_in_hbm_that_suggest_another_axis_get_a_warning():
 
     with warned("collective-axis", "differ in dimension 1") as seen:
         run_ranks(kernel, normal((2, 3, 4)), kwargs={"wide": (3, 8)})
-    assert len({str(warning.message) for warning in seen}) == 2
+    assert len({str(w.message) for w in seen if w.message.code == "collective-axis"}) == 2
     with warnings.catch_warnings(action="error"):
         ignore_portability()
         for shape, wide in [((1, 4), (1, 8)), ((3, 4), (2, 3, 4)), ((3, 4), (2, 12))]:

@@ -236,7 +236,7 @@ def test_all_gather_v_reads_one_column_and_warns_of_a_group_that_the_chip_would_
         warnings.simplefilter("always")
         ignore_portability()
         outs = run_ranks(kernel, x, tables)
-    assert {w.message.code for w in caught} == {"unsupported-group"}
+    assert {w.message.code for w in caught} - {"not-portable"} == {"unsupported-group"}
     for got, table in outs:
         assert got.tolist() == [x[0, 9], 0, 0, *x[1, 2:5]] and table[2].tolist() == [1, 3]
 

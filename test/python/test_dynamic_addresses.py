@@ -181,7 +181,6 @@ def dynamic(x):
         (lambda x: nisa.register_alloc(2**32), "bad-argument", "does not fit"),
         (lambda x: nisa.register_alloc(2**70), "bad-argument", "does not fit"),
         (lambda x: nisa.register_move(x, 1), "bad-argument", "must be a register"),
-        (lambda x: register_of(x[0, 0, 0]), "bad-dtype", "holds an integer"),
         (lambda x: register_of(tile(2, 1, dtype=nl.int32)), "shape-mismatch", "one element"),
         (lambda x: range(nisa.register_alloc(1)), "run-time-value", "only when the kernel runs"),
         (lambda x: nisa.register_alloc(1) + 1, "run-time-value", "only when the kernel runs"),
@@ -309,7 +308,7 @@ def gather(*args, **kwargs):
     [
         (lambda: gather(24, (24, 1)), "shape-mismatch", "the same multiple of 16"),
         (lambda: gather(32, (16, 1)), "shape-mismatch", "the same multiple of 16"),
-        (lambda: gather(count=None), "shape-mismatch", "list 16; pass num_elem"),
+        (lambda: gather(count=17), "shape-mismatch", "list 16; pass num_elem"),
         (lambda: gather(dtype="float32"), "bad-dtype", "an index holds integers"),
         (lambda: nl.copy(indirect()[:, :2]), "bad-view", "apply the index last"),
         (lambda: nisa.memset(indirect(), 0), "bad-view", "none of its operands can"),

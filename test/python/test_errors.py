@@ -132,7 +132,7 @@ TRN1_CASES = [
     ("unsupported-on-target", "hwdge", lambda: nisa.dma_copy(sb(), hbm(), dge_mode=2)),
     ("unsupported-on-target", "op=nl.copy", lambda: nisa.tensor_copy(sb(), sb(), SCALAR)),
     ("unsupported-on-target", r"\(P, 1\) tile", lambda: nisa.activation(sb(), nl.exp, sb(), 1.0)),
-    ("bad-dtype", "is a matmul", lambda: nisa.nc_transpose(ps(dtype=bf16), sb(dtype=bf16))),
+    ("bad-dtype", "is a matmul", lambda: nisa.nc_transpose(ps(), sb(dtype="int16"), 1)),
     ("start-partition", "partition 96", lambda: nisa.nc_matmul(ps(128)[96:104], sb(), sb())),
 ]
 

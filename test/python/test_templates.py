@@ -170,9 +170,10 @@ def test_rules_on_a_source(src, rules):
     ("changes", "where", "rules"),
     [
         ({"src": f"psum<0, 0> {EIGHT}"}, {"engine": "gpsimd"}, "A4 src"),
-        ({"dst": f"psum<0, 0> {EIGHT}"}, {}, "A5 dst"),
+        ({"dst": f"psum<0, 0> {EIGHT}"}, {"generation": 3}, "A5 dst"),
+        ({"dst": f"psum<0, 0> {EIGHT}"}, {}, ""),
         ({"dst": f"psum<0, 0> {EIGHT}", "out_dtype": "int32"}, {}, ""),
-        ({"dst": "psum<0, 0> index sbuf<0, 4> num 8"}, {}, "I3 dst"),
+        ({"dst": "psum<0, 0> index sbuf<0, 4> num 8", "out_dtype": "int8"}, {}, "I3 dst"),
         ({"dst": "sbuf<0, 0> index sbuf<0, 4> num 8"}, {}, ""),
         ({"dst": "sbuf<0, 0> index sbuf<0, 4> num 8"}, {"generation": 3}, "T2 dst"),
     ],

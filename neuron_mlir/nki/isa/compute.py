@@ -30,12 +30,15 @@ from neuron_mlir.nki.views import whole_numbers
 from neuron_mlir.numerics.alu import AluOp
 from neuron_mlir.numerics.dtypes import DType
 from neuron_mlir.numerics.views import Shape
+from neuron_mlir.portability import API_REFERENCE, RELEASE_NOTES, Restriction
+from neuron_mlir.wire.enums import Alu
 
 Scalar = NkiTensor | float
 """A constant, or a tile with one value per partition."""
 
 _ADD, _MULTIPLY = Operator(AluOp.add), Operator(AluOp.multiply)
-_NOT_CHAINABLE = ("divide", "reciprocal", AluOp.power, AluOp.rsqrt)
+_GPSIMD_ONLY = (AluOp.power, AluOp.rsqrt)
+_NOT_CHAINABLE = ("divide", "reciprocal", *_GPSIMD_ONLY)
 
 
 def tensor_tensor(
@@ -79,12 +82,17 @@ def tensor_scalar(
         op1 = second = operand1 = None
     if op1 is not None and first == AluOp.bypass:
         return tensor_scalar(dst, data, op1, operand1, reverse1, engine=engine)
-    if op1 is not None and (first in _NOT_CHAINABLE or second in _NOT_CHAINABLE):
+    if op1 is not None and (_stands_alone(first) or _stands_alone(second)):
+        _warn_of_gpsimd_stage(first, second)
         between = NkiTensor(tensor(data, "data").shape, DType.float32)
         # The engine concerns the stage that has a choice; if neither has, the first.
-        engines = (engine, None) if second in _NOT_CHAINABLE else (None, engine)
+        engines = (engine, None) if _stands_alone(second) else (None, engine)
         tensor_scalar(between, data, op0, operand0, reverse0, engine=engines[0])
         return tensor_scalar(dst, between, op1, operand1, reverse1, engine=engines[1])
+    if _is_only_an_activation(first):
+        problem = f"tensor_scalar takes nl.{first} only from trn3"
+        tracing.active().warn_of(Restriction(problem, RELEASE_NOTES, "use nisa.activation"))
+        return activation(dst, op0, data)
     if first == "reciprocal":
         return emit(
             nki.ReciprocalOp,
@@ -105,7 +113,31 @@ def tensor_scalar(
             parts[f"reverse{index}"] = flag(reverse)
         elif code is None and operand is not None:
             raise Error("operand1 is given, but op1 is not", "bad-operator")
+    if parts["op0"].data.is_unary and first != AluOp.bypass:
+        warn_of_unused_operand(op0, operand0)
     return emit(nki.TensorScalarOp, **parts, engine=engine_attr(engine))
+
+
+def _stands_alone(operator: str | None) -> bool:
+    return operator in _NOT_CHAINABLE or _is_only_an_activation(operator)
+
+
+def _is_only_an_activation(operator: str | None) -> bool:
+    """Whether this chip's ALU lacks an operator that its Scalar engine has as a function."""
+    is_both = operator in (AluOp.square, AluOp.relu)
+    return is_both and tracing.target().generation < Alu[str(operator)].generation
+
+
+def _warn_of_gpsimd_stage(*operators: str | None) -> None:
+    for operator in filter(_GPSIMD_ONLY.__contains__, operators):
+        problem = f"only GpSimd has nl.{operator}, so it cannot share an instruction"
+        tracing.active().warn_of(Restriction(problem, API_REFERENCE, "give it a call of its own"))
+
+
+def warn_of_unused_operand(unary: Operator, operand: Any) -> None:
+    if isinstance(operand, NkiTensor) or operand not in (None, 0):
+        problem = f"{unary} takes one operand, so operand0 must be None or 0"
+        tracing.active().warn_of(Restriction(problem, API_REFERENCE, "pass 0.0"))
 
 
 def scalar_tensor_tensor(
@@ -120,7 +152,9 @@ def scalar_tensor_tensor(
     name: str | None = None,
 ) -> NkiInstruction:
     """dst = (data op0 operand0) op1 operand1, for a tile operand1."""
-    if operator_name(op0, "op0") in _NOT_CHAINABLE or operator_name(op1, "op1") in _NOT_CHAINABLE:
+    first, second = operator_name(op0, "op0"), operator_name(op1, "op1")
+    if first in _NOT_CHAINABLE or second in _NOT_CHAINABLE:
+        _warn_of_gpsimd_stage(first, second)
         between = NkiTensor(tensor(data, "data").shape, DType.float32)
         tensor_scalar(between, data, op0, operand0, reverse0)
         left, right = as_two_sources(between, tensor(operand1, "operand1"))
@@ -171,13 +205,16 @@ def tensor_reduce(
     name: str | None = None,
 ) -> NkiInstruction:
     """Fold the last free axes of data. dst's own shape makes `keepdims` moot."""
-    shape = tensor(data, "data").shape
+    axes = reduced_axes(shape := tensor(data, "data").shape, axis)
+    if len(axes) < len(shape) - min(axes):
+        problem = f"axis {axis} leaves out an axis of size 1 from the last ones of {shape}"
+        tracing.active().warn_of(Restriction(problem, API_REFERENCE, "name that axis too"))
     return emit(
         nki.TensorReduceOp,
         dst=ref(dst, "dst"),
         data=ref(data, "data"),
         op=alu(op, "op"),
-        axes=integer(len(shape) - min(reduced_axes(shape, axis))),
+        axes=integer(len(shape) - min(axes)),
         negate=flag(negate),
     )
 

@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from neuron_mlir.arch import Feature
 from neuron_mlir.diagnostics import Error
 from neuron_mlir.dialects import nki
 from neuron_mlir.dialects.neuron.attributes import integer
@@ -9,25 +10,36 @@ from neuron_mlir.nki import tracing
 from neuron_mlir.nki.isa import constants
 from neuron_mlir.nki.isa.constants import member
 from neuron_mlir.nki.isa.movement import dma_copy
+from neuron_mlir.nki.memory import MemoryRegion
 from neuron_mlir.nki.operands import ref, tensor
 from neuron_mlir.nki.tensor import NkiTensor
 from neuron_mlir.nki.tracing import NkiInstruction, emit
 from neuron_mlir.nki.views import whole_number, whole_numbers
+from neuron_mlir.portability import API_REFERENCE, MIGRATION_GUIDE, Restriction
 
 _GPSIMD_DMA_ELEMENTS = 256  # in each partition
+_ONLY_ON_TWO = "call it only if nl.num_programs() > 1"
 
 
 def core_barrier(
     data: NkiTensor, cores: Any = (0, 1), engine: Any = None, name: str | None = None
 ) -> NkiInstruction:
     """Wait for the other core, and for what it has written to shared HBM, `data` included."""
-    tensor(data, "data")
+    trace, region = tracing.active(), tensor(data, "data").buffer
     member(constants.engine, engine, "engine")
     numbers = sorted(whole_numbers(cores, "cores"))
     if numbers not in ([0], [1], [0, 1]):
         raise Error(f"cores is (0, 1), not {cores}", "bad-argument")
-    is_alone = len(numbers) == 1 or tracing.active().cores == 1
-    return NkiInstruction() if is_alone else emit(nki.CoreBarrierOp)
+    if not trace.arch.has(Feature.CORE_PAIRS):
+        problem = f"{trace.arch} has no core_barrier"
+        trace.warn_of(Restriction(problem, API_REFERENCE, _ONLY_ON_TWO))
+    if len(numbers) == 1 or trace.cores == 1:
+        return NkiInstruction()
+    is_counter = data.size == 1 and region is MemoryRegion.sbuf  # as in nki-library's loops
+    if region is not MemoryRegion.shared_hbm and not is_counter:
+        problem = f"data of core_barrier is in {region}, which the cores do not share"
+        trace.warn_of(Restriction(problem, API_REFERENCE, "pass a tensor in nl.shared_hbm"))
+    return emit(nki.CoreBarrierOp)
 
 
 def sendrecv(
@@ -51,6 +63,12 @@ def sendrecv(
     if (use_gpsimd_dma or mode is constants.dma_engine.gpsimd_dma) and count > _GPSIMD_DMA_ELEMENTS:
         message = f"GpSimd's own DMA moves at most {_GPSIMD_DMA_ELEMENTS} elements per partition"
         raise Error(f"{message}, not {count}; use nisa.dma_engine.dma", "tile-too-large")
+    if trace.cores == 1:
+        problem = "sendrecv needs a launch on two cores, of trn2 or later"
+        trace.warn_of(Restriction(problem, API_REFERENCE, _ONLY_ON_TWO))
+    if use_gpsimd_dma:
+        instead = "pass dma_engine=nisa.dma_engine.gpsimd_dma"
+        trace.warn_of(Restriction("NKI 0.3 removed use_gpsimd_dma", MIGRATION_GUIDE, instead))
     if ranks[0] == trace.core:
         return dma_copy(dst, src)
     pipe = integer(whole_number(pipe_id, "pipe_id"))

@@ -11,12 +11,13 @@ from neuron_mlir.dialects import nki
 from neuron_mlir.dialects.neuron import CommandAttr
 from neuron_mlir.dialects.neuron.attributes import flag
 from neuron_mlir.dialects.neuron.instruction import Part
-from neuron_mlir.nki.isa.compute import Scalar
+from neuron_mlir.nki.isa.compute import Scalar, warn_of_unused_operand
 from neuron_mlir.nki.isa.constants import member
 from neuron_mlir.nki.isa.constants import reduce_cmd as Command
 from neuron_mlir.nki.operands import Operator, alu, optional_ref, ref, scalar
 from neuron_mlir.nki.tensor import NkiTensor
 from neuron_mlir.nki.tracing import NkiInstruction, emit
+from neuron_mlir.numerics.alu import AluOp
 
 
 def tensor_scalar_cumulative(
@@ -100,5 +101,6 @@ def _fold(dst: Any, data: Part, reduce_cmd: Any, initial: Any, role: str) -> dic
 
 
 def _first_stage(op0: Any, operand: Any, role: str) -> dict[str, Part | None]:
-    operator = alu(op0, "op0")
+    if (operator := alu(op0, "op0")).data.is_unary and operator.data is not AluOp.bypass:
+        warn_of_unused_operand(op0, operand)
     return {"op0": operator, "operand0": None if operator.data.is_unary else scalar(operand, role)}

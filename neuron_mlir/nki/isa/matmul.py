@@ -2,15 +2,23 @@
 
 from typing import Any
 
+from neuron_mlir.arch import EngineType, Feature
 from neuron_mlir.dialects import nki
-from neuron_mlir.dialects.neuron import PerfMode, PerfModeAttr
+from neuron_mlir.dialects.neuron import PerfMode, PerfModeAttr, Ref
 from neuron_mlir.dialects.neuron.attributes import boolean, flag, integer, integers
 from neuron_mlir.dialects.neuron.instruction import Part
+from neuron_mlir.nki import tracing
 from neuron_mlir.nki.isa.constants import engine_attr, matmul_perf_mode, member
-from neuron_mlir.nki.operands import ref
+from neuron_mlir.nki.isa.movement import tensor_copy
+from neuron_mlir.nki.memory import is_psum
+from neuron_mlir.nki.operands import ref, tensor
 from neuron_mlir.nki.tensor import NkiTensor
 from neuron_mlir.nki.tracing import NkiInstruction, emit
 from neuron_mlir.nki.views import whole_number, whole_numbers
+from neuron_mlir.numerics.dtypes import DType, Kind
+from neuron_mlir.numerics.mx import scale_span
+from neuron_mlir.portability import Restriction
+from neuron_mlir.wire.pe_tiles import TILE_EDGES
 
 
 def nc_matmul(
@@ -52,11 +60,30 @@ def nc_matmul_mx(
     name: str | None = None,
 ) -> NkiInstruction:
     """`nc_matmul` of x4 containers times their scales, summed over each container's four too."""
+    factors = [stationary, moving, stationary_scale, moving_scale]
+    if _fills_three_quadrants(factors) and tile_size in (None, (), (TILE_EDGES[-1],) * 2):
+        half = TILE_EDGES[1]  # a bundle takes one, two or four quadrants
+        _matmul_mx(dst, [each[:half] for each in factors], accumulate)
+        return _matmul_mx(dst, [each[half:] for each in factors], accumulate=True)
+    return _matmul_mx(dst, factors, accumulate, tile_position, tile_size)
+
+
+def _fills_three_quadrants(factors: list[Any]) -> bool:
+    if not all(isinstance(each, NkiTensor) and not each.has_index for each in factors):
+        return False
+    rows, moving_rows, *scale_rows = map(len, factors)
+    return rows == moving_rows == sum(TILE_EDGES[:2]) and min(scale_rows) >= scale_span(rows)
+
+
+def _matmul_mx(
+    dst: Any, factors: list[Any], accumulate: Any, position: Any = None, size: Any = None
+) -> NkiInstruction:
+    stationary, moving, stationary_scale, moving_scale = factors
     return emit(
         nki.MatmulMxOp,
-        **_multiply(dst, stationary, moving, accumulate, tile_position, tile_size),
-        stationary_scale=ref(stationary_scale, "stationary_scale"),
-        moving_scale=ref(moving_scale, "moving_scale"),
+        **_multiply(dst, stationary, moving, accumulate, position, size),
+        stationary_scale=_ref(stationary_scale, "stationary_scale"),
+        moving_scale=_ref(moving_scale, "moving_scale"),
     )
 
 
@@ -80,6 +107,10 @@ def nc_matmul_sparse(
     )
 
 
+def _ref(value: Any, role: str) -> Ref:
+    return tensor(value, role).for_engine(EngineType.PE).as_ref()
+
+
 def _multiply(
     dst: Any, stationary: Any, moving: Any, accumulate: Any, tile_position: Any, tile_size: Any
 ) -> dict[str, Part | None]:
@@ -88,9 +119,9 @@ def _multiply(
         return integers(numbers) if numbers else None
 
     return {
-        "dst": ref(dst, "dst"),
-        "stationary": ref(stationary, "stationary"),
-        "moving": ref(moving, "moving"),
+        "dst": _ref(dst, "dst"),
+        "stationary": _ref(stationary, "stationary"),
+        "moving": _ref(moving, "moving"),
         "accumulate": None if accumulate is None else boolean(bool(accumulate)),
         "tile_position": pair(tile_position, "tile_position"),
         "tile_size": pair(tile_size, "tile_size"),
@@ -109,5 +140,29 @@ def nc_transpose(
     dst: NkiTensor, data: NkiTensor, engine: Any = None, name: str | None = None
 ) -> NkiInstruction:
     """Swap the partition axis with the flattened free axes, on the Tensor or Vector engine."""
+    if _needs_packing(tensor(dst, "dst"), tensor(data, "data")):
+        return _transpose_and_pack(dst, data, engine)
     parts = {"dst": ref(dst, "dst"), "data": ref(data, "data")}
     return emit(nki.TransposeOp, **parts, engine=engine_attr(engine))
+
+
+def _needs_packing(dst: NkiTensor, data: NkiTensor) -> bool:
+    """Whether it asks for narrow elements in whole words of PSUM, on a chip that writes none."""
+    if tracing.target().has(Feature.TRANSPOSE_MODE) or not is_psum(dst.buffer):
+        return False
+    size, word = dst.dtype.size, DType.float32.size
+    is_narrow = dst.dtype is data.dtype and size < word and dst.dtype.kind is not Kind.PACKED
+    in_words = all(
+        count * size % word == 0 for count in (dst.offset, dst.shape[-1], dst.strides[0])
+    )
+    return is_narrow and in_words and dst.is_contiguous() and not dst.is_indirect()
+
+
+def _transpose_and_pack(dst: NkiTensor, data: NkiTensor, engine: Any) -> NkiInstruction:
+    problem = f"on {tracing.target()} a transpose writes float32 to PSUM, not {dst.dtype}"
+    source = "nki-library and vendor-compiled programs"
+    tracing.active().warn_of(Restriction(problem, source, "make dst float32 on this chip"))
+    tensor_copy(wide := NkiTensor(data.shape, DType.float32), data)
+    nc_transpose(turned := NkiTensor(dst.shape, DType.float32, dst.buffer), wide, engine)
+    tensor_copy(narrow := NkiTensor(dst.shape, dst.dtype), turned)
+    return tensor_copy(dst.view(DType.uint32), narrow.view(DType.uint32))

@@ -18,6 +18,7 @@ from neuron_mlir.nki.tracing import NkiInstruction, emit
 from neuron_mlir.nki.views import whole_number, whole_numbers
 from neuron_mlir.numerics.alu import AluOp
 from neuron_mlir.numerics.dtypes import DType
+from neuron_mlir.portability import API_REFERENCE, RELEASE_NOTES, Restriction
 
 
 def dma_copy(
@@ -52,7 +53,14 @@ def dma_transpose(
         and whole_numbers(axes, "axes") != only
     ):
         raise Error(f"a {rank}-D transpose takes only the axes {only}, not {axes}", "bad-axis")
+    _warn_of_idle_skip(oob_mode, src.is_indirect())
     return emit(nki.DmaTransposeOp, **_transfer(dst, src, priority, oob_mode, dge_mode))
+
+
+def _warn_of_idle_skip(oob_mode: Any, is_dynamic: bool) -> None:
+    if not is_dynamic and member(constants.oob_mode, oob_mode, "oob_mode"):
+        problem = "here oob_mode.skip is valid only with an index"
+        tracing.active().warn_of(Restriction(problem, RELEASE_NOTES, "leave oob_mode out"))
 
 
 def _transfer(
@@ -91,6 +99,11 @@ def dma_compute(
         raise Error(f"scales has 1.0 for each source, unlike {scales}", "bad-argument")
     tensors = [tensor(dst, "dst"), *(tensor(src, "each of srcs") for src in srcs)]
     is_indexed = any(each.has_index for each in tensors)
+    _warn_of_idle_skip(oob_mode, is_indexed)
+    if any(each.is_indirect() and not each.has_index for each in tensors):
+        problem = "dma_compute takes no scalar_offset"
+        instead = "move that tensor with nisa.dma_copy first"
+        tracing.active().warn_of(Restriction(problem, API_REFERENCE, instead))
     others = [src for src in srcs if not src.is_same_view(dst)]
     if (
         len(srcs) == 2

@@ -82,7 +82,8 @@ def _register_move(register_move: Call, /, *args: Any, **kwargs: Any) -> Any:
 def _memset(memset: Call, /, *args: Any, **kwargs: Any) -> Any:
     instruction = memset(*args, **kwargs)
     given = dict(zip(("dst", "value"), args, strict=False)) | kwargs
-    if (dtype := given["dst"].dtype).is_integer and isinstance(given["value"], float):
+    is_float = isinstance(given["value"], float) and given["value"] != 0  # nki-library passes 0.0
+    if (dtype := given["dst"].dtype).is_integer and is_float:
         _warn(f"since NKI 0.3, a float cannot fill a tile of {dtype}", "pass an int")
     return instruction
 

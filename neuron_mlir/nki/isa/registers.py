@@ -2,8 +2,10 @@
 
 from neuron_mlir.diagnostics import Error
 from neuron_mlir.dialects import nki
+from neuron_mlir.dialects.neuron import Ref, ViewAttr
 from neuron_mlir.dialects.neuron.attributes import integer
 from neuron_mlir.dialects.neuron.instruction import Registers
+from neuron_mlir.nki import tracing
 from neuron_mlir.nki.operands import ref
 from neuron_mlir.nki.tensor import NkiTensor
 from neuron_mlir.nki.tracing import NkiInstruction, emit
@@ -32,14 +34,22 @@ def register_move(dst: VirtualRegister, src: int | VirtualRegister) -> NkiInstru
 
 
 def register_load(dst: VirtualRegister, src: NkiTensor) -> NkiInstruction:
-    """dst = the one integer that `src` holds, in SBUF or HBM."""
-    return emit(
-        nki.RegisterLoadOp, registers=Registers([assigned_register(dst)]), src=ref(src, "src")
-    )
+    """dst = the one integer that `src` holds, in SBUF or HBM, or the bits of a float."""
+    registers = Registers([assigned_register(dst)])
+    return emit(nki.RegisterLoadOp, registers=registers, src=_as_integer(src, "src"))
 
 
 def register_store(dst: NkiTensor, src: VirtualRegister) -> NkiInstruction:
     """The one integer of `dst`, in SBUF or HBM, = src."""
-    return emit(
-        nki.RegisterStoreOp, registers=Registers([register(src, "src")]), dst=ref(dst, "dst")
+    registers = Registers([register(src, "src")])
+    return emit(nki.RegisterStoreOp, registers=registers, dst=_as_integer(dst, "dst"))
+
+
+def _as_integer(cell: NkiTensor, role: str) -> Ref:
+    if not (found := ref(cell, role)).dtype.is_float:
+        return found
+    message = f"{found.describe(role)} is {found.dtype}, so the register stands for its bits"
+    tracing.active().warn(
+        f"{message}; convert it with nisa.tensor_copy for its value", "float-bits"
     )
+    return Ref(found.buffer, ViewAttr.of(found.pattern.data._replace(dtype=found.dtype.bits)))

@@ -46,7 +46,8 @@ def gather_flattened(
         message = "nl.gather_flattened indexes all free dimensions as one, so axis is 0 or 1"
         raise Error(f"{message}, not {axis}", "bad-axis")
     result = tiles.tile_like(tensor(indices, "indices"), tensor(data, "data").dtype)
-    isa.nc_n_gather(result, tiles.in_sbuf(data), tiles.in_sbuf(indices))
+    places = tiles.converted(indices, DType.uint32) if indices.dtype.is_integer else indices
+    isa.nc_n_gather(result, tiles.in_sbuf(data), tiles.in_sbuf(places))
     return tiles.converted(result, dtype)
 
 

@@ -26,7 +26,8 @@ def _reduction(name: str, fold: Operator) -> Operator:
             kept = math.prod(x.shape[1 : builtins.min(axes)])
             rows = integers.folded(fold.name, as_words(x).reshape((len(x), kept, -1)))
             return copy(rows, wanted).reshape(shape)
-        isa.tensor_reduce(result := NkiTensor(shape, wanted), fold, x, axis)
+        last = tuple(range(builtins.min(axes), x.ndim))
+        isa.tensor_reduce(result := NkiTensor(shape, wanted), fold, x, last)
         return result
 
     apply.__qualname__ = name

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from neuron_mlir.arch import COMMON, EngineType, Memory
+from neuron_mlir.arch import ARCHS, COMMON, EngineType, Memory
 from neuron_mlir.diagnostics import one_of
 from neuron_mlir.numerics.mx import SCALE_OFFSETS
 from neuron_mlir.wire.addresses import (
@@ -36,8 +36,8 @@ class Use(NamedTuple):
 
     tag: int
     memories: tuple[Memory, ...]
-    writes_words: bool = False
-    """It writes, and so needs 4-byte cells in PSUM."""
+    psum_write_size: int = 0
+    """If it writes, the narrowest element that PSUM takes."""
 
 
 def address_reasons(address: int, use: Use) -> Reasons:
@@ -53,8 +53,9 @@ def address_reasons(address: int, use: Use) -> Reasons:
         yield "A3", f"is not aligned to {size} bytes"
     if place.memory not in use.memories:
         yield "A4", f"must lie in {one_of(memory.name for memory in use.memories)}"
-    if use.writes_words and place.memory is Memory.PSUM and size != COMMON.psumbuf.min_align:
-        yield "A5", f"writes {size}-byte elements to PSUM, whose cells have 4"
+    cell = use.psum_write_size
+    if cell and place.memory is Memory.PSUM and size not in (cell, COMMON.psumbuf.min_align):
+        yield "A5", f"writes {size}-byte elements to PSUM, whose cells have {cell}"
 
 
 def is_shaped(descriptor: Descriptor) -> bool:
@@ -125,7 +126,8 @@ def slot_violations(instruction: Instruction, bundle: Bundle) -> Violations:
         # A matmul's result has rules of its own on the width of its cells.
         is_result = on_pe and slot.writes
         tag = result_tag(instruction) if is_result else instruction[slot.dtype]
-        use = Use(tag, _reachable(slot.memories, bundle), slot.writes and not is_result)
+        cell = ARCHS[bundle.generation].psum_write_size if slot.writes and not is_result else 0
+        use = Use(tag, _reachable(slot.memories, bundle), cell)
         for rule, reason in descriptor_reasons(descriptor, slot.template(bundle.generation), use):
             yield bundle.violation(rule, name, reason)
         rule = "A6" if on_pe else "G1"

@@ -107,12 +107,13 @@ class Body:
             is_result = any(isinstance(u.operation, ReturnOp | ResultOp) for u in op.result.uses)
             region = "shared_hbm" if is_result else "private_hbm"
         named: dict[str, object] = {"dtype": dtype, "buffer": Code(f"nl.{region}")}
-        if op.label:
-            named["name"] = op.label.data
+        name = self._scope.name(op.result, display_name(op.result) or _HINTS[memory])
+        is_exchanged = any(isinstance(use.operation, forms.Collective) for use in op.result.uses)
+        if op.label or (is_exchanged and memory is Memory.HBM):  # the vendor needs those named
+            named["name"] = op.label.data if op.label else str(name)
         if address := manual_address(op.result):
             named["address"] = address
         self._prints += [op] * (op.prefix is not None)
-        name = self._scope.name(op.result, display_name(op.result) or _HINTS[memory])
         shape = self._scope.tensor(op.result)[1].shape
         yield from wrapped(f"{name} = nl.ndarray", arguments(shape, **named), indent)
 

@@ -12,7 +12,6 @@ from neuron_mlir.dialects.neuron.locations import stack_of
 from neuron_mlir.numerics.activation import Activation
 from neuron_mlir.numerics.alu import AluOp
 from neuron_mlir.numerics.dtypes import DType
-from neuron_mlir.numerics.views import fold
 from neuron_mlir.passes.nki.rules.base import (
     FLOAT32S,
     FLOATS,
@@ -28,7 +27,7 @@ from neuron_mlir.passes.nki.rules.base import (
 from neuron_mlir.wire import opcodes
 from neuron_mlir.wire.enums import GPSIMD_ONLY_OPS, Alu
 from neuron_mlir.wire.rules.compute import ACCUMULATOR_TAGS
-from neuron_mlir.wire.rules.tensor_scalar import SCALAR_ENGINE_OPS, sums_in_pairs
+from neuron_mlir.wire.rules.tensor_scalar import SCALAR_ENGINE_OPS
 
 CACHED_DTYPES = tuple(
     dtype for dtype in DType if dtype.is_float or (dtype.is_integer and dtype.size < 4)
@@ -168,8 +167,3 @@ def _cached(op: forms.CachedScalar, refs: Refs, arch: Arch) -> None:
 @rule(nki.ExponentialOp)
 def _exponential(op: nki.ExponentialOp, refs: Refs, arch: Arch) -> None:
     require(arch, Feature.VECTOR_EXPONENTIAL, "use nisa.activation with op=nl.exp")
-    data = refs["data"]
-    count, step = (fold(data.tile.free.dims) or [(1, 1)])[-1]
-    if op.command and not data.offsets and not sums_in_pairs(data.dtype.size, step, count):
-        message = f"{op.name} sums contiguous {data.dtype} in pairs"
-        raise Error(f"{message}, but the rows of data have {count} elements", "shape-mismatch")

@@ -17,7 +17,7 @@ from neuron_mlir.passes.nki.rules.base import (
 )
 
 _DMA_PRIORITIES = range(4)
-_XBAR_ROWS, _XBAR_COLUMNS = 16, 128  # the block that hardware descriptors transpose
+XBAR_ROWS, XBAR_COLUMNS = 16, 128  # the block that hardware descriptors transpose
 
 
 @rule(nki.DmaCopyOp, nki.DmaTransposeOp)
@@ -76,17 +76,17 @@ def _dma_transpose(op: nki.DmaTransposeOp, refs: Refs, arch: Arch) -> None:
         raise Error(f"{dst.describe('dst')} of {op.name} cannot have a dynamic offset", "bad-view")
     if src.rows:
         _require_software(op)
-    elif op.dge_mode and op.dge_mode.data is DgeMode.swdge:
-        message = "dge_mode swdge is for a transpose that gathers"
+    elif op.dge_mode and op.dge_mode.data is DgeMode.swdge and not src.alias:
+        message = "dge_mode swdge is for a transpose that gathers or has a dynamic offset"
         raise Error(f"{message}; use hwdge, or leave the mode to the compiler", "bad-argument")
     if not _names_hwdge(op):
         return
     rows, *middle, columns = src.shape
-    fills_block = _XBAR_ROWS % rows == 0 and rows * (middle or [1])[-1] % _XBAR_ROWS == 0
-    if not fills_block or columns > _XBAR_COLUMNS or src.dtype.size != 2:
+    fills_block = XBAR_ROWS % rows == 0 and rows * (middle or [1])[-1] % XBAR_ROWS == 0
+    if not fills_block or columns > XBAR_COLUMNS or src.dtype.size != 2:
         raise Error(
-            f"with dge_mode hwdge, {op.name} takes 2-byte elements in one block of {_XBAR_ROWS} "
-            f"rows and at most {_XBAR_COLUMNS} columns, not {src.dtype} of shape {src.shape}; "
+            f"with dge_mode hwdge, {op.name} takes 2-byte elements in one block of {XBAR_ROWS} "
+            f"rows and at most {XBAR_COLUMNS} columns, not {src.dtype} of shape {src.shape}; "
             "leave the mode to the compiler",
             "shape-mismatch",
         )

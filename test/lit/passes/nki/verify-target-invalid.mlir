@@ -133,17 +133,6 @@ func.func @k() {
 
 // -----
 
-builtin.module attributes {neuron.arch = "trn3"} {
-  func.func @k() {
-    %x = neuron.alloc : memref<8x15xbf16, "sbuf">
-    // CHECK: :[[# @LINE + 1]]: error: nki.exponential sums contiguous bfloat16 in pairs, but the rows of data have 15 elements
-    nki.exponential %x, %x, reduce_cmd = reset_reduce
-    return
-  }
-}
-
-// -----
-
 func.func @k() {
   %x = neuron.alloc : memref<8x16xui8, "sbuf">
   // CHECK: :[[# @LINE + 1]]: error: the constant -1 of left_shift does not fit uint8
