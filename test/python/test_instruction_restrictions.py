@@ -15,6 +15,7 @@ from neuron_mlir.arch import EngineType
 
 bf16, f32, tf32, i32, u8, u32 = "bfloat16", "float32", "tfloat32", "int32", "uint8", "uint32"
 SKIP, PAIR = nisa.oob_mode.skip, ncc.ReplicaGroup(((0, 1),))
+DOUBLE_ROW = nisa.matmul_perf_mode.double_row
 SCALAR, VECTOR, HWDGE = nisa.engine.scalar, nisa.engine.vector, nisa.dge_mode.hwdge
 
 
@@ -119,6 +120,9 @@ CASES = [
     case("indices", lambda t: nisa.nc_n_gather(sb(), sb(), sb(t)), "uint16", u32),
     case("dst", lambda t: nisa.rand2(sb(t), 0.0, 1.0), "float8_e4m3fn", "float8_e4m3"),
     case("prob", lambda t: nisa.dropout(sb(t), sb(t), sb(tf32, 32, 1)), i32, f32),
+    case("no effect", lambda e: nisa.tensor_copy(sb(), sb(), e), nisa.engine.dma, VECTOR),
+    case("5 pairs", lambda n: nisa.iota(sb(), [[0, 1]] * n + [[1, 16]]), 4, 3),
+    case("None or 0", lambda value: nisa.tensor_scalar(sb(), sb(), nl.reciprocal, value), 1, None),
     case("min below max", lambda high: nisa.rand2(sb(), 1.0, high), 1.0, 2.0),
     case("at most 2", lambda s: nisa.max8(sb(f32, 32, *s), sb()), (2, 4), (8,)),
     case(
@@ -242,6 +246,14 @@ def test_a_warning_names_its_line_and_its_first_iteration():
     (first,) = restrictions(lambda: run(kernel))
     assert first.stack[0].line == line_of(kernel, "tensor_copy_predicated")
     assert "iteration where i = 1" in str(first)
+
+
+def test_trn1_has_no_documented_double_row():
+    def body():
+        nisa.nc_matmul(ps(f32, 8, 8), sb(u8, 32, 8, 2), sb(u8, 32, 8, 2), perf_mode=DOUBLE_ROW)
+
+    (warning,) = restrictions(lambda: compiled(body, "trn1"))
+    assert "no perf_mode on trn1" in warning.message
 
 
 def test_meetings_need_two_cores():

@@ -92,8 +92,10 @@ def tensor_scalar(
     if _is_only_an_activation(first):
         problem = f"tensor_scalar takes nl.{first} only from trn3"
         tracing.active().warn_of(Restriction(problem, RELEASE_NOTES, "use nisa.activation"))
+        warn_of_unused_operand(op0, operand0)
         return activation(dst, op0, data)
     if first == "reciprocal":
+        warn_of_unused_operand(op0, operand0)
         return emit(
             nki.ReciprocalOp,
             dst=ref(dst, "dst"),

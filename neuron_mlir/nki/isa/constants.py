@@ -10,7 +10,7 @@ from neuron_mlir.dialects.neuron import CommandAttr, EngineAttr
 from neuron_mlir.dialects.neuron.attributes import engine_name
 from neuron_mlir.nki import tracing
 from neuron_mlir.numerics.accumulator import AccumulatorCommand as reduce_cmd
-from neuron_mlir.portability import MIGRATION_GUIDE, Restriction
+from neuron_mlir.portability import API_REFERENCE, MIGRATION_GUIDE, Restriction
 
 __all__ = [
     "dge_mode",
@@ -94,7 +94,10 @@ def _first(kind: type[Enum]) -> Any:
 
 def engine_attr(value: Any) -> EngineAttr | None:
     """The engine that an instruction asks for, if it does."""
-    return _ENGINE_ATTRS.get(member(engine, value, "engine"))
+    if (asked := member(engine, value, "engine")) is engine.dma:
+        problem = "no instruction can name nisa.engine.dma, so it has no effect"
+        tracing.active().warn_of(Restriction(problem, API_REFERENCE, "leave the engine out"))
+    return _ENGINE_ATTRS.get(asked)
 
 
 def command_attr(value: Any) -> CommandAttr | None:

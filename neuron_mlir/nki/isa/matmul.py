@@ -61,11 +61,16 @@ def nc_matmul_mx(
 ) -> NkiInstruction:
     """`nc_matmul` of x4 containers times their scales, summed over each container's four too."""
     factors = [stationary, moving, stationary_scale, moving_scale]
-    if _fills_three_quadrants(factors) and tile_size in (None, (), (TILE_EDGES[-1],) * 2):
+    if _fills_three_quadrants(factors) and _is_whole_array(tile_position, tile_size):
         half = TILE_EDGES[1]  # a bundle takes one, two or four quadrants
         _matmul_mx(dst, [each[:half] for each in factors], accumulate)
         return _matmul_mx(dst, [each[half:] for each in factors], accumulate=True)
     return _matmul_mx(dst, factors, accumulate, tile_position, tile_size)
+
+
+def _is_whole_array(position: Any, size: Any) -> bool:
+    tiling = whole_numbers(position or (), "tile_position"), whole_numbers(size or (), "tile_size")
+    return tiling in (((), ()), ((0, 0), (TILE_EDGES[-1],) * 2))
 
 
 def _fills_three_quadrants(factors: list[Any]) -> bool:

@@ -2,12 +2,14 @@
 
 from neuron_mlir.arch import Arch, Feature
 from neuron_mlir.dialects import nki
+from neuron_mlir.dialects.neuron import forms
 from neuron_mlir.dialects.neuron.attributes import immediate_value
 from neuron_mlir.numerics.alu import AluOp
 from neuron_mlir.numerics.dtypes import DType
 from neuron_mlir.passes.nki.restrictions.operands import Dtypes, Restrictions
 from neuron_mlir.passes.nki.rules.base import Refs
 from neuron_mlir.portability import API_REFERENCE, Restriction
+from neuron_mlir.wire.compute_formats import RAMP_RANK
 
 TFLOAT32 = {DType.tfloat32: DType.float32}
 SIGNED = {dtype: dtype.bits for dtype in (DType.int8, DType.int16, DType.int32)}
@@ -47,6 +49,12 @@ def partition_fold(op: nki.TensorPartitionReduceOp, refs: Refs, arch: Arch) -> R
     if op.op.data is AluOp.bitwise_xor:
         problem = f"the vendor's {op.name} does not take {op.op.data}"
         yield Restriction(problem, API_REFERENCE, "transpose, then use nisa.tensor_reduce")
+
+
+def long_pattern(op: forms.Ramped, refs: Refs, arch: Arch) -> Restrictions:
+    if (count := len(op.counts)) > RAMP_RANK:
+        problem = f"the pattern of {op.name} has {count} pairs, but the vendor takes {RAMP_RANK}"
+        yield Restriction(problem, API_REFERENCE, "leave out those with a count of 1")
 
 
 def empty_interval(op: nki.Rand2Op, refs: Refs, arch: Arch) -> Restrictions:
