@@ -40,8 +40,6 @@ def keeping_booleans(instruction: Call) -> Call:
 
     @functools.wraps(instruction)
     def call(*args: Any, **kwargs: Any) -> Any:
-        if not any(map(_is_boolean, (*args, *kwargs.values()))):
-            return instruction(*args, **kwargs)
         try:
             given = dict(signature.bind(*args, **kwargs).arguments)
         except TypeError:  # the call itself reports it in the words that `misuse` knows
@@ -62,16 +60,16 @@ def narrowed(x: NkiTensor) -> NkiTensor:
     return folded
 
 
-def _is_boolean(value: object) -> TypeGuard[NkiTensor]:
+def is_boolean(value: object) -> TypeGuard[NkiTensor]:
     return isinstance(value, NkiTensor) and value.dtype is DType.bool_
 
 
 def _write(instruction: Call, given: Arguments) -> Any:
     name = instruction.__name__
-    if _is_boolean(total := given.get("reduce_res")):
+    if is_boolean(total := given.get("reduce_res")):
         _write(instruction, given | {"reduce_res": (sums := NkiTensor(total.shape, DType.float32))})
         return _test(total, sums)
-    if not _is_boolean(dst := given.get("dst")) or is_psum(dst.buffer):
+    if not is_boolean(dst := given.get("dst")) or is_psum(dst.buffer):
         return instruction(**given)
     if name in ("dma_copy", "dma_compute"):
         return _transfer(instruction, given)
@@ -83,11 +81,11 @@ def _write(instruction: Call, given: Arguments) -> Any:
     if name in _COPIES:
         role = "value" if name == "memset" else "src"
         return instruction(**given | {role: _as_boolean(given[role], role)})
-    if name == "tensor_scalar" and names[:1] == [AluOp.invert] and _is_boolean(source):
+    if name == "tensor_scalar" and names[:1] == [AluOp.invert] and is_boolean(source):
         given |= {"op0": Operator(AluOp.bitwise_xor), "operand0": 1}
     if name in _BYTE_WRITERS or any(AluOp[n].is_bitvec for n in names if n in AluOp.__members__):
         written = instruction(**given)
-        return written if _is_boolean(source) and not operators else _test(dst, dst)
+        return written if is_boolean(source) and not operators else _test(dst, dst)
     instruction(**given | {"dst": (values := NkiTensor(dst.shape, DType.float32))})
     return _test(dst, values)
 
@@ -95,7 +93,7 @@ def _write(instruction: Call, given: Arguments) -> Any:
 def _transfer(instruction: Call, given: Arguments) -> Any:
     """No DMA can compare, so the values stop over where an engine can."""
     dst, src = given["dst"], given.get("src")
-    if _is_boolean(src):
+    if is_boolean(src):
         return instruction(**given)
     if dst.is_indirect():
         if src is None:
@@ -119,7 +117,7 @@ def _as_boolean(value: Any, role: str) -> Any:
     """A constant, a tile or a dense tensor in HBM."""
     if not isinstance(value, NkiTensor):
         return int(number(value, role) != 0)
-    if _is_boolean(value):
+    if is_boolean(value):
         return value
     result = _beside(value, DType.bool_)
     if not is_hbm(value.buffer):

@@ -6,7 +6,7 @@ from collections.abc import Callable
 from typing import Any
 
 from neuron_mlir.nki import tracing
-from neuron_mlir.nki.isa.booleans import keeping_booleans
+from neuron_mlir.nki.isa.booleans import is_boolean, keeping_booleans
 from neuron_mlir.nki.isa.constants import dge_mode, oob_mode
 from neuron_mlir.nki.isa.movement import dma_compute
 from neuron_mlir.nki.operands import Operator, tensor
@@ -108,9 +108,8 @@ def accepting_older_calls(members: dict[str, Any]) -> dict[str, Call]:
 
 
 def _adapted(function: Call) -> Call:
-    name, adapter = function.__name__, keeping_booleans(function)
-    if name in _ADAPTERS:
-        adapter = functools.partial(_ADAPTERS[name], adapter)
+    name, on_booleans = function.__name__, keeping_booleans(function)
+    adapter = _ADAPTERS.get(name)
 
     @functools.wraps(function)
     def call(*args: Any, dtype: Any = None, **kwargs: Any) -> Any:
@@ -118,7 +117,8 @@ def _adapted(function: Call) -> Call:
         if dtype is not None and name != "scalar_tensor_tensor":  # nki-library passes it one
             problem = "NKI 0.2 removed dtype from the instructions, so it has no effect"
             _warn(problem, "allocate dst with that dtype", RELEASE_NOTES)
-        return adapter(*args, **kwargs)
+        today = on_booleans if any(map(is_boolean, (*args, *kwargs.values()))) else function
+        return adapter(today, *args, **kwargs) if adapter else today(*args, **kwargs)
 
     return call
 

@@ -57,7 +57,7 @@ def _outline(code: CodeType, file: str) -> Outline:
 
 def _definition(code: CodeType, source: str) -> Definition | None:
     """Lambdas may share a line, so the innermost one that holds all the bytecode is taken."""
-    candidates = _definitions(source).get((code.co_firstlineno, code.co_name), [])
+    candidates = list(_definitions(parsed(source), code.co_firstlineno, code.co_name))
     if len(candidates) < 2:
         return next(iter(candidates), None)
     starts = [(line, column) for line, _, column, end in code.co_positions() if line and end]
@@ -69,17 +69,16 @@ def _definition(code: CodeType, source: str) -> Definition | None:
     return next(filter(holds_code, reversed(candidates)), None)
 
 
-@lru_cache(64)
-def _definitions(source: str) -> dict[tuple[int, str], list[Definition]]:
-    """By the first line and the name that their code has, outermost first."""
-    found: dict[tuple[int, str], list[Definition]] = {}
-    for node in ast.walk(ast.Module(parsed(source), [])):
-        if isinstance(node, ast.Lambda):
-            found.setdefault((node.lineno, "<lambda>"), []).append(node)
-        elif isinstance(node, ast.FunctionDef | ast.AsyncFunctionDef):
-            first = min((each.lineno for each in node.decorator_list), default=node.lineno)
-            found[first, node.name] = [node]
-    return found
+def _definitions(nodes: Iterable[ast.AST], line: int, name: str) -> Iterator[Definition]:
+    """Those whose code would have this first line and name, outermost first."""
+    for node in nodes:
+        heads = (*getattr(node, "decorator_list", ()), node)
+        first = getattr(heads[0], "lineno", line)
+        if first <= line <= getattr(node, "end_lineno", line):
+            is_named = getattr(node, "name", "<lambda>") == name
+            if isinstance(node, Definition) and first == line and is_named:
+                yield node
+            yield from _definitions(ast.iter_child_nodes(node), line, name)
 
 
 edits.on_edit.append(_outline.cache_clear)
