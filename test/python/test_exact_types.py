@@ -125,6 +125,7 @@ def test_results_in_boolean_tiles(arch):
         (lambda t: nl.bitwise_or(t, 6), MASK | True),
         (lambda t: nl.multiply(t, 0.25, nl.bool_), MASK),
         (nl.exp, MASK | True),
+        (lambda t: nl.dropout(t, 0.0), MASK),
         (lambda t: nl.full(t.shape, 256, nl.bool_), MASK | True),
         (lambda t: nl.where(t, 5, 0, nl.bool_), MASK),
         (lambda t: nl.sum(t, 1, nl.bool_), MASK.any(1, keepdims=True)),

@@ -29,7 +29,7 @@ _ELEMENTWISE = ("tensor_tensor", "tensor_scalar", "scalar_tensor_tensor")
 _COPIES = ("memset", "tensor_copy", "tensor_copy_predicated")
 _BYTE_WRITERS = (
     *("dma_transpose", "nc_transpose", "nc_stream_shuffle", "nc_n_gather", "local_gather"),
-    *("sendrecv", "register_store", "rng"),
+    *("sendrecv", "register_store", "rng", "dropout", "nc_match_replace8"),
 )
 """These do not convert, so a byte that they write is zero only if its value was."""
 
