@@ -75,9 +75,10 @@ def _turns(x: Term) -> tuple[Term, Term]:
     """The fraction of a turn in |x|: 24 bits at the top of a word, and a word of the next ones."""
     first, second, third = _digits(x)
     significand = bit_or(bit_and(bits_of(x), FRACTION), FRACTION + 1)
+    as_float = cast(significand, F32)
 
     def fraction(word: Term, next_24_bits: Term) -> Term:
-        carry = multiply(multiply(next_24_bits, 2.0**-24), significand, I32)
+        carry = multiply(multiply(cast(next_24_bits, F32), 2.0**-24), as_float, I32)
         return add(multiply(significand, word, I32), carry, I32)
 
     coarse = fraction(first, middle := shift_right(second, 8))
@@ -94,7 +95,7 @@ def _sine_of_turns(x: Term, turns: tuple[Term, Term], quarters: int) -> Term:
     coarse = add(coarse, (quarters + 1) * _QUARTER, I32)
     units = subtract(bit_and(coarse, ~sign_mask(I32)), float(_QUARTER))
     for half, weight in ((shift_right(fine, 16), 2.0**-8), (bit_and(fine, 0xFFFF), 2.0**-24)):
-        units = add(multiply(half, weight), units)
+        units = add(multiply(cast(half, F32), weight), units)
     angle = add(multiply(x, 0.0), multiply(units, _RIGHT_ANGLE / _QUARTER))  # infinity gives NaN
     return _flipped(angle, sign_bit(coarse))
 

@@ -66,10 +66,11 @@ def halves(x: Term) -> tuple[Term, Term]:
 
 
 def to_float(x: Term, dtype: DType = F32) -> Term:
-    """The nearest float, rounded once."""
+    """The nearest float, rounded once. Only floats are rounded, as the run-time checks ask."""
     if x.node.magnitude <= EXACT_IN_FLOAT or (x.constant is not None and dtype is F32):
         return cast(x, dtype)
-    return cast((add if dtype is F32 else odd_sum)(*halves(x)), dtype)
+    high, low = (cast(half, F32) for half in halves(x))
+    return cast(add(high, low) if dtype is F32 else odd_sum(high, low), dtype)
 
 
 def compare(predicate: str, x: Term, y: Term) -> Term:
