@@ -10,7 +10,7 @@ loops, and so are computed no more often than the head is.
 """
 
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from math import prod
 
 from neuron_mlir.numerics.views import View
@@ -19,6 +19,7 @@ from neuron_mlir.passes.linalg.terms import Computed, Node, Reduce, Stored, Term
 from neuron_mlir.passes.linalg.windows import Window
 
 _TIMES_OVER = 2
+_FEW_PIECES = 2
 _OVERLAPPING = 1.5  # times its size, read at different shifts
 
 
@@ -56,6 +57,17 @@ class Reuse:
             self._allowance[node] = 0
         elif not node.is_cheap:
             self._allowance[node] = _TIMES_OVER * size
+
+    def pieces_of(self, node: Stored) -> Sequence[tuple[View, Term]]:
+        """An earlier state that is needed anyway is copied, and not put together once more."""
+        later, state = [], node
+        while state.earlier and len(state.earlier.pieces) > _FEW_PIECES:
+            later.append(state.pieces[-1])
+            state = state.earlier
+            if self.uses[state]:
+                copy = terms.whole(state, later[0][1].location)
+                return [(terms.place_of(copy), copy), *reversed(later)]
+        return node.pieces
 
     def spend(self, node: Node, window: Window) -> None:
         if node in self._allowance:

@@ -170,7 +170,7 @@ class Schedule:
         """What has to be put together in HBM is put together here, and not copied."""
         node, pieces = term.node, [(View.dense(term.dtype, term.shape), term)]
         if isinstance(node, Stored) and terms.is_all_of(term) and node not in self._homes:
-            pieces = list(node.pieces)
+            pieces = list(self._reuse.pieces_of(node))
         for number, (view, piece) in enumerate(pieces):
             if (
                 number

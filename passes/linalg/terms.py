@@ -90,6 +90,8 @@ class Stored(Source):
     """What no affine map can express: each piece is written to its view, in order."""
 
     pieces: tuple[tuple[View, "Term"], ...]
+    earlier: "Stored | None" = None
+    """What it was before its last piece."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -296,13 +298,15 @@ def updated(term: Term, view: View, piece: Term) -> Term:
     """`term` with `piece` written over the elements that `view` picks."""
     if covers(view, term.shape):
         return piece
-    if isinstance(term.node, Stored) and is_all_of(term):
-        pieces = [each for each in term.node.pieces if each[0] != view]
+    earlier = term.node if isinstance(term.node, Stored) and is_all_of(term) else None
+    if earlier:
+        pieces = [each for each in earlier.pieces if each[0] != view]
     elif isinstance(term.node, Constant) and not term.node.is_defined:
         pieces = []
     else:
         pieces = [(View.dense(term.dtype, term.shape), term)]
-    return whole(Stored(term.shape, (*pieces, (view, piece)), dtype=term.dtype), piece.location)
+    stored = Stored(term.shape, (*pieces, (view, piece)), earlier, dtype=term.dtype)
+    return whole(stored, piece.location)
 
 
 def read(term: Term, view: View) -> Term:

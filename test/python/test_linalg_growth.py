@@ -68,7 +68,20 @@ def reshaped(f, x):
     return added(f, x, same)
 
 
-LAYERS = [pooled, shifted, mirrored, centred, reshaped, lambda f, x: added(f, x, x)]
+def inserted(f, piece, x, row):
+    want = x.array.copy()
+    want[row] = piece.array
+    place = f"[{row}, 0] {list(piece.array.shape)} [1, 1] : {piece.type} into RESULT"
+    return f.op(f"tensor.insert_slice {piece.name} into {x.name}{place}", want)
+
+
+def patched(f, x):
+    """The next row is replaced by the sum of the two before it."""
+    row, shape = sum("insert_slice" in line for line in f.lines) + 2, (1, x.array.shape[1])
+    return inserted(f, added(f, *(window(f, x, (row - n, 0), shape) for n in (1, 2))), x, row)
+
+
+LAYERS = [patched, pooled, shifted, mirrored, centred, reshaped, lambda f, x: added(f, x, x)]
 
 
 def stacked(layer, depth, size):
@@ -108,6 +121,15 @@ def test_a_chain_that_is_read_at_every_link():
         return sum(isinstance(op, nki.NkiOp) for op in converted(f.text([total])).walk())
 
     assert count(80) <= 2.2 * count(40)
+
+
+def test_an_empty_tensor_is_filled_from_its_own_rows():
+    f = Function()
+    row, x = f.argument(small_integers((1, 9))), f.empty(np.zeros((8, 9), F32))
+    for number in range(8):
+        piece = added(f, row, window(f, x, (number - 2, 0), (1, 9))) if number > 1 else row
+        x = inserted(f, piece, x, number)
+    assert_same(*f.run(x), x.array)
 
 
 def test_a_large_splat_is_filled_in():
