@@ -188,6 +188,7 @@ def test_ranks(both_ways):
     for out in neuron_mlir.simulate_ranks(kernel, [(x,), (x,)]):
         assert_same(out, x.sum(0))
     assert both_ways[0].count("ncc.all_reduce") == 1 and "register_move" not in both_ways[0]
+    assert both_ways[0].count("name=") == 2  # the vendor needs a collective's tensors named
 
 
 @pytest.mark.parametrize(
