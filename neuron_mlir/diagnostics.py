@@ -41,6 +41,7 @@ WARNING_CODES = (
     "collective-axis",
     "divide",
     "dropped-gradient",
+    "dropped-preset",
     "duplicate-index",
     "duplicate-write",
     "duplicate-name",

@@ -24,6 +24,7 @@ from neuron_mlir.passes.bir.order_column_tiles import OrderColumnTilesPass
 from neuron_mlir.passes.bir.protect_accumulators import ProtectAccumulatorsPass
 from neuron_mlir.passes.bir.reuse_weights import ReuseWeightsPass
 from neuron_mlir.passes.bir.select_templates import SelectTemplatesPass
+from neuron_mlir.passes.bir.track_psum_sums import TrackPsumSumsPass
 from neuron_mlir.passes.isa.emit_descriptors import EmitDescriptorsPass
 from neuron_mlir.passes.isa.interpret import InterpretPass
 from neuron_mlir.passes.isa.validate_isa import ValidateIsaPass
@@ -59,6 +60,7 @@ STAGES: dict[str, tuple[type[ModulePass], ...]] = {
     "bir": (
         ConvertPenguinToBirPass,
         OrderColumnTilesPass,
+        TrackPsumSumsPass,
         ProtectAccumulatorsPass,
         AllocateMemoryPass,
         MarkAccumulationGroupsPass,

@@ -19,11 +19,13 @@ from neuron_mlir.wire.pe_tiles import widest_group_at
 class MultiplyOp(BirOp, forms.Multiply, ABC):
     """`mark-accumulation-groups` replaces its `accumulate` by `group`.
 
-    A group's first matmul clears the written marks of 2 ** `zero_region` aligned banks.
+    A group's first matmul clears the written marks of 2 ** `zero_region` aligned banks. With
+    `zeroed`, the cells that it must overwrite hold zero already.
     """
 
     group = opt_prop_def(GroupAttr)
     zero_region = opt_prop_def(IntegerAttr)
+    zeroed = opt_prop_def(UnitAttr)
 
     def tile_at(self, row: int, column: int) -> tuple[range, range]:
         """Its rows and columns of the array, given the partitions of stationary and of dst."""

@@ -7,13 +7,13 @@ in order, and then any registers. Analyses ask the roles, so they need no list o
 """
 
 from abc import ABC
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from enum import Enum, auto
 from functools import cache, partial
 from typing import Any, ClassVar, NamedTuple, Self
 
-from xdsl.dialects.builtin import FloatAttr, IntegerAttr, LocationAttr, MemRefType
+from xdsl.dialects.builtin import DenseArrayBase, FloatAttr, IntegerAttr, LocationAttr, MemRefType
 from xdsl.ir import Attribute, Operation, SSAValue
 from xdsl.irdl import (
     AttrConstraint,
@@ -38,7 +38,7 @@ from neuron_mlir.dialects.neuron.attributes import EngineAttr, engine_name
 from neuron_mlir.dialects.neuron.buffers import buffer_of
 from neuron_mlir.dialects.neuron.errors import InvalidIR
 from neuron_mlir.dialects.neuron.names import display_name
-from neuron_mlir.dialects.neuron.ops import manual_address
+from neuron_mlir.dialects.neuron.ops import is_seen_elsewhere, manual_address
 from neuron_mlir.dialects.neuron.patterns import Pattern, PatternAttr, Tile, TileAttr, ViewAttr
 from neuron_mlir.dialects.neuron.registers import RegisterType, register_of
 from neuron_mlir.dialects.neuron.settings import SettingsOp
@@ -183,22 +183,17 @@ class EngineState(Resource):
         return self.description
 
 
+ORDERINGS = EngineState("the order that the author asked for")
+READ, WRITE = MemoryEffectKind.READ, MemoryEffectKind.WRITE
+
+
 class RoleEffects(MemoryEffect):
     """An instruction's effects, as xDSL's own analyses ask for them."""
 
     @classmethod
     def get_effects(cls, op: Operation) -> set[EffectInstance]:
         assert isinstance(op, Instruction)
-        read, write = MemoryEffectKind.READ, MemoryEffectKind.WRITE
-        return {
-            *(EffectInstance(write if writes else read, r.buffer) for r, writes in op.accesses()),
-            *(
-                EffectInstance(kind, register)
-                for register in op.registers
-                for kind in (read, write)
-            ),
-            *(EffectInstance(kind, resource=state) for state in op.STATE for kind in (read, write)),
-        }
+        return set(op.effects())
 
 
 class Instruction(SettingsOp, ABC):
@@ -221,6 +216,10 @@ class Instruction(SettingsOp, ABC):
 
     places = var_operand_def(base(MemRefType) | base(RegisterType))
     engine = opt_prop_def(EngineAttr)
+    event = opt_prop_def(IntegerAttr)
+    """A number by which other instructions wait for this one. Its pieces all keep that."""
+    after = opt_prop_def(DenseArrayBase)
+    """It starts only once the instructions with these events have completed."""
     traits = traits_def(RoleEffects())
 
     @classmethod
@@ -249,6 +248,13 @@ class Instruction(SettingsOp, ABC):
         return Registers(value for value in self.operands if type(value.type) is RegisterType)
 
     @property
+    def orderings(self) -> dict[str, Attribute]:
+        """Its `event` and `after`, for whatever takes its place."""
+        return {
+            name: self.properties[name] for name in ("event", "after") if name in self.properties
+        }
+
+    @property
     def takes_registers(self) -> bool:
         return 0 not in self.REGISTERS
 
@@ -261,17 +267,43 @@ class Instruction(SettingsOp, ABC):
                 refs.append((name, _make_ref((next(buffers), pattern))))
         return refs
 
-    def accesses(self) -> list[tuple[Ref, bool]]:
-        """What it may touch, and whether it may write that. An alias may reach all its buffer."""
-        roles, accesses = self.roles(), []
+    def touched(self) -> list[tuple[Ref, bool]]:
+        """What each operand may reach, and whether it is written. An alias reaches its buffer."""
+        roles, touched = self.roles(), []
         for name, ref in self.refs():
             if not isinstance(ref.buffer.owner, AliasOp):
-                accesses.append((ref, roles[name].writes))
+                touched.append((ref, roles[name].writes))
                 continue
-            accesses.append((ref.whole, roles[name].writes))
+            touched.append((ref.whole, roles[name].writes))
             if index := ref.offsets or ref.rows:
-                accesses.append((index, False))
-        return accesses
+                touched.append((index, False))
+        return touched
+
+    def updates(self, role: str) -> bool:
+        """Whether what a destination held may live on in it: as a term of a sum, or untouched."""
+        return role in self.PARTIAL
+
+    def accesses(self) -> list[tuple[Ref, bool]]:
+        """Its reads and writes. A destination is also read unless all of it is replaced."""
+        kept = (
+            ref.whole if ref.alias else ref
+            for role, ref in self.refs()
+            if self.roles()[role].writes and (ref.alias or self.updates(role))
+        )
+        return [*self.touched(), *((ref, False) for ref in kept)]
+
+    def effects(self) -> Iterator[EffectInstance]:
+        """Those on a buffer that others can see also go to no value, which stands for any."""
+        for ref, writes in self.accesses():
+            yield EffectInstance(WRITE if writes else READ, ref.buffer)
+            if is_seen_elsewhere(ref.buffer):
+                yield EffectInstance(WRITE if writes else READ)
+                yield EffectInstance(READ, ref.buffer)
+        for kind in (READ, WRITE):
+            yield from (EffectInstance(kind, register) for register in self.registers)
+            yield from (EffectInstance(kind, resource=state) for state in self.STATE)
+            if self.event is not None or self.after is not None:
+                yield EffectInstance(kind, resource=ORDERINGS)
 
     def parts(self) -> Parts:
         """What `of` takes to build this op again."""

@@ -15,7 +15,15 @@ from xdsl.irdl import (
 )
 from xdsl.parser import Parser
 from xdsl.printer import Printer
-from xdsl.traits import HasParent, IsTerminator, RecursiveMemoryEffect
+from xdsl.traits import (
+    EffectInstance,
+    HasParent,
+    IsTerminator,
+    MemoryEffect,
+    MemoryEffectKind,
+    NoMemoryEffect,
+    RecursiveMemoryEffect,
+)
 
 from neuron_mlir.arch import DATAPATH_ENGINES
 from neuron_mlir.dialects.neuron import syntax
@@ -24,6 +32,15 @@ from neuron_mlir.dialects.neuron.errors import InvalidIR
 from neuron_mlir.dialects.neuron.registers import RegisterType, register_of
 from neuron_mlir.dialects.neuron.settings import SettingsOp
 from neuron_mlir.wire.fields import I32
+
+
+class _TestEffects(MemoryEffect):
+    """A loop reads the registers that it tests, and advances its counter."""
+
+    @classmethod
+    def get_effects(cls, op: Operation) -> set[EffectInstance]:
+        kinds = MemoryEffectKind.READ, MemoryEffectKind.WRITE
+        return {EffectInstance(kind, register) for register in op.operands for kind in kinds}
 
 
 @irdl_op_definition
@@ -39,7 +56,7 @@ class LoopOp(SettingsOp):
     registers = var_operand_def(RegisterType)
     step = opt_prop_def(IntegerAttr)
     body = region_def("single_block")
-    traits = traits_def(RecursiveMemoryEffect())
+    traits = traits_def(RecursiveMemoryEffect(), _TestEffects())
 
     @classmethod
     def of(cls, location: LocationAttr, registers: list[SSAValue], step: int | None) -> Self:
@@ -98,7 +115,7 @@ class NextOp(IRDLOperation):
     """`neuron.next` ends a pass of its loop."""
 
     name = "neuron.next"
-    traits = traits_def(IsTerminator(), HasParent(LoopOp))
+    traits = traits_def(IsTerminator(), HasParent(LoopOp), NoMemoryEffect())
     assembly_format = "attr-dict"
 
 

@@ -101,6 +101,14 @@ def manual_address(buffer: SSAValue) -> tuple[int, ...] | None:
     return None if alloc is None or alloc.address is None else integers_of(alloc.address)
 
 
+def is_seen_elsewhere(buffer: SSAValue) -> bool:
+    """Whether its bytes are reached by another name: a tile at its address, or the host's print."""
+    alloc = allocation_of(buffer)
+    return alloc is not None and not alloc.properties.keys().isdisjoint(
+        ("address", "base", "prefix")
+    )
+
+
 @irdl_op_definition
 class IdentityOp(IRDLOperation):
     """The identity matrix, as a constant in HBM.

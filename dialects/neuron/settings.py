@@ -14,7 +14,7 @@ from neuron_mlir.diagnostics import one_of
 from neuron_mlir.dialects.neuron import syntax
 from neuron_mlir.dialects.neuron.caching import NominalMeta
 
-_PRINTED_LAST = ("engine", "templates", "wait", "signal", "bytes")
+_PRINTED_LAST = ("engine", "event", "after", "templates", "wait", "signal", "bytes")
 
 
 class SettingsOp(IRDLOperation, ABC, metaclass=NominalMeta):

@@ -3,6 +3,7 @@
 import ast
 import sys
 from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from types import FrameType
 from typing import Any, NoReturn
@@ -105,6 +106,11 @@ def _counting(
     yield index
     _close(loop)
     warn_of_changes()
+
+
+@contextmanager
+def counted_loop(start: Any, stop: Any, step: Any) -> Iterator[VirtualRegister]:
+    yield from _counting(start, stop, step, lambda: None)
 
 
 def _holding(value: Any) -> VirtualRegister:

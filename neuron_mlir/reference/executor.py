@@ -96,7 +96,7 @@ def run_ops(
                 if (dst := refs.get("dst")) and (tell := state.before_printing.get(dst.buffer)):
                     tell(prod(dst.shape) * dst.dtype.size)
                 MEANINGS[type(op)](op, refs, state)
-                state.written.update(ref.buffer for ref, writes in op.accesses() if writes)
+                state.written.update(ref.buffer for ref, writes in op.touched() if writes)
             elif isinstance(op, OffsetOp):
                 state.take_offset(op)
             elif isinstance(op, LoopOp):
@@ -123,7 +123,7 @@ def tile_ends(block: Block) -> dict[Operation, list[SSAValue]]:
     """The block's tiles that end with each op. One of a loop thus starts each pass afresh."""
     ends: dict[SSAValue, Operation] = {}
     for op in in_order(block):
-        for ref, _ in op.accesses() if isinstance(op, nki.NkiOp) else ():
+        for ref, _ in op.touched() if isinstance(op, nki.NkiOp) else ():
             if (
                 ref.memory is not Memory.HBM
                 and isinstance(alloc := ref.buffer.owner, AllocOp)

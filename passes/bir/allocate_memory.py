@@ -33,6 +33,7 @@ from neuron_mlir.passes.bir.arena import Arena, Claim, FixedRanges, pack_largest
 from neuron_mlir.passes.bir.liveness import Lifetime, lifetimes
 from neuron_mlir.passes.bir.protect_accumulators import ProtectAccumulatorsPass
 from neuron_mlir.passes.bir.spilling import spill
+from neuron_mlir.passes.bir.track_psum_sums import require_tracked_sums
 
 _SBUF_ALIGNMENT = 8  # as in the vendor's allocator; it suits every dtype
 _BUDGETS = (1, 0.875, 0.75, 0.5, 0.25, 0)  # shares of the memory; the rest absorbs fragmentation
@@ -58,6 +59,8 @@ class AllocateMemoryPass(KernelPass):
             while stranded := _allocate(own := [t for t in tiles if t.memory is memory], space):
                 if (share := next(shares, None)) is None:
                     raise _out_of_memory(stranded, own, space).at(stack_of(ops[stranded.first]))
+                if memory is Memory.PSUM and warning is None:
+                    require_tracked_sums(self, kernel, arch)
                 warning = warning or _pressure(own, space, ops)
                 spill(own, ops, int(share * _room(own, space)), space.step, arch)
                 ProtectAccumulatorsPass().run(kernel, arch)  # the Vector engine empties PSUM

@@ -69,7 +69,7 @@ class HoistLoadsPass(KernelPass):
         after_meeting = 0
         streams: defaultdict[EngineType, _Stream] = defaultdict(_Stream)
         for index, op in enumerate(ops):
-            accesses = op.accesses()
+            accesses = op.touched()
             if forms.SHARED_HBM in op.STATE:
                 after_meeting = index + 1
             if isinstance(op, bir.TransferOp) and _is_static_load(op, accesses):

@@ -100,7 +100,7 @@ class InsertSemaphoresPass(KernelPass):
         shared: set[SSAValue],
     ) -> Iterator[Needs]:
         """The events that each op must follow. An event is its number on its timeline, from 1."""
-        operands = [op.accesses() for op in ops]
+        operands = [op.touched() for op in ops]
         in_hbm = self._boxes_in_hbm(ops, operands)
         histories: defaultdict[object, History] = defaultdict(History)
         events: defaultdict[int, int] = defaultdict(int)
@@ -160,7 +160,7 @@ def _taking_turns(
     for op, timeline, needs in zip(ops, timelines, all_needs, strict=True):
         events[timeline] += 1
         if timeline == _ENGINE_SEMAPHORES.get(op.runs_on):
-            for memory in {ref.memory for ref, _ in op.accesses()}:
+            for memory in {ref.memory for ref, _ in op.touched()}:
                 if rival := arch.core.rival(op.runs_on, memory):
                     other, event = _ENGINE_SEMAPHORES[rival], latest.get((rival, memory), 0)
                     needs[other] = max(needs.get(other, 0), event)
@@ -173,7 +173,7 @@ def _written_by_any_core(kernel: FuncOp) -> set[SSAValue]:
     if len(cores := cores_beside(kernel)) == 1:
         return set()
     ops = (op for core in cores for op in in_order(core.body.block) if isinstance(op, Instruction))
-    names = {shared_name(ref.buffer) for op in ops for ref, writes in op.accesses() if writes}
+    names = {shared_name(ref.buffer) for op in ops for ref, writes in op.touched() if writes}
     return {buffer for buffer in hbm_buffers(kernel) if shared_name(buffer) in names - {None}}
 
 

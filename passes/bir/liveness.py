@@ -61,7 +61,7 @@ def lifetimes(ops: Sequence[bir.BirOp]) -> list[Lifetime]:
     found: dict[tuple[SSAValue, bool], Lifetime] = {}
     fixed: set[Lifetime] = set()
     for index, op in enumerate(ops):
-        for ref, writes in op.accesses():
+        for ref, writes in op.touched():
             key = ref.buffer, type(ref.pattern) is bir.PhysicalAttr
             lifetime = found.get(key)
             if lifetime is None and (memory := buffer_of(ref.buffer).memory) is Memory.HBM:

@@ -6,72 +6,36 @@ the matmul writes. Other engines leave marks alone. The author, though, thinks i
 
 So the pass plays the marks forward, cell by cell. A matmul takes START if it only overwrites and
 no other group still needs marks in those banks. If it cannot, and cells that it must overwrite
-are marked, they are zeroed first: adding to zero is overwriting.
+may be marked, they are zeroed first: adding to zero is overwriting.
 
-A destination with a dynamic offset or an index counts as a write that may land anywhere in its
-tile. The marks then do at run time what the pass cannot know. So too for a matmul that the passes
-of a loop share: its cells may be marked already when the loop starts.
+For a matmul that only overwrites, that is done just ahead of it. One that also adds, as in a loop,
+needs its zeros before the tile's first write, when the tile holds nothing that could be lost.
+`track-psum-sums` has seen to the tiles in which those zeros would not last.
 """
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from functools import reduce
+from functools import partial, reduce
 from operator import or_
 
 from xdsl.dialects.func import FuncOp
 from xdsl.ir import Operation, SSAValue
 
-from neuron_mlir.arch import Arch, EngineType, Feature, Memory
+from neuron_mlir.arch import Arch, EngineType, Feature
 from neuron_mlir.diagnostics import Stack, warn
 from neuron_mlir.dialects import bir
-from neuron_mlir.dialects.neuron import EngineAttr, LoopOp, NextOp, Ref, Tile
-from neuron_mlir.dialects.neuron.aliases import storage_of
-from neuron_mlir.dialects.neuron.attributes import immediate, immediate_value, integer
+from neuron_mlir.dialects.neuron import EngineAttr, LoopOp, NextOp, Ref
+from neuron_mlir.dialects.neuron.attributes import immediate, integer
 from neuron_mlir.dialects.neuron.locations import error_at, stack_of
-from neuron_mlir.dialects.neuron.loops import carrying_loop, loops_around
+from neuron_mlir.dialects.neuron.loops import loops_around
 from neuron_mlir.numerics.dtypes import DType
 from neuron_mlir.numerics.views import View, fold
-from neuron_mlir.passes.base import KernelPass, insert_before, segments
+from neuron_mlir.passes.base import KernelPass, insert_before
 from neuron_mlir.passes.bir.addresses import physical_tile
-from neuron_mlir.passes.bir.psum_cells import Cells
+from neuron_mlir.passes.bir.psum_writes import PsumWrites, Write, reach
 from neuron_mlir.passes.shapes import descriptor_dims
 from neuron_mlir.wire.enums import AccumulateFlag
-
-
-@dataclass(eq=False, slots=True)
-class _Write:
-    """A write to PSUM. The fields after `tile` are sets of cells, or concern matmuls only."""
-
-    op: bir.BirOp
-    dst: Ref
-    tile: Tile
-    """The physical tile that it may reach."""
-    cells: int = 0
-    own: int = 0
-    """The cells that earlier matmuls may have written in this tile."""
-    unset: int = 0
-    """The cells that it is the first to write, in the first pass of a loop."""
-    adds: int = 0
-    """The cells that must be added to; the rest must be overwritten."""
-    is_first: bool = False
-    """No matmul has written to this tile in these banks and partitions."""
-    onto_preset: bool = False
-    may_start: bool = True
-    is_last: bool = False
-
-    @property
-    def buffer(self) -> SSAValue:
-        return storage_of(self.dst.buffer)
-
-    @property
-    def is_zeroing(self) -> bool:
-        is_memset = isinstance(self.op, bir.MemsetOp) and not self.dst.alias
-        return is_memset and immediate_value(self.op.properties["value"]) == 0
-
-
-_Event = _Write | LoopOp | NextOp
-_LoopWrites = defaultdict[Operation | None, list[_Write]]
 
 
 @dataclass(frozen=True)
@@ -88,179 +52,116 @@ class MarkAccumulationGroupsPass(KernelPass):
         if len(ungrouped) < len(matmuls):
             message = "this matmul has no group, but others have; give one to all or to none"
             raise error_at(ungrouped[0], message, "invalid-ir")
-        events: list[_Event] = []
-        writes: list[_Write] = []
-        for segment, edge in segments(steps):
-            found = [
-                _Write(op, ref, physical_tile(self, op, _reach(ref)))
-                for op in segment
-                for role, ref in op.refs()[:1]
-                if ref.memory is Memory.PSUM and op.roles()[role].writes
-            ]
-            writes += found
-            events += [*found, edge] if edge else found
-        cells = Cells((write.tile for write in writes), arch.core.psumbuf)
-        in_loop: _LoopWrites = defaultdict(list)
-        for write in writes:
-            write.cells = cells.of(write.tile)
-            for loop in loops_around(write.op) if isinstance(write.op, bir.MultiplyOp) else ():
-                in_loop[loop].append(write)
-        _find_intent(events, in_loop, cells, arch)
-        _find_live_marks(events, in_loop, cells, arch)
-        _choose_flags(events, in_loop, cells, arch)
+        psum = PsumWrites(steps, partial(physical_tile, self), arch)
+        _check_accumulation(psum.writes, arch)
+        _Flags(psum, arch).choose()
 
 
-def _reach(dst: Ref) -> Ref:
-    """What a destination may cover. An alias moves only within its partitions."""
-    return dst.whole.with_tile(dst.tile.with_free(dst.whole.tile.free)) if dst.alias else dst
-
-
-def _shared(loop: LoopOp, in_loop: _LoopWrites) -> list[_Write]:
-    """The loop's matmuls into tiles from outside it."""
-    return [write for write in in_loop[loop] if not loop.is_ancestor(write.buffer.owner)]
-
-
-def _find_intent(events: Sequence[_Event], in_loop: _LoopWrites, cells: Cells, arch: Arch) -> None:
-    """Decide, tile by tile, which cells each matmul adds to."""
-    by_matmul: defaultdict[SSAValue, int] = defaultdict(int)
-    by_others: defaultdict[SSAValue, int] = defaultdict(int)
-    uncertain: set[SSAValue] = set()  # tiles of which some cells may or may not be marked
+def _check_accumulation(writes: Sequence[Write], arch: Arch) -> None:
+    """What `accumulate=True` finds when it first runs."""
     warned: set[Stack] = set()
-    infers = {
-        e.buffer for e in events if isinstance(e, _Write) and getattr(e.op, "adds", 0) is None
-    }
-    for write in events:
-        if not isinstance(write, _Write):
-            for shared in _shared(write, in_loop) if isinstance(write, LoopOp) else ():
-                if shared.buffer in infers:
-                    shared.unset |= shared.cells & ~by_matmul[shared.buffer]
-                by_matmul[shared.buffer] |= shared.cells
-                uncertain.add(shared.buffer)
+    for write in writes:
+        op, found = write.op, write.found
+        if not (isinstance(op, bir.MultiplyOp) and op.adds and write.unsure):
             continue
-        op, buffer = write.op, write.buffer
-        if not isinstance(op, bir.MultiplyOp):
-            by_others[buffer] |= write.cells
-            continue
-        marked, is_dynamic = by_matmul[buffer], write.dst.alias is not None
-        write.own = write.cells & marked
-        fresh = write.cells & ~marked
-        unwritten = fresh & ~by_others[buffer]
-        if op.adds and (unwritten == write.cells if is_dynamic else unwritten):
+        # Within nested loops, it may first run after something that stands behind it.
+        summed = found.may_sum if len(list(loops_around(op))) > 1 else found.first_sum
+        fresh = write.cells & ~summed
+        if _surely_meets(write, fresh & ~found.by_others):
             message = f"accumulate=True adds to {write.dst.describe('dst')} before it is written"
             raise error_at(op, f"{message}; start with accumulate=False", "bad-accumulate")
-        if op.adds and arch.has(Feature.ACCUMULATE_ONTO_PRESET):
-            write.onto_preset = bool(fresh or (buffer in uncertain and by_others[buffer]))
-        elif op.adds and fresh and not (is_dynamic and write.own) and stack_of(op) not in warned:
+        if write.infers and _surely_meets(write, fresh) and stack_of(op) not in warned:
             warned.add(stack_of(op))
             message = f"{Feature.ACCUMULATE_ONTO_PRESET.description} is undefined on {arch}"
             outcome = "here what it held is dropped, which is right only if that was zero"
             warn(f"{message}; {outcome}", "accumulate-onto-preset", stack_of(op))
-        if op.adds is not False:
-            write.adds = write.own
-        write.is_first = not marked & cells.zero_region(write.tile)[1]
-        by_matmul[buffer] = marked | write.cells if fresh else marked
-        if is_dynamic:
-            uncertain.add(buffer)
 
 
-def _find_live_marks(
-    events: Sequence[_Event], in_loop: _LoopWrites, cells: Cells, arch: Arch
-) -> None:
-    """Going backwards, find the marks that later matmuls rely on."""
+def _surely_meets(write: Write, cells: int) -> bool:
+    return cells == write.cells if write.dst.alias else bool(cells)
+
+
+def _needed_after(psum: PsumWrites) -> Iterator[tuple[Write, bool, bool]]:
+    """Going backwards: whether later matmuls rely on the marks of each one's cells, and banks."""
     needed, after_loops = 0, []
-    for write in reversed(events):
-        if isinstance(write, NextOp):
+    for event in reversed(psum.events):
+        if isinstance(event, NextOp):
             after_loops.append(needed)
-            loop = write.parent_op()
-            assert isinstance(loop, LoopOp)
-            needed = reduce(or_, (shared.adds for shared in _shared(loop, in_loop)), needed)
-        elif isinstance(write, LoopOp):
+            needed = reduce(or_, (w.adds for w in psum.carried_by(event.parent_op())), needed)
+        elif isinstance(event, LoopOp):
             needed |= after_loops.pop()
-        elif isinstance(write.op, bir.MultiplyOp):
-            write.is_last = not needed & write.cells
-            needed &= ~write.cells | (write.own if write.dst.alias else 0)
-            order, region = cells.zero_region(write.tile)
-            can_clear = 1 << order <= arch.core.pe.max_result_banks or not write.dst.alias
-            write.may_start = can_clear and not write.adds and not needed & region
-            needed |= write.adds
+        elif isinstance(event.op, bir.MultiplyOp):
+            is_continued = bool(needed & event.cells)
+            needed &= ~event.cells | (event.found.may_sum if event.dst.alias else 0)
+            yield event, is_continued, bool(needed & psum.cells.zero_region(event.tile)[1])
+            needed |= event.adds
 
 
-def _choose_flags(events: Sequence[_Event], in_loop: _LoopWrites, cells: Cells, arch: Arch) -> None:
-    marks = zeros = 0
-    before_loops: list[int] = []
-    writes: list[_Write] = []
-    for write in events:
-        if isinstance(write, NextOp):
-            marks, zeros = marks | before_loops.pop(), 0
-            continue
-        if isinstance(write, LoopOp):
-            marks = reduce(or_, (inner.cells for inner in in_loop[write]), marks)
-            before_loops.append(marks)
-            for shared in _shared(write, in_loop):
-                _zero_ahead_of(write, shared, writes, zeros)
-            zeros = 0
-            continue
+class _Flags:
+    def __init__(self, psum: PsumWrites, arch: Arch) -> None:
+        self._psum, self._arch = psum, arch
+        self._marks = 0
+        """The cells that may be marked."""
+        self._zeros = 0
+        """The cells that have just been zeroed."""
+        self._clean: defaultdict[SSAValue, int] = defaultdict(int)
+        """For each tile, the cells in which it has cleared or zeroed what other tiles left."""
+
+    def choose(self) -> None:
+        needs = {write: need for write, *need in _needed_after(self._psum)}
+        before_loops: list[int] = []
+        for event in self._psum.events:
+            if isinstance(event, NextOp):
+                self._marks, self._zeros = self._marks | before_loops.pop(), 0
+            elif isinstance(event, LoopOp):
+                inner = (write.cells for write in self._psum.in_loop[event] if write in needs)
+                self._marks, self._zeros = reduce(or_, inner, self._marks), 0
+                before_loops.append(self._marks)
+            elif event.is_zeroing:
+                self._zeros |= event.cells
+            else:
+                if event in needs:
+                    self._flag(event, *needs[event])
+                self._zeros = self._zeros and self._zeros & ~event.cells
+
+    def _flag(self, write: Write, is_continued: bool, are_banks_busy: bool) -> None:
         op = write.op
-        if isinstance(op, bir.MultiplyOp):
-            flags = AccumulateFlag.stop if write.is_last else AccumulateFlag(0)
-            stale = marks & write.cells & ~write.adds
-            order, region = cells.zero_region(write.tile)
-            overwrites = "is_transpose" in op.properties and arch.has(Feature.TRANSPOSE_MODE)
-            if write.onto_preset:
-                flags |= AccumulateFlag.always
-            elif write.may_start and (write.is_first or stale or op.adds is False):
-                flags |= AccumulateFlag.start
-                marks &= ~region
-                op.zero_region = integer(order) if order else None
-            elif write.dst.alias:
-                if foreign := stale & ~write.own & ~zeros:
-                    _zero_before(_earliest(write, writes, foreign) or op, write, _reach(write.dst))
-                if stale & write.own and not overwrites:
-                    _zero_before(op, write, write.dst)
-            elif stale & ~zeros and not overwrites:
-                anchor = _earliest(write, writes, stale) if write.adds else None
-                _zero_before(anchor or op, write, write.dst)
-            marks |= write.cells
-            op.group, op.accumulate = bir.GroupAttr.of(flags), None
-        writes.append(write)
-        zeros = zeros | write.cells if write.is_zeroing else zeros and zeros & ~write.cells
+        assert isinstance(op, bir.MultiplyOp)
+        flags = AccumulateFlag(0) if is_continued else AccumulateFlag.stop
+        stale = self._marks & (write.unsure if write.adds else write.cells)
+        order, region = self._psum.cells.zero_region(write.tile)
+        can_clear = 1 << order <= self._arch.core.pe.max_result_banks or not write.dst.alias
+        is_wanted = stale or op.adds is False or not write.found.may_sum & region
+        if op.adds and not write.infers and write.unsure:
+            flags |= AccumulateFlag.always
+        elif is_wanted and can_clear and not write.adds and not are_banks_busy:
+            flags |= AccumulateFlag.start
+            self._marks &= ~region
+            op.zero_region = integer(order) if order else None
+            if write.buffer.owner.parent is op.parent:  # so it runs whenever the tile exists
+                self._clean[write.buffer] |= region
+        elif stale & ~self._zeros and not op.zeroed:
+            self._make_harmless(write, stale & ~self._zeros)
+        self._marks |= write.cells
+        op.group, op.accumulate, op.zeroed = bir.GroupAttr.of(flags), None, None
+
+    def _make_harmless(self, write: Write, stale: int) -> None:
+        found, birth = write.found, self._psum.birth_of(write.buffer)
+        if "is_transpose" in write.op.properties and self._arch.has(Feature.TRANSPOSE_MODE):
+            return
+        if not write.adds:
+            is_all_free = write.dst.offsets and birth is write.op
+            _zero_before(write.op, write, reach(write.dst) if is_all_free else write.dst)
+            return
+        if stale & found.preset:
+            message = "this matmul must add to some cells of dst and overwrite others that hold"
+            raise error_at(write.op, f"{message} data; run track-psum-sums first", "pass-order")
+        if stale & ~found.zeroed & ~self._clean[write.buffer]:
+            _zero_before(birth, write, reach(write.dst))
+            self._clean[write.buffer] |= write.cells
 
 
-def _zero_ahead_of(loop: LoopOp, write: _Write, earlier: Sequence[_Write], zeros: int) -> None:
-    """No pass of a loop can START for a tile that the next adds to, so the first adds to zero."""
-    unset, write.unset = write.unset & ~zeros, 0
-    if not unset:
-        return
-    target = _reach(write.dst)
-    holds_sums = any(o.buffer is write.buffer and o.cells & write.cells & ~unset for o in earlier)
-    anchor = _earliest(write, earlier, unset) if holds_sums else None
-    _zero_before(anchor or loop, write, target)
-
-
-def _earliest(write: _Write, earlier: Sequence[_Write], stale: int) -> Operation | None:
-    """Where to zero for a matmul that adds to some partitions and meets stale marks in others.
-
-    A memset there would wipe what it adds to, so it goes before the tile's first write, if any.
-    """
-    own = (index for index, other in enumerate(earlier) if other.buffer is write.buffer)
-    if (start := next(own, None)) is None:
-        return None
-    for other in earlier[start:]:
-        if not other.is_zeroing and other.cells & (
-            stale if other.buffer is write.buffer else write.cells
-        ):
-            raise error_at(
-                write.op,
-                "this matmul must add to some partitions of dst and overwrite others that hold "
-                "unrelated data; pass accumulate=False or True, one matmul for each part",
-                "bad-accumulate",
-            )
-    definition, first = write.buffer.owner, earlier[start].op
-    assert isinstance(definition, Operation)
-    return carrying_loop(definition, first) or first
-
-
-def _zero_before(anchor: Operation, write: _Write, target: Ref) -> None:
+def _zero_before(anchor: Operation, write: Write, target: Ref) -> None:
     tile = target.tile
     words = tile.free if tile.free.dtype.size == DType.float32.size else _as_words(tile.free)
     if words is None or target.offsets:

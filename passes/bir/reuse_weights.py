@@ -44,7 +44,7 @@ class ReuseWeightsPass(KernelPass):
         written = (
             physical_tile(self, op, ref).free.byte_extent()
             for op in between
-            for ref, writes in op.accesses()
+            for ref, writes in op.touched()
             if writes and ref.memory is Memory.SBUF
         )
         return any(start < high and low < end for start, end in written)

@@ -26,7 +26,7 @@ from neuron_mlir.dialects.neuron import (
     forms,
 )
 from neuron_mlir.dialects.neuron.aliases import alias_of
-from neuron_mlir.dialects.neuron.attributes import immediate, immediate_value
+from neuron_mlir.dialects.neuron.attributes import immediate
 from neuron_mlir.dialects.neuron.loops import carrying_loop
 from neuron_mlir.dialects.neuron.names import label_of
 from neuron_mlir.numerics.dtypes import DType
@@ -86,7 +86,7 @@ def _uses_of_movable(
     uses: defaultdict[Lifetime, list[_Use]] = defaultdict(list)
     stuck: set[SSAValue] = set()
     for index, op in enumerate(ops):
-        for ref, writes in op.accesses():
+        for ref, writes in op.touched():
             if tile := movable.get(ref.buffer):
                 uses[tile].append(_Use(index, op, *ref.tile.free.byte_extent(), writes))
         for alias in _aliases_of(op):
@@ -96,11 +96,7 @@ def _uses_of_movable(
             )
             if adds_anywhere or alias.parent is not op.parent or _is_shared(alias, op):
                 stuck.update(alias.operands)
-    return {
-        tile: used
-        for tile, used in uses.items()
-        if tile.alloc.result not in stuck and not _has_unknown_marks(tile, used)
-    }
+    return {tile: used for tile, used in uses.items() if tile.alloc.result not in stuck}
 
 
 def _accumulates(use: _Use) -> bool:
@@ -109,19 +105,6 @@ def _accumulates(use: _Use) -> bool:
         and isinstance(use.op, bir.MultiplyOp)
         and "is_transpose" not in use.op.properties
     )
-
-
-def _presets(use: _Use) -> bool:
-    """Whether it leaves something other than zero that a matmul did not add up."""
-    is_zeroing = isinstance(use.op, bir.MemsetOp) and immediate_value(use.op.value) == 0
-    return use.writes and not (is_zeroing or _accumulates(use))
-
-
-def _has_unknown_marks(tile: Lifetime, uses: Sequence[_Use]) -> bool:
-    """Whether a matmul in a loop overwrites something in one pass, and adds in the next."""
-    infers = any(_accumulates(use) and "accumulate" not in use.op.properties for use in uses)
-    is_carried = any(carrying_loop(tile.alloc, use.op) for use in uses)
-    return infers and is_carried and any(map(_presets, uses))
 
 
 def _aliases_of(op: Operation) -> Iterator[AliasOp]:
@@ -141,7 +124,7 @@ def _unchanging_tensors(ops: Sequence[bir.BirOp]) -> set[SSAValue]:
     """Where cores meet, the other one may write any of them."""
     if any(forms.SHARED_HBM in op.STATE for op in ops):
         return set()
-    used = {(ref.buffer, writes) for op in ops for ref, writes in op.accesses()}
+    used = {(ref.buffer, writes) for op in ops for ref, writes in op.touched()}
     unwritten = (buffer for buffer, _ in used if (buffer, True) not in used)
     return {buffer for buffer in unwritten if buffer_of(buffer).memory is Memory.HBM}
 
@@ -190,10 +173,10 @@ def _split(tile: Lifetime, stays: list[list[_Use]], arch: Arch) -> None:
         tile.alloc, storage._replace(memory=Memory.SBUF if in_psum else Memory.HBM), "spilled"
     )
     is_carried = any(carrying_loop(tile.alloc, stay[0].op) for stay in stays)
-    uses = [use for stay in stays for use in stay]
-    results = [(use, use.op.ref("dst").tile) for use in uses if _accumulates(use)]
+    results = [use.op.ref("dst").tile for stay in stays for use in stay if _accumulates(use)]
     # Adding to zero is overwriting, so if the home starts as zero, every stay may mark every cell.
-    if results and not any(map(_presets, uses)):
+    # A matmul that must overwrite anything else says so, after `track-psum-sums`.
+    if results:
         is_carried = True
         zeros = _words(home.buffer, tile.low, tile.high)
         insert_before(
@@ -207,8 +190,7 @@ def _split(tile: Lifetime, stays: list[list[_Use]], arch: Arch) -> None:
         low, high = min(use.low for use in stay), max(use.high for use in stay)
         if number or is_carried:
             if any(map(_accumulates, stay)):
-                marked = (view for use, view in results if is_carried or use.time < stay[0].time)
-                _mark_again(new, dict.fromkeys(marked), first)
+                _mark_again(new, dict.fromkeys(results), first)
                 low, high = tile.low, tile.high
             insert_before(first, [_move(new, home.buffer, low, high, first, arch)])
         if any(use.writes for use in stay) and (is_carried or stay is not stays[-1]):

@@ -25,7 +25,7 @@ class TileTable:
         self._entries: dict[AllocOp, _Entry] = {}
 
     def add(self, op: bir.BirOp, uses: range) -> None:
-        for ref, writes in op.accesses():
+        for ref, writes in op.touched():
             alloc = ref.buffer.owner
             if type(alloc) is not AllocOp or alloc.base is None or not (tile := placed_tile(ref)):
                 continue

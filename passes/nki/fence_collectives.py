@@ -92,7 +92,7 @@ def _require_redundant(op: forms.Collective, kernel: FuncOp) -> None:
             not writes and storage_of(ref.buffer) is table
             for later in dropwhile(lambda each: each is not op, in_order(kernel.body.block))
             if isinstance(later, Instruction) and not isinstance(later, forms.Collective)
-            for ref, writes in later.accesses()
+            for ref, writes in later.touched()
         ):
             message = f"{both}, and core 1 reads metadata of its own, which gets no receive counts"
             raise error_at(op, f"{message}; keep the metadata in nl.shared_hbm", "unmatched-cores")

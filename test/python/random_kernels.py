@@ -2,10 +2,13 @@
 
 from copy import copy
 from itertools import pairwise
+from typing import NamedTuple
 
 import nki.isa as nisa
 import nki.language as nl
 import numpy as np
+
+from neuron_mlir.nki.loops import counted_loop
 
 WIDTH = 96
 FLOATS = (nl.float32, nl.bfloat16, nl.float16)
@@ -14,6 +17,13 @@ FUNCTIONS = (nl.copy, nl.relu, nl.tanh, nl.sigmoid, nl.gelu, nl.silu, nl.exp, nl
 BANDS = ((0, 128), (0, 64), (64, 64), (32, 32), (0, 20), (64, 7), (0, 100))
 LIVE_TILES = 5
 FREE_BYTES = [tiles * WIDTH * 4 for tiles in (24, 24, 8)]  # the last is tight enough to spill
+_UNWRITTEN, _PRESET, _SUMMED = range(3)
+
+
+class _Psum(NamedTuple):
+    tile: object
+    state: np.ndarray
+    address: tuple | None
 
 
 def random_kernel(source, rng):
@@ -31,6 +41,8 @@ class _Builder:
         self.outputs, self.tiles, self.accumulators = [], [], []
         self.lanes = self.depth = 0
         self.banks = rng.choice([2, 2, 10])
+        self.focuses_on_psum = rng.random() < 0.4
+        self.indices = []
         self.scratch = nl.zeros((128, WIDTH), nl.float32, nl.private_hbm)
         # A pinned tile crowds the others into a corner, so that their addresses are soon reused.
         size = (nl.tile_size.sbuf_fmax_bytes - rng.choice(FREE_BYTES)) // 4
@@ -47,6 +59,9 @@ class _Builder:
         steps = [getattr(self, name) for name in dir(self) if name.startswith("step_")]
         steps += [self.step_matmul] * 5 + [self.step_new_tile] * 3
         steps += [self.exchange, self.read_other_core] * 4 * (self.cores - 1)
+        if self.focuses_on_psum:
+            on_psum = [self.step_matmul] * 3 + [self.step_preset, self.step_read_psum]
+            steps += [*on_psum, self.step_loop] * 12
         for _ in range(count):
             self.rng.choice(steps)()
 
@@ -70,18 +85,20 @@ class _Builder:
             return
         passes, tiles, lanes = self.rng.choice([0, 1, 2, 3]), list(self.tiles), self.lanes
         accumulators, kept = list(self.accumulators), len(self.outputs)
-        written = [cells.copy() for _, cells, _ in accumulators]
+        states = [psum.state.copy() for psum in accumulators]
         self.depth += 1
-        for _ in nl.dynamic_range(self.count(passes)):
+        with counted_loop(0, self.count(passes), 1) as index:
             self.lanes = 0  # the last fold of a pass may have fewer than the one before the loop
+            self.indices.append(index)
             self.take_steps(self.rng.randint(1, 8))
+            self.indices.pop()
         self.depth -= 1
         self.tiles, self.accumulators = tiles, accumulators
         self.lanes = min(lanes, self.lanes or lanes) if passes else lanes
         if not passes:
             del self.outputs[kept:]
-            for (_, cells, _), before in zip(accumulators, written, strict=True):
-                cells[...] = before
+            for psum, before in zip(accumulators, states, strict=True):
+                psum.state[...] = before
 
     def step_gather_rows(self):
         rng, count = self.rng, self.rng.randint(1, 5)
@@ -116,8 +133,7 @@ class _Builder:
         rng, tile = self.rng, self.rng.choice(self.tiles) if tile is None else tile
         rows = tile[nl.ds(*band)]
         if rng.random() < 0.1 and elements < WIDTH:
-            count = self.count(rng.randint(0, WIDTH - elements))
-            return rows.ap([[WIDTH, band[1]], [1, elements]], scalar_offset=count, indirect_dim=1)
+            return self.moved(rows, elements)
         style = rng.randrange(5) if elements == 24 else rng.randrange(2)
         if style == 0:
             return rows[:, nl.ds(rng.randint(0, WIDTH - elements), elements)]
@@ -128,6 +144,19 @@ class _Builder:
         if style == 3 and reads:
             return rows[:, 5:11].expand_dim(1).broadcast(1, 4)
         return rows.reshape_dim(1, (2, 2, 2, 12))[..., :3].permute((0, 4, 2, 3, 1))
+
+    def moved(self, rows, elements):
+        """`elements` columns at a place that is known only at run time."""
+        rng, first = self.rng, self.rng.randint(0, 30)
+        if self.flip():
+            count = self.count(rng.randint(0, WIDTH - elements))
+            return rows.ap([[WIDTH, len(rows)], [1, elements]], scalar_offset=count, indirect_dim=1)
+        part = rows[:, first:][:, :: rng.choice([1, 1, -1, 2])]
+        if self.flip():
+            part = part[:, nl.ds(self.count(rng.randint(0, 4)), elements + 4)]
+        is_index = self.indices and self.flip()
+        count = rng.choice(self.indices) if is_index else self.count(rng.randint(0, 4))
+        return part[:, nl.ds(count, elements)]
 
     def count(self, value):
         """A register or a tile that will hold `value`."""
@@ -402,28 +431,59 @@ class _Builder:
             if len(self.accumulators) == self.banks:
                 self.drain()
             address = rng.choice([None, None, (0, 2048 * rng.randrange(2))])
-            if self.depth or any(placed == address for *_, placed in self.accumulators):
+            if self.depth or any(psum.address == address for psum in self.accumulators):
                 address = None
             psum = nl.ndarray((128, 64), nl.float32, nl.psum, address=address)
-            self.accumulators.append((psum, np.zeros((128, 64), bool), address))
-            if rng.random() < 0.2:
-                nisa.memset(psum, 0)
-        psum, written, _ = rng.choice(self.accumulators)
-        start, rows = rng.choice([(0, 24), (0, 24), (0, 7), (32, 24), (0, WIDTH), (64, 24)])
-        region = nl.ds(start, rows), nl.ds(rng.choice([0, 0, 12, 24, 40]), 24)
-        modes = [None, None, False, *[True] * bool(written[region].all())]
+            self.accumulators.append(_Psum(psum, np.full((128, 64), _UNWRITTEN), address))
+            if rng.random() < 0.5:
+                nisa.memset(psum, rng.choice([0, 100]))
+                self.accumulators[-1].state[...] = _PRESET
+        dst, state, start = self.psum_region(may_wander=True)
+        rows, least = len(dst), _PRESET if self.generation > 3 else _SUMMED
+        modes = [None, None, False, *[True] * bool((state >= least).all())]
         dtype, band = rng.choice(FLOATS), rng.choice(BANDS)
         if self.generation > 3 and (start, rows) == (0, 24) and self.flip():
             depth = rng.choice([32, 64, 128])
             data, scales = zip(self.quantized(depth), self.quantized(depth), strict=True)
-            nisa.nc_matmul_mx(psum[region], *data, *scales, accumulate=rng.choice(modes))
+            nisa.nc_matmul_mx(dst, *data, *scales, accumulate=rng.choice(modes))
         else:
             left, right = (self.as_dtype(rng.choice(self.tiles), dtype) for _ in range(2))
             stationary, moving = self.view(band, rows, left), self.view(band, 24, right)
-            nisa.nc_matmul(psum[region], stationary, moving, accumulate=rng.choice(modes))
-        written[region] = True
+            nisa.nc_matmul(dst, stationary, moving, accumulate=rng.choice(modes))
+        state[...] = _SUMMED
         if rng.random() < 0.3:
-            nisa.tensor_copy(self.view((0, rows), 24, reads=False), psum[region])
+            nisa.tensor_copy(self.view((0, rows), 24, reads=False), dst)
+
+    def psum_region(self, *, may_wander=False):
+        """24 columns of an accumulator, what they hold, and their first partition."""
+        rng, (psum, state, _) = self.rng, self.rng.choice(self.accumulators)
+        start, rows = rng.choice([(0, 24), (0, 24), (0, 7), (32, 24), (0, WIDTH), (64, 24)])
+        first, band = rng.choice([0, 0, 12, 24, 40]), slice(start, start + rows)
+        if self.banks > 2:  # a tile that is written at a dynamic offset cannot be spilled
+            return psum[band, first : first + 24], state[band, first : first + 24], start
+        if may_wander and self.indices and first < 40 and rng.random() < 0.2:
+            reached = state[band, first : first + 26].copy()  # each pass covers another part
+            return psum[band, first:][:, nl.ds(self.indices[-1], 24)], reached, start
+        column = self.count(first) if rng.random() < 0.2 else first
+        return psum[band][:, nl.ds(column, 24)], state[band, first : first + 24], start
+
+    def step_preset(self):
+        """Another engine writes into PSUM."""
+        if not self.accumulators:
+            return
+        dst, state, start = self.psum_region()
+        if self.flip():
+            nisa.memset(dst, self.rng.choice([0, 0, 7]))
+        else:
+            nisa.activation(dst, nl.relu, self.view((start, len(dst)), 24))
+        np.maximum(state, _PRESET, out=state)
+
+    def step_read_psum(self):
+        if not self.accumulators:
+            return
+        src, state, _ = self.psum_region()
+        if state.all():
+            nisa.tensor_copy(self.view((0, len(src)), 24, reads=False), src)
 
     def quantized(self, depth):
         """24 containers in each of `depth` partitions, and their scales."""
@@ -436,9 +496,9 @@ class _Builder:
         return tile if tile.dtype == dtype else nl.copy(tile, dtype)
 
     def drain(self):
-        """Keep every cell of the oldest accumulator that a matmul has written."""
-        psum, written, _ = self.accumulators.pop(0)
-        cells = nl.copy(psum)
+        """Keep every cell of the oldest accumulator that has been written."""
+        psum, state, _ = self.accumulators.pop(0)
+        cells, written = nl.copy(psum), state != _UNWRITTEN
         edges = [0, 7, 24, 32, 56, 64, 88, WIDTH]
         nisa.dma_copy(
             out := self.output_like(psum), nl.zeros(psum.shape, nl.float32, nl.private_hbm)

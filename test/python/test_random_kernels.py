@@ -1,6 +1,7 @@
 """The machine, under any schedule, equals the reference executor on random kernels."""
 
 import random
+from dataclasses import replace
 
 import nki
 import pytest
@@ -10,9 +11,11 @@ from random_kernels import WIDTH, random_kernel
 from support import run, small_integers
 
 from neuron_mlir import Error
-from neuron_mlir.passes.bir import allocate_memory, hazards, mark_accumulation_groups
+from neuron_mlir.dialects.neuron.loops import outside_loops
+from neuron_mlir.passes.bir import allocate_memory, hazards, mark_accumulation_groups, psum_writes
+from neuron_mlir.passes.bir.psum_writes import reach
 
-pytestmark = pytest.mark.filterwarnings(r"ignore:.*\[(spill|ignored-bias)\]")
+pytestmark = pytest.mark.filterwarnings(r"ignore:.*\[(spill|ignored-bias|dropped-preset)\]")
 
 SOURCE = small_integers((128, WIDTH))
 
@@ -74,15 +77,40 @@ def halve_lifetimes(monkeypatch):
 def ignore_neighbouring_groups(monkeypatch):
     """Accumulation: a group starts even though another in its bank is still adding."""
 
-    def always_start(events, *others):
-        for write in filter(lambda event: hasattr(event, "adds"), events):
-            write.may_start = not write.adds
+    needed_after = mark_accumulation_groups._needed_after
 
-    monkeypatch.setattr(mark_accumulation_groups, "_find_live_marks", always_start)
+    def never_busy(psum):
+        return ((write, is_continued, False) for write, is_continued, _ in needed_after(psum))
+
+    monkeypatch.setattr(mark_accumulation_groups, "_needed_after", never_busy)
+
+
+def zero_ahead_of_loops(monkeypatch):
+    """Accumulation: a tile is zeroed just before the loop that sums into it, whatever it holds."""
+
+    def zero(self, write, stale):
+        anchor = outside_loops(write.op) if write.adds else write.op
+        mark_accumulation_groups._zero_before(anchor, write, reach(write.dst))
+
+    monkeypatch.setattr(mark_accumulation_groups._Flags, "_make_harmless", zero)
+
+
+def forget_presets(monkeypatch):
+    """Accumulation: zeros are taken to last, although another engine overwrites them."""
+    after = psum_writes._after
+    monkeypatch.setattr(psum_writes, "_after", lambda *a, **k: replace(after(*a, **k), preset=0))
 
 
 @pytest.mark.parametrize(
-    "sabotage", [forget_reads, forget_writes, halve_lifetimes, ignore_neighbouring_groups]
+    "sabotage",
+    [
+        forget_reads,
+        forget_writes,
+        halve_lifetimes,
+        ignore_neighbouring_groups,
+        zero_ahead_of_loops,
+        forget_presets,
+    ],
 )
 def test_the_property_catches_a_broken_pass(sabotage, monkeypatch):
     sabotage(monkeypatch)

@@ -18,6 +18,7 @@ from neuron_mlir.dialects.neuron.attributes import (
 from neuron_mlir.dialects.neuron.errors import InvalidIR
 from neuron_mlir.dialects.neuron.forms.registers import Sequenced
 from neuron_mlir.dialects.neuron.instruction import (
+    EngineState,
     Instruction,
     Ref,
     Role,
@@ -43,6 +44,7 @@ class Collective(Instruction, ABC):
     """
 
     ENGINES: ClassVar = (EngineType.POOL,)
+    STATE: ClassVar = (EngineState("the traffic between ranks"),)
     PARTIAL: ClassVar = ("dst", "metadata")
 
     dst = destination(Shape.OWN, _MEMORIES)

@@ -1,19 +1,25 @@
 """The forms of the Tensor engine's instructions, and of the one that makes MX operands."""
 
 from abc import ABC
+from collections.abc import Iterator
 from typing import ClassVar
 
 from xdsl.dialects.builtin import BoolAttr, DenseArrayBase, IntegerAttr, UnitAttr
 from xdsl.irdl import opt_prop_def, prop_def
+from xdsl.traits import EffectInstance
 
 from neuron_mlir.arch import Memory
 from neuron_mlir.diagnostics import one_of
+from neuron_mlir.dialects.neuron.aliases import storage_of
 from neuron_mlir.dialects.neuron.attributes import (
     PerfModeAttr,
     integers_of,
 )
 from neuron_mlir.dialects.neuron.errors import InvalidIR
 from neuron_mlir.dialects.neuron.instruction import (
+    READ,
+    WRITE,
+    EngineState,
     Instruction,
     Ref,
     Shape,
@@ -24,6 +30,8 @@ from neuron_mlir.numerics import mx, sparse
 from neuron_mlir.numerics.dtypes import DType
 from neuron_mlir.wire import opcodes
 from neuron_mlir.wire.pe_tiles import TILE_EDGES
+
+PSUM_MARKS = EngineState("the cells of PSUM that a matmul has written")
 
 _SBUF = (Memory.SBUF,)
 _WHOLE_ARRAY = TILE_EDGES[-1]
@@ -49,6 +57,15 @@ class Multiply(Instruction, ABC):
     def adds(self) -> bool | None:
         """Whether it adds to dst, or None if that depends on what was written before."""
         return None if self.accumulate is None else bool(self.accumulate.value.data)
+
+    def updates(self, role: str) -> bool:
+        return self.adds is not False
+
+    def effects(self) -> Iterator[EffectInstance]:
+        """Its marks outlast its data, since other engines leave them alone."""
+        yield from super().effects()
+        tile = storage_of(self.operands[0])
+        yield from (EffectInstance(kind, tile, PSUM_MARKS) for kind in (READ, WRITE))
 
     @property
     def is_column_tiled(self) -> bool:

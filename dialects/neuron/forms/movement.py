@@ -41,6 +41,9 @@ class Transfer(Instruction, ABC):
     priority = opt_prop_def(IntegerAttr)
     skips = opt_prop_def(UnitAttr)
 
+    def updates(self, role: str) -> bool:
+        return self.skips is not None or "adds" in self.properties
+
     def verify_operands(self, refs: dict[str, Ref]) -> None:
         if self.dge_mode and self.engine and self.engine.data not in self.dge_mode.data.engines:
             engines = one_of(map(engine_name, self.dge_mode.data.engines))

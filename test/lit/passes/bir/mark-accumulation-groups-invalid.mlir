@@ -27,7 +27,7 @@ func.func @k() {
   bir.matmult %old, %x, %x
   bir.memset %p, value = 5.0, engine = vector
   bir.matmult %p[0:8, 0:64], %x[0:8, 0:8], %x
-  // CHECK: :[[# @LINE + 1]]: error: this matmul must add to some partitions of dst and overwrite others
+  // CHECK: :[[# @LINE + 1]]: error: this matmul must add to some cells of dst and overwrite others that hold data; run track-psum-sums first
   bir.matmult %p, %x, %x
   return
 }

@@ -106,3 +106,21 @@ func.func @grouped_by_hand() {
   bir.matmult %p, %x, %x, group = middle
   return
 }
+
+// CHECK-LABEL: @sums_in_a_loop
+func.func @sums_in_a_loop() {
+  %x = neuron.alloc : memref<8x8xbf16, "sbuf">
+  %p = neuron.alloc : memref<8x16xf32, "psum">
+  %r = neuron.register
+  // The zeros come before anything that the tile holds.
+  // CHECK:      bir.memset %p[0:8, 0:8], value = 0.0
+  // CHECK-NEXT: bir.memset %p[0:8, 8:16], value = 5.0
+  // CHECK-NEXT: neuron.loop
+  // CHECK-NEXT: bir.matmult %p[0:8, 0:8], %x, %x, group = middle
+  bir.memset %p[0:8, 8:16], value = 5.0, engine = vector
+  neuron.loop(%r) {
+    bir.matmult %p[0:8, 0:8], %x, %x
+    neuron.next
+  }
+  return
+}

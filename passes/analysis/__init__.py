@@ -1,0 +1,1 @@
+"""Questions about ops of any level: what may alias, and what depends on what."""
