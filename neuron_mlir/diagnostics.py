@@ -1,8 +1,7 @@
 """Errors and warnings that name a line of the user's input."""
 
-import linecache
-import re
 import sys
+import textwrap
 import warnings
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
@@ -10,19 +9,11 @@ from contextlib import contextmanager
 from contextvars import ContextVar
 from typing import Any, NamedTuple, Self
 
+from neuron_mlir.sources import SourceLine as SourceLine
+from neuron_mlir.sources import Stack as Stack
+from neuron_mlir.sources import iteration_of, past_returns, statement_text
 
-class SourceLine(NamedTuple):
-    """A line of a file. Line 0 stands for the file as a whole."""
-
-    file: str
-    line: int = 0
-
-    def __str__(self) -> str:
-        return f"{self.file}:{self.line}" if self.line else self.file
-
-
-Stack = tuple[SourceLine, ...]
-"""A source line followed by the calls that led to it, innermost first."""
+_MOST_QUOTED = 24  # lines of one statement
 
 
 class Note(NamedTuple):
@@ -32,6 +23,8 @@ class Note(NamedTuple):
     where: SourceLine | None = None
 
 
+STRICT_CODES = ("core-race", "engine-conflict", "overwritten-tile", "race", "uninitialised")
+"""Warnings by default, and errors for whoever asks for the checks."""
 WARNING_CODES = (
     "accumulate-onto-preset",
     "activation-range",
@@ -51,13 +44,14 @@ WARNING_CODES = (
     "large-program",
     "mixed-skips",
     "not-portable",
-    "python-state",
     "read-only",
     "rounded-integer",
     "serialised-buffer",
     "spill",
+    "stray-index",
     "unsupported-group",
     "unwritten-output",
+    *STRICT_CODES,
 )
 
 
@@ -79,7 +73,9 @@ class _Diagnostic(Exception):
 
     def all_notes(self) -> list[Note]:
         """The calls that led here, and then the others."""
-        return [*(Note("called from here", line) for line in self.stack[1:]), *self.notes]
+        calls = [Note("called from here", line) for line in self.stack[1:]]
+        values = iteration_of(self.stack)
+        return [*calls, *self.notes, *[Note(f"in the iteration where {values}")] * bool(values)]
 
     def render(self, severity: str) -> str:
         where = self.stack[0] if self.stack else None
@@ -129,7 +125,10 @@ class KernelWarning(_Diagnostic, UserWarning):
             f"    {f'{place}: ' if place else ''}note: {message}"
             for message, place in self.all_notes()
         )
-        return "\n".join([f"{self.message} [{self.code}]", *notes])
+        statement = _quoted(self.stack[0]) if self.stack else []
+        return "\n".join(
+            [f"{self.message} [{self.code}]", *statement * (len(statement) > 1), *notes]
+        )
 
 
 _shown: defaultdict[str, dict[Any, Any]] = defaultdict(dict)
@@ -172,34 +171,25 @@ class Errors:
             raise first from None
 
 
-def source_text(where: SourceLine) -> str:
-    """A line of Python. Other files' lines may be very long, or not text at all."""
-    is_python = where.file.endswith(".py") or where.file in linecache.cache
-    return linecache.getline(where.file, where.line).rstrip() if is_python else ""
-
-
-_HANDS_BACK = re.compile(r"\s*(return|\w+ = lambda)\b")
-
-
 def tile_title(name: str, allocation: Stack) -> str:
     if name:
         return f"tile {name!r}"
     return f"the tile of line {past_returns(allocation)[0].line}" if allocation else "a tile"
 
 
-def past_returns(stack: Stack) -> Stack:
-    """Where a value ends up that helper functions only hand back."""
-    while len(stack) > 1 and _HANDS_BACK.match(source_text(stack[0])):
-        stack = stack[1:]
-    return stack
-
-
 def _located(where: SourceLine | None, text: str, *, underline: bool = False) -> list[str]:
-    if where is None:
-        return [text]
-    lines, source = [f"{where}: {text}"], source_text(where).strip()
-    lines += [f"{where.line:5} | {source}"] if source else []
-    return [*lines, f"{'':5} | {'^' * len(source)}"] if source and underline else lines
+    return [text] if where is None else [f"{where}: {text}", *_quoted(where, underline=underline)]
+
+
+def _quoted(where: SourceLine, *, underline: bool = False) -> list[str]:
+    statement, quoted = statement_text(where), []
+    lines = textwrap.dedent("\n".join(statement.values())).split("\n")
+    for number, line in zip(statement, lines, strict=False):
+        if abs(number - where.line) <= _MOST_QUOTED:
+            quoted.append(f"{number:5} | {line}")
+    if underline and len(statement) == 1:
+        quoted.append(f"{'':5} | {'^' * len(lines[0])}")
+    return quoted
 
 
 def warn(message: str, code: str, stack: Stack) -> None:

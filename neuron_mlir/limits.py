@@ -47,3 +47,9 @@ def runaway_loop() -> Error:
 def out_of_host_memory(failure: MemoryError) -> Error:
     error = Error("this needs more memory than the host can give", "limit")
     return error.noting(str(failure)) if str(failure) else error
+
+
+def require_countable(bound: int) -> None:
+    if bound >= 1 << 31:
+        message = f"a dynamic loop counts in int32, so it cannot have the bound {bound}"
+        raise Error(f"{message}; count in larger steps, and scale the index", "loop-overflow")

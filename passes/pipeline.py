@@ -34,6 +34,7 @@ from neuron_mlir.passes.nki.check_mx_scales import CheckMxScalesPass
 from neuron_mlir.passes.nki.convert_nki_to_penguin import ConvertNkiToPenguinPass
 from neuron_mlir.passes.nki.fence_collectives import FenceCollectivesPass
 from neuron_mlir.passes.nki.match_cores import MatchCoresPass
+from neuron_mlir.passes.nki.order_instructions import OrderInstructionsPass
 from neuron_mlir.passes.nki.shape_split import ShapeSplitPass
 from neuron_mlir.passes.nki.verify_target import VerifyTargetPass
 from neuron_mlir.passes.penguin.convert_penguin_to_bir import ConvertPenguinToBirPass
@@ -48,6 +49,7 @@ STAGES: dict[str, tuple[type[ModulePass], ...]] = {
         ShapeSplitPass,
         CheckDoubleRowPass,
         CheckMxScalesPass,
+        OrderInstructionsPass,
         MatchCoresPass,
         FenceCollectivesPass,
     ),

@@ -41,7 +41,11 @@ def _parser(*, for_script: bool) -> argparse.ArgumentParser:
         add("args", nargs=argparse.REMAINDER, help="the script's own arguments")
     add("--arch", help="the chip: trn1, trn2 or trn3 (the default)")
     add("--schedule", type=int, metavar="SEED", help="interleave engines and DMA at random")
-    add("--check", action="store_true", help="also find races and uses of unwritten data")
+    add(
+        "--check",
+        action=argparse.BooleanOptionalAction,
+        help="make races and uses of unwritten data errors, not warnings; or skip the checks",
+    )
     add("--dump", type=Path, metavar="DIR", help="write the IR after each level, and the .nprog")
     add = parser.add_mutually_exclusive_group().add_argument
     add("--level", choices=["nki", "isa"], help="nki: use the reference executor, not the bundles")

@@ -16,11 +16,11 @@ from neuron_mlir.dialects.upstream.literals import correct_stock_parser
 _PASSES = {
     "linalg": "convert-linalg-to-nki",
     "nki": "verify-target check-hbm-usage shape-split check-double-row check-mx-scales "
-    "match-cores fence-collectives convert-nki-to-penguin",
+    "order-instructions match-cores fence-collectives convert-nki-to-penguin",
     "penguin": "select-engines transpose-via-identity legalize-shapes convert-penguin-to-bir",
-    "bir": "order-column-tiles protect-accumulators allocate-memory mark-accumulation-groups "
-    "load-activation-tables lower-address-kinds allocate-registers hoist-loads reuse-weights "
-    "link-cores insert-semaphores select-templates convert-bir-to-isa",
+    "bir": "order-column-tiles track-psum-sums protect-accumulators allocate-memory "
+    "mark-accumulation-groups load-activation-tables lower-address-kinds allocate-registers "
+    "hoist-loads reuse-weights link-cores insert-semaphores select-templates convert-bir-to-isa",
     "isa": "emit-descriptors validate-isa interpret",
 }
 """By folder. The pass `shape-split` is the class `ShapeSplitPass` in the file `shape_split.py`."""

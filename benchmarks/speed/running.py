@@ -34,7 +34,8 @@ def cases():
 
 
 def compiled(kernel, arguments):
-    return partial(neuron_mlir.compile(neuron_mlir.trace(kernel, arguments)).run, *arguments)
+    program = neuron_mlir.compile(neuron_mlir.trace(kernel, arguments))
+    return partial(program.run, *arguments)
 
 
 def run():
@@ -42,14 +43,14 @@ def run():
         program = compiled(kernel, arguments)
         got, wanted = (result.astype(np.float32) for result in (program(), work()))
         np.testing.assert_allclose(got, wanted, rtol=2**-7, atol=2**-7 * wanted.std())
-        ours, theirs = best_of(program, work)
-        yield compared(f"`Program.run`, {name}", ours, baseline, theirs, target)
+        ours, theirs = best_of(partial(program, check=False), work)
+        yield compared(f"`Program.run` without checks, {name}", ours, baseline, theirs, target)
 
 
 def check():
     for name, kernel, arguments, *_ in cases():
         program = compiled(kernel, arguments)
-        checked, plain = best_of(partial(program, check=True), program)
+        checked, plain = best_of(partial(program, check=True), partial(program, check=False))
         yield compared(f"`check=True`, {name}", checked, "a plain run", plain, 5)
 
 

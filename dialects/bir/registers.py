@@ -2,11 +2,11 @@
 
 from typing import ClassVar
 
-from xdsl.dialects.builtin import MemRefType
-from xdsl.irdl import irdl_op_definition, operand_def, prop_def
+from xdsl.dialects.builtin import MemRefType, UnitAttr
+from xdsl.irdl import irdl_op_definition, operand_def, opt_prop_def, prop_def
 
 from neuron_mlir.dialects.bir.base import BirOp
-from neuron_mlir.dialects.neuron import AliasOp, AluOpAttr, RegisterType, forms
+from neuron_mlir.dialects.neuron import AliasOp, AluOpAttr, GuardsAttr, RegisterType, forms
 from neuron_mlir.dialects.neuron.registers import register_of
 
 
@@ -35,12 +35,15 @@ class RegisterStoreOp(BirOp, forms.RegisterStore):
 class RegisterAluOp(BirOp, forms.Assignment):
     """`bir.register_alu(%r, %a), value = 4, op = multiply`: %r = %a op value, in wrapping uint32.
 
-    A third register takes the place of `value`.
+    A third register takes the place of `value`. With `signed`, it works in int32. The `guards` are
+    on %a.
     """
 
     name = "bir.register_alu"
     REGISTERS: ClassVar[tuple[int, ...]] = (2, 3)
     op = prop_def(AluOpAttr)
+    signed = opt_prop_def(UnitAttr)
+    guards = opt_prop_def(GuardsAttr)
 
 
 @irdl_op_definition

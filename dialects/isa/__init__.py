@@ -9,6 +9,7 @@ from neuron_mlir.dialects.isa.attributes import DescriptorAttr, SideAttr, UsesAt
 from neuron_mlir.dialects.isa.bundles import BUNDLE_OPS, BundleOp, RawBundleOp
 from neuron_mlir.dialects.isa.program import (
     GroupsOp,
+    GuardOp,
     ProgramOp,
     QueueOp,
     StreamOp,
@@ -22,6 +23,7 @@ __all__ = [
     "BundleOp",
     "DescriptorAttr",
     "GroupsOp",
+    "GuardOp",
     "ProgramOp",
     "QueueOp",
     "RawBundleOp",
@@ -34,6 +36,16 @@ __all__ = [
 
 DIALECT = Dialect(
     "isa",
-    [ProgramOp, StreamOp, QueueOp, TransferOp, GroupsOp, TileOp, RawBundleOp, *BUNDLE_OPS.values()],
+    [
+        ProgramOp,
+        StreamOp,
+        QueueOp,
+        TransferOp,
+        GroupsOp,
+        TileOp,
+        GuardOp,
+        RawBundleOp,
+        *BUNDLE_OPS.values(),
+    ],
     [DescriptorAttr, SideAttr, UsesAttr],
 )

@@ -21,7 +21,7 @@ from xdsl.traits import HasParent, NoTerminator
 from neuron_mlir.arch import COMMON, Memory
 from neuron_mlir.diagnostics import one_of
 from neuron_mlir.dialects.isa.attributes import SideAttr, UsesAttr
-from neuron_mlir.dialects.neuron import EngineAttr, RankListsAttr, buffer_of, syntax
+from neuron_mlir.dialects.neuron import EngineAttr, GuardsAttr, RankListsAttr, buffer_of, syntax
 from neuron_mlir.dialects.neuron.attributes import integers_of
 from neuron_mlir.dialects.neuron.errors import InvalidIR
 from neuron_mlir.dialects.neuron.settings import SettingsOp
@@ -85,6 +85,10 @@ class ProgramOp(_Container):
         return [op for op in self.body.ops if type(op) is TileOp]
 
     @property
+    def guards(self) -> list["GuardOp"]:
+        return [op for op in self.body.ops if type(op) is GuardOp]
+
+    @property
     def replica_groups(self) -> list["GroupsOp"]:
         return [op for op in self.body.ops if type(op) is GroupsOp]
 
@@ -98,9 +102,8 @@ class ProgramOp(_Container):
             raise InvalidIR("the variables of a program are distinct HBM buffers")
         engines = {stream.properties.get("engine") for stream in self.streams}
         names = {queue.properties.get("name") for queue in self.queues}
-        if len(engines) + len(names) + len([*self.tiles, *self.replica_groups]) != len(
-            self.body.block.ops
-        ):
+        tables = [*self.tiles, *self.guards, *self.replica_groups]
+        if len(engines) + len(names) + len(tables) != len(self.body.block.ops):
             raise InvalidIR("a program holds one stream per engine, and queues of distinct names")
         if not ALL_SETS.issuperset(self.sets):
             raise InvalidIR(f"activation sets are 0 to {max(ALL_SETS)}, unlike {list(self.sets)}")
@@ -190,3 +193,16 @@ class TileOp(SettingsOp):
             raise InvalidIR("partitions and span are each a start and an end")
         if self.dtype and self.dtype.data not in tuple(DType):
             raise InvalidIR(f"{self.dtype.data!r} is no dtype")
+
+
+@irdl_op_definition
+class GuardOp(SettingsOp):
+    """`isa.guard bundle = 17, guards = [fault above 3 to 99 of "x"]`
+
+    What the counts that a bundle reads should stay within. It is numbered as in `isa.uses`.
+    """
+
+    name = "isa.guard"
+    bundle = prop_def(IntegerAttr)
+    guards = prop_def(GuardsAttr)
+    traits = traits_def(HasParent(ProgramOp))

@@ -6,14 +6,15 @@ An alias has the type of its source, so any instruction takes one, and static co
 from abc import ABC
 from typing import Self
 
-from xdsl.dialects.builtin import IntegerAttr, LocationAttr, MemRefType
+from xdsl.dialects.builtin import IntegerAttr, LocationAttr, MemRefType, UnitAttr
 from xdsl.ir import Attribute, SSAValue
-from xdsl.irdl import irdl_op_definition, operand_def, prop_def, result_def
+from xdsl.irdl import irdl_op_definition, operand_def, opt_prop_def, prop_def, result_def
 from xdsl.parser import Parser
 from xdsl.printer import Printer
 
 from neuron_mlir.arch import Memory
 from neuron_mlir.dialects.neuron import syntax
+from neuron_mlir.dialects.neuron.attributes import GuardsAttr
 from neuron_mlir.dialects.neuron.buffers import buffer_of
 from neuron_mlir.dialects.neuron.errors import InvalidIR
 from neuron_mlir.dialects.neuron.patterns import TileAttr
@@ -66,7 +67,7 @@ class AliasOp(SettingsOp, ABC):
         printer.print_operand(self.source)
         printer.print_string(", ")
         self.print_by(printer)
-        for name in self._settings():
+        for name in filter(self.properties.__contains__, self._settings()):
             printer.print_string(", ")
             self.print_setting(printer, name)
         printer.print_op_attributes(self.attributes)
@@ -79,8 +80,15 @@ class AliasOp(SettingsOp, ABC):
         return [name for name in cls.property_names() if name != "pattern"]
 
 
+class CountedOp(AliasOp, ABC):
+    """A count above `most` leaves the author's view. That is an error, unless it is `lenient`."""
+
+    most = opt_prop_def(IntegerAttr)
+    lenient = opt_prop_def(UnitAttr)
+
+
 @irdl_op_definition
-class OffsetOp(AliasOp):
+class OffsetOp(CountedOp):
     """`%row = neuron.offset %a, %r, stride = 512`
 
     The buffer, `stride` bytes further on for each count that the register holds at this point.
@@ -97,12 +105,14 @@ class OffsetOp(AliasOp):
         register_of(self.register)
 
 
-class IndexedOp(AliasOp, ABC):
+class IndexedOp(CountedOp, ABC):
     """An alias by a tile of integers in SBUF, which is read when the instruction runs."""
 
     buffer = operand_def(MemRefType)
     index = operand_def(MemRefType)
     pattern = prop_def(TileAttr)
+    guards = opt_prop_def(GuardsAttr)
+    """What `lower-address-kinds` makes of `most`."""
 
     def verify_(self) -> None:
         super().verify_()

@@ -14,6 +14,7 @@ from xdsl.dialects.builtin import (
     DenseArrayBase,
     FloatAttr,
     IntegerAttr,
+    StringAttr,
     UnitAttr,
     f32,
     i64,
@@ -31,6 +32,7 @@ from neuron_mlir.numerics.activation import Activation
 from neuron_mlir.numerics.alu import AluOp
 from neuron_mlir.wire.collectives import RankLists
 from neuron_mlir.wire.enums import Chaining, CollectiveType
+from neuron_mlir.wire.guards import Guard
 
 _T = TypeVar("_T")
 
@@ -258,3 +260,36 @@ def parse_number(parser: AttrParser) -> float:
 def parse_integers(parser: AttrParser) -> tuple[int, ...]:
     """`[1, 2, 3]`"""
     return tuple(parser.parse_comma_separated_list(parser.Delimiter.SQUARE, parser.parse_integer))
+
+
+@irdl_attr_definition
+class GuardsAttr(InlineAttr[tuple[Guard, ...]]):
+    """`[fault above 3 to 99 of "x"]`: the counts that are wrong, or only `suspect`.
+
+    With `at ADDRESS`, a guard watches the index that lies there.
+    """
+
+    name = "neuron.guards"
+
+    @classmethod
+    def parse_inline(cls, parser: AttrParser) -> tuple[Guard, ...]:
+        def after(keyword: str) -> int:
+            parser.parse_keyword(keyword)
+            return parser.parse_integer()
+
+        def parse_guard() -> Guard:
+            is_fault = parser.parse_keyword_in(("fault", "suspect")) == "fault"
+            most, last, _ = after("above"), after("to"), parser.parse_keyword("of")
+            guard = Guard(most, last, is_fault, parser.parse_str_literal())
+            has_index = parser.parse_optional_keyword("at")
+            return guard._replace(address=parser.parse_integer()) if has_index else guard
+
+        return tuple(parser.parse_comma_separated_list(parser.Delimiter.SQUARE, parse_guard))
+
+    def inline(self) -> str:
+        shown = (
+            f"{'fault' if is_fault else 'suspect'} above {most} to {last} of {StringAttr(tensor)}"
+            + ("" if index is None else f" at {index:#x}")
+            for most, last, is_fault, tensor, index in self.data
+        )
+        return f"[{', '.join(shown)}]"

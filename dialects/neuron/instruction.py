@@ -292,6 +292,10 @@ class Instruction(SettingsOp, ABC):
         )
         return [*self.touched(), *((ref, False) for ref in kept)]
 
+    def state_accesses(self) -> list[tuple[EngineState, bool]]:
+        """The part of `STATE` that it does read, and whether it changes that."""
+        return [(state, True) for state in self.STATE]
+
     def effects(self) -> Iterator[EffectInstance]:
         """Those on a buffer that others can see also go to no value, which stands for any."""
         for ref, writes in self.accesses():
@@ -299,9 +303,12 @@ class Instruction(SettingsOp, ABC):
             if is_seen_elsewhere(ref.buffer):
                 yield EffectInstance(WRITE if writes else READ)
                 yield EffectInstance(READ, ref.buffer)
+        for state, changes in self.state_accesses():
+            yield from (
+                EffectInstance(kind, resource=state) for kind in (READ, WRITE)[: 1 + changes]
+            )
         for kind in (READ, WRITE):
             yield from (EffectInstance(kind, register) for register in self.registers)
-            yield from (EffectInstance(kind, resource=state) for state in self.STATE)
             if self.event is not None or self.after is not None:
                 yield EffectInstance(kind, resource=ORDERINGS)
 

@@ -18,6 +18,9 @@ from xdsl.ir import Attribute, Operation
 
 from neuron_mlir.diagnostics import Error, SourceLine, Stack
 from neuron_mlir.dialects.neuron.caching import identity_cache
+from neuron_mlir.sources import in_iteration
+
+_ITERATION = "where "
 
 
 def line_location(file: str, line: int, column: int = 0) -> FileLineColLoc:
@@ -28,6 +31,16 @@ def line_location(file: str, line: int, column: int = 0) -> FileLineColLoc:
 def location_of(stack: Stack) -> LocationAttr:
     lines: list[LocationAttr] = [line_location(file, line) for file, line in reversed(stack)]
     return reduce(lambda outer, inner: CallSiteLoc(inner, outer), lines) if lines else UnknownLoc()
+
+
+def iteration_location(location: LocationAttr, values: str) -> LocationAttr:
+    """`location`, in the iteration of the unrolled loops whose variables have these values."""
+    return NameLoc.new([StringAttr(_ITERATION + values), location])
+
+
+def line_of(location: LocationAttr) -> Attribute:
+    """What all the iterations of a line have in common."""
+    return location.location if isinstance(location, NameLoc) else location
 
 
 def stack_of(op: Operation) -> Stack:
@@ -42,6 +55,9 @@ def error_at(op: Operation, message: str, code: str) -> Error:
 
 @identity_cache
 def stack_at(location: Attribute) -> Stack:
+    if isinstance(location, NameLoc) and location.desc.data.startswith(_ITERATION):
+        values = location.desc.data.removeprefix(_ITERATION)
+        return in_iteration(stack_at(location.location), values)
     return tuple(_lines(location))
 
 

@@ -1,14 +1,13 @@
 """What buffers are called, in IR and in messages."""
 
 import re
-from functools import lru_cache
 
 from xdsl.ir import SSAValue
 
-from neuron_mlir.diagnostics import Stack, past_returns, source_text
 from neuron_mlir.dialects.neuron.aliases import storage_of
 from neuron_mlir.dialects.neuron.locations import stack_of
 from neuron_mlir.dialects.neuron.ops import allocation_of
+from neuron_mlir.sources import assigned_name
 
 
 def name_hint(name: str) -> str | None:
@@ -28,23 +27,3 @@ def display_name(buffer: SSAValue) -> str:
         return label
     alloc = allocation_of(buffer)
     return assigned_name(stack_of(alloc)) if alloc else ""
-
-
-_ASSIGNMENT = re.compile(
-    r"""\s*([\w.]+?)(?:\[[^=]*\])?
-    (?: (?::\ [\w.]+)?\ =\ \[*  # also to a list, or to an entry of one
-      | =(?!.*,$)\[*            # without spaces, unless it is a keyword argument
-      | \.append\(
-    ) (?:\w+\.)*(\w+)\((.*)""",
-    re.VERBOSE,
-)
-_ALLOCATES = ("ndarray", "zeros", "ones", "full", "load")
-
-
-@lru_cache(4096)
-def assigned_name(stack: Stack) -> str:
-    """With calls inside its arguments, a line may make several tiles; the name is for one."""
-    stack = past_returns(stack)
-    match = _ASSIGNMENT.match(source_text(stack[0])) if stack else None
-    is_clear = match and (match[2].startswith(_ALLOCATES) or not re.search(r"\w\(", match[3]))
-    return match[1] if match and is_clear else ""

@@ -14,7 +14,18 @@ from neuron_mlir.diagnostics import one_of
 from neuron_mlir.dialects.neuron import syntax
 from neuron_mlir.dialects.neuron.caching import NominalMeta
 
-_PRINTED_LAST = ("engine", "event", "after", "templates", "wait", "signal", "bytes")
+_PRINTED_LAST = (
+    "most",
+    "lenient",
+    "guards",
+    "engine",
+    "event",
+    "after",
+    "templates",
+    "wait",
+    "signal",
+    "bytes",
+)
 
 
 class SettingsOp(IRDLOperation, ABC, metaclass=NominalMeta):

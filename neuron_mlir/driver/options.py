@@ -43,8 +43,8 @@ class RunOptions:
     """Run both ways, and require the same results."""
     schedule: int | None = None
     dump: Path | None = None
-    check: bool = False
-    """Watch the bundles for races, and for unwritten data that comes to matter."""
+    check: bool | None = None
+    """Whether races and the like are errors. With None they are warnings, and False skips them."""
     after_run: Observer = lambda image, branches, seat=ALONE: None
     """Is told of each program that has run as bundles."""
     mpi: bool = False

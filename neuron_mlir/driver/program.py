@@ -48,8 +48,9 @@ class Program:
         """Run the bundles on these arrays, and return what the kernel returns.
 
         Arrays that the kernel writes are updated in place. `schedule=SEED` picks a random legal
-        interleaving of engines and DMA, which must not change the results. `check=True` also
-        looks for races and for uninitialised data that matters.
+        interleaving of engines and DMA, which must not change the results. Races, unwritten
+        data that matters and the like give warnings; `check=True` makes the gravest errors, and
+        `check=False` skips the search.
         """
         options, interface = current_options(), self._image.interface
         try:
@@ -81,7 +82,9 @@ class Program:
             if arrays:
                 given = [as_array(array, f"#{i + 1}") for i, array in enumerate(arrays)]
                 interface = self._image.interface
-                branches = self._machine.run(Hbm(interface, bind(interface, given, {})))
+                branches = self._machine.run(
+                    Hbm(interface, bind(interface, given, {})), check=False
+                )
             return Estimate(simulate(self._image, branches, trips, seat))
         except Error as error:
             raise error.at(caller()) from None

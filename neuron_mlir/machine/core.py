@@ -32,6 +32,7 @@ from neuron_mlir.wire.addresses import Place, place_of
 from neuron_mlir.wire.codec import Instruction
 from neuron_mlir.wire.descriptors import Indirect, MxTensor, Tensor
 from neuron_mlir.wire.enums import INDEX_TAG, MX_DTYPES, TAG_DTYPES, Source, Tag
+from neuron_mlir.wire.guards import Guard
 from neuron_mlir.wire.image import CoreImage, Image, TileInfo
 from neuron_mlir.wire.opcodes import Opcode
 
@@ -62,6 +63,8 @@ class Core:
         self.peer: Core | None = None
         self.confined: Sequence[TileInfo] = ()
         """The tiles of a bundle whose addresses are dynamic, while it is bound."""
+        self.guards: Sequence[Guard] = ()
+        """Those of the bundle that is being bound."""
         self._dtypes = TAG_DTYPES | {Tag.fp8_e4: image.fp8_form}
         # Each memory is as large as its address window, so an address indexes it directly.
         self.memories = {
@@ -157,6 +160,7 @@ class Core:
             self._strided(lists, self.dtype(INDEX_TAG), partitions), count, group
         )
         self.note_decision("an index", offsets)
+        self.guard(offsets, index)
         return offsets
 
     def _row(
@@ -193,6 +197,19 @@ class Core:
     def bind(self, memory: Bytes, locate: Locate) -> Operand:
         """Every operand in a memory comes from here, so that a checking core can watch them."""
         return locate(memory)
+
+    def guard(self, counts: Bits | int, index: int | None = None) -> None:
+        """Hold a register's count, or the index at an address, against the author's view."""
+        for guard in self.guards:
+            if guard.address == index:
+                guard.enforce(counts)
+                self.note_counts(guard, counts)
+
+    def note_counts(self, guard: Guard, counts: Bits | int) -> None:
+        """For a checking core: they are no fault, but may be suspect."""
+
+    def note_gather(self, offsets: Bits, hits: Array, *, is_continued: bool) -> None:
+        """For a checking core: which offsets a gather finds. The next may fill in the rest."""
 
     def note_decision(self, what: str, value: object) -> None:
         """For a checking core: data has become an index, an address or a branch."""

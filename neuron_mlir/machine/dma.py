@@ -88,6 +88,7 @@ def _bounded(
         index = Operand(index.bits(), index.dtype)  # read now, as the descriptors are built
         indices = index.cells.T.reshape(-1)[:rows]
         core.note_decision("an index", indices)
+        core.guard(indices, lists.address)
         tensor = _variable(core, side.variable).name
         picked = _in_variable(
             core,

@@ -7,10 +7,11 @@ instruction, or a DMA transfer lands. Nothing but semaphores orders them. A sche
 import operator
 from collections import Counter, defaultdict, deque
 from dataclasses import dataclass, field
+from typing import TypeVar
 
 from neuron_mlir.arch import EngineType
 from neuron_mlir.collectives.ports import Flight
-from neuron_mlir.diagnostics import Error, Stack
+from neuron_mlir.diagnostics import Error, KernelWarning, Stack
 from neuron_mlir.limits import Limit, runaway_loop
 from neuron_mlir.machine import (  # noqa: F401 (some only fill SEMANTICS)
     collectives,
@@ -31,6 +32,8 @@ from neuron_mlir.machine.registers import SEQUENCER, is_taken, with_registers
 from neuron_mlir.machine.streams import Step, Update, Wait, at_bundle, cleared_by
 from neuron_mlir.wire import opcodes, rules
 from neuron_mlir.wire.codec import Instruction, decode
+
+_D = TypeVar("_D", bound=Error | KernelWarning)
 
 _SEMAPHORE_MODULUS = 1 << 32
 _EVENTS_ONLY = (
@@ -67,6 +70,10 @@ class Engine:
     labels: dict[int, int] = field(default_factory=dict)
     passes: Counter[int] = field(default_factory=Counter)
     """How often each open loop has gone back to its start, by the place of that."""
+    loops: list[range] = field(default_factory=list)
+    """The bundles from each label to the branch back to it, outermost first."""
+    open_passes: tuple[int, ...] = ()
+    """The number of the running pass of each loop around the next bundle."""
     snapshots: dict[int, object] = field(default_factory=dict)
     """The registers when each loop last went back to its start."""
     arrivals: Counter[int] = field(default_factory=Counter)
@@ -82,6 +89,14 @@ class Engine:
         for index, step in enumerate(self.steps):
             if step.instruction.opcode is opcodes.BRANCH_LABEL:
                 self.labels[step.instruction.label_id] = index
+            is_branch = step.instruction.opcode is opcodes.COMPARE_BRANCH
+            if is_branch and step.instruction.br_immediate in self.labels:
+                self.loops.append(range(self.labels[step.instruction.br_immediate], index + 1))
+        self.loops.sort(key=lambda loop: loop.start)
+
+    def note_passes(self) -> None:
+        around = (loop for loop in self.loops if self.next in loop)
+        self.open_passes = tuple(self.passes[loop.start] + 1 for loop in around)
 
     @property
     def has_issued_all(self) -> bool:
@@ -128,7 +143,7 @@ class Execution:
             engine.next, engine.barrier = index + 1, None
             complete = self._start(engine, index, step)
         except Error as error:
-            raise self._located(_in_context(error, engine, index), engine, index) from None
+            raise self._located(_in_context(error, engine), engine, index) from None
         if complete is None:
             self._post(step.updates)
         else:
@@ -186,6 +201,7 @@ class Execution:
             return issue()
         i, is_static = self._resolved(step, engine), step.dynamic is None
         self.core.confined = () if is_static else self.core.program.tiles_at(engine.type, index)
+        self.core.guards = self.core.program.guards_at(engine.type, index)
         if prepare := SEMANTICS.get(opcode):
             issue = prepare(self.core, i)
             if is_static:
@@ -211,6 +227,7 @@ class Execution:
             return None
         if opcode is opcodes.COMPARE_BRANCH:
             self._branch(engine, i)
+            engine.note_passes()
             return None
         if semaphores := cleared_by(i):
             for semaphore in semaphores:
@@ -289,21 +306,18 @@ class Execution:
         return at_bundle(error, self.core.program, engine.type, index)
 
 
-def _in_context(error: Error, engine: Engine, index: int) -> Error:
+def _in_context(error: Error, engine: Engine) -> Error:
     """Add what the engine knows of a bundle that fails to issue."""
     values = [
         value for number in engine.offsets for value in engine.registers.loaded.get(number, ())
     ]
     if values and error.code == "out-of-bounds":
         error.noting(f"its dynamic offset was loaded as {' and '.join(map(str, values))}")
-    if passes := [str(engine.passes[start] + 1) for start in _open_loops(engine, index)]:
-        error.noting(f"in pass {', and within it pass '.join(passes)} of a dynamic loop")
-    return error
+    return in_passes(error, engine.open_passes)
 
 
-def _open_loops(engine: Engine, index: int) -> list[int]:
-    """Where each loop around a bundle starts, outermost first."""
-    later = (step.instruction for step in engine.steps[index + 1 :])
-    branches = (i for i in later if i.opcode is opcodes.COMPARE_BRANCH)
-    targets = {engine.labels.get(i.br_immediate, index) for i in branches}
-    return sorted(start for start in targets if start < index)
+def in_passes(diagnostic: _D, passes: tuple[int, ...]) -> _D:
+    numbers = ", and within it pass ".join(map(str, passes))
+    if passes:
+        diagnostic.noting(f"in pass {numbers} of a dynamic loop")
+    return diagnostic

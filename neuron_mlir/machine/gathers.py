@@ -5,6 +5,7 @@ from functools import partial
 from neuron_mlir.diagnostics import Error
 from neuron_mlir.machine.core import Complete, Core, Issue, executes, latched, pipelined
 from neuron_mlir.numerics import gathers
+from neuron_mlir.numerics.casts import Bits
 from neuron_mlir.numerics.operand import Operand, index_columns
 from neuron_mlir.wire import opcodes
 from neuron_mlir.wire.addresses import without_form
@@ -38,7 +39,8 @@ def _gather(core: Core, i: Instruction) -> Issue:
             raise Error(message, "bad-dtype")
         if i.free_pool_buffer:
             core.pool_buffer = None
-        gathered = gathers.gather(rows, indices.bits(), first)
+        gathered = gathers.gather(rows, offsets := indices.bits(), first)
+        core.note_gather(offsets, gathered.mask, is_continued=i.miss == GatherMiss.skip)
         if i.miss == GatherMiss.skip:
             return partial(dst.update, gathered)
         return partial(dst.store, gathers.or_else(gathered, i.immediate))
@@ -54,6 +56,11 @@ def _indirect_copy(core: Core, i: Instruction) -> Issue:
     dst, group = core.slot(i, "dst"), core.model.pool.partitions_per_core
     src = row(i.data_addr, i.src_buffer_size, i.in_dtype)
     index = row(without_form(i.index_addr), index_columns(i.count, group), LOCAL_INDEX_TAG)
-    return pipelined(
-        dst, lambda: gathers.local_gather(src, index, i.count, i.elems_per_index, group)
-    )
+
+    def compute() -> Bits:
+        offsets = gathers.local_offsets(index, i.count, i.elems_per_index, group)
+        gathered = gathers.gather(src.bits(), offsets)
+        core.note_gather(offsets, gathered.mask, is_continued=False)
+        return gathers.or_else(gathered)
+
+    return pipelined(dst, compute)

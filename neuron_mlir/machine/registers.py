@@ -13,6 +13,7 @@ from typing import Any
 import numpy as np
 
 from neuron_mlir.arch import Memory
+from neuron_mlir.limits import require_countable
 from neuron_mlir.machine.core import Core, unsupported
 from neuron_mlir.machine.dma import side_operand
 from neuron_mlir.machine.register_file import MODULUS, Registers
@@ -127,6 +128,13 @@ def alu(registers: Registers, i: Instruction) -> None:
     registers.derive(i.dst_lo, int(op.apply(*operands)[0]), *sources)
 
 
+def _guarded_alu(core: Core, registers: Registers, i: Instruction) -> None:
+    if core.guards:
+        core.note_decision("an address", count := registers[i.src0_lo])
+        core.guard(count)
+    alu(registers, i)
+
+
 def _memory(core: Core, i: Instruction, *, writes: bool) -> Operand:
     if i.dtype in WIDE_TAGS:
         raise unsupported("a 64-bit load or store")
@@ -172,13 +180,17 @@ def is_taken(i: Instruction, registers: Registers) -> bool:
         raise unsupported(f"a branch on {i.show('cmp_dtype')}")
     test, _, second = Comparison(i.cmp_op).name.partition("_")
     words = registers[i.cmp_reg0], registers[i.cmp_reg1] if second else i.cmp_immediate
+    if second and i.cmp_dtype == Tag.int32:
+        for number in (i.cmp_reg0, i.cmp_reg1):
+            if registers.loaded[number] == (registers[number],):  # as it came from memory
+                require_countable(registers[number])
     bias = MODULUS // 2 if i.cmp_dtype == Tag.int32 else 0  # puts signed words in order
     return _TESTS[test](words[0] ^ bias, words[1] ^ bias)
 
 
 SEQUENCER: dict[Opcode, Callable[[Core, Registers, Instruction], None]] = {
     opcodes.MOVE: lambda core, registers, i: move(registers, i),
-    opcodes.ALU_OP: lambda core, registers, i: alu(registers, i),
+    opcodes.ALU_OP: _guarded_alu,
     opcodes.TENSOR_LOAD: _load,
     opcodes.PSEUDO_TENSOR_LOAD: _load,
     opcodes.TENSOR_STORE: _store,

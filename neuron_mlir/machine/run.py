@@ -30,22 +30,32 @@ class Machine:
         self._triggers = list(map(partial(triggers_of, image), image.cores, self._streams))
         self.interface = image.interface
 
-    def run(self, hbm: Hbm, schedule: int | None = None, *, check: bool = False) -> Branches:
-        """Run on `hbm`. A `schedule` seeds a random legal interleaving of engines and DMA."""
+    def run(self, hbm: Hbm, schedule: int | None = None, *, check: bool | None = None) -> Branches:
+        """Run on `hbm`. A `schedule` seeds a random legal interleaving of engines and DMA.
+
+        What the checks find is a warning, or with `check=True` an error. `False` skips them.
+        """
         taken: Branches = []
         with paused_gc():  # until all that the run made is gone
             run_alone(self.as_rank(hbm, schedule, taken.extend, check=check))
         return taken
 
     def as_rank(
-        self, hbm: Hbm, schedule: int | None, at_end: Callable[[Branches], None], *, check: bool
+        self,
+        hbm: Hbm,
+        schedule: int | None,
+        at_end: Callable[[Branches], None],
+        *,
+        check: bool | None,
     ) -> Rank:
         """The same run, for a job of several."""
 
         def run(ports: Sequence[Port]) -> Iterator[None]:
             image, links = self.image, list(map(Link, ports, self._triggers))
-            if check:
-                branches = yield from run_checked(image, self._streams, links, hbm, schedule)
+            if check is None or check:
+                branches = yield from run_checked(
+                    image, self._streams, links, hbm, schedule, is_strict=bool(check)
+                )
             else:
                 cores = [
                     Execution(Core(image, program, hbm, cores_of_job(links)), streams)

@@ -14,7 +14,7 @@ from neuron_mlir.nki.arguments import NKIObject
 from neuron_mlir.nki.memory import MemoryRegion, is_hbm
 from neuron_mlir.nki.operands import alu, ref, whole
 from neuron_mlir.nki.tensor import NkiTensor
-from neuron_mlir.nki.tracing import active, emit
+from neuron_mlir.nki.tracing import active, emit, nameable
 from neuron_mlir.nki.unknown_names import fallback
 from neuron_mlir.nki.values import VirtualRegister
 from neuron_mlir.nki.views import whole_number, whole_numbers
@@ -53,6 +53,7 @@ class ReplicaGroup(NKIObject):
         self.groups = _rank_lists(self.groups, "a ReplicaGroup")
 
 
+@nameable
 def all_reduce(
     srcs: Tensors,
     dsts: Tensors,
@@ -65,6 +66,7 @@ def all_reduce(
     _coalesced(nki.AllReduceOp, srcs, dsts, _settings(replica_group, priority, op=alu(op, "op")))
 
 
+@nameable
 def all_gather(
     srcs: Tensors,
     dsts: Tensors,
@@ -77,6 +79,7 @@ def all_gather(
     _coalesced(nki.AllGatherOp, srcs, dsts, _settings(replica_group, priority, collective_dim))
 
 
+@nameable
 def reduce_scatter(
     srcs: Tensors,
     dsts: Tensors,
@@ -91,6 +94,7 @@ def reduce_scatter(
     _coalesced(nki.ReduceScatterOp, srcs, dsts, settings)
 
 
+@nameable
 def all_to_all(
     srcs: Tensors,
     dsts: Tensors,
@@ -103,6 +107,7 @@ def all_to_all(
     _coalesced(nki.AllToAllOp, srcs, dsts, _settings(replica_group, priority, collective_dim))
 
 
+@nameable
 def all_to_all_v(
     srcs: Tensors,
     dsts: Tensors,
@@ -118,6 +123,7 @@ def all_to_all_v(
     _counted(nki.AllToAllVOp, srcs, dsts, metadata_tensor, recv_counts_known, has_rdispls, settings)
 
 
+@nameable
 def all_gather_v(
     srcs: Tensors,
     dsts: Tensors,
@@ -133,6 +139,7 @@ def all_gather_v(
     _counted(nki.AllGatherVOp, srcs, dsts, metadata_tensor, recv_counts_known, has_rdispls, parts)
 
 
+@nameable
 def collective_permute(
     srcs: Tensors,
     dsts: Tensors,
@@ -147,6 +154,7 @@ def collective_permute(
     _check_buffers([*srcs, *dsts])
 
 
+@nameable
 def collective_permute_implicit(
     srcs_by_channel: Sequence[Tensors],
     dsts_by_channel: Sequence[Tensors],
@@ -160,6 +168,7 @@ def collective_permute_implicit(
     _emit_chain(nki.PermuteImplicitOp, links, _settings(replica_group, priority))
 
 
+@nameable
 def collective_permute_implicit_reduce(
     srcs0_by_channel: Sequence[Tensors],
     srcs1_by_channel: Sequence[Tensors],
@@ -178,6 +187,7 @@ def collective_permute_implicit_reduce(
     _emit_chain(nki.PermuteImplicitReduceOp, links, settings)
 
 
+@nameable
 def collective_permute_implicit_current_processing_rank_id(
     iteration_id: int, replica_group: ReplicaGroup, channel_id: int = 0, name: str | None = None
 ) -> VirtualRegister:
@@ -190,6 +200,7 @@ def collective_permute_implicit_current_processing_rank_id(
     )
 
 
+@nameable
 def rank_id(name: str | None = None) -> VirtualRegister:
     """A register with this rank's number in the job."""
     return _asked(nki.RankIdOp)

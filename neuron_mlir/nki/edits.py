@@ -9,8 +9,8 @@ from collections.abc import Callable
 from types import CodeType
 from weakref import WeakValueDictionary
 
-from neuron_mlir.dialects.neuron.names import assigned_name
 from neuron_mlir.driver.cache import forget_programs
+from neuron_mlir.sources import assigned_name
 
 on_edit: list[Callable[[], None]] = [assigned_name.cache_clear, forget_programs]
 """Each clears something that was derived from source text."""

@@ -25,10 +25,13 @@ from neuron_mlir.driver.entry import entry_point
 from neuron_mlir.driver.launch import launch
 from neuron_mlir.nki import edits, legacy, printing, subset, tracing
 from neuron_mlir.nki.arguments import map_arrays
+from neuron_mlir.nki.doubts import Probe, Traced, settle
 from neuron_mlir.nki.launches import check_configuration
 from neuron_mlir.nki.loops import require_closed
 from neuron_mlir.nki.memory import MemoryRegion
 from neuron_mlir.nki.misuse import as_error
+from neuron_mlir.nki.orderings import Schedule, require_known, schedule_of
+from neuron_mlir.nki.python_state import Snapshot
 from neuron_mlir.nki.sharing import share
 from neuron_mlir.nki.tensor import NkiTensor
 from neuron_mlir.nki.tracing import Trace
@@ -46,6 +49,16 @@ class Kernel:
         vars(self).pop("_get_func", None)  # that of a kernel which `function` wraps
         self.func = function
         self.grid = grid
+        self.schedule: Schedule = ()
+
+    def with_schedule(self, edges: Any) -> "Kernel":
+        """A copy in which, for each pair of names, the first instruction waits for the second."""
+        scheduled = copy.copy(self)
+        try:
+            scheduled.schedule = schedule_of(edges)
+        except Error as error:
+            raise error.at(caller()) from None
+        return scheduled
 
     @entry_point
     def __getitem__(self, grid: Any) -> "Kernel":
@@ -161,21 +174,40 @@ def traced(
     functions = []
     types: list[Attribute] = []  # found first, since a block copies its arguments to add one
     bind_call(kernel.func, args, kwargs, lambda array, path: types.append(_type_of(array, path)))
-    for core in range(count):
-        trace = Trace(
+
+    def new_trace(earlier: Sequence[Trace], probe: Probe | None = None) -> Trace:
+        checks, entry = has_values and not probe, sys._getframe(1)
+        return Trace(
             arch,
             kernel.grid,
-            sys._getframe(),
-            traces,
+            entry,
+            earlier,
             argument_types=types,
-            checks_target=has_values,
+            checks_target=checks,
+            probe=probe,
         )
-        traces.append(trace)
+
+    def retrace(probe: Probe) -> Traced:
+        again = new_trace(traces[:-1], probe)
+        try:
+            returns = _trace_core(kernel.func, args, kwargs, again, has_values=False)[1]
+        except Exception as failure:
+            return Traced(again.block, again.hoisted, None, failure)
+        return Traced(again.block, again.hoisted, returns)
+
+    for core in range(count):
+        traces.append(trace := new_trace(traces))
         arrays, returns = _trace_core(kernel.func, args, kwargs, trace, has_values)
+        if trace.doubts:
+            state = Snapshot([kernel.func, args, kwargs])
+            settle(trace.doubts, Traced(trace.block, trace.hoisted, returns), retrace, state)
+        for names in kernel.schedule:
+            tracing.require_order(trace, *map(trace.orderings.call_named, names))
         functions.append(
             make_kernel(f"{name}.core{core}" if core else name, trace.block, list(arrays), returns)
         )
     check_configuration(traces[0], _definition(kernel.func))
+    require_known(kernel.schedule, [trace.orderings for trace in traces])
     module = ModuleOp([*(share(traces) if count > 1 else ()), *functions])
     module.location = location_of(_definition(kernel.func))
     for core, function in enumerate(functions):
@@ -220,7 +252,7 @@ def _trace_core(
         paused_gc(),
         progress.stage(trace.growth.status),
     ):
-        if not trace.core:
+        if not (trace.core or trace.probe):
             for restriction, stack in subset.findings(function, bound, home):
                 trace.warn_of(restriction, stack)
         try:
@@ -233,7 +265,7 @@ def _trace_core(
             trace.errors.raise_any()  # the kernel's own exception may follow from one of those
             raise
     trace.errors.raise_any()
-    if not trace.core and (warning := trace.growth.warning()):
+    if not (trace.core or trace.probe) and (warning := trace.growth.warning()):
         warning.stack = warning.stack or home
         warning.issue()
 

@@ -1,6 +1,8 @@
 """Loops that run on the device. The Python of a body runs once, to trace it."""
 
 import ast
+import dis
+import inspect
 import sys
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
@@ -12,15 +14,19 @@ from neuron_mlir.diagnostics import Error
 from neuron_mlir.dialects.neuron import LoopOp, NextOp
 from neuron_mlir.dialects.neuron.locations import stack_of
 from neuron_mlir.nki import restrictions, tracing
+from neuron_mlir.nki.doubts import Doubt
 from neuron_mlir.nki.isa.registers import register_alloc, register_move
-from neuron_mlir.nki.python_state import watch_closure, watch_statement
+from neuron_mlir.nki.python_state import Change, Snapshot
 from neuron_mlir.nki.source_loops import loop_with_header
 from neuron_mlir.nki.tensor import NkiTensor
-from neuron_mlir.nki.tracing import OpenLoop, Trace
-from neuron_mlir.nki.values import VirtualRegister
+from neuron_mlir.nki.tracing import Trace
+from neuron_mlir.nki.values import RunTimeValue, VirtualRegister
 from neuron_mlir.nki.views import whole_number
+from neuron_mlir.wire.fields import I32
 
 Bound = int | VirtualRegister
+
+_GET_ITER = dis.opmap["GET_ITER"]
 
 
 @dataclass(frozen=True)
@@ -32,7 +38,11 @@ class _DynamicRange:
     step: int
 
     def __iter__(self) -> Iterator[VirtualRegister]:
-        return _counting(self.start, self.stop, self.step, watch_statement(sys._getframe(1)))
+        frame = sys._getframe(1)
+        is_plain = frame.f_code.co_code[frame.f_lasti] == _GET_ITER
+        # Otherwise something like `enumerate` takes the indices, and may count them.
+        is_hidden = not is_plain or bool(frame.f_code.co_flags & inspect.CO_GENERATOR)
+        return _counting(self.start, self.stop, self.step, is_hidden=is_hidden)
 
     def __len__(self) -> NoReturn:
         """`list` and `tuple` ask this too, and would leave the loop with an empty body."""
@@ -51,21 +61,20 @@ def fori_loop(
     lower: Bound, upper: Bound, body_fun: Callable[[VirtualRegister], object], step: int = 1
 ) -> None:
     """Run `body_fun(i)` for each i of `dynamic_range(lower, upper, step)`."""
-    for index in _counting(lower, upper, step, watch_closure(body_fun)):
+    for index in _counting(lower, upper, step, body=body_fun):
         if not isinstance(body_fun(index), tracing.NkiInstruction | None):
             tracing.active().warn_of(restrictions.BODY_RESULT)
 
 
 def while_loop(init: Bound, body_fun: Callable[[VirtualRegister], Bound]) -> None:
     """While a value is not zero, starting from `init`, replace it by what `body_fun` returns."""
-    loop, warn_of_changes = _open([condition := _holding(init)]), watch_closure(body_fun)
-    if (following := body_fun(register_alloc(condition))) is None:
-        raise Error("the body of a while_loop must return its next condition", "bad-argument")
-    if not (isinstance(init, VirtualRegister) and isinstance(following, VirtualRegister)):
-        tracing.active().warn_of(restrictions.CONDITION)
-    register_move(condition, following)
-    _close(loop)
-    warn_of_changes()
+    condition = _holding(init)
+    for _ in _passes([condition], None, body=body_fun):
+        if (following := body_fun(register_alloc(condition))) is None:
+            raise Error("the body of a while_loop must return its next condition", "bad-argument")
+        if not (isinstance(init, VirtualRegister) and isinstance(following, VirtualRegister)):
+            tracing.active().warn_of(restrictions.CONDITION)
+        register_move(condition, following)
 
 
 def test_of_while(register: VirtualRegister, frame: FrameType) -> bool:
@@ -77,73 +86,127 @@ def test_of_while(register: VirtualRegister, frame: FrameType) -> bool:
             "loop with `while register:` in a source file, nl.while_loop or nl.fori_loop",
             "run-time-value",
         )
-    for loop in trace.loops:
-        if isinstance(loop.key, tuple) and loop.key[:2] == (frame, statement):
-            _require_innermost(trace, loop)
-            condition, warn_of_changes = loop.key[2:]
-            register_move(condition, register)
-            _close(loop)
-            warn_of_changes()
-            return False
-    condition = register_alloc(register)
-    _open([condition], key=(frame, statement, condition, watch_statement(frame)))
-    return True
+    if running := trace.while_statements.pop((frame, statement), None):
+        condition, passes = running
+        register_move(condition, register)
+    else:
+        passes = _passes([condition := register_alloc(register)], None)
+    if goes_on := next(passes, False):
+        trace.while_statements[frame, statement] = condition, passes
+    return goes_on
 
 
 def require_closed(trace: Trace) -> None:
     _require_innermost(trace, None)
 
 
+@contextmanager
+def counted_loop(start: Any, stop: Any, step: int) -> Iterator[VirtualRegister]:
+    """A loop for code that builds kernels, and answers for its own state."""
+    loop = _open([counter := _holding(start), _holding(stop)], step)
+    yield _index(counter)
+    _close(loop)
+
+
 def _counting(
-    start: Any, stop: Any, step: Any, warn_of_changes: Callable[[], None]
+    start: Any, stop: Any, step: Any, *, body: object = None, is_hidden: bool = False
 ) -> Iterator[VirtualRegister]:
     if isinstance(start, NkiTensor) or isinstance(stop, NkiTensor):
         tracing.active().warn_of(restrictions.TENSOR_BOUND)
-    counter = _holding(start)
-    loop = _open([counter, _holding(stop)], whole_number(step, "the step of a dynamic loop"))
+    registers, step = [_holding(start), _holding(stop)], whole_number(step, "a loop's step")
+    if not 0 < step <= I32.high:
+        raise Error(f"the step of a dynamic loop must be positive, not {step}", "bad-argument")
+    is_known = not any(isinstance(bound, RunTimeValue) for bound in (start, stop))
+    trips = len(range(int(start), int(stop), step)) if is_known else None
+    for _ in _passes(registers, step, trips, body=body, is_hidden=is_hidden):
+        yield _index(registers[0])
+
+
+def _index(counter: VirtualRegister) -> VirtualRegister:
     index = register_alloc(counter)  # a copy, since the counter belongs to the loop
     index.is_loop_index = True
-    yield index
-    _close(loop)
-    warn_of_changes()
-
-
-@contextmanager
-def counted_loop(start: Any, stop: Any, step: Any) -> Iterator[VirtualRegister]:
-    yield from _counting(start, stop, step, lambda: None)
+    return index
 
 
 def _holding(value: Any) -> VirtualRegister:
     return register_alloc(whole_number(value, "a bound of a loop") if value is None else value)
 
 
-def _open(
-    registers: list[VirtualRegister], step: int | None = None, key: object = None
-) -> OpenLoop:
+def _passes(
+    registers: list[VirtualRegister],
+    step: int | None,
+    trips: int | None = None,
+    *,
+    body: object = None,
+    is_hidden: bool = False,
+) -> Iterator[bool]:
+    """Yield for the body to be traced: once, unless this trace is to settle a doubt."""
     trace = tracing.active()
-    if trace.ordered_blocks:
+    where, probe = trace.stack(), trace.probe
+
+    def watch() -> Callable[[LoopOp], tuple[str, ...] | None]:
+        """Call the result after the body, for what that has changed; None if surely nothing."""
+        state = Snapshot([*(frame for frame, _ in trace.frames()), body])
+
+        def changed(loop: LoopOp) -> tuple[str, ...] | None:
+            paths = tuple(dict.fromkeys(c.path for c in state.changes() if _may_matter(c, loop)))
+            return paths if paths or is_hidden or not state.is_complete else None
+
+        return changed
+
+    if probe is None or where not in probe.doubted:
+        changed = watch() if probe is None and trips != 1 else None
+        loop = _open(registers, step)
+        yield True
+        _close(loop)
+        if changed and (paths := changed(loop)) is not None:
+            trace.doubts.setdefault(where, Doubt(paths, trips != 0, not trips))
+        return
+    most = probe.most_passes if trips is None else min(probe.most_passes or bool(trips), trips)
+    for number in range(1, most + 1) or [0]:
+        changed, count = watch() if number == 2 else None, trace.growth.count
+        probe.passes[loop := _open(registers, step)] = number
+        if number:
+            yield True
+        _close(loop)
+        probe.spare_instructions -= (trace.growth.count - count) * (number > 1)
+        if (changed and changed(loop) is None) or (number > 1 and probe.spare_instructions < 0):
+            return
+
+
+def _may_matter(change: Change, loop: LoopOp) -> bool:
+    """Not if a variable only takes something of the body's, whose use afterwards is an error."""
+    old, new = change.old, change.new
+    if isinstance(new, VirtualRegister) and new.is_loop_index:
+        return False
+    if not (isinstance(old, RunTimeValue) and isinstance(new, RunTimeValue)):
+        return True
+    is_carried = any(loop.is_ancestor(use.operation) for use in old.definition.uses)
+    return is_carried or not loop.is_ancestor(new.definition.owner)
+
+
+def _open(registers: list[VirtualRegister], step: int | None) -> LoopOp:
+    trace = tracing.active()
+    if trace.orderings.is_in_order:
         message = "a dynamic loop cannot stand inside nl.no_reorder(), which orders straight code"
         raise Error(f"{message}; put the `with` inside the loop's body", "run-time-value")
-    if step is not None and not 0 < step < 1 << 31:
-        raise Error(f"the step of a dynamic loop must be positive, not {step}", "bad-argument")
-    trace.add(
-        op := LoopOp.of(trace.location(), [register.as_value() for register in registers], step)
-    )
-    trace.loops.append(loop := OpenLoop(op, key))
+    loop = LoopOp.of(trace.location(), [register.as_value() for register in registers], step)
+    trace.add(loop)
+    trace.loops.append(loop)
     return loop
 
 
-def _close(loop: OpenLoop) -> None:
+def _close(loop: LoopOp) -> None:
     trace = tracing.active()
     _require_innermost(trace, loop)
-    trace.add(NextOp.create(location=loop.op.location))
+    trace.add(NextOp.create(location=loop.location))
     trace.loops.pop()
 
 
-def _require_innermost(trace: Trace, loop: OpenLoop | None) -> None:
+def _require_innermost(trace: Trace, loop: LoopOp | None) -> None:
     if trace.loops and trace.loops[-1] is not loop:
         message = (
             "this dynamic loop is left by break or return, which Python does once, while tracing"
         )
         fix = "make its condition zero instead"
-        raise Error(f"{message}; {fix}", "run-time-value", stack_of(trace.loops[-1].op))
+        raise Error(f"{message}; {fix}", "run-time-value", stack_of(trace.loops[-1]))

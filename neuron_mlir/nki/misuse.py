@@ -5,11 +5,11 @@ import re
 import traceback
 from difflib import get_close_matches
 
-from neuron_mlir.diagnostics import Error, SourceLine, is_internal
+from neuron_mlir.diagnostics import Error, is_internal
 from neuron_mlir.dialects.neuron.errors import InvalidIR
 from neuron_mlir.nki import isa, language, legacy
+from neuron_mlir.nki.source_loops import visited
 from neuron_mlir.nki.tensor import NkiTensor
-from neuron_mlir.nki.tracing import in_iteration
 
 _BAD_CALL = re.compile(r"(?:NkiTensor\.)?(\w+)\(\) (?:got|missing|takes) ")
 _UNKNOWN_KEYWORD = re.compile(r"unexpected keyword argument '(\w+)'")
@@ -29,9 +29,8 @@ def as_error(failure: Exception) -> Error | None:
         error = bad_call
     else:
         return None
-    stack = tuple(SourceLine(frame.f_code.co_filename, line) for frame, line in frames)
-    error.stack = stack or error.stack
-    return in_iteration(error, frames)
+    error.stack = visited(frames) or error.stack
+    return error
 
 
 def _bad_call(text: str) -> Error | None:

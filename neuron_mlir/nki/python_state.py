@@ -1,99 +1,170 @@
-"""Python variables that the body of a dynamic loop tries to carry from one pass to the next.
+"""What a kernel's Python can reach and change: variables, containers and attributes."""
 
-The body is traced once, so after `total = nl.add(total, x)` every pass still reads the first
-`total`. Each `watch_` function is called before the body, and what it returns after it.
-"""
-
-import ast
-from collections.abc import Callable, Iterable, Iterator, Mapping
+import random
+import sys
+from collections import deque
+from collections.abc import Iterable, Iterator, Mapping, MutableSequence
 from contextlib import suppress
-from types import FrameType, FunctionType
+from enum import Enum
+from functools import partial
+from types import CellType, CodeType, FrameType, FunctionType, MethodType, ModuleType
+from typing import Any, NamedTuple
 
-from neuron_mlir.diagnostics import SourceLine, warn
-from neuron_mlir.nki.source_loops import loop_with_header
-from neuron_mlir.nki.tensor import NkiTensor
-from neuron_mlir.nki.values import VirtualRegister
+import numpy as np
 
-Variables = Callable[[], Mapping[str, object]]
+_VALUES = (int, float, complex, str, bytes, type(None), range, slice, np.generic, Enum)
+_OPAQUE = frozenset({"neuron_mlir", "xdsl", "numpy", "torch", "jax", "logging", "_io"})
+"""Packages whose objects hold nothing that a kernel carries from one pass to the next."""
+_NOT_THE_KERNELS = _OPAQUE | sys.stdlib_module_names
+_MOST_ARRAY_BYTES = 1 << 20
+_MISSING = object()
 
-
-def watch_statement(frame: FrameType) -> Callable[[], None]:
-    """For the loop whose header `frame` is running: the names that it reads and then assigns."""
-    is_read_first: dict[str, bool] = {}
-    carried: dict[str, SourceLine] = {}
-    if statement := loop_with_header(frame):
-        index = [statement.target] if isinstance(statement, ast.For) else []
-        for name, reads in _uses([*index, *statement.body]):
-            if is_read_first.setdefault(name.id, reads) and not reads:
-                carried.setdefault(name.id, SourceLine(frame.f_code.co_filename, name.lineno))
-    return _watch(carried, lambda: frame.f_locals)
+_Contents = dict[Any, Any]
 
 
-def watch_closure(body: object) -> Callable[[], None]:
-    """For a function: its `nonlocal` names."""
-    if not isinstance(body, FunctionType):
-        return lambda: None
-    code, cells = body.__code__, body.__closure__ or ()
+class Change(NamedTuple):
+    path: str
+    old: object
+    new: object
 
-    def variables() -> dict[str, object]:
-        found = {}
-        for name, cell in zip(code.co_freevars, cells, strict=True):
+
+class Snapshot:
+    def __init__(self, roots: Iterable[object]) -> None:
+        self.is_complete = True
+        """False if something keeps its state out of sight, as iterators do."""
+        self._held: dict[int, tuple[str, object, _Contents]] = {}
+        self._random = random.getstate()
+        pending = deque(("", root) for root in roots)
+        while pending:
+            path, value = pending.popleft()
+            if isinstance(value, _VALUES) or id(value) in self._held:
+                continue
+            self.is_complete &= not _hides_state(value)
+            self._held[id(value)] = path, value, (contents := _contents(value))
+            pending += ((_step(path, value, key), item) for key, item in contents.items())
+            if isinstance(value, FrameType | FunctionType):
+                pending += self._globals_of(value)
+
+    def _globals_of(self, user: FrameType | FunctionType) -> Iterator[tuple[str, object]]:
+        """All are watched, but only those that its code names are looked into."""
+        is_frame = isinstance(user, FrameType)
+        scope = getattr(user, "f_globals" if is_frame else "__globals__")
+        if _package(scope.get("__name__")) not in _NOT_THE_KERNELS:
+            self._held.setdefault(id(scope), ("", scope, dict(scope)))
+            names = _names_in(getattr(user, "f_code" if is_frame else "__code__"))
+            yield from ((name, scope[name]) for name in names if name in scope)
+
+    def changes(self) -> Iterator[Change]:
+        """A function's variables that were unset before do not count."""
+        for path, holder, old in self._held.values():
+            new = _contents(holder)
+            for key in old if isinstance(holder, FrameType) else old | new:
+                before, after = old.get(key, _MISSING), new.get(key, _MISSING)
+                if not _is_same(before, after):
+                    yield Change(_step(path, holder, key), before, after)
+        if random.getstate() != self._random:
+            yield Change("the state of `random`", None, None)
+
+    def restore(self) -> None:
+        for _, holder, old in self._held.values():
+            new = _contents(holder)
+            if new.keys() != old.keys() or not all(map(_is_same, old.values(), new.values())):
+                _refill(holder, old)
+        random.setstate(self._random)
+
+
+def _contents(value: Any) -> _Contents:
+    match value:
+        case FrameType():
+            return dict(value.f_locals)
+        case dict():
+            return dict(value)
+        case list() | tuple() | deque() | bytearray():
+            return dict(enumerate(value))
+        case set() | frozenset():
+            return dict.fromkeys(value)
+        case np.ndarray():
+            return {"": value.tobytes()} if value.nbytes <= _MOST_ARRAY_BYTES else {}
+        case CellType():
             with suppress(ValueError):  # not assigned yet
-                found[name] = cell.cell_contents
-        return found
-
-    where = SourceLine(code.co_filename, code.co_firstlineno)
-    return _watch(dict.fromkeys(code.co_freevars, where), variables)
-
-
-def _uses(nodes: Iterable[ast.AST]) -> Iterator[tuple[ast.Name, bool]]:
-    """Each name in the order of evaluation, and whether it is read there."""
-    for node in nodes:
-        match node:
-            case ast.Name():
-                yield node, isinstance(node.ctx, ast.Load)
-            case ast.AugAssign(target=ast.Name() as name):
-                yield name, True
-                yield from _uses([node.value, name])
-            case ast.Assign():
-                yield from _uses([node.value, *node.targets])
-            case ast.AnnAssign(value=ast.expr() as value) | ast.NamedExpr(value=value):
-                yield from _uses([value, node.target])
-            case ast.ListComp() | ast.SetComp() | ast.GeneratorExp() | ast.DictComp():
-                yield from _uses([*node.generators, *ast.iter_child_nodes(node)])
-            case _:
-                yield from _uses(ast.iter_child_nodes(node))
+                return {"": value.cell_contents}
+            return {}
+        case MethodType():
+            return {"": value.__self__, "__func__": value.__func__}
+        case partial():
+            return {"": value.func, "args": value.args, "keywords": value.keywords}
+        case FunctionType() | ModuleType() | type():
+            return _contents_of_definition(value)
+    if _package(type(value).__module__) in _OPAQUE:
+        return {"": value.func} if hasattr(type(value), "with_schedule") else {}  # a kernel
+    slots = (name for kind in type(value).__mro__ for name in vars(kind).get("__slots__", ()))
+    members = {name: getattr(value, name) for name in slots if hasattr(value, name)}
+    return {"__class__": type(value), **members, **getattr(value, "__dict__", {})}
 
 
-def _watch(names: Mapping[str, SourceLine], variables: Variables) -> Callable[[], None]:
-    before = {name: variables().get(name) for name in names}
-    uses = {name: _register_uses(old) for name, old in before.items()}
-
-    def warn_of_changes() -> None:
-        for name, where in names.items():
-            if uses[name] is not None and uses[name] == _register_uses(before[name]):
-                continue  # no instruction of the body took the old register
-            if fix := _remedy(before[name], variables().get(name)):
-                problem = f"{name} changes once rather than in each pass"
-                message = f"the body of a dynamic loop is traced once, so {problem}; {fix}"
-                warn(message, "python-state", (where,))
-
-    return warn_of_changes
+def _contents_of_definition(value: FunctionType | ModuleType | type) -> _Contents:
+    home = value.__name__ if isinstance(value, ModuleType) else value.__module__
+    if _package(home) in _NOT_THE_KERNELS:
+        return {}
+    members = {name: item for name, item in vars(value).items() if not name.startswith("__")}
+    if isinstance(value, FunctionType):
+        cells = zip(value.__code__.co_freevars, value.__closure__ or (), strict=True)
+        return {**members, **dict(cells), "__defaults__": value.__defaults__}
+    return members | {"__bases__": value.__bases__} if isinstance(value, type) else members
 
 
-def _register_uses(value: object) -> int | None:
-    return value.use_count() if isinstance(value, VirtualRegister) else None
+def _refill(holder: Any, contents: _Contents) -> None:
+    if isinstance(holder, dict):
+        for key in holder.keys() - contents.keys():
+            del holder[key]
+        for key, item in contents.items():
+            holder[key] = item
+    elif isinstance(holder, set):
+        holder.clear()
+        holder.update(contents)
+    elif isinstance(holder, MutableSequence):
+        holder.clear()
+        holder.extend(contents.values())
+    elif isinstance(holder, np.ndarray):
+        holder[...] = np.frombuffer(contents[""], holder.dtype).reshape(holder.shape)
+    elif isinstance(holder, CellType):
+        holder.cell_contents = contents.get("")
+    else:
+        now = _contents(holder)
+        put = setattr if isinstance(holder, type) else object.__setattr__
+        for name in now.keys() - contents.keys():
+            delattr(holder, name)
+        for name, item in contents.items():
+            if now.get(name, _MISSING) is not item:
+                put(holder, name, item)
 
 
-def _remedy(old: object, new: object) -> str | None:
-    if old is new:
-        return None
-    if isinstance(old, NkiTensor):
-        is_same = isinstance(new, NkiTensor) and old.is_same_view(new)
-        return None if is_same else "update one tile in place, as the dst of an nki.isa call"
-    if isinstance(old, VirtualRegister):
-        return "update one register in place, with nisa.register_move or register_load"
-    is_same = isinstance(new, int | float) and old == new
-    return (
-        "keep it in a tile or a register" if isinstance(old, int | float) and not is_same else None
-    )
+def _hides_state(value: object) -> bool:
+    is_large = isinstance(value, np.ndarray) and value.nbytes > _MOST_ARRAY_BYTES
+    is_generator = isinstance(value, random.Random) or "numpy.random" in str(type(value).__module__)
+    is_iterator = isinstance(value, Iterator) and _package(type(value).__module__) != "_io"
+    return is_large or is_generator or is_iterator
+
+
+def _is_same(old: object, new: object) -> bool:
+    return old is new or (type(old) is type(new) and isinstance(old, _VALUES) and old == new)
+
+
+def _step(path: str, holder: object, key: object) -> str:
+    """How the author would write the member."""
+    if isinstance(holder, FrameType | FunctionType) or (isinstance(holder, Mapping) and not path):
+        return str(key)
+    if isinstance(holder, dict | list | tuple | deque):
+        return f"{path}[{key!r}]" if isinstance(key, int | str) else path
+    return f"{path}.{key}" if isinstance(key, str) and key.isidentifier() else path
+
+
+def _names_in(code: CodeType) -> Iterator[str]:
+    yield from code.co_names
+    for inner in code.co_consts:
+        if isinstance(inner, CodeType):
+            yield from _names_in(inner)
+
+
+def _package(module: object) -> str:
+    return str(module).partition(".")[0]

@@ -2,12 +2,13 @@
 
 import ast
 import linecache
-from collections.abc import Iterable
-from functools import lru_cache
+from collections.abc import Iterable, Sequence
+from itertools import takewhile
 from types import FrameType
 
-from neuron_mlir.diagnostics import SourceLine
+from neuron_mlir.diagnostics import SourceLine, Stack
 from neuron_mlir.nki import edits
+from neuron_mlir.sources import in_iteration, statements_at
 
 Loop = ast.For | ast.While
 
@@ -26,37 +27,31 @@ def loop_with_header(frame: FrameType) -> Loop | None:
 
 def statements_around(where: SourceLine) -> list[Loop | ast.If]:
     """The loops and branches of its function that hold a line, innermost first."""
-    nodes: Iterable[ast.AST] = parsed("".join(linecache.getlines(where.file)))
-    found: list[Loop | ast.If] = []
-    while node := next((n for n in nodes if _holds(n, where.line)), None):
-        if isinstance(node, Loop | ast.If):
-            found.insert(0, node)
-        elif isinstance(node, ast.FunctionDef):
-            found.clear()
-        nodes = ast.iter_child_nodes(node)
-    return found
+    around = takewhile(
+        lambda node: not isinstance(node, ast.FunctionDef), statements_at(where)[::-1]
+    )
+    return [node for node in around if isinstance(node, Loop | ast.If)]
 
 
-def iteration(frames: Iterable[tuple[FrameType, int]]) -> str:
-    """The variables of the `for` loops around these frames' lines, which come innermost first."""
-    values: list[str] = []
-    for frame, line in frames:
-        for node in statements_around(SourceLine(frame.f_code.co_filename, line)):
-            targets = ast.walk(node.target) if isinstance(node, ast.For) else ()
-            names = [name.id for name in targets if isinstance(name, ast.Name) and name.id != "_"]
-            found = ((name, frame.f_locals.get(name)) for name in names)
-            values[:0] = [f"{name} = {value}" for name, value in found if isinstance(value, int)]
-    return ", ".join(values)
+def counters_of(frame: FrameType, line: int) -> list[str]:
+    """The variables of the `for` loops around a line of its function, outermost first."""
+    loops = reversed(statements_around(SourceLine(frame.f_code.co_filename, line)))
+    targets = (
+        part for loop in loops if isinstance(loop, ast.For) for part in ast.walk(loop.target)
+    )
+    return [part.id for part in targets if isinstance(part, ast.Name) and part.id != "_"]
 
 
-def _holds(node: ast.AST, line: int) -> bool:
-    is_statement = isinstance(node, ast.stmt | ast.excepthandler)
-    return is_statement and vars(node)["lineno"] <= line <= vars(node)["end_lineno"]
+def show_counters(counters: Iterable[tuple[FrameType, list[str]]]) -> str:
+    """Those that hold integers, from frames that come innermost first."""
+    shown: list[str] = []
+    for frame, names in counters:
+        values = frame.f_locals
+        shown[:0] = [f"{n} = {values[n]}" for n in names if isinstance(values.get(n), int)]
+    return ", ".join(shown)
 
 
-@lru_cache(64)
-def parsed(source: str) -> list[ast.stmt]:
-    try:
-        return ast.parse(source).body
-    except (SyntaxError, ValueError):  # the file has changed since it was run
-        return []
+def visited(frames: Sequence[tuple[FrameType, int]]) -> Stack:
+    """The stack of these frames' lines, in the iteration that they are in."""
+    stack = tuple(SourceLine(frame.f_code.co_filename, line) for frame, line in frames)
+    return in_iteration(stack, show_counters((f, counters_of(f, line)) for f, line in frames))

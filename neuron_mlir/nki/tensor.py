@@ -4,6 +4,7 @@ import copy
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple, NoReturn, Self
 
+from xdsl.dialects.builtin import UnitAttr
 from xdsl.ir import Attribute, SSAValue
 
 from neuron_mlir.arch import EngineType, Memory
@@ -36,18 +37,33 @@ from neuron_mlir.numerics.views import Shape, View, fold
 from neuron_mlir.portability import ACCESS_PATTERNS, Restriction
 
 
+class _Room(NamedTuple):
+    """The largest count that stays inside the view. A pattern of the author's own may leave it."""
+
+    most: int
+    is_lenient: bool = False
+
+    @property
+    def settings(self) -> dict[str, Attribute]:
+        if self.is_lenient and self.most < 1:  # such a dimension only lends its stride
+            return {}
+        return {"most": integer(self.most)} | ({"lenient": UnitAttr()} if self.is_lenient else {})
+
+
 class _Offset(NamedTuple):
     """A view lies `stride` bytes further on for each count of a register or a (1, 1) tile."""
 
     source: "VirtualRegister | NkiTensor"
     stride: int
+    room: _Room
 
 
 class _Index(NamedTuple):
     """A tile picks a view's elements or, if they have a `stride` in bytes, its rows."""
 
     tile: "NkiTensor"
-    stride: int | None = None
+    stride: int | None
+    room: _Room
     is_whole: bool = False
     """Whether the view takes all that the tile lists, which depends on the engine."""
 
@@ -132,18 +148,24 @@ class NkiTensor(RunTimeValue):
     def as_ref(self) -> Ref:
         """The tensor as an operand of the next op in the trace, which is when offsets are read."""
         buffer, pattern = self.as_static_ref()
-        for source, stride in self._offsets:
+        for source, stride, room in self._offsets:
             if isinstance(source, NkiTensor):
                 tile, source = source.as_ref(), VirtualRegister()
                 tracing.emit(nki.RegisterLoadOp, registers=Registers([source.as_value()]), src=tile)
-            buffer = _alias(OffsetOp, buffer, source.as_value(), stride=integer(stride))
+            settings = room.settings | {"stride": integer(stride)}
+            buffer = _alias(OffsetOp, buffer, source.as_value(), **settings)
         if self._index is not None:
             index, step = self._index.tile.as_ref(), self._index.stride
-            kind, settings = (
-                (IndirectOp, {}) if step is None else (RowsOp, {"stride": integer(step)})
+            kind = IndirectOp if step is None else RowsOp
+            settings = self._index.room.settings | (
+                {} if step is None else {"stride": integer(step)}
             )
             buffer = _alias(kind, buffer, index.buffer, pattern=TileAttr.of(index.tile), **settings)
         return Ref(buffer, pattern)
+
+    @property
+    def definition(self) -> SSAValue:
+        return self._storage
 
     @property
     def shape(self) -> Shape:
@@ -201,7 +223,7 @@ class NkiTensor(RunTimeValue):
             return False
         if self._index is None or other._index is None:
             return (self._index, self._offsets) == (other._index, other._offsets)
-        (tile, stride, _), (other_tile, other_stride, _) = self._index, other._index
+        (tile, stride, *_), (other_tile, other_stride, *_) = self._index, other._index
         return stride == other_stride and tile.is_same_view(other_tile)
 
     def __getitem__(self, key: Any) -> "NkiTensor":
@@ -217,9 +239,8 @@ class NkiTensor(RunTimeValue):
         view = self[tuple(map(_from_zero, entries))]
         for axis, entry in zip(views.indexed_axes(self._view, entries), entries, strict=True):
             if isinstance(entry, RunTimeValue | DynamicSlice):
-                view = self._moved(
-                    view, entry.start if isinstance(entry, DynamicSlice) else entry, axis
-                )
+                start, size = entry if isinstance(entry, DynamicSlice) else (entry, 1)
+                view = self._moved(view, start, axis, _Room(max(self.shape[axis] - size, 0)))
         return view
 
     def slice(self, dim: int, start: int, end: int, step: int = 1) -> "NkiTensor":
@@ -235,7 +256,7 @@ class NkiTensor(RunTimeValue):
         """One entry of a dimension. A register or a (1, 1) tile picks it at run time."""
         return self._along(views.axis_of(self._view, dim), index)
 
-    def _moved(self, view: "NkiTensor", source: Any, axis: int) -> "NkiTensor":
+    def _moved(self, view: "NkiTensor", source: Any, axis: int, room: _Room) -> "NkiTensor":
         """`view`, further along this tensor's `axis` by as many entries as `source` will hold."""
         self._require_free(axis, "given a dynamic offset")
         is_scalar = isinstance(source, NkiTensor) and source.size == 1 and source.dtype.is_integer
@@ -249,7 +270,7 @@ class NkiTensor(RunTimeValue):
         if isinstance(source, NkiTensor) and not source._on_chip:
             problem = "a dynamic offset is a register or a tile in SBUF, not a tensor in HBM"
             tracing.active().warn_of(Restriction(problem, ACCESS_PATTERNS, "load it first"))
-        view._offsets += (_Offset(source, self.strides[axis] * self.dtype.size),)
+        view._offsets += (_Offset(source, self.strides[axis] * self.dtype.size, room),)
         return view
 
     def _along(self, axis: int, entry: Any) -> "NkiTensor":
@@ -349,10 +370,11 @@ class NkiTensor(RunTimeValue):
         if vector_offset is None:
             view = self._checked(pattern_view)
         else:
-            view = self._picking(pattern_view, vector_offset, indirect_dim)
+            view = self._picking(pattern_view, vector_offset, indirect_dim, is_lenient=True)
         if scalar_offset is None:
             return view
-        return self._moved(view, scalar_offset, views.axis_of(self._view, indirect_dim))
+        axis = views.axis_of(self._view, indirect_dim)
+        return self._moved(view, scalar_offset, axis, _Room(self.shape[axis] - 1, is_lenient=True))
 
     def _steps_by_own_rows(self, pattern: View) -> bool:
         """Whether the first stride fits this view of a tile, and not the tile itself."""
@@ -367,7 +389,9 @@ class NkiTensor(RunTimeValue):
             self._view.with_dims([(rows, 0), *self._view.dims[1:]]), vector_offset, dim
         )
 
-    def _picking(self, view: View, index: Any, dim: int) -> "NkiTensor":
+    def _picking(
+        self, view: View, index: Any, dim: int, *, is_lenient: bool = False
+    ) -> "NkiTensor":
         if not isinstance(index, NkiTensor):
             message = f"vector_offset must be a tile, not a {type(index).__name__}"
             raise Error(message, "bad-argument")
@@ -378,7 +402,8 @@ class NkiTensor(RunTimeValue):
             instead = "reshape the tensor so that the indexed dimension is the first"
             tracing.active().warn_of(Restriction(problem, ACCESS_PATTERNS, instead))
         rows = self._checked(view.with_dims([(view.shape[0], 0), *view.dims[1:]]))
-        rows._index = _Index(index, self.strides[views.axis_of(self._view, dim)] * self.dtype.size)
+        size, stride = self._view.dims[views.axis_of(self._view, dim)]
+        rows._index = _Index(index, stride * self.dtype.size, _Room(size - 1, is_lenient))
         return rows
 
     def indirect(self, index: Any, num_elem: int | None = None) -> "NkiTensor":
@@ -395,7 +420,10 @@ class NkiTensor(RunTimeValue):
             message = "an indirect view takes at least one element of a static view in SBUF or PSUM"
             raise bad_view(f"{message}, unlike {count} of {self!r}")
         view = self.with_view(self._view.with_dims([self._view.dims[0], (count, 0)]))
-        view._index = _Index(index, is_whole=num_elem is None)
+        last = self._view.with_dims(self._view.dims[1:]).extent()[1] - 1
+        view._index = _Index(
+            index, None, _Room(last - self.offset, is_lenient=True), num_elem is None
+        )
         return view
 
     def for_engine(self, engine: EngineType) -> "NkiTensor":
@@ -438,9 +466,11 @@ class NkiTensor(RunTimeValue):
         name = f"{self.name!r}, " if self.name else ""
         return f"NkiTensor({name}shape={self.shape}, dtype={self.dtype}, buffer={self.buffer})"
 
-    def __setitem__(self, key: Any, value: Any) -> NoReturn:
-        message = "a tensor cannot be assigned to; pass the slice as the dst of an nki.isa call"
-        raise Error(f"{message}, or to nl.store", "run-time-value")
+    def __setitem__(self, key: Any, value: Any) -> None:
+        """A number fills the slice, and a tensor is copied into it."""
+        from neuron_mlir.nki.language.assignment import assign  # it is made of tensors
+
+        assign(self[key], value)
 
 
 class _Unusable(NkiTensor):
@@ -482,7 +512,7 @@ def _alias(
     kind: type[AliasOp], source: SSAValue, by: SSAValue, **properties: Attribute
 ) -> SSAValue:
     trace = tracing.active()
-    alias = kind.of(trace.location(), source, by, **properties)
+    alias = kind.of(trace.location(with_iteration=True), source, by, **properties)
     alias.verify_()
     trace.add(alias)
     return alias.result

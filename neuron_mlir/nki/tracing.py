@@ -1,12 +1,15 @@
 """The trace in progress: the block that a kernel's calls append to."""
 
+import functools
+import inspect
 import sys
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from contextvars import ContextVar
+from itertools import product
 from math import prod
 from types import FrameType
-from typing import NamedTuple, TypeVar
+from typing import Any, NamedTuple, TypeVar, cast
 
 from xdsl.dialects.builtin import LocationAttr
 from xdsl.ir import Attribute, Block, Operation
@@ -26,20 +29,26 @@ from neuron_mlir.dialects.neuron import AllocOp, Instruction, LoopOp
 from neuron_mlir.dialects.neuron.caching import signature
 from neuron_mlir.dialects.neuron.errors import InvalidIR
 from neuron_mlir.dialects.neuron.instruction import Part
-from neuron_mlir.dialects.neuron.locations import location_of
+from neuron_mlir.dialects.neuron.locations import iteration_location, location_of, stack_of
 from neuron_mlir.nki import edits
+from neuron_mlir.nki.doubts import Doubt, Probe
 from neuron_mlir.nki.growth import Growth
-from neuron_mlir.nki.source_loops import iteration
+from neuron_mlir.nki.orderings import Orderings
+from neuron_mlir.nki.source_loops import counters_of, show_counters, visited
 from neuron_mlir.passes.nki.verify_target import TargetCheck
 from neuron_mlir.portability import Restriction
 
-_D = TypeVar("_D", Error, KernelWarning)
+_F = TypeVar("_F", bound=Callable[..., Any])
 
 
-class OpenLoop(NamedTuple):
-    op: LoopOp
-    key: object = None
-    """For a `while` statement, what tells it from all others."""
+class _Place(NamedTuple):
+    """What is the same each time that the kernel's bytecode comes to one point."""
+
+    location: LocationAttr
+    counters: list[tuple[int, list[str]]]
+    """The variables of the loops around it, by how far up their frames are."""
+    code: object
+    """Kept, so that no id is reused."""
 
 
 class Trace:
@@ -52,14 +61,20 @@ class Trace:
         *,
         argument_types: Iterable[Attribute] = (),
         checks_target: bool = False,
+        probe: Probe | None = None,
     ) -> None:
         """`entry` is the frame that calls the kernel; `earlier` are the cores before this one."""
         self.arch = arch
         self.grid, self.core, self.cores = grid, len(earlier), prod(grid)
         self.block = Block(arg_types=argument_types)
-        self.loops: list[OpenLoop] = []
+        self.loops: list[LoopOp] = []
         """The dynamic loops whose bodies are being traced, outermost first."""
-        self.ordered_blocks = 0
+        self.while_statements: dict[object, Any] = {}
+        self.hoisted: set[Operation] = set()
+        self.doubts: dict[Stack, Doubt] = {}
+        self.probe = probe
+        """If this trace only serves to settle the doubts of another."""
+        self.orderings = Orderings()
         self.shared: list[AllocOp] = []
         """Its allocations in shared HBM."""
         self.verified: set[tuple[object, ...]] = set()
@@ -68,7 +83,7 @@ class Trace:
         self.growth = Growth(self.block)
         self._check_target = TargetCheck(arch) if checks_target else None
         self._entry = entry
-        self._locations: dict[tuple[object, ...], tuple[LocationAttr, object]] = {}
+        self._locations: dict[tuple[object, ...], _Place] = {}
         self._names: dict[str, Stack] = {}
         self._warned: set[tuple[str, Stack]] = earlier[0]._warned if earlier else set()
 
@@ -85,22 +100,31 @@ class Trace:
     def stack(self) -> Stack:
         return tuple([SourceLine(frame.f_code.co_filename, line) for frame, line in self.frames()])
 
-    def location(self) -> LocationAttr:
+    def location(self, *, with_iteration: bool = False) -> LocationAttr:
         """Looked up by the bytecode that is running, which is cheaper to find than its line."""
-        places: list[object] = []
+        frames: list[FrameType] = []
+        key: list[object] = []
         frame: FrameType | None = sys._getframe(1)
         while frame is not None and frame is not self._entry:
-            places += id(frame.f_code), frame.f_lasti
+            frames.append(frame)
+            key += id(frame.f_code), frame.f_lasti
             frame = frame.f_back
-        if (known := self._locations.get(key := tuple(places))) is None:
-            code = [frame.f_code for frame, _ in self.frames()]  # kept, so that no id is reused
-            for each in code:
-                edits.notice(each)
-            known = self._locations[key] = location_of(self.stack()), code
-        return known[0]
+        if (place := self._locations.get(tuple(key))) is None:
+            place = self._locations[tuple(key)] = self._place(frames)
+        if not (with_iteration and place.counters):
+            return place.location
+        values = show_counters((frames[depth], names) for depth, names in place.counters)
+        return iteration_location(place.location, values) if values else place.location
+
+    def _place(self, frames: Sequence[FrameType]) -> _Place:
+        own = [(depth, f) for depth, f in enumerate(frames) if not is_internal(f.f_globals)]
+        for _, frame in own:
+            edits.notice(frame.f_code)
+        counters = [(depth, names) for depth, f in own if (names := counters_of(f, f.f_lineno))]
+        return _Place(location_of(self.stack()), counters, [frame.f_code for frame in frames])
 
     def add(self, op: Operation) -> None:
-        (self.loops[-1].op.body.block if self.loops else self.block).add_op(op)
+        (self.loops[-1].body.block if self.loops else self.block).add_op(op)
         if self._check_target:
             try:
                 for restriction in self._check_target(op):
@@ -109,7 +133,7 @@ class Trace:
                 self.refuse(error)
 
     def refuse(self, error: Error) -> None:
-        self.errors.add(in_iteration(error.at(self.stack()), self.frames()))
+        self.errors.add(error.at(visited(self.frames())))
 
     def claim_name(self, name: str) -> None:
         stack = self.stack()
@@ -121,7 +145,8 @@ class Trace:
     def add_outside_loops(self, op: Operation) -> None:
         """Add the definition of something that does not change from one pass to the next."""
         if self.loops:
-            self.block.insert_op_before(op, self.loops[0].op)
+            self.block.insert_op_before(op, self.loops[0])
+            self.hoisted.add(op)
         else:
             self.block.add_op(op)
 
@@ -135,23 +160,21 @@ class Trace:
 
     def report(self, warning: KernelWarning, kind: str = "") -> None:
         """Warn once for each line, however often a loop or another core comes back to it."""
-        is_here, warning.stack = not warning.stack, warning.stack or self.stack()
-        if (key := (kind or warning.code, warning.stack)) in self._warned:
+        if (
+            self.probe
+            or (key := (kind or warning.code, warning.stack or self.stack())) in self._warned
+        ):
             return
         self._warned.add(key)
+        warning.stack = warning.stack or visited(self.frames())
         try:
-            in_iteration(warning, self.frames() if is_here else ()).issue()
+            warning.issue()
         except KernelWarning:  # a filter makes it an error, which earlier ones must not hide
             if not self.errors:
                 raise
             error = Error(warning.message, warning.code, warning.stack)
             error.notes = warning.notes
             self.errors.add(error)
-
-
-def in_iteration(diagnostic: _D, frames: Iterable[tuple[FrameType, int]]) -> _D:
-    values = iteration(frames)
-    return diagnostic.noting(f"in the iteration where {values}") if values else diagnostic
 
 
 _active: ContextVar[Trace | None] = ContextVar("trace", default=None)
@@ -187,14 +210,52 @@ def tracing(trace: Trace) -> Iterator[None]:
 class NkiInstruction:
     """What an `nki.isa` call returns."""
 
+    def __init__(self, ops: Sequence[Instruction] = ()) -> None:
+        self.ops = ops
+
     def depends_on(self, *producers: "NkiInstruction") -> "NkiInstruction":
-        """A scheduling hint. It changes no result, and the compiler does not act on it."""
+        """Start only once each of these has completed."""
+        for producer in producers:
+            if not isinstance(producer, NkiInstruction):
+                message = "depends_on takes what nki.isa calls return"
+                raise Error(f"{message}, not a {type(producer).__name__}", "bad-argument")
+            require_order(active(), self.ops, producer.ops)
         return self
+
+
+def require_order(
+    trace: Trace, waiters: Sequence[Instruction], awaited: Sequence[Instruction]
+) -> None:
+    for waiter, producer in product(waiters[:1], awaited[:1]):
+        if not all(map(trace.block.is_ancestor, (waiter, producer))):
+            raise Error("this instruction belongs to another call of a kernel", "outside-kernel")
+        if producer.parent is not None and not producer.parent.is_ancestor(waiter):
+            problem = "an ordering cannot lead out of a dynamic loop"
+            instead = "drop it, since a loop is over before what follows it starts"
+            trace.warn_of(Restriction(problem, "the nki.isa reference", instead), stack_of(waiter))
+    trace.orderings.require(waiters, awaited)
+
+
+def nameable(function: _F) -> _F:
+    """For a function that emits instructions: it returns them, and records their `name=`."""
+    parameters = list(inspect.signature(function).parameters)
+    position = parameters.index("name") if "name" in parameters else sys.maxsize
+
+    @functools.wraps(function)
+    def call(*args: Any, **kwargs: Any) -> Any:
+        orderings = active().orderings
+        start, result = len(orderings.emitted), function(*args, **kwargs)
+        ops = orderings.since(start)
+        if name := args[position] if len(args) > position else kwargs.get("name"):
+            orderings.named[str(name)].append(ops)
+        return NkiInstruction(ops) if isinstance(result, NkiInstruction | None) else result
+
+    return cast(_F, call)
 
 
 def emit(kind: type[Instruction], **parts: Part | None) -> NkiInstruction:
     trace = active()
-    op = kind.of(trace.location(), **parts)
+    op = kind.of(trace.location(with_iteration=True), **parts)
     if (key := signature(op)) not in trace.verified:
         try:
             op.verify_()
@@ -203,6 +264,7 @@ def emit(kind: type[Instruction], **parts: Part | None) -> NkiInstruction:
             return NkiInstruction()
         trace.verified.add(key)
     trace.add(op)
+    trace.orderings.emitted.append(op)
     growth = trace.growth
     growth.count += 1
     if growth.count >= growth.checkpoint:

@@ -18,6 +18,11 @@ class RunTimeValue(Printable):
     __slots__ = ()
     _ADVICE: ClassVar[tuple[str, ...]] = ()
 
+    @property
+    def definition(self) -> SSAValue:
+        """Its register or buffer, wherever that was made."""
+        raise NotImplementedError
+
     def _has_no_value(self, *args: object, **kwargs: object) -> NoReturn:
         error = Error(
             "the values of tensors and registers exist only when the kernel runs, so Python cannot "
@@ -59,9 +64,13 @@ class VirtualRegister(RunTimeValue):
     def as_value(self) -> SSAValue:
         return in_this_trace(self._value, "register")
 
-    def use_count(self) -> int:
-        """How many operands of the trace so far name it."""
-        return self._value.uses.get_length()
+    @property
+    def definition(self) -> SSAValue:
+        return self._value
+
+    def __hash__(self) -> NoReturn:
+        """A set or a dict would quietly fail to find the number that it holds."""
+        self._has_no_value()
 
     def __index__(self) -> NoReturn:
         self._has_no_value()
@@ -96,7 +105,7 @@ def assigned_register(value: Any) -> SSAValue:
 def in_this_trace(value: SSAValue, what: str) -> SSAValue:
     owner, trace = value.owner, tracing.active()
     home = owner if isinstance(owner, Block) else owner.parent
-    if home is trace.block or any(home is loop.op.body.block for loop in trace.loops):
+    if home is trace.block or any(home is loop.body.block for loop in trace.loops):
         return value
     if isinstance(owner, Operation) and trace.block.is_ancestor(owner):
         message = f"this {what} was made in a dynamic loop, and exists only within one pass"

@@ -20,7 +20,7 @@ def or_else(gathered: Masked, missed: int = 0) -> Bits:
     return np.where(gathered.mask, gathered.bits, gathered.bits.dtype.type(missed))
 
 
-def local_gather(src: Operand, index: Operand, count: int, run: int, group: int) -> Bits:
+def local_offsets(index: Operand, count: int, run: int, group: int) -> NDArray[Any]:
     """`run` elements from each of `count` offsets, which every `group` partitions share."""
-    offsets = np.add.outer(index_offsets(index, count, group), np.arange(run))
-    return or_else(gather(src.bits(), offsets.reshape(src.partitions, -1)))
+    offsets: NDArray[Any] = np.add.outer(index_offsets(index, count, group), np.arange(run))
+    return offsets.reshape(index.partitions, -1)

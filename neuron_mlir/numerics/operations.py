@@ -133,7 +133,7 @@ def _in_place(stage: Stage) -> Callable[..., Floats]:
 
 def _transposed(values: Floats) -> Floats:
     """In strips, since a long row's stride would otherwise thrash the cache."""
-    result = np.empty(values.shape[::-1], np.float32)
+    result = np.empty_like(values, shape=values.shape[::-1], order="C")
     for start in range(0, len(values), _STRIP):
         result[:, start : start + _STRIP] = values[start : start + _STRIP].T
     return result

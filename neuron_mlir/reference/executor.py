@@ -17,12 +17,13 @@ from neuron_mlir.dialects.neuron.cores import Cores, joint_interface
 from neuron_mlir.dialects.neuron.kernels import hbm_buffers
 from neuron_mlir.dialects.neuron.locations import error_at, stack_of
 from neuron_mlir.dialects.neuron.loops import carrying_loop, in_order
-from neuron_mlir.limits import Limit, runaway_loop
+from neuron_mlir.limits import Limit, require_countable, runaway_loop
 from neuron_mlir.machine import Hbm
 from neuron_mlir.reference.collectives import call_of, carry_on, collectives_of
 from neuron_mlir.reference.semantics import MEANINGS
 from neuron_mlir.reference.state import State
 from neuron_mlir.reference.unrounded import UnroundedHbm, UnroundedState
+from neuron_mlir.wire.fields import I32
 
 
 class Reference:
@@ -110,13 +111,15 @@ def run_ops(
 
 def _passes(loop: LoopOp, state: State) -> Iterator[None]:
     first, *limit = loop.tests[0]
+    for register in (first, *limit) if limit else ():
+        require_countable(state.register(register))
     left = Limit.passes.most
     while state.register(first) < state.register(*limit) if limit else state.register(first):
         if (left := left - 1) < 0:
             raise runaway_loop()
         yield
         if loop.step is not None:
-            state.set_register(first, state.register(first) + loop.step.value.data)
+            state.set_register(first, min(state.register(first) + loop.step.value.data, I32.high))
 
 
 def tile_ends(block: Block) -> dict[Operation, list[SSAValue]]:

@@ -20,4 +20,5 @@ def _gather(op: nki.GatherOp, refs: Refs, state: State) -> None:
 def _local_gather(op: nki.LocalGatherOp, refs: Refs, state: State) -> None:
     dst, src, index = operands(refs, state, "dst", "src_buffer", "index")
     count, group = refs["dst"].pattern.elements // op.run, state.arch.core.pool.partitions_per_core
-    dst.store(gathers.local_gather(src, index, count, op.run, group))
+    offsets = gathers.local_offsets(index, count, op.run, group)
+    dst.store(gathers.or_else(gathers.gather(src.bits(), offsets)))

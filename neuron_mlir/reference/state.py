@@ -12,6 +12,7 @@ from neuron_mlir.dialects.neuron import OffsetOp, Ref, RowsOp, buffer_of, placem
 from neuron_mlir.dialects.neuron.aliases import storage_of
 from neuron_mlir.dialects.neuron.attributes import immediate_value
 from neuron_mlir.dialects.neuron.errors import InvalidIR
+from neuron_mlir.dialects.neuron.guards import guards_of
 from neuron_mlir.dialects.neuron.names import display_name
 from neuron_mlir.limits import Limit
 from neuron_mlir.numerics.accumulator import ScalarAccumulator, VectorAccumulator
@@ -48,10 +49,13 @@ class State:
         return self._registers[register]
 
     def set_register(self, register: SSAValue, value: int) -> None:
-        self._registers[register] = np.int64(value).astype(np.int32).item()
+        self._registers[register] = value
 
     def take_offset(self, alias: OffsetOp) -> None:
-        distance = self.register(alias.register) % (1 << 32) * alias.stride.value.data
+        count = self.register(alias.register) % (1 << 32)
+        for guard in guards_of(alias):
+            guard.enforce(count)
+        distance = count * alias.stride.value.data
         self._shifts[alias.result] = self._shifts.get(alias.source, 0) + distance
 
     def operand(self, ref: Ref) -> Operand:
@@ -75,6 +79,8 @@ class State:
         if isinstance(alias, RowsOp) and (index := ref.rows):
             stride = alias.stride.value.data // ref.dtype.size
             words, name = _as_words(self.operand(index)), display_name(ref.buffer)
+            for guard in guards_of(alias):
+                guard._replace(address=0).enforce(words.bits().T.reshape(-1)[: free.shape[0]])
             return picked_rows(memory, free, 0, words, stride, skips=skips, name=name)
         shift = self._shifts[ref.buffer] // ref.dtype.size
         low, high = free.with_dims(free.dims, shift).byte_extent()

@@ -2,6 +2,7 @@
 
 import io
 import json
+import lzma
 import zipfile
 import zlib
 from os import PathLike
@@ -21,6 +22,7 @@ _MANIFEST, _DEBUG = "manifest.json", "debug.json"
 _MALFORMED = (
     zipfile.BadZipFile,
     zlib.error,
+    lzma.LZMAError,
     EOFError,
     LookupError,
     RuntimeError,  # zipfile's answer to encryption and to unknown compression

@@ -12,6 +12,7 @@ from neuron_mlir.numerics.casts import Bits
 from neuron_mlir.numerics.dtypes import DType
 from neuron_mlir.numerics.views import Shape, View
 from neuron_mlir.wire.collectives import RankLists
+from neuron_mlir.wire.guards import Guard
 from neuron_mlir.wire.transfers import Transfer
 
 
@@ -121,6 +122,11 @@ class CoreImage:
     """Like `sources`, they serve only reports."""
     replica_groups: tuple[RankLists, ...] = ()
     """What each `group_id` names."""
+    guards: dict[int, tuple[Guard, ...]] = field(default_factory=dict)
+    """By the packed number of the bundle that reads the counts."""
+
+    def guards_at(self, engine: EngineType, index: int) -> tuple[Guard, ...]:
+        return self.guards.get(index * len(_ENGINES) + engine, ())
 
     @cached_property
     def tiles_of(self) -> dict[Use, list[tuple[int, bool]]]:

@@ -13,9 +13,11 @@ from neuron_mlir.diagnostics import SourceLine, Stack
 from neuron_mlir.numerics.casts import Bits
 from neuron_mlir.numerics.dtypes import FP8_FORMS, DType
 from neuron_mlir.numerics.views import View
+from neuron_mlir.sources import in_iteration, iteration_of
 from neuron_mlir.wire import structure
 from neuron_mlir.wire.activation_tables import ALL_SETS
 from neuron_mlir.wire.enums import Tag
+from neuron_mlir.wire.guards import Guard
 from neuron_mlir.wire.image import (
     CoreImage,
     Image,
@@ -154,23 +156,27 @@ def _read_side(side: Json) -> Side:
 
 def write_debug(image: Image) -> Json:
     """Each distinct call stack once, and for every bundle the number of its stack."""
-    numbers: dict[Stack, int] = {}
-    cores = [
-        {
-            engine.internal_name: [numbers.setdefault(stack, len(numbers)) for stack in stacks]
-            for engine, stacks in core.sources.items()
-        }
-        for core in image.cores
-    ]
+    numbers: dict[tuple[Stack, str], int] = {}
 
     def number(stack: Stack) -> int:
-        return numbers.setdefault(stack, len(numbers))
+        return numbers.setdefault((stack, iteration_of(stack)), len(numbers))
 
+    cores = [
+        {engine.internal_name: list(map(number, stacks)) for engine, stacks in core.sources.items()}
+        for core in image.cores
+    ]
     tiles = [
         [_write_tile(tile, number(tile.source)) for tile in core.tiles] for core in image.cores
     ]
     variables = [(id, number(stack)) for id, stack in image.interface.sources.items()]
-    return {"stacks": list(numbers), "cores": cores, "tiles": tiles, "variables": variables}
+    return {
+        "stacks": [stack for stack, _ in numbers],
+        "iterations": [iteration for _, iteration in numbers],
+        "cores": cores,
+        "tiles": tiles,
+        "variables": variables,
+        "guards": [list(core.guards.items()) for core in image.cores],
+    }
 
 
 def _write_tile(tile: TileInfo, source: int) -> Json:
@@ -185,6 +191,9 @@ def with_debug(image: Image, debug: Json) -> Image:
         tuple(SourceLine(_of(str, file), _of(int, line)) for file, line in stack)
         for stack in debug["stacks"]
     ]
+
+    for number, iteration in enumerate(debug.get("iterations", ())):
+        stacks[number] = in_iteration(stacks[number], _of(str, iteration))
 
     def sources(core: Json) -> dict[EngineType, list[Stack]]:
         return {e: [stacks[n] for n in core.get(e.internal_name, ())] for e in DATAPATH_ENGINES}
@@ -203,12 +212,26 @@ def with_debug(image: Image, debug: Json) -> Image:
             _ints(entry["packed_writes"]),
         )
 
+    guards = debug.get("guards") or [[] for _ in image.cores]
     cores = tuple(
-        replace(core, sources=sources(_of(dict, lines)), tiles=tuple(map(tile, tiles)))
-        for core, lines, tiles in zip(image.cores, debug["cores"], debug["tiles"], strict=True)
+        replace(
+            core,
+            sources=sources(_of(dict, lines)),
+            tiles=tuple(map(tile, tiles)),
+            guards={_of(int, use): tuple(map(_read_guard, each)) for use, each in own},
+        )
+        for core, lines, tiles, own in zip(
+            image.cores, debug["cores"], debug["tiles"], guards, strict=True
+        )
     )
     variables = {_of(int, id): stacks[number] for id, number in debug["variables"]}
     return replace(image, cores=cores, interface=replace(image.interface, sources=variables))
+
+
+def _read_guard(entry: list[Any]) -> Guard:
+    most, last, is_fault, tensor, index = entry
+    address = None if index is None else _of(int, index)
+    return Guard(_of(int, most), _of(int, last), _of(bool, is_fault), _of(str, tensor), address)
 
 
 def _require(holds: bool, problem: str) -> None:

@@ -7,13 +7,15 @@ from itertools import product
 from xdsl.ir import Block, Operation, SSAValue
 
 from neuron_mlir.arch import DATAPATH_ENGINES, EngineType
+from neuron_mlir.diagnostics import Error
 from neuron_mlir.dialects.neuron import EngineAttr, LoopOp, RegisterOp, forms
 from neuron_mlir.dialects.neuron.attributes import engine_name
 from neuron_mlir.dialects.neuron.instruction import Registers
 from neuron_mlir.dialects.neuron.locations import error_at
 from neuron_mlir.dialects.neuron.loops import in_order
 from neuron_mlir.dialects.neuron.registers import register_of
-from neuron_mlir.passes.base import insert_before, replace
+from neuron_mlir.limits import require_countable
+from neuron_mlir.passes.base import insert_before, located, replace
 
 _Live = set[tuple[SSAValue, EngineType]]
 _Placement = defaultdict[Operation, set[EngineType]]
@@ -30,6 +32,7 @@ def copy_registers_to_engines(block: Block) -> None:
     ops = in_order(block)
     registers = [op for op in ops if type(op) is RegisterOp]
     _require_set(ops)
+    _require_countable(ops)
     placement: _Placement = defaultdict(set)
     _live_before(block, set(), placement)
     copies: dict[tuple[SSAValue, EngineType], SSAValue] = {}
@@ -63,6 +66,24 @@ def _require_set(ops: list[Operation]) -> None:
             if any(r not in is_set and register_of(r).id is None for r in op.registers[sets:]):
                 raise error_at(op, "this reads a register before it is set", "undefined-register")
             is_set.update(op.registers[:sets])
+
+
+def _require_countable(ops: list[Operation]) -> None:
+    """Constant bounds, whose sign a bundle loses. The machine checks those that are loaded."""
+    constants: dict[SSAValue, int] = {}
+    for op in ops:
+        if isinstance(op, forms.RegisterMove):
+            target, source = op.registers[0], op.registers[-1]
+            constants[target] = (
+                constants.get(source, 0) if op.value is None else op.value.value.data
+            )
+        elif isinstance(op, forms.Sequenced) and op.SETS_REGISTER:
+            constants.pop(op.registers[0], None)
+        elif isinstance(op, LoopOp) and len(op.operands) == 2:
+            try:
+                require_countable(max(constants.get(bound, 0) for bound in op.operands))
+            except Error as error:
+                raise located(error, op) from None
 
 
 def _live_before(block: Block, live: _Live, placement: _Placement) -> _Live:

@@ -4,6 +4,7 @@ An engine starts its transfers in order. A store waits for its data, so a load b
 start only when the previous tile is finished, and nothing would overlap. Each load therefore moves
 up past the other work of its engine. It stays behind the last access to the bytes that it fills,
 the last write to the tensor that it reads, any meeting of the cores, and the loads before it.
+One that its author has ordered after something stays where it is.
 
 At most eight loads pass any one instruction: enough to hide the latency of DMA, and too few to
 starve a store.
@@ -101,7 +102,7 @@ class HoistLoadsPass(KernelPass):
 def _is_static_load(op: bir.BirOp, accesses: Sequence[tuple[Ref, bool]]) -> bool:
     memories = [ref.memory for ref, _ in accesses]
     is_direct = [ref.buffer for ref, _ in accesses] == list(op.operands)
-    return memories == [Memory.SBUF, Memory.HBM] and is_direct
+    return memories == [Memory.SBUF, Memory.HBM] and is_direct and op.after is None
 
 
 def _move(load: Operation, anchor: Operation, order: dict[Operation, int]) -> None:

@@ -6,11 +6,11 @@ previous user of its own. Collectives do the same. A sequencer's loads and store
 engine, and count on a semaphore of theirs. Every semaphore is thus a timeline, on which one wait
 covers all that came earlier.
 
-An instruction needs the latest conflicting event on each timeline. A wait is left out if its
-engine has already waited for that event, or if another of its waits implies it. Vector clocks
-(Fidge; Mattern) tell both. An engine overlaps its own instructions, so it waits for itself too;
-only matmuls need not wait for each other, since they reach PSUM in order. On trn1, two pairs
-of engines also take turns at a whole memory.
+An instruction needs the latest conflicting event on each timeline, and those of its `after`.
+A wait is left out if its engine has already waited for that event, or if another of its waits
+implies it. Vector clocks (Fidge; Mattern) tell both. An engine overlaps its own instructions, so it
+waits for itself too; only matmuls need not wait for each other, since they reach PSUM in order. On
+trn1, two pairs of engines also take turns at a whole memory.
 
 Counts would differ from one pass of a loop to the next, so as in the vendor's programs a fence
 stands at each start and end of a loop, and every stretch between two fences counts from zero. A
@@ -28,13 +28,13 @@ from xdsl.ir import SSAValue
 from neuron_mlir.arch import DATAPATH_ENGINES, Arch, EngineType, Memory
 from neuron_mlir.dialects import bir, isa
 from neuron_mlir.dialects.neuron import Instruction, Ref, Tile, buffer_of, forms
-from neuron_mlir.dialects.neuron.attributes import integer
+from neuron_mlir.dialects.neuron.attributes import integer, integers_of
 from neuron_mlir.dialects.neuron.cores import cores_beside, shared_name
 from neuron_mlir.dialects.neuron.kernels import hbm_buffers
 from neuron_mlir.dialects.neuron.loops import in_order
+from neuron_mlir.passes.analysis.hazards import Box, History, Needs, box_of, hbm_boxes
 from neuron_mlir.passes.base import KernelPass, consumed, insert_before, segments
 from neuron_mlir.passes.bir.addresses import physical_tile, require_physical
-from neuron_mlir.passes.bir.hazards import Box, History, Needs, box_of, hbm_boxes
 from neuron_mlir.wire.transfers import COMPLETION
 
 # The vendor compiler's numbering.
@@ -104,6 +104,7 @@ class InsertSemaphoresPass(KernelPass):
         in_hbm = self._boxes_in_hbm(ops, operands)
         histories: defaultdict[object, History] = defaultdict(History)
         events: defaultdict[int, int] = defaultdict(int)
+        labelled: dict[int, Needs] = {}
         for op, refs, timeline in zip(ops, consumed(operands), timelines, strict=True):
             accesses = []
             for ref, writes in refs:
@@ -123,7 +124,12 @@ class InsertSemaphoresPass(KernelPass):
                 needs[timeline] = events[timeline]
             elif timeline == _ENGINE_SEMAPHORES[EngineType.PE]:
                 needs.pop(timeline, None)
+            for awaited in integers_of(op.after) if op.after is not None else ():
+                for other, event in labelled.get(awaited, {}).items():
+                    needs[other] = max(needs.get(other, 0), event)
             events[timeline] += 1
+            if op.event is not None:
+                labelled.setdefault(op.event.value.data, {})[timeline] = events[timeline]
             for history, box, writes in reversed(accesses):  # the write last
                 history.record(box, writes, timeline, events[timeline])
             yield needs

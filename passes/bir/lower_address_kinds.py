@@ -7,6 +7,7 @@ repeated on each engine that needs it, and dropped where none does.
 
 from dataclasses import dataclass
 
+from xdsl.dialects.builtin import UnitAttr
 from xdsl.dialects.func import FuncOp
 from xdsl.ir import Operation, SSAValue
 
@@ -14,14 +15,16 @@ from neuron_mlir.arch import Arch, Memory
 from neuron_mlir.dialects import bir
 from neuron_mlir.dialects.neuron import (
     AluOpAttr,
+    GuardsAttr,
     LoopOp,
     OffsetOp,
     Ref,
     RegisterOp,
     buffer_of,
 )
-from neuron_mlir.dialects.neuron.aliases import alias_of, storage_of
+from neuron_mlir.dialects.neuron.aliases import IndexedOp, alias_of, storage_of
 from neuron_mlir.dialects.neuron.attributes import integer
+from neuron_mlir.dialects.neuron.guards import guards_of
 from neuron_mlir.dialects.neuron.instruction import Registers
 from neuron_mlir.dialects.neuron.locations import error_at
 from neuron_mlir.dialects.neuron.loops import in_order
@@ -29,6 +32,7 @@ from neuron_mlir.numerics.alu import AluOp
 from neuron_mlir.passes.base import KernelPass, insert_before, replace
 from neuron_mlir.passes.bir.addresses import physical_tile, start_address
 from neuron_mlir.passes.bir.engine_registers import copy_registers_to_engines, new_register
+from neuron_mlir.wire.fields import I32
 
 
 @dataclass(frozen=True)
@@ -41,6 +45,9 @@ class LowerAddressKindsPass(KernelPass):
         ops, block = self.ops_of(kernel, "bir", bir.BirOp), kernel.body.block
         everything = in_order(block)
         offsets = {op: _in_bytes(op) for op in everything if type(op) is OffsetOp}
+        for alias in (op for op in everything if isinstance(op, IndexedOp)):
+            if alias.guards is None and alias.most is not None:  # while its users are symbolic
+                alias.guards = GuardsAttr.of(guards_of(alias))
         for op in ops:
             for role, ref in op.refs():
                 pattern = op.properties[role] = bir.PhysicalAttr.of(physical_tile(self, op, ref))
@@ -56,7 +63,7 @@ class LowerAddressKindsPass(KernelPass):
 
 def _compute(
     before: Operation, result: SSAValue, left: SSAValue, op: AluOp, right: SSAValue | int
-) -> None:
+) -> bir.RegisterAluOp:
     instruction = bir.RegisterAluOp.of(
         before.location,
         registers=Registers([result, left] if isinstance(right, int) else [result, left, right]),
@@ -64,24 +71,30 @@ def _compute(
         op=AluOpAttr.of(op),
     )
     insert_before(before, [instruction])
+    return instruction
 
 
 def _in_bytes(offset: OffsetOp) -> SSAValue:
     distance = new_register(offset, "bytes")
-    count, stride, buffer = offset.register, offset.stride.value.data, buffer_of(offset.source)
-    if buffer.memory is Memory.HBM and stride > 0:
+    stride, buffer = offset.stride.value.data, buffer_of(offset.source)
+    if buffer.memory is Memory.HBM and stride:
         # A count that is out of bounds must stay so, rather than wrap around in the product.
-        _compute(offset, distance, count, AluOp.minimum, buffer.partition_bytes // stride + 1)
-        count = distance
-    _compute(offset, distance, count, AluOp.multiply, stride)
+        most = buffer.partition_bytes // abs(stride) + 1
+        first = _compute(offset, distance, offset.register, AluOp.minimum, most)
+        _compute(offset, distance, distance, AluOp.multiply, stride)
+    else:
+        first = _compute(offset, distance, offset.register, AluOp.multiply, stride)
+    first.guards = GuardsAttr.of(guards) if (guards := guards_of(offset)) else None
     return distance
 
 
 def _count_explicitly(loop: LoopOp) -> None:
     if loop.step is not None:
-        end, counter = loop.body.block.last_op, loop.operands[0]
+        end, counter, step = loop.body.block.last_op, loop.operands[0], loop.step.value.data
         assert end is not None
-        _compute(end, counter, counter, AluOp.add, loop.step.value.data)
+        if step > 1:  # it stops at the largest limit that there can be, rather than wrap around
+            _compute(end, counter, counter, AluOp.minimum, I32.high - step).signed = UnitAttr()
+        _compute(end, counter, counter, AluOp.add, step)
         loop.step = None
 
 

@@ -36,7 +36,7 @@ class OrderColumnTilesPass(KernelPass):
 
 def _columns(op: Step) -> range:
     """The column tile of a matmul whose place in the stream is still open; else nothing."""
-    if type(op) is not bir.MatmultOp or not op.is_column_tiled or op.group:
+    if type(op) is not bir.MatmultOp or not op.is_column_tiled or op.group or op.orderings:
         return range(0)
     return op.tile_at(0, op.ref("dst").first_partition)[1]
 

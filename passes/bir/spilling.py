@@ -136,6 +136,7 @@ def _is_reloadable(stays: list[list[_Use]], unchanging: set[SSAValue]) -> bool:
     return (
         type(load.op) is bir.DmaCopyOp
         and "adds" not in load.op.properties
+        and not load.op.orderings
         and not any(_aliases_of(load.op))
         and load.op.ref("src").buffer in unchanging
         and not any(use.writes for use in readers)

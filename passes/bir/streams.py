@@ -9,15 +9,15 @@ from xdsl.ir import Attribute, Block, Operation, Region, SSAValue
 from neuron_mlir.arch import COMMON, DATAPATH_ENGINES, Arch, EngineType
 from neuron_mlir.diagnostics import Error
 from neuron_mlir.dialects import bir, isa
-from neuron_mlir.dialects.neuron import DgeMode, EngineAttr, LoopOp, NextOp, forms
-from neuron_mlir.dialects.neuron.aliases import storage_of
+from neuron_mlir.dialects.neuron import DgeMode, EngineAttr, LoopOp, NextOp, Ref, forms
+from neuron_mlir.dialects.neuron.aliases import IndexedOp, storage_of
 from neuron_mlir.dialects.neuron.attributes import integers
 from neuron_mlir.dialects.neuron.kernels import hbm_buffers
 from neuron_mlir.dialects.neuron.locations import error_at
 from neuron_mlir.dialects.neuron.registers import register_of
 from neuron_mlir.numerics.dtypes import FP8_FORMS, DType
 from neuron_mlir.passes.bir.bundles import ENCODERS, collectives, transfers
-from neuron_mlir.passes.bir.bundles.operands import Bundles, Fields, Refs
+from neuron_mlir.passes.bir.bundles.operands import Bundles, Fields, Refs, index_address
 from neuron_mlir.passes.bir.bundles.registers import memory_access
 from neuron_mlir.passes.bir.load_activation_tables import loads_tables
 from neuron_mlir.passes.bir.tile_table import TileTable
@@ -25,6 +25,7 @@ from neuron_mlir.passes.isa.listings import Listing
 from neuron_mlir.wire import opcodes
 from neuron_mlir.wire.addresses import SBUF_VARIABLE
 from neuron_mlir.wire.enums import BranchTarget, ClearMode, Comparison, Tag, UpdateMode, WaitMode
+from neuron_mlir.wire.guards import Guard
 from neuron_mlir.wire.image import pack_uses
 from neuron_mlir.wire.opcodes import Opcode
 
@@ -69,6 +70,9 @@ class StreamBuilder:
             last.update(update_mode=UpdateMode.increment, update_idx=op.signal.value.data)
         first = self._lengths[engine]
         self._tiles.add(op, pack_uses(engine, range(first, first + len(bundles))))
+        if guards := _guards_of(op, refs) if has_alias or op.takes_registers else ():
+            for use in pack_uses(engine, range(first, first + len(bundles))):
+                self._listing.add_guards(use, guards, op.location)
         for opcode, fields in bundles:
             self._emit(engine, opcode, fields, op.location)
         if type(op) is bir.FenceOp:
@@ -113,7 +117,7 @@ class StreamBuilder:
         for form in self._dtypes.intersection(FP8_FORMS):
             properties["fp8_form"] = StringAttr(form.value)
         self._tiles.empty_into(self._listing)
-        program = self._container(isa.ProgramOp, Block(body + self._listing.tile_ops), **properties)
+        program = self._container(isa.ProgramOp, Block(body + self._listing.tables), **properties)
         program.operands = list(self._variables)
         assert isinstance(program, isa.ProgramOp)
         return program
@@ -182,6 +186,17 @@ class StreamBuilder:
 
     def _variable(self, buffer: SSAValue) -> int:
         return self._variables.get(storage_of(buffer), SBUF_VARIABLE)
+
+
+def _guards_of(op: bir.BirOp, refs: Refs) -> tuple[Guard, ...]:
+    if isinstance(op, bir.RegisterAluOp):
+        return op.guards.data if op.guards else ()
+    return tuple(
+        guard._replace(address=index_address(Ref(alias.index, alias.pattern)))
+        for ref in refs.values()
+        if isinstance(alias := ref.alias, IndexedOp) and alias.guards
+        for guard in alias.guards.data
+    )
 
 
 def _branch(label: int) -> Fields:

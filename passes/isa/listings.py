@@ -4,25 +4,27 @@ from collections.abc import Mapping
 from typing import Any
 
 from xdsl.dialects.builtin import LocationAttr, StringAttr, UnitAttr
-from xdsl.ir import Attribute, Block
+from xdsl.ir import Attribute, Block, Operation
 
 from neuron_mlir.arch import DATAPATH_ENGINES, EngineType, Memory
 from neuron_mlir.diagnostics import Stack
 from neuron_mlir.dialects import isa
+from neuron_mlir.dialects.neuron import GuardsAttr
 from neuron_mlir.dialects.neuron.attributes import integer, integers, integers_of
 from neuron_mlir.dialects.neuron.locations import stack_at, stack_of
 from neuron_mlir.numerics.dtypes import DType
 from neuron_mlir.wire.codec import encode
+from neuron_mlir.wire.guards import Guard
 from neuron_mlir.wire.image import TileInfo
 from neuron_mlir.wire.opcodes import Opcode
 
 
 class Listing:
-    """The contents of an `isa.program`'s streams, and its `isa.tile` ops."""
+    """The contents of an `isa.program`'s streams, and its `isa.tile` and `isa.guard` ops."""
 
     def __init__(self) -> None:
         self.blocks = {engine: Block() for engine in DATAPATH_ENGINES}
-        self.tile_ops: list[isa.TileOp] = []
+        self.tables: list[Operation] = []
 
     def add_bundle(
         self, engine: EngineType, opcode: Opcode, fields: Mapping[str, Any], at: LocationAttr
@@ -44,7 +46,11 @@ class Listing:
             properties["psum"] = UnitAttr()
         if tile.is_manual:
             properties["manual"] = UnitAttr()
-        self.tile_ops.append(isa.TileOp.create(properties=properties, location=at))
+        self.tables.append(isa.TileOp.create(properties=properties, location=at))
+
+    def add_guards(self, use: int, guards: tuple[Guard, ...], at: LocationAttr) -> None:
+        properties = {"bundle": integer(use), "guards": GuardsAttr.of(guards)}
+        self.tables.append(isa.GuardOp.create(properties=properties, location=at))
 
 
 class ByteListing(Listing):

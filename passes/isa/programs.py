@@ -83,4 +83,5 @@ def _core_image(
     joined = {engine: b"".join(bundles) for engine, bundles in streams.items()}
     tiles = (*listing.tiles, *map(tile_of, program.tiles))
     groups = tuple(op.ranks.data for op in program.replica_groups)
-    return CoreImage(joined, queues, program.sets, sources, ids, tiles, groups)
+    guards = {op.bundle.value.data: op.guards.data for op in program.guards}
+    return CoreImage(joined, queues, program.sets, sources, ids, tiles, groups, guards)

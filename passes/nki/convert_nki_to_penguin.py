@@ -47,7 +47,10 @@ class ConvertNkiToPenguinPass(KernelPass):
             if direct := _DIRECT.get(type(op)):
                 replace(op, [direct.of(op.location, **parts)])
             else:
-                replace(op, _REWRITES[type(op)](op, parts, arch))
+                lowered = _REWRITES[type(op)](op, parts, arch)
+                for each in lowered:
+                    each.properties.update(op.orderings)
+                replace(op, lowered)
 
     def _require_checked(self, op: nki.NkiOp, check: Check, name: str, arch: Arch) -> None:
         try:

@@ -77,7 +77,8 @@ def _buffers(op: forms.Collective) -> list[int | str | None]:
 
 
 def _identity(op: forms.Collective) -> object:
-    return type(op), op.properties, _buffers(op), [bool(ref.alias) for _, ref in op.refs()]
+    settings = {name: value for name, value in op.properties.items() if name not in op.orderings}
+    return type(op), settings, _buffers(op), [bool(ref.alias) for _, ref in op.refs()]
 
 
 def _require_redundant(op: forms.Collective, kernel: FuncOp) -> None:

@@ -8,19 +8,21 @@ although the vendor refuses it is a warning.
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+import numpy as np
 from xdsl.context import Context
 from xdsl.dialects.builtin import ModuleOp
 from xdsl.ir import Operation, SSAValue
 from xdsl.passes import ModulePass
 
 from neuron_mlir.arch import Arch, EngineType, Memory
-from neuron_mlir.diagnostics import Error, Errors, Stack, one_of
+from neuron_mlir.diagnostics import Error, Errors, Stack, one_of, warn
 from neuron_mlir.dialects import nki
-from neuron_mlir.dialects.neuron import AliasOp, AllocOp, Ref, buffer_of, forms
+from neuron_mlir.dialects.neuron import AliasOp, AllocOp, AluOpAttr, Ref, buffer_of, forms
+from neuron_mlir.dialects.neuron.attributes import immediate_value
 from neuron_mlir.dialects.neuron.caching import signature
 from neuron_mlir.dialects.neuron.errors import InvalidIR
 from neuron_mlir.dialects.neuron.kernels import arch_of, kernels_of
-from neuron_mlir.dialects.neuron.locations import stack_of
+from neuron_mlir.dialects.neuron.locations import line_of, stack_of
 from neuron_mlir.dialects.neuron.loops import in_order
 from neuron_mlir.dialects.neuron.ops import manual_address
 from neuron_mlir.numerics.dtypes import FP8_FORMS, DType, Kind
@@ -94,7 +96,7 @@ class TargetCheck:
     def _check(self, op: nki.NkiOp) -> Sequence[Restriction]:
         key: tuple[object, ...] | None = None
         if not any(isinstance(value.owner, AliasOp) for value in op.operands):
-            key = id(op.location), *signature(op), *map(manual_address, op.operands)
+            key = id(line_of(op.location)), *signature(op), *map(manual_address, op.operands)
         if key in self._passed:
             return ()
         refs = dict(op.refs())
@@ -102,6 +104,7 @@ class TargetCheck:
             return ()
         _check_operands(op, refs, self._arch)
         _check_one_fp8_form(refs, self._fp8_forms)
+        _warn_of_rounded_constants(op, refs)
         for rule in RULES[type(op)]:
             rule(op, refs, self._arch)
         if key:
@@ -181,6 +184,20 @@ def _check_compute_operand(op: nki.NkiOp, role: str, ref: Ref, arch: Arch) -> No
             "use a float32 tile, or one in SBUF",
             "bad-dtype",
         )
+
+
+def _warn_of_rounded_constants(op: nki.NkiOp, refs: Refs) -> None:
+    """A bundle holds them as float32, so no run could tell."""
+    operators = (value.data for value in op.properties.values() if isinstance(value, AluOpAttr))
+    if any(each.is_bitvec for each in operators) or not any(
+        r.dtype.is_integer for r in refs.values()
+    ):
+        return
+    for role in op.roles().keys() - refs.keys():
+        value = immediate_value(op.properties[role]) if role in op.properties else 0.5
+        if isinstance(value, int) and value != (rounded := int(np.float32(value))):
+            message = f"the constant {value} passes through float32 and becomes {rounded}"
+            warn(f"{message}; only integers up to 2**24 are safe", "rounded-integer", stack_of(op))
 
 
 def _check_one_fp8_form(refs: Refs, seen: set[DType]) -> None:

@@ -42,6 +42,7 @@ def _invert_predicate(op: penguin.CopyPredicatedOp, arch: Arch) -> Moves:
         op0=AluOpAttr.of(AluOp.equal),
         operand0=immediate(0.0),
         engine=copy.engine,
+        **op.orderings,
     )
     replace(copy, [is_zero])
     op.reverse_pred = None

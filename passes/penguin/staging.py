@@ -121,6 +121,8 @@ def stage_index(op: penguin.PenguinOp, role: str) -> Moves:
 
 def _realias(op: penguin.PenguinOp, role: str, alias: AliasOp, move: penguin.PenguinOp) -> Moves:
     old = op.ref(role)
+    assert old.alias is not None
+    alias.properties = old.alias.properties | alias.properties
     insert_before(op, [move, alias])
     op.set_ref(role, Ref(alias.result, old.pattern))
     if old.alias and not old.buffer.uses:
@@ -143,6 +145,8 @@ def _substitute(op: penguin.PenguinOp, role: str, scratch: Ref, moves: Moves) ->
     assert op.next_op is not None
     insert_before(op.next_op if op.roles()[role].writes else op, moves)
     op.set_ref(role, scratch)
+    for move in moves:
+        move.properties.update(op.orderings)
     return moves
 
 

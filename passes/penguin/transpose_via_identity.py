@@ -55,6 +55,7 @@ class TransposeViaIdentityPass(KernelPass):
                 moving=identities[data.dtype].with_tile(block),
                 is_transpose=flag(True),
                 engine=op.engine,
+                **op.orderings,
             )
             replace(op, [matmul])
 

@@ -15,6 +15,11 @@ FLOATS = (nl.float32, nl.bfloat16, nl.float16)
 BINARY = (nl.add, nl.subtract, nl.multiply, nl.maximum, nl.minimum, nl.greater, nl.logical_and)
 FUNCTIONS = (nl.copy, nl.relu, nl.tanh, nl.sigmoid, nl.gelu, nl.silu, nl.exp, nl.sin)
 BANDS = ((0, 128), (0, 64), (64, 64), (32, 32), (0, 20), (64, 7), (0, 100))
+EXPECTED_WARNINGS = (
+    r"ignore:(?s).*\[(spill|ignored-bias|dropped-preset|activation-range|rounded-integer"
+    r"|stray-index|duplicate-index)\]"
+)
+"""They are true of such kernels. A race or a read of unwritten data would not be."""
 LIVE_TILES = 5
 FREE_BYTES = [tiles * WIDTH * 4 for tiles in (24, 24, 8)]  # the last is tight enough to spill
 _UNWRITTEN, _PRESET, _SUMMED = range(3)

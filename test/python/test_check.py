@@ -34,7 +34,9 @@ def test_unwritten_data_in_an_output_is_traced_to_its_first_read():
 def test_program_run_takes_check(tmp_path):
     program = neuron_mlir.compile(neuron_mlir.trace(lambda x: stored(half_loaded(x)), (X,)))
     program.save(tmp_path / "k.nprog")
-    assert np.isnan(program.run(X)[:, 8:]).all()
+    assert np.isnan(program.run(X, check=False)[:, 8:]).all()
+    with warned("uninitialised"):
+        program.run(X)
     with refused("uninitialised", "tile 'padded'"):
         neuron_mlir.load(tmp_path / "k.nprog").run(X, check=True)
 

@@ -13,7 +13,7 @@ import pytest
 from support import ignore_portability, in_hbm, normal, refused, run_ranks, tile, warned
 
 import neuron_mlir
-from neuron_mlir.diagnostics import source_text
+from neuron_mlir.sources import source_text
 
 TWO = [[0, 1]]
 

@@ -10,7 +10,7 @@ from neuron_mlir.arch import Memory
 from neuron_mlir.dialects.neuron import Buffer, Tile
 from neuron_mlir.numerics.dtypes import DType
 from neuron_mlir.numerics.views import View
-from neuron_mlir.passes.bir.hazards import hbm_boxes
+from neuron_mlir.passes.analysis.hazards import hbm_boxes
 
 ROWS, COLUMNS = 4, 1001
 

@@ -18,7 +18,17 @@ LAYERS = [
     ["machine"],
     ["collectives"],
     ["wire"],
-    ["arch", "numerics", "collector", "diagnostics", "files", "limits", "progress", "portability"],
+    [
+        "arch",
+        "numerics",
+        "collector",
+        "diagnostics",
+        "files",
+        "limits",
+        "progress",
+        "portability",
+        "sources",
+    ],
 ]
 DEPTH = {name: depth for depth, names in enumerate(LAYERS) for name in names} | {"__init__": 1}
 FOLDERS = ("neuron_mlir", "dialects", "passes", "tools")

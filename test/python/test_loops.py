@@ -6,8 +6,6 @@ import numpy as np
 import pytest
 from support import BF16, F32, assert_same, lowered, refused, run, small_integers, stored
 
-from neuron_mlir import KernelWarning
-
 X = small_integers((6, 32, 16))
 
 
@@ -154,62 +152,6 @@ def test_a_fold_is_carried_into_through_and_out_of_a_loop(passes):
     assert_same(run(kernel, X)[:, 0], X[[*range(passes), 4, 5]].sum(axis=(0, 2)))
 
 
-def test_python_state_in_a_body_is_warned_of():
-    def kernel():
-        count = 0
-        for _ in nl.dynamic_range(3):
-            count += 2
-
-    with pytest.warns(KernelWarning, match="count changes once") as caught:
-        run(kernel)
-    assert caught[0].lineno == kernel.__code__.co_firstlineno + 3
-
-
-def rebinds_a_tile():
-    total = nl.zeros((1, 1), nl.float32)
-    for _ in nl.dynamic_range(3):
-        total = nl.add(total, 1)
-
-
-def swaps_buffers():
-    total, other = (nl.zeros((1, 1), nl.float32) for _ in range(2))
-    while nisa.register_alloc(0):
-        total, other = other, total
-
-
-def rebinds_a_number():
-    total = 0
-    for _ in nl.dynamic_range(3):
-        total = total + 1
-
-
-def rebinds_its_condition():
-    total = nisa.register_alloc(1)
-    while total:
-        nisa.register_store(nl.ndarray((1, 1), nl.int32), total)
-        total = nisa.register_alloc(0)
-
-
-def rebinds_in_a_function():
-    total = nl.zeros((1, 1), nl.float32)
-
-    def body(_):
-        nonlocal total
-        total = nl.add(total, 1)
-
-    nl.fori_loop(0, 3, body)
-
-
-@pytest.mark.parametrize(
-    "kernel",
-    [rebinds_a_tile, swaps_buffers, rebinds_a_number, rebinds_its_condition, rebinds_in_a_function],
-)
-def test_a_variable_carried_between_passes_is_warned_of(kernel):
-    with pytest.warns(KernelWarning, match="(total|other) changes once"):
-        run(kernel)
-
-
-@pytest.mark.filterwarnings("error")
 def test_a_range_serves_two_loops_and_names_may_be_reused():
     def kernel(out):
         total = step = nl.zeros((1, 1), nl.float32)

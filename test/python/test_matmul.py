@@ -5,7 +5,18 @@ import nki.isa as nisa
 import nki.language as nl
 import numpy as np
 import pytest
-from support import BF16, F16, F32, assert_same, normal, on_tiles, refused, small_integers
+from support import (
+    BF16,
+    F16,
+    F32,
+    assert_same,
+    normal,
+    on_tiles,
+    refused,
+    run,
+    small_integers,
+    stored,
+)
 
 from neuron_mlir import KernelWarning
 
@@ -196,3 +207,25 @@ def test_transpose_mode_follows_its_moving_operand(chip):
         return dst
 
     assert_same(on_tiles(body, x, np.eye(8, dtype=F32)[:, order]), x[order].T)
+
+
+@pytest.mark.filterwarnings(r"ignore:(?s).*\[dropped-preset\]")
+@pytest.mark.parametrize("trips", [0, 1, 3])
+def test_sums_in_a_loop_leave_the_rest_of_a_preset_tile_alone(trips, chip):
+    def kernel(x):
+        t, psum = nl.load(x), nl.full((8, 16), 100.0, nl.float32, nl.psum)
+        seen = nl.zeros((8, 16), nl.float32)
+        for i in nl.dynamic_range(nisa.register_alloc(trips)):
+            nisa.tensor_tensor(seen, seen, psum, nl.add)
+            nisa.nc_matmul(psum[:, nl.ds(i, 8)], t, t)
+        return stored(psum), stored(seen)
+
+    x = small_integers((8, 8))
+    cells, seen, is_sum = np.full((8, 16), 100, np.float32), 0, np.zeros(16, bool)
+    for i in range(trips):
+        seen, window = seen + cells, slice(i, i + 8)
+        cells[:, window] = cells[:, window] * is_sum[window] + x.T @ x
+        is_sum[window] = True
+    got = run(kernel, x)
+    assert_same(got[0], cells)
+    assert (got[1] == seen).all()

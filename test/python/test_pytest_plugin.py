@@ -3,6 +3,8 @@
 import subprocess
 import sys
 
+import pytest
+
 SUITE = """
 import os
 import nki
@@ -53,3 +55,34 @@ def test_an_unknown_chip_is_a_usage_error(tmp_path, monkeypatch):
     monkeypatch.setenv("NEURON_PLATFORM_TARGET_OVERRIDE", "trn9")
     done = pytest_in(tmp_path, "--neuron")
     assert done.stderr.startswith("ERROR: chip 'trn9' is unknown")
+
+
+UNWRITTEN = """
+import nki
+import nki.isa as nisa
+import nki.language as nl
+import numpy as np
+
+@nki.jit
+def kernel(a):
+    nl.store(a, nl.ndarray(a.shape, a.dtype))
+    return nisa.get_nc_version()
+
+def test_on_trn1():
+    assert kernel(np.ones((2, 2), np.float32)) == 2
+"""
+
+
+@pytest.mark.parametrize(
+    ("flag", "shown"),
+    [
+        ("--neuron", "1 passed, 1 warning"),
+        ("--neuron-check", "1 failed"),
+        ("--neuron-no-check", "1 passed in"),
+        ("--neuron-profile", "estimated time on the chip: test_kernels.py::test_on_trn1"),
+    ],
+)
+def test_flags_choose_the_chip_the_checks_and_a_profile(flag, shown, tmp_path):
+    (tmp_path / "test_kernels.py").write_text(UNWRITTEN)
+    report = pytest_in(tmp_path, "--neuron-arch=trn1", flag).stdout
+    assert "a simulated trn1" in report and shown in report

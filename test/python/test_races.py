@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 from dependence_oracle import dependences, is_safe, is_transfer
 from isa_support import compiled, op, row
-from random_kernels import WIDTH, random_kernel
+from random_kernels import EXPECTED_WARNINGS, WIDTH, random_kernel
 from support import checked, line_of, lowered, refused, small_integers, stored, tile, warned
 
 import neuron_mlir
@@ -121,9 +121,7 @@ def test_every_needed_wait_is_missed_when_removed_or_weakened():
     assert seen["engine-conflict"] and seen["unawaited-dma"] and seen["not needed"], seen
 
 
-@pytest.mark.filterwarnings(
-    r"ignore:.*\[(spill|ignored-bias|activation-range|duplicate-index|rounded-integer)\]"
-)
+@pytest.mark.filterwarnings(EXPECTED_WARNINGS)
 @pytest.mark.parametrize("seed", range(12))
 def test_random_kernels_raise_no_alarm(seed):
     source, arch = small_integers((128, WIDTH)), ("trn1", "trn2", "trn3")[seed % 3]

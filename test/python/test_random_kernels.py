@@ -7,15 +7,16 @@ import nki
 import pytest
 from hypothesis import Phase, given, settings
 from hypothesis import strategies as st
-from random_kernels import WIDTH, random_kernel
+from random_kernels import EXPECTED_WARNINGS, WIDTH, random_kernel
 from support import run, small_integers
 
 from neuron_mlir import Error
 from neuron_mlir.dialects.neuron.loops import outside_loops
-from neuron_mlir.passes.bir import allocate_memory, hazards, mark_accumulation_groups, psum_writes
+from neuron_mlir.passes.analysis import hazards
+from neuron_mlir.passes.bir import allocate_memory, mark_accumulation_groups, psum_writes
 from neuron_mlir.passes.bir.psum_writes import reach
 
-pytestmark = pytest.mark.filterwarnings(r"ignore:.*\[(spill|ignored-bias|dropped-preset)\]")
+pytestmark = pytest.mark.filterwarnings(EXPECTED_WARNINGS)
 
 SOURCE = small_integers((128, WIDTH))
 

@@ -85,7 +85,9 @@ def test_a_dynamic_offset_gives_its_value_and_pass():
             nl.load(x[nl.ds(nl.load(rows[nl.ds(i, 1)]), 1)])
 
     rows = np.array([[0], [63], [700], [1]], np.int32)
-    with refused("out-of-bounds", r"(?s)'x', float32\[64, 16\].*loaded as 700.*in pass 3 of"):
+    with refused(
+        "out-of-bounds", r"(?s)'x' is 700, but its view has room for 0 to 63.*in pass 3 of"
+    ):
         nki.jit(kernel)(X, rows)
 
 
@@ -343,3 +345,42 @@ def test_a_warning_is_silenced_or_made_an_error(script, flags, status, text, cap
     assert neuron_run.main([*flags, script, "1"]) == status
     printed = capsys.readouterr().err
     assert text in printed and bool(text) == bool(printed)
+
+
+def test_a_tile_from_a_helper_goes_by_the_callers_variable():
+    def cleared():
+        fresh = nl.ndarray((8, 8), nl.float32)
+        nisa.memset(fresh, 0.0)
+        return fresh
+
+    def pair():
+        left, right = None, None
+        left = cleared()
+        right = cleared()
+        return left, right
+
+    def kernel(x):
+        scores = cleared()
+        keys, values = pair()
+        nisa.memset(scores[1:], 0)
+        nisa.memset(keys[1:], 0)
+        nisa.memset(values[1:], 0)
+        nisa.memset(cleared()[1:], 0)
+
+    with refused("start-partition") as caught:
+        run(kernel, X)
+    subjects = [e.message.partition(" starts")[0] for e in (caught.value, *caught.value.others)]
+    assert subjects == ["dst 'scores'", "dst 'keys'", "dst 'values'", "dst 'fresh'"]
+
+
+def test_a_message_shows_all_of_a_statement():
+    def kernel(x):
+        nisa.memset(
+            dst=nl.load(x)[1:8],
+            value=0.0,
+        )
+
+    with refused("start-partition") as caught:
+        run(kernel, X)
+    quoted = [line.partition(" | ")[2] for line in str(caught.value).splitlines()[1:5]]
+    assert quoted == ["nisa.memset(", "    dst=nl.load(x)[1:8],", "    value=0.0,", ")"]

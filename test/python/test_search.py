@@ -17,6 +17,7 @@ from support import (
     scrambled,
     small_integers,
     tile,
+    warned,
 )
 
 X, TIES = normal((48, 32)), small_integers((48, 32))
@@ -149,7 +150,8 @@ def test_nc_n_gather(arch, size, view):
     indices = np.random.default_rng(0).integers(size, size=(20, 24), dtype=np.uint32)
     want = np.take_along_axis(view(data).reshape(20, size), indices, axis=1)
     indices[:, 0], want[:, 0] = size, 0
-    assert_same(on_tiles(body, data, indices, arch=arch), want)
+    with warned("stray-index"):
+        assert_same(on_tiles(body, data, indices, arch=arch), want)
 
 
 @on_every_chip

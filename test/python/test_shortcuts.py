@@ -4,7 +4,7 @@ import random
 
 import numpy as np
 import pytest
-from random_kernels import WIDTH, random_kernel
+from random_kernels import EXPECTED_WARNINGS, WIDTH, random_kernel
 from support import small_integers
 
 import neuron_mlir
@@ -17,7 +17,7 @@ from neuron_mlir.numerics.operand import Operand
 from neuron_mlir.passes.pipeline import lower
 from neuron_mlir.wire import codec, opcodes, rules
 
-pytestmark = pytest.mark.filterwarnings(r"ignore:.*\[(spill|ignored-bias)\]")
+pytestmark = pytest.mark.filterwarnings(EXPECTED_WARNINGS)
 
 
 def traced(seed):

@@ -9,7 +9,7 @@ import nki.language as nl
 import numpy as np
 import pytest
 from isa_support import compiled, op
-from random_kernels import WIDTH, random_kernel
+from random_kernels import EXPECTED_WARNINGS, WIDTH, random_kernel
 from support import BF16, F32, refused, small_integers, stored, tile
 
 import neuron_mlir
@@ -414,7 +414,7 @@ def test_a_saved_program_gives_the_same_estimate(tmp_path):
     )
 
 
-@pytest.mark.filterwarnings(r"ignore:.*\[(spill|ignored-bias)\]")
+@pytest.mark.filterwarnings(EXPECTED_WARNINGS)
 @pytest.mark.parametrize("seed", range(1, 4))
 def test_no_span_of_a_random_kernel_starts_before_its_data(seed, chip):
     """An oracle from the debug section: a read starts after the one write of its tile ends."""

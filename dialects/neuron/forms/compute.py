@@ -164,6 +164,10 @@ class Activating(Instruction, ABC):
         given = self.properties.get("reduce_cmd")
         return given.data if isinstance(given, CommandAttr) else AccumulatorCommand.idle
 
+    def state_accesses(self) -> list[tuple[EngineState, bool]]:
+        folds = bool(self.command) or "reduce_res" in self.properties
+        return [(ACTIVATION_TABLE, False), *[(SCALAR_ACCUMULATOR, True)] * folds]
+
     def verify_operands(self, refs: dict[str, Ref]) -> None:
         if self.command is AccumulatorCommand.load_reduce:
             raise InvalidIR("the Scalar engine's accumulator has no load_reduce", "bad-operator")
@@ -230,6 +234,10 @@ class Accumulating(Instruction, ABC):
     @property
     def command(self) -> AccumulatorCommand:
         return self.reduce_cmd.data if self.reduce_cmd else AccumulatorCommand.idle
+
+    def state_accesses(self) -> list[tuple[EngineState, bool]]:
+        folds = bool(self.command) or "reduce_res" in self.properties
+        return super().state_accesses() if folds else []
 
     def verify_operands(self, refs: dict[str, Ref]) -> None:
         if self.command not in self.COMMANDS:

@@ -7,6 +7,7 @@ import numpy as np
 
 from neuron_mlir.arch import EngineType, Memory
 from neuron_mlir.machine.checks.clocks import Clock, Event, Semaphore
+from neuron_mlir.machine.checks.findings import Findings
 from neuron_mlir.machine.checks.ownership import Foreign, Origin, Ownership
 from neuron_mlir.machine.checks.races import Access, Change, Races
 from neuron_mlir.machine.checks.spaces import Footprint, Site
@@ -21,7 +22,7 @@ from neuron_mlir.wire.codec import Instruction
 from neuron_mlir.wire.image import Image
 
 FRESH = 0xFF
-"""What foreign data reads as in this run."""
+"""What unwritten data reads as in this run, whatever an earlier tile has left there."""
 
 _WRITE_OUT = (
     opcodes.ACTIVATION_READ_ACCUMULATOR,
@@ -40,7 +41,8 @@ class Checker(Watch):
         super().__init__(hbm, self._poison)
         first, last = image.cores[0], image.cores[-1]
         are_twins = (first.streams, first.queues) == (last.streams, last.queues)
-        self.races, self._ownership = Races(image.arch.core, are_twins=are_twins), Ownership()
+        self.findings, self._ownership = Findings(), Ownership()
+        self.races = Races(image.arch.core, self.findings, are_twins=are_twins)
         self.accesses: list[tuple[Footprint, bool, Change | None]] = []
         """Those of the bundle at work, whose event may not be known yet."""
         self._has_two_cores = len(streams) > 1
@@ -60,7 +62,7 @@ class Checker(Watch):
         self.accesses.append((operand.footprint_of(rows), False, None))
         if foreign := self._ownership.read(self.site, operand, rows):
             self.foreign[self.reads + 1] = foreign
-            if foreign.origin is not Origin.inherited:
+            if foreign.origin is Origin.unwritten:
                 self._poison[self.reads + 1] = foreign, FRESH
         return super().read(operand, rows)
 
@@ -73,6 +75,7 @@ class Checker(Watch):
         change = None if old is None else Change(cells, np.asarray(old != cells.cells))
         self.accesses.append((operand.footprint_of(rows), True, change))
         self._ownership.write(self.site, operand, rows, chosen)
+        super().write(operand, rows, chosen)
 
 
 class CheckedExecution(WatchedExecution):
@@ -83,7 +86,9 @@ class CheckedExecution(WatchedExecution):
         self._checker = checker
         start: Clock = np.zeros(len(checker.timelines) + 1, np.int32)
         self._clocks = dict.fromkeys(self.engines, start)
-        self._posts = [Semaphore(number) for number in range(len(self.semaphores))]
+        self._posts = [
+            Semaphore(number, checker.findings) for number in range(len(self.semaphores))
+        ]
         self._events: dict[Work, Event] = {}
         self._latest: dict[Engine, Event] = {}
         """The last instruction that each engine has begun to compute."""

@@ -8,12 +8,14 @@ A clock holds the latest event of each timeline that is known to have happened.
 import operator
 from bisect import bisect_left
 from dataclasses import dataclass
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from neuron_mlir.diagnostics import Error
+from neuron_mlir.machine.checks.findings import Findings
 from neuron_mlir.machine.checks.spaces import Site
 from neuron_mlir.machine.streams import Update, Wait
 
@@ -63,8 +65,8 @@ class _Group:
 class Semaphore:
     """Which posts a wait vouches for: those without which its count cannot be reached."""
 
-    def __init__(self, number: int) -> None:
-        self._number = number
+    def __init__(self, number: int, findings: Findings) -> None:
+        self._number, self._findings = number, findings
         self._groups: list[_Group] = []
         self._total = 0
         """The sum of the increments since it was last set."""
@@ -85,7 +87,10 @@ class Semaphore:
     def set(self, event: Event, count: int) -> None:
         for post in self._groups[-1].posts if self._groups else ():
             if not post.precedes(event):
-                raise self._race(event, "sets", post, "this may post to it before or after")
+                note = "this may post to it before or after"
+                self._findings.add(
+                    "race", event.site, partial(self._race, event, "sets", post, note)
+                )
         self._groups, self._total, self._taken = [_Group([event], count, 1)], count, 0
         self._lowered_by = event
 
@@ -95,8 +100,9 @@ class Semaphore:
             earlier = groups.pop()
             if earlier.waiter:
                 error = self._race(event, "may post to", late[-1], "this may post after it")
-                raise error.noting(
-                    f"so {earlier.waiter} may wait for either", earlier.waiter.source
+                note = f"so {earlier.waiter} may wait for either"
+                self._findings.add(
+                    "race", event.site, partial(error.noting, note, earlier.waiter.source)
                 )
             earlier.posts += group.posts
             group = _Group(earlier.posts, group.total, min(group.least, earlier.least))

@@ -12,14 +12,16 @@ they meet at a barrier, though, a read of those bytes may find any of the values
 from bisect import bisect_left, bisect_right
 from collections import defaultdict, deque
 from collections.abc import Iterator
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from neuron_mlir.arch import Core, EngineType, Memory
-from neuron_mlir.diagnostics import Error, KernelWarning, Stack
+from neuron_mlir.diagnostics import Error, KernelWarning
 from neuron_mlir.machine.checks.clocks import Event
+from neuron_mlir.machine.checks.findings import Findings
 from neuron_mlir.machine.checks.spaces import Footprint, Space, tile_at
 from neuron_mlir.numerics.operand import Operand
 
@@ -105,17 +107,15 @@ class _History:
 
 
 class Races:
-    def __init__(self, model: Core, *, are_twins: bool) -> None:
-        self._model, self._are_twins = model, are_twins
+    def __init__(self, model: Core, findings: Findings, *, are_twins: bool) -> None:
+        self._model, self._findings, self._are_twins = model, findings, are_twins
         self._histories: defaultdict[Space, _History] = defaultdict(_History)
         self._last_users: dict[tuple[Space, EngineType], Event] = {}
         self._contests: deque[tuple[Access, Footprint]] = deque(maxlen=MOST_ACCESSES)
         """A twin's write, and where the other twin has put something else in no set order."""
-        self.duplicates: dict[Stack, KernelWarning] = {}
-        """For each line, the first of its writes that the other core makes too."""
 
     def add(self, access: Access, change: Change | None, *, follows_engine: bool) -> None:
-        """Raise if it races. With `follows_engine`, it comes after its own timeline's events."""
+        """Report its races. With `follows_engine`, it comes after its own timeline's events."""
         footprint, event = access.footprint, access.event
         if footprint.low == footprint.high:
             return
@@ -129,9 +129,11 @@ class Races:
                 or len(footprint.shared_with(other.footprint))
             )
             if overlaps and not self._is_harmless(access, change, other):
-                raise _race(access, other)
-            if overlaps and access.writes and other.writes:
-                self._note_duplicate(access, other)
+                self._report(access, other)
+            elif overlaps and access.writes and other.writes:
+                self._findings.add(
+                    "duplicate-write", event.site, partial(_duplicate, access, other)
+                )
                 if self._are_twins and change and change.reaches(other.footprint):
                     self._contests.append((other, footprint))
         if footprint.space.kind is Memory.HBM and not access.writes:
@@ -150,7 +152,10 @@ class Races:
                 and not write.event.precedes(event)
                 and all(len(box.shared_with(each)) for each in (write.footprint, rival))
             ):
-                raise _race(read, write)
+                self._report(read, write)
+
+    def _report(self, access: Access, other: Access) -> None:
+        self._findings.add("race", access.event.site, partial(_race, access, other))
 
     def _is_harmless(self, access: Access, change: Change | None, other: Access) -> bool:
         if access.event.site.core == other.event.site.core:
@@ -161,19 +166,8 @@ class Races:
             return True
         return not change.reaches(other.footprint)
 
-    def _note_duplicate(self, access: Access, other: Access) -> None:
-        source, rival = access.event.site.source, other.event.site
-        if source[:1] not in self.duplicates:
-            message = (
-                f"both cores write {_place(access, other)}, in no set order; that is harmless only "
-                "while they write the same, so give each a part by nl.program_id(0)"
-            )
-            warning = KernelWarning(message, "duplicate-write", source)
-            warning.noting(f"core {rival.core} does that here", rival.source)
-            self.duplicates[source[:1]] = warning
-
     def take_turn(self, space: Space, event: Event) -> None:
-        """Raise if an engine computes in `space` while one that shares its port may."""
+        """Report an engine that computes in `space` while one that shares its port may."""
         engine = event.site.engine
         if rival := self._model.rival(engine, space.kind):
             other = self._last_users.get((space, rival))
@@ -184,7 +178,8 @@ class Races:
                     "turns there, whatever the addresses"
                 )
                 error = Error(message, "engine-conflict", event.site.source)
-                raise error.noting("make it wait for this", other.site.source)
+                error.noting("make it wait for this", other.site.source)
+                self._findings.add(error.code, event.site, lambda: error)
             self._last_users[space, engine] = event
 
 
@@ -194,6 +189,15 @@ def _place(access: Access, other: Access) -> str:
         return f"bank {max(footprint.low, other.footprint.low)} of PSUM"
     tile = tile_at(access.event.site, footprint, writes=access.writes)
     return footprint.space.describe(footprint.shared_with(other.footprint), tile)
+
+
+def _duplicate(access: Access, other: Access) -> KernelWarning:
+    message = (
+        f"both cores write {_place(access, other)}, in no set order; that is harmless only "
+        "while they write the same, so give each a part by nl.program_id(0)"
+    )
+    warning = KernelWarning(message, "duplicate-write", access.event.site.source)
+    return warning.noting(f"core {other.event.site.core} does that here", other.event.site.source)
 
 
 def _race(access: Access, other: Access) -> Error:

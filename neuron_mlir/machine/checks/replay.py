@@ -3,36 +3,45 @@
 Kernels compute on unwritten data and then mask or drop it, which is legal. No shadow bit can tell
 that from a fault without a rule for every operator, but a replay can: if the outputs and every
 index and branch come out the same for NaN, a huge number and zero, the data did not matter. If
-they differ, bisection finds the read that made the difference.
+they differ, bisection finds the read that made the difference. Its line is then set aside, as
+zeros, and the search goes on among the others.
 
 Collectives carry such data to other ranks, so the ranks of a job replay together. A rank that has
 failed cannot wait for the others, and replays alone with what its collectives first gave it.
 """
 
-from collections.abc import Generator, Sequence
+from collections.abc import Generator, Mapping, Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import NamedTuple, TypeVar
 
 import numpy as np
 
 from neuron_mlir.arch import COMMON, Memory
 from neuron_mlir.collectives.replays import Council
-from neuron_mlir.diagnostics import Error, KernelWarning, Stack, past_returns
+from neuron_mlir.diagnostics import Error, Errors, KernelWarning, Stack
 from neuron_mlir.machine.checks.checked import CheckedExecution, Checker
 from neuron_mlir.machine.checks.ownership import Foreign, Origin, bytes_of_cells
 from neuron_mlir.machine.checks.watch import Poison, Streams, Watch, WatchedCore, WatchedExecution
 from neuron_mlir.machine.collectives import Link, cores_of_job
 from neuron_mlir.machine.hbm import Hbm, describe_region
 from neuron_mlir.machine.schedules import Branches, run_with_pauses
+from neuron_mlir.sources import past_returns
 from neuron_mlir.wire.image import Image, TileInfo
 
 _D = TypeVar("_D", Error, KernelWarning)
-_Reads = list[tuple[int, int]]
-"""Each is a rank, and the number of one of its reads."""
 
-_OTHER_BYTES = (0x7B, 0x00)
-"""The first makes a large, finite, positive number of every type."""
-_RACES = ("race", "core-race", "engine-conflict")
+
+class _Read(NamedTuple):
+    rank: int
+    number: int
+    line: object
+
+
+_Reads = list[_Read]
+
+_HUGE = 0x7B
+"""As every byte of a number of any type, it makes that large, finite and positive."""
 
 
 class _Effect(NamedTuple):
@@ -48,9 +57,15 @@ class _Diverged(Exception):
 
 
 def run_checked(
-    image: Image, streams: Sequence[Streams], links: Sequence[Link], hbm: Hbm, schedule: int | None
+    image: Image,
+    streams: Sequence[Streams],
+    links: Sequence[Link],
+    hbm: Hbm,
+    schedule: int | None,
+    *,
+    is_strict: bool,
 ) -> Generator[None, None, Branches]:
-    """Run on `hbm`. Raise for a race, or for foreign data that matters; warn of the rest."""
+    """Run on `hbm`. Races and foreign data that matters are errors if it `is_strict`."""
     before, checker, failure = hbm.copy(), Checker(image, streams, hbm), None
     cores = [
         CheckedExecution(WatchedCore(image, number, checker, cores_of_job(links)), engines, checker)
@@ -61,16 +76,10 @@ def run_checked(
     try:
         branches = yield from run_with_pauses(cores, links, schedule)
     except Error as error:
-        if error.code in _RACES:
-            raise
         failure = error
     del cores
-    replays = _Replays(image, streams, links, schedule, before, checker, failure)
-    warnings = yield from replays.judge()
-    for warning in (*checker.races.duplicates.values(), *warnings):
-        warning.issue()
-    if failure:
-        raise failure
+    yield from _Replays(image, streams, links, schedule, before, checker, failure).judge()
+    checker.findings.report(failure, is_strict=is_strict)
     return branches
 
 
@@ -100,57 +109,88 @@ class _Replays:
     def __post_init__(self) -> None:
         ports = [link.port for link in self.links]
         self._council = Council(ports, is_alone=self.failure is not None)
-        self._warnings = dict(self.first.warnings)
 
-    def judge(self) -> Generator[None, None, list[KernelWarning]]:
-        """The warnings that hold whatever the foreign data is. Raises if any of it matters."""
-        own = {n: read.origin is Origin.inherited for n, read in self.first.foreign.items()}
+    def judge(self) -> Generator[None, None, None]:
+        """Add to the first run's findings: foreign data that matters, and its own odd values."""
+        own = [
+            (number, tuple(read.site.source) or str(read.site), read.origin is Origin.inherited)
+            for number, read in self.first.foreign.items()
+        ]
         inherited: _Reads = []
         unowned: _Reads = []
         for rank, reads in (yield from self._council.poll(own)).items():
-            for number, is_inherited in reads.items():
-                (inherited if is_inherited else unowned).append((rank, number))
-        if finding := (yield from self._finding(unowned, screens=True)):
-            raise _error(*finding)
-        warnings = list(self._warnings.values())
-        finding = yield from self._finding(inherited, screens=False)
-        return [*warnings, _inheritance(*finding)] if finding else warnings
+            for number, line, is_inherited in reads:
+                (inherited if is_inherited else unowned).append(_Read(rank, number, line))
+        for reads_, describe in ((unowned, _error), (inherited, _inheritance)):
+            for read, effect in (yield from self._culprits(reads_, screens=reads_ is unowned)):
+                self.first.findings.add("foreign", read.site, partial(describe, read, effect))
+        self.first.findings.found |= self.first.values.found
 
-    def _finding(
+    def _culprits(
         self, reads: _Reads, *, screens: bool
-    ) -> Generator[None, None, tuple[Foreign, _Effect] | None]:
-        """The first read that matters, and its effect, if that read is this rank's."""
-        for byte in _OTHER_BYTES if reads else ():
-            if effect := (yield from self._effect(reads, byte, screens=screens)):
-                break
-        else:
-            return None
-        harmless, enough = 0, len(reads)
-        while enough - harmless > 1:
-            middle = (harmless + enough) // 2
-            if found := (yield from self._effect(reads[:middle], byte)):
-                enough, effect = middle, found
+    ) -> Generator[None, None, list[tuple[Foreign, _Effect]]]:
+        """For each line whose reads matter, the first of them, if it is this rank's."""
+        if not reads:
+            return []
+        huge, _ = yield from self._effect(dict.fromkeys(reads, _HUGE), self.first.hbm, screens)
+        zero, calm = yield from self._effect(
+            zeros := dict.fromkeys(reads, 0), self.first.hbm, screens
+        )
+        # A NaN hides all others, so they are tried among zeros, unless those take another path.
+        usual, rest, tries = (
+            (calm, zeros, (None, _HUGE)) if calm else (self.first.hbm, {}, (_HUGE, 0))
+        )
+        culprits = []
+
+        def effect_of(some: _Reads, byte: int | None) -> Generator[None, None, _Effect | None]:
+            return (yield from self._effect(rest | dict.fromkeys(some, byte), usual))[0]
+
+        for _ in range(Errors.MOST if huge or zero else 0):
+            for byte in tries if reads else ():
+                if effect := (yield from effect_of(reads, byte)):
+                    break
             else:
-                harmless = middle
-        rank, number = reads[enough - 1]
-        return (self.first.foreign[number], effect) if rank == self._council.rank else None
+                break
+            harmless, enough = 0, len(reads)
+            while enough - harmless > 1:
+                middle = (harmless + enough) // 2
+                if found := (yield from effect_of(reads[:middle], byte)):
+                    enough, effect = middle, found
+                else:
+                    harmless = middle
+            rank, number, line = reads[enough - 1]
+            if rank == self._council.rank:
+                culprits.append((self.first.foreign[number], effect))
+            reads = [read for read in reads if read.line != line]
+        return culprits
 
     def _effect(
-        self, reads: _Reads, byte: int, *, screens: bool = False
-    ) -> Generator[None, None, _Effect | None]:
-        """What changes when these reads find `byte`. If it `screens`, warnings must recur."""
-        own = [number for rank, number in reads if rank == self._council.rank]
-        effects = yield from self._council.poll((yield from self._replay(own, byte, screens)))
-        if effect := effects[self._council.rank]:
-            return effect
-        others = (e._replace(what=f"{e.what} on rank {r}") for r, e in effects.items() if e)
-        return next(others, None)
+        self, bytes_: Mapping[_Read, int | None], usual: Hbm, screens: bool = False
+    ) -> Generator[None, None, tuple[_Effect | None, Hbm | None]]:
+        """What changes from `usual` when reads find these bytes; None stands for what they did.
 
-    def _replay(
-        self, reads: list[int], byte: int, screens: bool
-    ) -> Generator[None, None, _Effect | None]:
-        poison = {**self.first.poison, **{n: (self.first.foreign[n], byte) for n in reads}}
+        Also the memory that it leaves, if every rank has kept to its first path. If it `screens`,
+        the warnings about values must recur.
+        """
+        poison = dict(self.first.poison)
+        for (rank, number, _), byte in bytes_.items():
+            if rank == self._council.rank and byte is not None:
+                poison[number] = self.first.foreign[number], byte
         replay = _Replay(self.before.copy(), poison, self.first)
+        detour = yield from self._replay(replay)
+        if screens and not detour:
+            found = self.first.values.found
+            self.first.values.found = {
+                key: found[key] for key in found if key in replay.values.found
+            }
+        own = detour or (None if self.failure else _changed_output(usual, replay.hbm))
+        outcomes = yield from self._council.poll((own, detour))
+        others = (e._replace(what=f"{e.what} on rank {r}") for r, (e, _) in outcomes.items() if e)
+        has_strayed = any(detour for _, detour in outcomes.values())
+        return own or next(others, None), None if has_strayed else replay.hbm
+
+    def _replay(self, replay: _Replay) -> Generator[None, None, _Effect | None]:
+        """Where it leaves the first run's path, if it does."""
         cores = [
             WatchedExecution(
                 WatchedCore(self.image, number, replay, cores_of_job(self.links)), engines
@@ -171,12 +211,10 @@ class _Replays:
         finally:
             for port in ports:
                 port.serve_the_rest()
-        if screens:
-            self._warnings = {k: w for k, w in self._warnings.items() if k in replay.warnings}
         if (failure and failure.code) != (self.failure and self.failure.code):
             error_ = failure or self.failure
             return _Effect("an index", error_.stack if error_ else ())
-        return None if failure else _changed_output(self.first.hbm, replay.hbm)
+        return None
 
 
 def _changed_output(first: Hbm, second: Hbm) -> _Effect | None:

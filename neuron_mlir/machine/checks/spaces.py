@@ -25,6 +25,8 @@ class Site(NamedTuple):
     program: CoreImage
     engine: EngineType
     bundle: int
+    passes: tuple[int, ...] = ()
+    """Of the dynamic loops around it."""
 
     @property
     def source(self) -> Stack:

@@ -1,12 +1,15 @@
 """A run in which every access passes a watcher, which may change what foreign data reads as."""
 
 from collections.abc import Mapping
+from functools import cached_property, partial
+from typing import NamedTuple
 
 import numpy as np
 
 from neuron_mlir.arch import EngineType, Memory
-from neuron_mlir.diagnostics import KernelWarning, Stack
+from neuron_mlir.diagnostics import KernelWarning
 from neuron_mlir.machine.checks import values
+from neuron_mlir.machine.checks.findings import Findings
 from neuron_mlir.machine.checks.ownership import Foreign, bytes_of_cells
 from neuron_mlir.machine.checks.spaces import Site, Space
 from neuron_mlir.machine.checks.watched import Chosen, Rows, Watched
@@ -19,12 +22,19 @@ from neuron_mlir.numerics.activation import Activation
 from neuron_mlir.numerics.casts import Bits, Floats
 from neuron_mlir.numerics.operand import Bytes, Locate, Operand
 from neuron_mlir.wire.codec import Instruction
+from neuron_mlir.wire.guards import Guard
 from neuron_mlir.wire.image import Image
 
 Streams = dict[EngineType, list[Step]]
 
 Poison = Mapping[int, tuple[Foreign, int]]
 """For the reads with these numbers, the byte that their foreign data is to consist of."""
+
+
+class _Misses(NamedTuple):
+    site: Site
+    offsets: Bits
+    missed: Chosen
 
 
 class Watch:
@@ -36,7 +46,12 @@ class Watch:
         self.hbm, self.poison = hbm, poison
         self.reads = 0
         self.decisions: list[tuple[str, Site, int]] = []
-        self.warnings: dict[tuple[str, Stack], KernelWarning] = {}
+        self.values = Findings()
+        """What only this run's values give cause for."""
+        self._rounded: dict[object, values.Finding] = {}
+        """For each line, a result that matters if it is stored as an integer."""
+        self._misses: dict[int, _Misses] = {}
+        """For each core, what its last gather has not found so far."""
         self.spaces: dict[int, Space] = {}
         """By the identity of their bytes."""
         interface = hbm.interface
@@ -62,18 +77,43 @@ class Watch:
         pass
 
     def write(self, operand: Watched, rows: Rows | None, chosen: Chosen | None) -> None:
-        pass
+        if self._rounded and operand.dtype.is_integer:
+            self.warn(self._rounded.pop(self.site.source, None))
 
-    def widened(self, operand: Watched, bits: Bits, floats: Floats) -> None:
-        self.warn(values.rounded_integer(bits, operand.dtype, floats))
+    def widened(self, operand: Watched, bits: Bits, floats: Floats) -> Floats:
+        if operand.dtype.size == floats.itemsize:
+            self.warn(values.rounded_integer(bits, operand.dtype, floats))
+        return floats.view(self._integers)
+
+    @cached_property
+    def _integers(self) -> type[values.Integers]:
+        def on_rounding(finding: values.Finding) -> None:
+            self._rounded.setdefault(self.site.source, finding)
+
+        return values.Integers.reporting_to(on_rounding)
+
+    def gather(self, offsets: Bits, hits: Chosen, *, is_continued: bool) -> None:
+        earlier = self._misses.get(self.site.core)
+        if is_continued and earlier and earlier.missed.shape == hits.shape:
+            earlier.missed[hits] = False
+            return
+        self.settle_gathers(self.site.core)
+        if not is_continued:  # by itself, a gather that skips is meant to
+            self._misses[self.site.core] = _Misses(self.site, offsets, ~hits)
+
+    def settle_gathers(self, core: int | None = None) -> None:
+        for own in list(self._misses) if core is None else self._misses.keys() & {core}:
+            site, offsets, missed = self._misses.pop(own)
+            self.warn(values.stray_index(offsets, missed), site)
 
     def decide(self, what: str, value: object) -> None:
         digest = hash(value.tobytes() if isinstance(value, np.ndarray) else value)
         self.decisions.append((what, self.site, digest))
 
-    def warn(self, finding: values.Finding | None) -> None:
-        if finding and (key := (finding[1], self.site.source[:1])) not in self.warnings:
-            self.warnings[key] = KernelWarning(*finding, self.site.source)
+    def warn(self, finding: values.Finding | None, site: Site | None = None) -> None:
+        if finding:
+            site = site or self.site
+            self.values.add(finding[1], site, partial(KernelWarning, *finding, site.source))
 
 
 class WatchedCore(Core):
@@ -88,6 +128,13 @@ class WatchedCore(Core):
 
     def note_decision(self, what: str, value: object) -> None:
         self.watch.decide(what, value)
+
+    def note_counts(self, guard: Guard, counts: Bits | int) -> None:
+        if problem := guard.broken_by(counts):
+            self.watch.warn((f"{problem}; it reaches another part of the tensor", "stray-index"))
+
+    def note_gather(self, offsets: Bits, hits: Chosen, *, is_continued: bool) -> None:
+        self.watch.gather(offsets, hits, is_continued=is_continued)
 
     def note_rows(self, i: Instruction, side: str, indices: Bits, rows: Operand) -> None:
         self.watch.warn(values.picked_rows(i, side, indices, rows))
@@ -105,7 +152,11 @@ class WatchedExecution(Execution):
     core: WatchedCore
 
     def site(self, engine: Engine, index: int) -> Site:
-        return Site(self.core.number, self.core.program, engine.type, index)
+        return Site(self.core.number, self.core.program, engine.type, index, engine.open_passes)
+
+    def finish(self) -> None:
+        super().finish()
+        self.core.watch.settle_gathers()
 
     def issue(self, engine: Engine) -> None:
         self.core.watch.site = self.site(engine, engine.next)

@@ -24,8 +24,8 @@ class Watcher(Protocol):
     def write(self, operand: "Watched", rows: Rows | None, chosen: Chosen | None) -> None:
         """Only `rows` are written, if given, or the elements that the data has `chosen`."""
 
-    def widened(self, operand: "Watched", bits: Bits, values: Floats) -> None:
-        """Integers have become float32."""
+    def widened(self, operand: "Watched", bits: Bits, values: Floats) -> Floats:
+        """Integers have become float32. Returns the values to compute with."""
 
 
 class Watched(Operand):
@@ -62,8 +62,8 @@ class Watched(Operand):
     def floats(self) -> Floats:
         bits = np.atleast_1d(self.cells)
         values = to_float(bits, self.dtype)
-        if self.dtype.size == 4 and self.dtype.is_integer:
-            self.watcher.widened(self, bits, values)
+        if self.dtype.is_integer:
+            values = self.watcher.widened(self, bits, values)
         return values.reshape(self.partitions, -1)
 
     def addresses(self, memory: Bytes) -> NDArray[np.int64]:

@@ -101,7 +101,7 @@ _ADAPTERS: dict[str, Call] = {
 def accepting_older_calls(members: dict[str, Any]) -> dict[str, Call]:
     """The instructions among the members of a module, each taking its older forms too."""
     return {
-        name: _adapted(member)
+        name: tracing.nameable(_adapted(member))
         for name, member in members.items()
         if inspect.isfunction(member) and member.__annotations__.get("return") is NkiInstruction
     }

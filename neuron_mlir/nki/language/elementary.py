@@ -28,7 +28,8 @@ def _chain(x: NkiTensor, op0: Operator, first: float, op1: Operator, second: flo
 def _excess(x: NkiTensor) -> NkiTensor:
     """`x` less the nearest whole number, exactly."""
     clamped = _chain(x, arithmetic.maximum, -_WHOLE, minimum, _WHOLE)
-    return subtract(clamped, tiles.copy(clamped, DType.int32), _F32)
+    shift = multiply(arithmetic.sign(clamped), _WHOLE)  # a sum with it has no fraction
+    return subtract(clamped, subtract(add(clamped, shift), shift))
 
 
 def _rounded(x: NkiTensor, dtype: Any, direction: float | None) -> NkiTensor:

@@ -1,7 +1,7 @@
 """Loops, slices, and what a kernel can ask about its launch and its chip."""
 
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
+from contextlib import AbstractContextManager
 from math import prod
 from typing import Any
 
@@ -46,15 +46,9 @@ def ds(start: Any, size: int) -> slice | DynamicSlice:
     return slice(start, None if start < 0 and end == 0 else end)
 
 
-@contextmanager
-def no_reorder() -> Iterator[None]:
-    """A block that runs in program order. Every result here is that of program order anyway."""
-    trace = tracing.active()
-    trace.ordered_blocks += 1
-    try:
-        yield
-    finally:
-        trace.ordered_blocks -= 1
+def no_reorder() -> AbstractContextManager[None]:
+    """A block in which each instruction starts only once the one before it has completed."""
+    return tracing.active().orderings.in_order()
 
 
 def program_id(axis: int = 0) -> int:

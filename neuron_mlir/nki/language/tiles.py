@@ -20,11 +20,15 @@ def full(
     result = NkiTensor(shape, dtype, buffer, name)
     if is_hbm(result.buffer):
         tracing.active().warn_of(restrictions.FILLED_HBM)
-        row = full((1, row_length(result)), fill_value, dtype)
-        isa.dma_copy(result, _broadcast_view(row, (result.size // row.size, row.size)))
+        fill_by_dma(result, fill_value)
     else:
         isa.memset(result, fill_value)
     return result
+
+
+def fill_by_dma(dst: NkiTensor, value: float) -> None:
+    row = full((1, row_length(dst)), value, dst.dtype)
+    isa.dma_copy(dst, _broadcast_view(row, (dst.size // row.size, row.size)))
 
 
 def zeros(shape: Any, dtype: Any, buffer: Any = MemoryRegion.sbuf, name: str = "") -> NkiTensor:
@@ -72,9 +76,16 @@ def load(src: NkiTensor, dtype: Any = None) -> NkiTensor:
 
 @restricted(restrictions.store)
 def store(dst: NkiTensor, value: NkiTensor) -> None:
-    if _changes_sign(tensor(value, "value"), tensor(dst, "dst").dtype) and is_sbuf(value.buffer):
-        value = copy(value, dst.dtype)
-    isa.dma_copy(dst, value)
+    transfer(tensor(dst, "dst"), tensor(value, "value"))
+
+
+def transfer(dst: NkiTensor, src: NkiTensor) -> None:
+    isa.dma_copy(dst, exactly_as(dst.dtype, src) if is_sbuf(src.buffer) else src)
+
+
+def exactly_as(dtype: Any, x: NkiTensor) -> NkiTensor:
+    """`x`, cast now if the instruction that takes it would round it."""
+    return copy(x, dtype) if _changes_sign(x, dtype) else x
 
 
 def copy(x: NkiTensor, dtype: Any = None) -> NkiTensor:

@@ -9,9 +9,9 @@ from types import CodeType
 from typing import NamedTuple
 
 from neuron_mlir.nki import edits
-from neuron_mlir.nki.source_loops import parsed
 from neuron_mlir.nki.subset import rules
 from neuron_mlir.portability import Restriction
+from neuron_mlir.sources import parsed
 
 Definition = ast.FunctionDef | ast.AsyncFunctionDef | ast.Lambda
 Path = tuple[str, ...]

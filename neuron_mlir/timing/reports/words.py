@@ -2,7 +2,8 @@
 
 from pathlib import PurePath
 
-from neuron_mlir.diagnostics import SourceLine, source_text
+from neuron_mlir.diagnostics import SourceLine
+from neuron_mlir.sources import source_text
 from neuron_mlir.timing.stalls import Link, Stall
 from neuron_mlir.timing.summary import CoreSummary, Summary
 from neuron_mlir.timing.timeline import Timeline
@@ -35,7 +36,7 @@ def show_line(where: SourceLine | None) -> str:
 
 
 def code_of(where: SourceLine | None) -> str:
-    return source_text(where).strip() if where else ""
+    return " ".join(map(str.strip, source_text(where).splitlines())) if where else ""
 
 
 def _counted(count: int, noun: str) -> str:

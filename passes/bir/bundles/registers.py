@@ -43,7 +43,8 @@ def _move(op: bir.RegisterMoveOp, refs: Refs, arch: Arch) -> Bundles:
 def _alu(op: bir.RegisterAluOp, refs: Refs, arch: Arch) -> Bundles:
     numbers = (register_id(op, register) for register in op.registers)
     fields: Fields = dict(zip(("dst_lo", "src0_lo", "src1_lo"), numbers, strict=False))
-    fields |= {"op": Alu[op.op.data], "dtype": Tag.uint32, "dst_dtype": Tag.uint32}
+    tag = Tag.int32 if op.signed else Tag.uint32
+    fields |= {"op": Alu[op.op.data], "dtype": tag, "dst_dtype": tag}
     if op.value is not None:
         fields["src1_datasrc"] = OperandSource.immediate
         fields["immediate"] = scalar_bits(op.value.value.data, DType.uint32)

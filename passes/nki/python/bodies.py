@@ -1,5 +1,6 @@
 """The statements of one core, op by op."""
 
+from collections import defaultdict
 from collections.abc import Iterator
 from pathlib import PurePath
 from typing import Any
@@ -29,6 +30,7 @@ from neuron_mlir.dialects.neuron import (
     forms,
 )
 from neuron_mlir.dialects.neuron.aliases import alias_of, storage_of
+from neuron_mlir.dialects.neuron.attributes import integers_of
 from neuron_mlir.dialects.neuron.errors import InvalidIR
 from neuron_mlir.dialects.neuron.kernels import interface_of
 from neuron_mlir.dialects.neuron.locations import stack_of
@@ -56,6 +58,9 @@ class Body:
         """The ops that another's statement stands for."""
         self._line: SourceLine | None = None
         self._prints: list[AllocOp] = []
+        self._events: defaultdict[int, list[tuple[Operation, Code]]] = defaultdict(list)
+        self._waiting: defaultdict[int, list[tuple[Operation, Code]]] = defaultdict(list)
+        """By event: the ops so far that have it, and that wait for it, with their variables."""
 
     def lines(self, indent: str, block: Block | None = None) -> Iterator[str]:
         for op in (block or self._kernel.body.block).ops:
@@ -75,7 +80,7 @@ class Body:
         match op:
             case nki.NkiOp():
                 yield from self._origin(op, indent)
-                yield from self._instruction(op, indent)
+                yield from self._ordered(op, list(self._instruction(op, indent)), indent)
             case AllocOp() if not _is_only_printed(op):
                 yield from self._origin(op, indent)
                 yield from self._allocation(op, indent)
@@ -116,6 +121,27 @@ class Body:
         self._prints += [op] * (op.prefix is not None)
         shape = self._scope.tensor(op.result)[1].shape
         yield from wrapped(f"{name} = nl.ndarray", arguments(shape, **named), indent)
+
+    def _ordered(self, op: nki.NkiOp, call: list[str], indent: str) -> Iterator[str]:
+        """The call, then each ordering between it and an earlier one that Python can still name."""
+        if not op.orderings:
+            yield from call
+            return
+        name = self._scope.names.fresh("step")
+        start = next(n for n, line in enumerate(call) if not line.lstrip().startswith("#"))
+        yield from (*call[:start], f"{indent}{name} = {call[start].lstrip()}", *call[start + 1 :])
+        event = None if op.event is None else op.event.value.data
+        for awaited in integers_of(op.after) if op.after else ():
+            self._waiting[awaited].append((op, name))
+            for earlier, other in self._events[awaited]:
+                if earlier.parent and earlier.parent.is_ancestor(op):
+                    yield f"{indent}{name}.depends_on({other})"
+        if event is not None:
+            self._events[event].append((op, name))
+            for earlier, other in self._waiting[event]:
+                if earlier.parent is not op.parent:
+                    raise inexpressible("a wait for a later loop; run order-instructions first")
+                yield f"{indent}{other}.depends_on({name})"
 
     def _instruction(self, op: nki.NkiOp, indent: str) -> Iterator[str]:
         if isinstance(op, nki.CoreBarrierOp):

@@ -71,7 +71,7 @@ def call_of(op: Instruction, operands: Arguments, registers: list[Code]) -> Call
     row = _ROWS.get(type(op), _PLAIN)
     arguments: Arguments = dict(zip(row.registers, registers, strict=False))
     for name in op.property_names():
-        is_moot = name == "engine" and len(op.ENGINES) == 1
+        is_moot = name in op.orderings or (name == "engine" and len(op.ENGINES) == 1)
         if name in op.properties and not is_moot and (keyword := row.renamed.get(name, name)):
             arguments[keyword] = operands.get(name) or _value(op.properties[name])
     arguments |= {name: value for name, value in row.implied.items() if name not in arguments}

@@ -95,7 +95,7 @@ func.func @k() {
 
 func.func @k() {
   %x = neuron.alloc : memref<8x16xf32, "sbuf">
-  // CHECK: :[[# @LINE + 1]]: error: expected value or engine
+  // CHECK: :[[# @LINE + 1]]: error: expected value, engine, event or after
   nki.memset %x, colour = 1
   return
 }

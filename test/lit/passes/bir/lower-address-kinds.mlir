@@ -17,7 +17,7 @@ func.func @arithmetic() {
   // CHECK:      bir.register_move(%[[R:\w+]]), value = 2, engine = vector
   bir.register_move(%r), value = 2
   // The product is taken here, so a later change of the register moves nothing.
-  // CHECK:      bir.register_alu(%[[BYTES:\w+]], %[[R]]), value = 16, op = multiply, engine = vector
+  // CHECK:      bir.register_alu(%[[BYTES:\w+]], %[[R]]), value = 16, op = multiply, guards = {{.*}}, engine = vector
   %moved = neuron.offset %x, %r, stride = 16
   // CHECK-NOT:  bir.register_move
   bir.register_move(%r), value = 9
@@ -56,8 +56,8 @@ func.func @one_copy_per_engine() {
   // CHECK-DAG: bir.register_load(%[[ON_SCALAR]]), %n {{.*}}, engine = scalar
   // CHECK-DAG: bir.register_load(%[[ON_VECTOR]]), %n {{.*}}, engine = vector
   bir.register_load(%r), %n
-  // CHECK-DAG: bir.register_alu(%{{.*}}, %[[ON_SCALAR]]), value = 4, op = multiply, engine = scalar
-  // CHECK-DAG: bir.register_alu(%{{.*}}, %[[ON_VECTOR]]), value = 4, op = multiply, engine = vector
+  // CHECK-DAG: bir.register_alu(%{{.*}}, %[[ON_SCALAR]]), value = 4, op = multiply, guards = {{.*}}, engine = scalar
+  // CHECK-DAG: bir.register_alu(%{{.*}}, %[[ON_VECTOR]]), value = 4, op = multiply, guards = {{.*}}, engine = vector
   %moved = neuron.offset %x, %r, stride = 4
   // CHECK:     op = add, engine = vector
   // CHECK:     bir.reciprocal

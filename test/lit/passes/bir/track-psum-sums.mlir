@@ -1,5 +1,5 @@
 // RUN: neuron-opt %s -p track-psum-sums,track-psum-sums 2> %t | filecheck %s
-// RUN: filecheck %s --check-prefix WARNING --input-file %t --implicit-check-not warning:
+// RUN: filecheck %s --check-prefix WARNING --input-file %t
 
 // CHECK-LABEL: @nothing_but_sums
 // CHECK-NOT:   unsummed
@@ -24,6 +24,7 @@ func.func @preset_is_dropped() {
   // CHECK: bir.matmult %p, %x, %x, accumulate = false
   // WARNING: :[[# @LINE + 1]]: warning: this first matmul into dst 'p' overwrites what was put there
   bir.matmult %p, %x, %x
+  // WARNING-NOT: warning:
   return
 }
 
@@ -32,14 +33,14 @@ func.func @preset_is_read_in_the_loop() {
   %x = neuron.alloc : memref<8x8xbf16, "sbuf">
   %p = neuron.alloc : memref<8x16xf32, "psum">
   %r = neuron.register
-  // CHECK:      bir.memset %[[MASK:unsummed.*]], value = 1,
+  // CHECK:      bir.memset %[[MASK:unsummed]], value = 1,
   // CHECK-NEXT: bir.memset %p, value = 5.0
   bir.memset %p, value = 5.0, engine = vector
   neuron.loop(%r) {
     bir.tensor_copy %x, %p[0:8, 0:8], engine = vector
     bir.tensor_copy %x, %p[0:8, 8:16], engine = vector
-    // CHECK:      %[[PICKS:.*]] = neuron.offset %[[MASK]], %r
-    // CHECK:      bir.memset_predicated %[[DST:.*]][0:8, 0:8], %[[PICKS]][0:8, 0:8], value = 0.0
+    // CHECK:      %[[PICKS:\w+]] = neuron.offset %[[MASK]], %r
+    // CHECK:      bir.memset_predicated %[[DST:\w+]][0:8, 0:8], %[[PICKS]][0:8, 0:8], value = 0.0
     // CHECK-NEXT: bir.memset %[[PICKS]][0:8, 0:8], value = 0,
     // CHECK-NEXT: bir.matmult %[[DST]][0:8, 0:8], %x, %x, zeroed
     // CHECK-NEXT: neuron.next
