@@ -14,10 +14,11 @@ from xdsl.utils.lexer import Input, Span
 from xdsl.utils.mlir_lexer import MLIRLexer, MLIRToken
 
 from neuron_mlir import progress
-from neuron_mlir.diagnostics import Error, SourceLine
+from neuron_mlir.diagnostics import Error
 from neuron_mlir.dialects import all_dialects
 from neuron_mlir.dialects.neuron.locations import line_location
 from neuron_mlir.dialects.upstream.parser import UpstreamParser
+from neuron_mlir.sources import SourceLine
 
 _BYTECODE_MAGIC = b"ML\xefR"
 

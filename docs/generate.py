@@ -18,6 +18,7 @@ from xdsl.passes import ModulePass
 
 from neuron_mlir import nki
 from neuron_mlir.arch import ARCHS, EngineType
+from neuron_mlir.chip.catalogue import INSTRUCTION_SET
 from neuron_mlir.dialects import all_dialects, neuron
 from neuron_mlir.dialects.bir import BirOp
 from neuron_mlir.dialects.isa import BundleOp
@@ -26,9 +27,9 @@ from neuron_mlir.dialects.neuron.attributes import engine_name
 from neuron_mlir.dialects.neuron.instruction import Role, Shape
 from neuron_mlir.nki.language.program import TileSize
 from neuron_mlir.nki.operands import Operator
+from neuron_mlir.numerics import matmul
 from neuron_mlir.passes.pipeline import STAGES, all_passes
 from neuron_mlir.wire import enums, fields, formats, templates
-from neuron_mlir.wire.opcodes import ALL_OPCODES
 from neuron_mlir.wire.templates import ARM_LAYOUTS, TEMPLATES, Slot
 
 REFERENCE = Path(__file__).with_name("reference")
@@ -274,7 +275,7 @@ def option_table(kind: type[ModulePass]) -> str:
 
 
 def wire_page() -> Blocks:
-    opcodes = sorted(ALL_OPCODES, key=lambda opcode: opcode.code)
+    opcodes = sorted(INSTRUCTION_SET.opcodes, key=lambda opcode: opcode.code)
     layouts = sorted({opcode.format for opcode in opcodes}, key=lambda layout: layout.name)
     enumerations = find_enumerations(layouts)
     chips = ", ".join(f"{generation} is {ARCHS[generation].name}" for generation in GENERATIONS)
@@ -332,7 +333,7 @@ def find_enumerations(layouts: Iterable[fields.Format]) -> dict[str, Enumeration
     """The wire's enum classes. A choice that has none goes by the name of its field."""
     found = {
         name: Enumeration({member.value: member.name for member in kind}, kind)
-        for module in (enums, formats)
+        for module in (enums, formats, matmul)
         for name, kind in inspect.getmembers(module, inspect.isclass)
         if issubclass(kind, Enum) and issubclass(kind, int) and len(kind)
     }

@@ -7,7 +7,8 @@ import stat
 from os import PathLike
 from pathlib import Path
 
-from neuron_mlir.diagnostics import Error, SourceLine
+from neuron_mlir.diagnostics import Error
+from neuron_mlir.sources import SourceLine
 
 
 def read_bytes(path: str | PathLike[str]) -> bytes:

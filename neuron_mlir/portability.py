@@ -2,7 +2,8 @@
 
 from typing import NamedTuple
 
-from neuron_mlir.diagnostics import KernelWarning, Stack
+from neuron_mlir.diagnostics import KernelWarning
+from neuron_mlir.sources import Stack
 
 LANGUAGE_GUIDE = "the NKI language guide"
 MIGRATION_GUIDE = "the NKI migration guide"

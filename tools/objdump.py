@@ -4,14 +4,16 @@ import argparse
 from collections.abc import Sequence
 
 from neuron_mlir.arch import EngineType
-from neuron_mlir.diagnostics import Error, SourceLine
+from neuron_mlir.chip.catalogue import INSTRUCTION_SET
+from neuron_mlir.diagnostics import Error
+from neuron_mlir.sources import SourceLine
 from neuron_mlir.tools.reporting import run_command
-from neuron_mlir.wire import rules
-from neuron_mlir.wire.codec import bundles, decode, opcode_at
+from neuron_mlir.wire.codec import bundles, decode
 from neuron_mlir.wire.container import read_image
 from neuron_mlir.wire.image import CoreImage, Image
-from neuron_mlir.wire.opcodes import OPCODES
+from neuron_mlir.wire.opcode import Violation
 from neuron_mlir.wire.rules.dma import transfer_violations
+from neuron_mlir.wire.validation import Validator
 
 
 def main(args: Sequence[str] | None = None) -> int:
@@ -23,7 +25,7 @@ def main(args: Sequence[str] | None = None) -> int:
 
 
 def _dump(file: str, with_bytes: bool) -> None:
-    image = read_image(file)
+    image = read_image(file, INSTRUCTION_SET)
     _print_interface(image)
     invalid = 0
     for number, core in enumerate(image.cores):
@@ -64,20 +66,20 @@ def _print_stream(
 ) -> int:
     invalid, shown = 0, None
     entries = list(bundles(stream))
-    verdicts = rules.stream_violations(entries, engine, image.arch.generation)
+    verdicts = Validator(INSTRUCTION_SET, engine, image.arch.generation).stream_violations(entries)
     for index, (bundle, broken) in enumerate(zip(entries, verdicts, strict=True)):
         if (source := core.source(engine, index)[:1]) and source != shown:
             print(f"  ; {source[0]}")
             shown = source
-        is_known = bundle[0] in OPCODES
-        print(f"{index:7}  {decode(bundle, opcode_at(entries, index)) if is_known else 'unknown'}")
-        if with_bytes or not is_known:
+        opcode = INSTRUCTION_SET.opcode_at(entries, index)
+        print(f"{index:7}  {decode(bundle, opcode) if opcode else 'unknown'}")
+        if with_bytes or not opcode:
             print(f"{'':9}{bundle.hex(' ', -4)}")
         invalid += _print_violations(broken)
     return invalid
 
 
-def _print_violations(violations: Sequence[rules.Violation]) -> bool:
+def _print_violations(violations: Sequence[Violation]) -> bool:
     for violation in violations:
         print(f"{'':9}^ invalid: {violation}")
     return bool(violations)

@@ -10,8 +10,9 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from neuron_mlir.collectives.topology import ALONE, Seat
-from neuron_mlir.diagnostics import Error, SourceLine
+from neuron_mlir.diagnostics import Error
 from neuron_mlir.driver.options import current_options, for_rank
+from neuron_mlir.sources import SourceLine
 
 if TYPE_CHECKING:
     from neuron_mlir.machine.schedules import Branches

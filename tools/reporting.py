@@ -10,9 +10,9 @@ from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Any, Literal
 
-from neuron_mlir.diagnostics import WARNING_CODES, Error, KernelWarning, SourceLine, one_of
+from neuron_mlir.diagnostics import WARNING_CODES, Error, KernelWarning, one_of
 from neuron_mlir.limits import out_of_host_memory
-from neuron_mlir.sources import source_text
+from neuron_mlir.sources import SourceLine, source_text
 
 Filter = tuple[Literal["error", "ignore"], str]
 

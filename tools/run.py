@@ -11,9 +11,10 @@ from pathlib import Path
 
 import neuron_mlir
 from neuron_mlir.arch import exporting_target, get_target, overriding_target
-from neuron_mlir.diagnostics import Error, KernelWarning, SourceLine
+from neuron_mlir.diagnostics import Error, KernelWarning
 from neuron_mlir.driver.options import RunOptions, for_rank, using_options
 from neuron_mlir.files import read_bytes
+from neuron_mlir.sources import SourceLine
 from neuron_mlir.tools.file_options import declare_files
 from neuron_mlir.tools.profiling import Profiler, add_profiling_options
 from neuron_mlir.tools.rank_options import (

@@ -11,7 +11,7 @@ from neuron_mlir.dialects.bir.attributes import PhysicalAttr, TemplatesAttr, Wai
 from neuron_mlir.dialects.neuron import Instruction, TileAttr
 from neuron_mlir.dialects.neuron.errors import InvalidIR
 from neuron_mlir.numerics.views import View
-from neuron_mlir.wire.opcodes import Opcode
+from neuron_mlir.wire.opcode import Opcode
 from neuron_mlir.wire.templates import Slot
 
 

@@ -5,10 +5,29 @@ from typing import ClassVar
 from xdsl.dialects.builtin import IntegerAttr, UnitAttr
 from xdsl.irdl import irdl_op_definition, opt_prop_def, prop_def
 
+from neuron_mlir.chip.activation import (
+    ACTIVATE,
+    ACTIVATE2,
+    ACTIVATION_READ_ACCUMULATOR,
+    ACTIVATION_TABLE_LOAD,
+)
+from neuron_mlir.chip.compute import (
+    RECIPROCAL,
+    SCALAR_TENSOR_TENSOR_ARITH,
+    TENSOR_REDUCE_ARITH,
+    TENSOR_TENSOR_ARITH,
+    TENSOR_TENSOR_SCAN,
+)
+from neuron_mlir.chip.matmul import QUANTIZE_MX
+from neuron_mlir.chip.tensor_scalar import (
+    EXPONENTIAL,
+    TENSOR_SCALAR_ARITH,
+    TENSOR_SCALAR_CACHE_CUMULATIVE,
+    TENSOR_SCALAR_CACHE_REDUCE,
+)
 from neuron_mlir.dialects.bir.base import BirOp, slots
 from neuron_mlir.dialects.neuron import Ref, forms
 from neuron_mlir.dialects.neuron.errors import InvalidIR
-from neuron_mlir.wire import opcodes
 from neuron_mlir.wire.activation_tables import ALL_SETS
 
 
@@ -17,7 +36,7 @@ class TensorTensorOp(BirOp, forms.TensorTensor):
     """`bir.tensor_tensor %dst, %a, %b, op = add, exact, engine = gpsimd`"""
 
     name = "bir.tensor_tensor"
-    SLOTS: ClassVar = slots(opcodes.TENSOR_TENSOR_ARITH, dst="dst", data1="src0", data2="src1")
+    SLOTS: ClassVar = slots(TENSOR_TENSOR_ARITH, dst="dst", data1="src0", data2="src1")
     exact = opt_prop_def(UnitAttr)
 
 
@@ -26,7 +45,7 @@ class TensorScalarOp(BirOp, forms.TensorScalar):
     """`bir.tensor_scalar %dst, %x, op0 = multiply, operand0 = 2.0, engine = vector`"""
 
     name = "bir.tensor_scalar"
-    SLOTS: ClassVar = slots(opcodes.TENSOR_SCALAR_ARITH, dst="dst", data="src")
+    SLOTS: ClassVar = slots(TENSOR_SCALAR_ARITH, dst="dst", data="src")
 
 
 @irdl_op_definition
@@ -34,7 +53,7 @@ class TensorTensorScanOp(BirOp, forms.Scan):
     """`bir.tensor_tensor_scan %dst, %a, %b, op0 = multiply, op1 = add`"""
 
     name = "bir.tensor_tensor_scan"
-    SLOTS: ClassVar = slots(opcodes.TENSOR_TENSOR_SCAN, dst="dst", data0="src0", data1="src1")
+    SLOTS: ClassVar = slots(TENSOR_TENSOR_SCAN, dst="dst", data0="src0", data1="src1")
 
 
 @irdl_op_definition
@@ -42,7 +61,7 @@ class TensorReduceOp(BirOp, forms.Reduce):
     """`bir.tensor_reduce %dst, %x, op = add, axes = 1`"""
 
     name = "bir.tensor_reduce"
-    SLOTS: ClassVar = slots(opcodes.TENSOR_REDUCE_ARITH, dst="dst", data="src")
+    SLOTS: ClassVar = slots(TENSOR_REDUCE_ARITH, dst="dst", data="src")
 
 
 @irdl_op_definition
@@ -50,7 +69,7 @@ class ReciprocalOp(BirOp, forms.Reciprocal):
     """`bir.reciprocal %dst, %x`"""
 
     name = "bir.reciprocal"
-    SLOTS: ClassVar = slots(opcodes.RECIPROCAL, dst="dst", data="src")
+    SLOTS: ClassVar = slots(RECIPROCAL, dst="dst", data="src")
 
 
 @irdl_op_definition
@@ -58,7 +77,7 @@ class ActivationOp(BirOp, forms.Activate):
     """`bir.activation %dst, %x, op = exp`: the resident table must hold `op`."""
 
     name = "bir.activation"
-    SLOTS: ClassVar = slots(opcodes.ACTIVATE, dst="dst", data="src")
+    SLOTS: ClassVar = slots(ACTIVATE, dst="dst", data="src")
 
 
 @irdl_op_definition
@@ -66,7 +85,7 @@ class ReadAccumulatorOp(BirOp, forms.ReadAccumulator):
     """`bir.read_accumulator %sum, engine = scalar`"""
 
     name = "bir.read_accumulator"
-    SLOTS: ClassVar = slots(opcodes.ACTIVATION_READ_ACCUMULATOR, dst="dst")
+    SLOTS: ClassVar = slots(ACTIVATION_READ_ACCUMULATOR, dst="dst")
 
 
 @irdl_op_definition
@@ -74,7 +93,7 @@ class LoadActivationTableOp(BirOp):
     """`bir.load_activation_table set = 6`: makes that set of the catalogue the resident one."""
 
     name = "bir.load_activation_table"
-    ENGINES: ClassVar = opcodes.ACTIVATION_TABLE_LOAD.engines
+    ENGINES: ClassVar = ACTIVATION_TABLE_LOAD.engines
     STATE: ClassVar = (forms.ACTIVATION_TABLE,)
     set = prop_def(IntegerAttr)
 
@@ -88,7 +107,7 @@ class TensorScalarCumulativeOp(BirOp, forms.ScalarScan):
     """`bir.tensor_scalar_cumulative %dst, %x, reduce_cmd = reduce, op0 = bypass, op1 = add`"""
 
     name = "bir.tensor_scalar_cumulative"
-    SLOTS: ClassVar = slots(opcodes.TENSOR_SCALAR_CACHE_CUMULATIVE, dst="dst", data="src")
+    SLOTS: ClassVar = slots(TENSOR_SCALAR_CACHE_CUMULATIVE, dst="dst", data="src")
 
 
 @irdl_op_definition
@@ -96,7 +115,7 @@ class TensorScalarReduceOp(BirOp, forms.ScalarReduce):
     """`bir.tensor_scalar_reduce %dst, %x, reduce_cmd = reduce, op0 = bypass, op1 = add`"""
 
     name = "bir.tensor_scalar_reduce"
-    SLOTS: ClassVar = slots(opcodes.TENSOR_SCALAR_CACHE_REDUCE, dst="dst", data="src")
+    SLOTS: ClassVar = slots(TENSOR_SCALAR_CACHE_REDUCE, dst="dst", data="src")
 
 
 @irdl_op_definition
@@ -104,7 +123,7 @@ class ExponentialOp(BirOp, forms.Exponential):
     """`bir.exponential %dst, %x, max_value = %m`"""
 
     name = "bir.exponential"
-    SLOTS: ClassVar = slots(opcodes.EXPONENTIAL, dst="dst", data="src")
+    SLOTS: ClassVar = slots(EXPONENTIAL, dst="dst", data="src")
 
 
 @irdl_op_definition
@@ -112,7 +131,7 @@ class QuantizeMxOp(BirOp, forms.QuantizeMx):
     """`bir.quantize_mx %dst, %src, %dst_scale`"""
 
     name = "bir.quantize_mx"
-    SLOTS: ClassVar = slots(opcodes.QUANTIZE_MX, dst="dst", src="src")
+    SLOTS: ClassVar = slots(QUANTIZE_MX, dst="dst", src="src")
 
 
 @irdl_op_definition
@@ -120,9 +139,7 @@ class ScalarTensorTensorOp(BirOp, forms.ScalarTensorTensor):
     """`bir.scalar_tensor_tensor %dst, %x, %y, op0 = multiply, operand0 = 2.0, op1 = add`"""
 
     name = "bir.scalar_tensor_tensor"
-    SLOTS: ClassVar = slots(
-        opcodes.SCALAR_TENSOR_TENSOR_ARITH, dst="dst", data="src0", operand1="src1"
-    )
+    SLOTS: ClassVar = slots(SCALAR_TENSOR_TENSOR_ARITH, dst="dst", data="src0", operand1="src1")
 
 
 @irdl_op_definition
@@ -130,4 +147,4 @@ class Activate2Op(BirOp, forms.Activate2):
     """`bir.activate2 %dst, %x, op = gelu, op0 = subtract, imm0 = %mean`"""
 
     name = "bir.activate2"
-    SLOTS: ClassVar = slots(opcodes.ACTIVATE2, dst="dst", data="src")
+    SLOTS: ClassVar = slots(ACTIVATE2, dst="dst", data="src")

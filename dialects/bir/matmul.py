@@ -7,12 +7,19 @@ from typing import ClassVar
 from xdsl.dialects.builtin import IntegerAttr, UnitAttr
 from xdsl.irdl import irdl_op_definition, opt_prop_def
 
+from neuron_mlir.chip.matmul import (
+    LDTAGS,
+    LDWEIGHTS,
+    LDWEIGHTS_MX,
+    MATMUL,
+    MATMUL_MX,
+    MATMUL_SPARSE,
+)
 from neuron_mlir.dialects.bir.attributes import GroupAttr
 from neuron_mlir.dialects.bir.base import BirOp, slots
 from neuron_mlir.dialects.neuron import forms
 from neuron_mlir.dialects.neuron.attributes import integers_of
 from neuron_mlir.numerics.views import View
-from neuron_mlir.wire import opcodes
 from neuron_mlir.wire.pe_tiles import widest_group_at
 
 
@@ -53,9 +60,7 @@ class MatmultOp(MultiplyOp, forms.Matmul):
     """
 
     name = "bir.matmult"
-    SLOTS: ClassVar = slots(opcodes.MATMUL, dst="dst", moving="src") | slots(
-        opcodes.LDWEIGHTS, stationary="src"
-    )
+    SLOTS: ClassVar = slots(MATMUL, dst="dst", moving="src") | slots(LDWEIGHTS, stationary="src")
     reuses_weights = opt_prop_def(UnitAttr)
 
 
@@ -64,8 +69,8 @@ class MatmultMxOp(MultiplyOp, forms.MatmulMx):
     """`bir.matmult_mx %psum, %stationary, %moving, %stationary_scale, %moving_scale`"""
 
     name = "bir.matmult_mx"
-    SLOTS: ClassVar = slots(opcodes.MATMUL_MX, dst="dst", moving="src") | slots(
-        opcodes.LDWEIGHTS_MX, stationary="src"
+    SLOTS: ClassVar = slots(MATMUL_MX, dst="dst", moving="src") | slots(
+        LDWEIGHTS_MX, stationary="src"
     )
 
 
@@ -75,7 +80,7 @@ class MatmultSparseOp(MultiplyOp, forms.MatmulSparse):
 
     name = "bir.matmult_sparse"
     SLOTS: ClassVar = (
-        slots(opcodes.MATMUL_SPARSE, dst="dst", moving="src")
-        | slots(opcodes.LDWEIGHTS, stationary="src")
-        | slots(opcodes.LDTAGS, tags="src")
+        slots(MATMUL_SPARSE, dst="dst", moving="src")
+        | slots(LDWEIGHTS, stationary="src")
+        | slots(LDTAGS, tags="src")
     )

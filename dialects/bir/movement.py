@@ -6,10 +6,10 @@ from typing import ClassVar
 from xdsl.irdl import irdl_op_definition, prop_def
 
 from neuron_mlir.arch import EngineType
+from neuron_mlir.chip.movement import COPY, MEMSET, STREAM_SHUFFLE, STREAM_TRANSPOSE
 from neuron_mlir.dialects.bir.base import BirOp, slots
 from neuron_mlir.dialects.neuron import DgeModeAttr, forms
 from neuron_mlir.dialects.neuron.instruction import EngineState
-from neuron_mlir.wire import opcodes
 
 
 class TransferOp(BirOp, forms.Transfer, ABC):
@@ -55,7 +55,7 @@ class TensorCopyOp(BirOp, forms.Copy):
     """`bir.tensor_copy %dst, %src, engine = vector`"""
 
     name = "bir.tensor_copy"
-    SLOTS: ClassVar = slots(opcodes.COPY, dst="dst", src="src")
+    SLOTS: ClassVar = slots(COPY, dst="dst", src="src")
 
 
 @irdl_op_definition
@@ -63,7 +63,7 @@ class MemsetOp(BirOp, forms.Fill):
     """`bir.memset %dst, value = 0.0, engine = vector`"""
 
     name = "bir.memset"
-    SLOTS: ClassVar = slots(opcodes.MEMSET, dst="dst")
+    SLOTS: ClassVar = slots(MEMSET, dst="dst")
 
 
 @irdl_op_definition
@@ -74,7 +74,7 @@ class StreamShuffleOp(BirOp, forms.Shuffle):
     """
 
     name = "bir.stream_shuffle"
-    SLOTS: ClassVar = slots(opcodes.STREAM_SHUFFLE, dst="dst", src="src")
+    SLOTS: ClassVar = slots(STREAM_SHUFFLE, dst="dst", src="src")
 
 
 @irdl_op_definition
@@ -82,5 +82,5 @@ class StreamTransposeOp(BirOp, forms.Transpose):
     """`bir.stream_transpose %dst, %x`: at most a quadrant each way."""
 
     name = "bir.stream_transpose"
-    ENGINES: ClassVar[tuple[EngineType, ...]] = opcodes.STREAM_TRANSPOSE.engines
-    SLOTS: ClassVar = slots(opcodes.STREAM_TRANSPOSE, dst="dst", data="src")
+    ENGINES: ClassVar[tuple[EngineType, ...]] = STREAM_TRANSPOSE.engines
+    SLOTS: ClassVar = slots(STREAM_TRANSPOSE, dst="dst", data="src")

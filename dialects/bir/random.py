@@ -4,9 +4,9 @@ from typing import ClassVar
 
 from xdsl.irdl import irdl_op_definition
 
+from neuron_mlir.chip.random import DROPOUT, RAND2, RAND_GET_STATE, RAND_SET_STATE, RNG
 from neuron_mlir.dialects.bir.base import BirOp, slots
 from neuron_mlir.dialects.neuron import forms
-from neuron_mlir.wire import opcodes
 
 
 @irdl_op_definition
@@ -14,7 +14,7 @@ class RngOp(BirOp, forms.Rng):
     """`bir.rng %dst, engine = vector`"""
 
     name = "bir.rng"
-    SLOTS: ClassVar = slots(opcodes.RNG, dst="dst")
+    SLOTS: ClassVar = slots(RNG, dst="dst")
 
 
 @irdl_op_definition
@@ -22,7 +22,7 @@ class Rand2Op(BirOp, forms.Rand2):
     """`bir.rand2 %dst, min = -1.0, max = 1.0`"""
 
     name = "bir.rand2"
-    SLOTS: ClassVar = slots(opcodes.RAND2, dst="dst")
+    SLOTS: ClassVar = slots(RAND2, dst="dst")
 
 
 @irdl_op_definition
@@ -30,7 +30,7 @@ class DropoutOp(BirOp, forms.Dropout):
     """`bir.dropout %dst, %x, prob = 0.1`"""
 
     name = "bir.dropout"
-    SLOTS: ClassVar = slots(opcodes.DROPOUT, dst="dst", data="src")
+    SLOTS: ClassVar = slots(DROPOUT, dst="dst", data="src")
 
 
 @irdl_op_definition
@@ -38,7 +38,7 @@ class RandGetStateOp(BirOp, forms.RandGetState):
     """`bir.rand_get_state %dst, engine = gpsimd`"""
 
     name = "bir.rand_get_state"
-    SLOTS: ClassVar = slots(opcodes.RAND_GET_STATE, dst="dst")
+    SLOTS: ClassVar = slots(RAND_GET_STATE, dst="dst")
 
 
 @irdl_op_definition
@@ -46,7 +46,7 @@ class RandSetStateOp(BirOp, forms.RandSetState):
     """`bir.rand_set_state %seeds, engine = gpsimd`"""
 
     name = "bir.rand_set_state"
-    SLOTS: ClassVar = slots(opcodes.RAND_SET_STATE, src_seeds="src")
+    SLOTS: ClassVar = slots(RAND_SET_STATE, src_seeds="src")
 
 
 @irdl_op_definition

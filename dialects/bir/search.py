@@ -4,9 +4,18 @@ from typing import ClassVar
 
 from xdsl.irdl import irdl_op_definition
 
+from neuron_mlir.chip.search import (
+    DVE_READ_INDICES,
+    FIND_INDEX8,
+    GET_SEQUENCE_BOUNDS,
+    MATCH_REPLACE8,
+    MATCH_VALUE_LOAD,
+    MAX8,
+    NONZERO_WITH_COUNT,
+    TOPK,
+)
 from neuron_mlir.dialects.bir.base import BirOp, slots
 from neuron_mlir.dialects.neuron import forms
-from neuron_mlir.wire import opcodes
 
 
 @irdl_op_definition
@@ -14,7 +23,7 @@ class Max8Op(BirOp, forms.Max8):
     """`bir.max8 %dst, %src`"""
 
     name = "bir.max8"
-    SLOTS: ClassVar = slots(opcodes.MAX8, dst="dst", src="src")
+    SLOTS: ClassVar = slots(MAX8, dst="dst", src="src")
     BACKWARDS: ClassVar = ("dst",)
 
 
@@ -23,8 +32,8 @@ class FindIndex8Op(BirOp, forms.FindIndex8):
     """`bir.find_index8 %dst, %data, %vals`"""
 
     name = "bir.find_index8"
-    SLOTS: ClassVar = slots(opcodes.FIND_INDEX8, dst="dst", data="src") | slots(
-        opcodes.MATCH_VALUE_LOAD, vals="src"
+    SLOTS: ClassVar = slots(FIND_INDEX8, dst="dst", data="src") | slots(
+        MATCH_VALUE_LOAD, vals="src"
     )
     BACKWARDS: ClassVar = ("vals",)
 
@@ -34,8 +43,8 @@ class MatchReplace8Op(BirOp, forms.MatchReplace8):
     """`bir.match_replace8 %dst, %data, %vals, imm = -inf`"""
 
     name = "bir.match_replace8"
-    SLOTS: ClassVar = slots(opcodes.MATCH_REPLACE8, dst="dst", data="src") | slots(
-        opcodes.MATCH_VALUE_LOAD, vals="src"
+    SLOTS: ClassVar = slots(MATCH_REPLACE8, dst="dst", data="src") | slots(
+        MATCH_VALUE_LOAD, vals="src"
     )
 
 
@@ -44,7 +53,7 @@ class ReadIndicesOp(BirOp, forms.ReadIndices):
     """`bir.read_indices %dst`"""
 
     name = "bir.read_indices"
-    SLOTS: ClassVar = slots(opcodes.DVE_READ_INDICES, dst="dst")
+    SLOTS: ClassVar = slots(DVE_READ_INDICES, dst="dst")
     BACKWARDS: ClassVar = ("dst",)
 
 
@@ -53,7 +62,7 @@ class NonzeroWithCountOp(BirOp, forms.NonzeroWithCount):
     """`bir.nonzero_with_count %dst, %src, index_offset = 0, padding_val = -1`"""
 
     name = "bir.nonzero_with_count"
-    SLOTS: ClassVar = slots(opcodes.NONZERO_WITH_COUNT, dst="dst", src="src")
+    SLOTS: ClassVar = slots(NONZERO_WITH_COUNT, dst="dst", src="src")
 
 
 @irdl_op_definition
@@ -61,7 +70,7 @@ class SequenceBoundsOp(BirOp, forms.SequenceBounds):
     """`bir.sequence_bounds %dst, %segment_ids`"""
 
     name = "bir.sequence_bounds"
-    SLOTS: ClassVar = slots(opcodes.GET_SEQUENCE_BOUNDS, dst="dst", segment_ids="src")
+    SLOTS: ClassVar = slots(GET_SEQUENCE_BOUNDS, dst="dst", segment_ids="src")
     DENSE: ClassVar = ("dst",)
 
 
@@ -70,4 +79,4 @@ class TopkOp(BirOp, forms.Topk):
     """`bir.topk %values, %indices, %src, n = 100`"""
 
     name = "bir.topk"
-    SLOTS: ClassVar = slots(opcodes.TOPK, val_dst="dst", idx_dst="index_dst", src="src")
+    SLOTS: ClassVar = slots(TOPK, val_dst="dst", idx_dst="index_dst", src="src")

@@ -4,9 +4,16 @@ from typing import ClassVar
 
 from xdsl.irdl import irdl_op_definition
 
+from neuron_mlir.chip.selection import (
+    AFFINE_SELECT,
+    COPY_PREDICATED,
+    COPY_PREDICATED_SCALAR,
+    IOTA,
+    RANGE_SELECT,
+    SELECT_REDUCE,
+)
 from neuron_mlir.dialects.bir.base import BirOp, slots
 from neuron_mlir.dialects.neuron import forms
-from neuron_mlir.wire import opcodes
 
 
 @irdl_op_definition
@@ -14,7 +21,7 @@ class IotaOp(BirOp, forms.Iota):
     """`bir.iota %dst, counts = [16], steps = [1], channel_multiplier = 16`"""
 
     name = "bir.iota"
-    SLOTS: ClassVar = slots(opcodes.IOTA, dst="dst")
+    SLOTS: ClassVar = slots(IOTA, dst="dst")
 
 
 @irdl_op_definition
@@ -24,7 +31,7 @@ class AffineSelectOp(BirOp, forms.AffineSelect):
     """
 
     name = "bir.affine_select"
-    SLOTS: ClassVar = slots(opcodes.AFFINE_SELECT, dst="dst", on_true_tile="src")
+    SLOTS: ClassVar = slots(AFFINE_SELECT, dst="dst", on_true_tile="src")
 
 
 @irdl_op_definition
@@ -32,7 +39,7 @@ class RangeSelectOp(BirOp, forms.RangeSelect):
     """`bir.range_select %dst, %x, %low, %high, comp_op0 = greater, comp_op1 = less`"""
 
     name = "bir.range_select"
-    SLOTS: ClassVar = slots(opcodes.RANGE_SELECT, dst="dst", on_true_tile="src")
+    SLOTS: ClassVar = slots(RANGE_SELECT, dst="dst", on_true_tile="src")
 
 
 @irdl_op_definition
@@ -40,7 +47,7 @@ class SelectReduceOp(BirOp, forms.SelectReduce):
     """`bir.select_reduce %dst, %predicate, %x, reduce_cmd = reduce, on_false = -1.0`"""
 
     name = "bir.select_reduce"
-    SLOTS: ClassVar = slots(opcodes.SELECT_REDUCE, dst="dst", predicate="src0", on_true="src1")
+    SLOTS: ClassVar = slots(SELECT_REDUCE, dst="dst", predicate="src0", on_true="src1")
 
 
 @irdl_op_definition
@@ -48,7 +55,7 @@ class CopyPredicatedOp(BirOp, forms.CopyPredicated):
     """`bir.copy_predicated %dst, %predicate, %src`"""
 
     name = "bir.copy_predicated"
-    SLOTS: ClassVar = slots(opcodes.COPY_PREDICATED, dst="dst", predicate="src0", src="src1")
+    SLOTS: ClassVar = slots(COPY_PREDICATED, dst="dst", predicate="src0", src="src1")
 
 
 @irdl_op_definition
@@ -56,4 +63,4 @@ class MemsetPredicatedOp(BirOp, forms.FillPredicated):
     """`bir.memset_predicated %dst, %predicate, value = 1.0`"""
 
     name = "bir.memset_predicated"
-    SLOTS: ClassVar = slots(opcodes.COPY_PREDICATED_SCALAR, dst="dst", predicate="pred")
+    SLOTS: ClassVar = slots(COPY_PREDICATED_SCALAR, dst="dst", predicate="pred")

@@ -8,12 +8,12 @@ from neuron_mlir.diagnostics import one_of
 from neuron_mlir.dialects.neuron.attributes import InlineAttr, parse_integers
 from neuron_mlir.wire.addresses import (
     SBUF_VARIABLE,
-    Form,
+    AddressMode,
     Place,
     place_of,
     register_offset_address,
     variable_address,
-    with_form,
+    with_mode,
 )
 from neuron_mlir.wire.descriptors import Descriptor, Indirect, MxIndirect, MxTensor, Tensor
 from neuron_mlir.wire.fields import Choice
@@ -61,7 +61,7 @@ def _parse_optional_variable(parser: AttrParser) -> tuple[int, int] | None:
 def parse_addr4(parser: AttrParser) -> int:
     """A place, `reg<number>`, or any number."""
     if (register := _parse_optional_register(parser)) is not None:
-        return with_form(Form.REGISTER, register)
+        return with_mode(AddressMode.REGISTER, register)
     address = parse_optional_place(parser)
     return parser.parse_integer(allow_negative=False) if address is None else address
 

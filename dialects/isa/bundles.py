@@ -19,6 +19,7 @@ from xdsl.parser import Parser
 from xdsl.printer import Printer
 from xdsl.traits import HasParent
 
+from neuron_mlir.chip.catalogue import INSTRUCTION_SET
 from neuron_mlir.diagnostics import Error
 from neuron_mlir.dialects.isa import attributes
 from neuron_mlir.dialects.isa.attributes import DescriptorAttr
@@ -35,7 +36,7 @@ from neuron_mlir.dialects.neuron.settings import SettingsOp
 from neuron_mlir.wire import fields
 from neuron_mlir.wire.codec import encode
 from neuron_mlir.wire.descriptors import Tensor
-from neuron_mlir.wire.opcodes import ALL_OPCODES, Opcode
+from neuron_mlir.wire.opcode import Opcode
 from neuron_mlir.wire.templates import Slot
 
 
@@ -176,4 +177,4 @@ def _define(opcode: Opcode) -> type[BundleOp]:
     return irdl_op_definition(type(class_name, (BundleOp,), members))
 
 
-BUNDLE_OPS = {opcode: _define(opcode) for opcode in ALL_OPCODES}
+BUNDLE_OPS = {opcode: _define(opcode) for opcode in INSTRUCTION_SET.opcodes}

@@ -16,9 +16,9 @@ from xdsl.dialects.builtin import (
 )
 from xdsl.ir import Attribute, Operation
 
-from neuron_mlir.diagnostics import Error, SourceLine, Stack
+from neuron_mlir.diagnostics import Error
 from neuron_mlir.dialects.neuron.caching import identity_cache
-from neuron_mlir.sources import in_iteration
+from neuron_mlir.sources import SourceLine, Stack, in_iteration
 
 _ITERATION = "where "
 

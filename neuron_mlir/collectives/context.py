@@ -14,8 +14,9 @@ from neuron_mlir.collectives.requests import OpType, Ranks, Request, require_sup
 from neuron_mlir.collectives.selection import Choice, Stage, choose
 from neuron_mlir.collectives.settings import Algorithm
 from neuron_mlir.collectives.topology import Group, Topology, holding
-from neuron_mlir.diagnostics import Error, Stack
+from neuron_mlir.diagnostics import Error
 from neuron_mlir.numerics.operand import Operand
+from neuron_mlir.sources import Stack
 from neuron_mlir.wire.collectives import MAX_COMMUNICATORS, MAX_STREAMS, Region
 from neuron_mlir.wire.enums import Chaining
 

@@ -8,9 +8,10 @@ from typing import NamedTuple
 from neuron_mlir.collectives.context import Context, Op
 from neuron_mlir.collectives.requests import IMPLICIT, OpType, Ranks, Request, show_ranks
 from neuron_mlir.collectives.topology import Group, Topology
-from neuron_mlir.diagnostics import Error, Stack, warn
+from neuron_mlir.diagnostics import Error, warn
 from neuron_mlir.numerics.alu import AluOp
 from neuron_mlir.numerics.dtypes import DType
+from neuron_mlir.sources import Stack
 from neuron_mlir.wire.collectives import RankLists, rank_lists_problem
 from neuron_mlir.wire.enums import Chaining, CollectiveType
 

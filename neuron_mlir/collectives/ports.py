@@ -13,9 +13,10 @@ from neuron_mlir.collectives.loading import Call, members_of
 from neuron_mlir.collectives.planning import all_to_all, part_of, ring_rank
 from neuron_mlir.collectives.requests import OpType, Ranks, Request
 from neuron_mlir.collectives.schedule import Chunk
-from neuron_mlir.diagnostics import Error, Stack
+from neuron_mlir.diagnostics import Error
 from neuron_mlir.numerics.casts import Bits, bits_dtype
 from neuron_mlir.numerics.operand import Masked, Operand
+from neuron_mlir.sources import Stack
 from neuron_mlir.wire.collectives import RankLists
 
 _NOTHING: Bits = np.empty(0, np.uint8)

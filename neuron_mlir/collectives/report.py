@@ -7,7 +7,7 @@ from neuron_mlir.collectives import accessors
 from neuron_mlir.collectives.entry import ENTRY_BYTES
 from neuron_mlir.collectives.ports import Port
 from neuron_mlir.collectives.requests import Ranks, show_ranks
-from neuron_mlir.diagnostics import SourceLine
+from neuron_mlir.sources import SourceLine
 
 
 @dataclass(frozen=True)

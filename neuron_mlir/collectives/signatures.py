@@ -5,7 +5,8 @@ from typing import NamedTuple
 
 from neuron_mlir.collectives.context import Context
 from neuron_mlir.collectives.requests import Ranks, show_ranks
-from neuron_mlir.diagnostics import Error, Stack
+from neuron_mlir.diagnostics import Error
+from neuron_mlir.sources import Stack
 
 _MOST_NOTES = 16
 

@@ -6,8 +6,9 @@ from typing import TypeVar
 
 from neuron_mlir.collectives.exchange import Exchange
 from neuron_mlir.collectives.signatures import with_stances
-from neuron_mlir.diagnostics import Error, Stack
+from neuron_mlir.diagnostics import Error
 from neuron_mlir.limits import Limit
+from neuron_mlir.sources import Stack
 
 _T = TypeVar("_T")
 

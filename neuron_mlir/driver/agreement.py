@@ -2,11 +2,12 @@
 
 import numpy as np
 
-from neuron_mlir.diagnostics import Error, SourceLine
+from neuron_mlir.diagnostics import Error
 from neuron_mlir.machine import Hbm
 from neuron_mlir.numerics.arrays import Array, as_dtype, dtype_of, load_arrays
 from neuron_mlir.numerics.casts import float_limits
 from neuron_mlir.numerics.comparison import first_difference
+from neuron_mlir.sources import SourceLine
 
 _FLOAT32_TOLERANCE = 1e-5  # room for another order of summation
 

@@ -5,11 +5,12 @@ from typing import Any
 
 import numpy as np
 
-from neuron_mlir.diagnostics import Error, Stack, warn
+from neuron_mlir.diagnostics import Error, warn
 from neuron_mlir.driver.frameworks import like_arguments, note_write, tracks_gradient
 from neuron_mlir.machine import Hbm
 from neuron_mlir.machine.overlaps import overlaps_itself, shared_pair
 from neuron_mlir.numerics.arrays import Array
+from neuron_mlir.sources import Stack
 from neuron_mlir.wire import structure
 
 

@@ -6,10 +6,11 @@ from typing import Any
 
 import numpy as np
 
-from neuron_mlir.diagnostics import Error, Stack
+from neuron_mlir.diagnostics import Error
 from neuron_mlir.numerics.arrays import Array, dtype_of
 from neuron_mlir.numerics.casts import numpy_dtype
 from neuron_mlir.numerics.dtypes import DType
+from neuron_mlir.sources import Stack
 
 
 class _FromTorch(np.ndarray[Any, Any]):

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from neuron_mlir.arch import Arch
+from neuron_mlir.chip.catalogue import INSTRUCTION_SET
 from neuron_mlir.collectives.topology import Seat
 from neuron_mlir.diagnostics import Error, caller
 from neuron_mlir.driver.delivery import deliver
@@ -114,7 +115,7 @@ def _option(named: dict[str, Any], name: str, default: Any) -> Any:
 @entry_point
 def load(path: str | PathLike[str]) -> Program:
     """Read a program that `Program.save` wrote."""
-    return Program(read_image(path))
+    return Program(read_image(path, INSTRUCTION_SET))
 
 
 def machine_of(program: Program, arch: Arch | None) -> Machine:

@@ -7,13 +7,14 @@ from typing import TYPE_CHECKING
 
 from neuron_mlir import progress
 from neuron_mlir.arch import get_target
-from neuron_mlir.diagnostics import Error, SourceLine
+from neuron_mlir.diagnostics import Error
 from neuron_mlir.driver.options import current_options, for_rank
 from neuron_mlir.driver.program import load, machine_of
 from neuron_mlir.driver.ranks import Case, run_ranks, world_of
 from neuron_mlir.files import read_bytes
 from neuron_mlir.machine import Hbm, Machine
 from neuron_mlir.machine.arguments import bind, read_arguments
+from neuron_mlir.sources import SourceLine
 from neuron_mlir.wire.image import Image
 
 if TYPE_CHECKING:

@@ -11,12 +11,13 @@ from neuron_mlir.collectives.mpi import mpi_world
 from neuron_mlir.collectives.report import Report
 from neuron_mlir.collectives.topology import Seat
 from neuron_mlir.collectives.worlds import World
-from neuron_mlir.diagnostics import Error, KernelWarning, Stack
+from neuron_mlir.diagnostics import Error, KernelWarning
 from neuron_mlir.driver.agreement import require_same
 from neuron_mlir.driver.options import current_options
 from neuron_mlir.limits import Limit
 from neuron_mlir.machine import Hbm, Machine
 from neuron_mlir.machine.arguments import bind
+from neuron_mlir.sources import Stack
 
 if TYPE_CHECKING:  # a saved program runs without xDSL
     from neuron_mlir.reference import Reference

@@ -5,8 +5,9 @@ from os import PathLike
 
 import numpy as np
 
-from neuron_mlir.diagnostics import Error, SourceLine
+from neuron_mlir.diagnostics import Error
 from neuron_mlir.numerics.arrays import Array, as_dtype, load_arrays
+from neuron_mlir.sources import SourceLine
 from neuron_mlir.wire.image import Interface, Variable
 
 

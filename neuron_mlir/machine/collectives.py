@@ -9,7 +9,7 @@ from neuron_mlir.collectives.context import is_in_place
 from neuron_mlir.collectives.loading import Call, op_type_of
 from neuron_mlir.collectives.ports import Flight, Port
 from neuron_mlir.collectives.requests import OpType
-from neuron_mlir.diagnostics import Error, Stack
+from neuron_mlir.diagnostics import Error
 from neuron_mlir.machine.core import Complete, Core
 from neuron_mlir.machine.dma import side_operand
 from neuron_mlir.machine.register_file import Registers
@@ -18,9 +18,9 @@ from neuron_mlir.numerics.alu import AluOp
 from neuron_mlir.numerics.dtypes import DType
 from neuron_mlir.numerics.operand import Operand
 from neuron_mlir.numerics.views import View
+from neuron_mlir.sources import Stack
 from neuron_mlir.wire import opcodes
 from neuron_mlir.wire.addresses import SBUF_VARIABLE
-from neuron_mlir.wire.codec import Instruction
 from neuron_mlir.wire.collectives import METADATA_DTYPE, RankLists, Region
 from neuron_mlir.wire.enums import (
     TAG_DTYPES,
@@ -33,6 +33,7 @@ from neuron_mlir.wire.enums import (
     output_tag,
 )
 from neuron_mlir.wire.image import CoreImage, Image, Use
+from neuron_mlir.wire.opcode import Decoded
 from neuron_mlir.wire.transfers import Side
 
 RANK_QUERIES = (opcodes.RANK_ID, opcodes.RING_RANK)
@@ -96,7 +97,7 @@ class _Decoder(NamedTuple):
         dst = Region(i.output_tensor_id, src.view._replace(offset=i.dst_offset))
         return Trigger(self.number, self._call(i, i.group_id, src), (src,), dst)
 
-    def _call(self, i: Instruction, group_id: int, src: Region) -> Call:
+    def _call(self, i: Decoded, group_id: int, src: Region) -> Call:
         return Call(
             op_type_of(CollectiveType(i.ctype)),
             _lists(self.program, group_id),
@@ -107,7 +108,7 @@ class _Decoder(NamedTuple):
             source=self.source,
         )
 
-    def _extended(self, i: Instruction, more: Instruction, dtype: DType) -> Trigger:
+    def _extended(self, i: Decoded, more: Decoded, dtype: DType) -> Trigger:
         kind, rows = CollectiveType(i.ctype), MetadataRows(more.src1_bitmap)
         src, dst = Region.of(i, "src0", dtype), Region.of(more, "dst", dtype)
         if more.dst_addr % dtype.size:
@@ -133,7 +134,7 @@ class _Decoder(NamedTuple):
         metadata = Region.of(i, "src1", METADATA_DTYPE) if kind.has_metadata else None
         return Trigger(self.number, call, inputs, dst, metadata)
 
-    def _send_or_receive(self, i: Instruction) -> Trigger:
+    def _send_or_receive(self, i: Decoded) -> Trigger:
         op = OpType.send if i.is_send else OpType.recv
         region = Region(i.tensor_id, View.dense(DType.uint8, [i.size], i.offset))
         call = Call(op, ((i.peer_id,),), DType.uint8, i.size, source=self.source)
@@ -170,7 +171,7 @@ def _operand(core: Core, region: Region, *, writes: bool) -> Operand:
     return side_operand(core, side, dtype, writes=writes)
 
 
-def ask_rank(core: Core, port: Port, registers: Registers, i: Instruction) -> None:
+def ask_rank(core: Core, port: Port, registers: Registers, i: Decoded) -> None:
     if i.opcode is opcodes.RING_RANK:
         groups = _lists(core.program, i.group_id)
         registers[i.register] = port.ring_rank(groups, i.channel_id, i.iteration_id)

@@ -1,14 +1,17 @@
 """The state of one core, and how a decoded instruction finds its operands in it."""
 
 from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 from functools import lru_cache, partial
 from typing import NamedTuple
 
 from neuron_mlir.arch import Arch, Memory
+from neuron_mlir.arch.engines import EngineType
 from neuron_mlir.diagnostics import Error
 from neuron_mlir.machine.hbm import Hbm
 from neuron_mlir.machine.marks import Marks
 from neuron_mlir.machine.pages import on_chip_memory
+from neuron_mlir.machine.register_file import Registers
 from neuron_mlir.numerics import mx
 from neuron_mlir.numerics.accumulator import ScalarAccumulator, VectorAccumulator
 from neuron_mlir.numerics.activation import Activation
@@ -29,12 +32,11 @@ from neuron_mlir.numerics.random import generators
 from neuron_mlir.numerics.search import Positions
 from neuron_mlir.numerics.views import View
 from neuron_mlir.wire.addresses import Place, place_of
-from neuron_mlir.wire.codec import Instruction
 from neuron_mlir.wire.descriptors import Indirect, MxTensor, Tensor
 from neuron_mlir.wire.enums import INDEX_TAG, MX_DTYPES, TAG_DTYPES, Source, Tag
 from neuron_mlir.wire.guards import Guard
 from neuron_mlir.wire.image import CoreImage, Image, TileInfo
-from neuron_mlir.wire.opcodes import Opcode
+from neuron_mlir.wire.opcode import Decoded, Opcode
 
 Complete = Callable[[], None]
 """Makes an instruction's results visible in memory."""
@@ -65,6 +67,9 @@ class Core:
         """The tiles of a bundle whose addresses are dynamic, while it is bound."""
         self.guards: Sequence[Guard] = ()
         """Those of the bundle that is being bound."""
+        self.engine, self.registers = EngineType.SP, Registers()
+        """Of the sequencer that issues it."""
+        self.instruction_set = image.instruction_set
         self._dtypes = TAG_DTYPES | {Tag.fp8_e4: image.fp8_form}
         # Each memory is as large as its address window, so an address indexes it directly.
         self.memories = {
@@ -99,12 +104,12 @@ class Core:
     def dtype(self, tag: int) -> DType:
         return self._dtypes[tag]
 
-    def slot(self, i: Instruction, name: str) -> Operand:
+    def slot(self, i: Decoded, name: str) -> Operand:
         """The operand that a descriptor of `i` names."""
         slot = i.opcode.slots[name]
         return self.operand(i, i[name], self.dtype(i[slot.dtype]), i[slot.partitions])
 
-    def mx_slot(self, i: Instruction, name: str) -> tuple[Operand, Operand]:
+    def mx_slot(self, i: Decoded, name: str) -> tuple[Operand, Operand]:
         """The containers that an MX descriptor names, and the partitions that hold their scales."""
         slot, pair = i.opcode.slots[name], i[name]
         dtype, partitions, size = (
@@ -123,18 +128,18 @@ class Core:
             self._row(scale, DType.uint8, rows).indexed(mx.scale_indices(offsets)),
         )
 
-    def immediate(self, i: Instruction, name: str, source: Source, tag: int) -> Operand:
+    def immediate(self, i: Decoded, name: str, source: Source, tag: int) -> Operand:
         if source is Source.inline:
             return Operand.constant(i[name], self.dtype(tag))
         return self._strided(Tensor(i[name], (1,), (1,)), self.dtype(tag), i.num_active_channels)
 
-    def sourced(self, i: Instruction, name: str, tag: int = Tag.fp32) -> Operand:
+    def sourced(self, i: Decoded, name: str, tag: int = Tag.fp32) -> Operand:
         """An immediate whose source is in the field named after it."""
         return self.immediate(i, name, Source(i[f"{name}_src"]), tag)
 
     def operand(
         self,
-        i: Instruction,
+        i: Decoded,
         descriptor: Tensor | Indirect,
         dtype: DType,
         partitions: int,
@@ -149,7 +154,7 @@ class Core:
         offsets = self._offsets(i, descriptor.index, descriptor.size, partitions)
         return self._row(descriptor.address, dtype, partitions, shadow).indexed(offsets)
 
-    def _offsets(self, i: Instruction, index: int, count: int, partitions: int) -> Bits:
+    def _offsets(self, i: Decoded, index: int, count: int, partitions: int) -> Bits:
         group = self.model.index_group(i.opcode.engines[0])
         if partitions % group:
             raise unsupported(
@@ -214,7 +219,7 @@ class Core:
     def note_decision(self, what: str, value: object) -> None:
         """For a checking core: data has become an index, an address or a branch."""
 
-    def note_rows(self, i: Instruction, side: str, indices: Bits, rows: Operand) -> None:
+    def note_rows(self, i: Decoded, side: str, indices: Bits, rows: Operand) -> None:
         """For a checking core: `indices` pick the `rows` of one side of a transfer."""
 
     def note_activation(self, function: Activation, src: Operand, stages: list[Stage]) -> None:
@@ -264,18 +269,18 @@ def _place(address: int) -> Place:
     return place
 
 
-Prepare = Callable[[Core, Instruction], Issue]
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
+class Runnable(Opcode):
+    """An opcode that says by itself what it does."""
 
-SEMANTICS: dict[Opcode, Prepare] = {}
-"""For each opcode, the function that binds a decoded instruction to a core's memory."""
-
-
-def executes(*opcodes: Opcode) -> Callable[[Prepare], Prepare]:
-    def register(prepare: Prepare) -> Prepare:
-        SEMANTICS.update(dict.fromkeys(opcodes, prepare))
-        return prepare
-
-    return register
+    run: Callable[[Core, Decoded], Issue]
+    """Binds an instruction to a core's memory. The result serves every equal bundle."""
+    reads_sequencer: bool = False
+    """Whether `run` asks for the core's `engine` or `registers`, and so serves only once."""
+    keeps_accumulator: bool = False
+    """Any other instruction of the Vector engine may leave its accumulator undefined."""
+    reads_out_state: bool = False
+    """Whether it only writes out what an earlier instruction has left in the engine."""
 
 
 def pipelined(dst: Operand, compute: Callable[[], Bits]) -> Issue:

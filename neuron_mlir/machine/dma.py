@@ -15,11 +15,10 @@ from neuron_mlir.numerics.operand import Locate, Operand
 from neuron_mlir.numerics.views import View
 from neuron_mlir.wire import opcodes
 from neuron_mlir.wire.addresses import PEER_SBUF_VARIABLE, SBUF_VARIABLE, Marker, marker_of
-from neuron_mlir.wire.codec import Instruction
 from neuron_mlir.wire.descriptors import Tensor
 from neuron_mlir.wire.enums import INDEX_TAG, ComputeOp, DgeOp
 from neuron_mlir.wire.image import CoreImage, Variable
-from neuron_mlir.wire.opcodes import Opcode
+from neuron_mlir.wire.opcode import Decoded, Opcode
 from neuron_mlir.wire.rules.dma import transfer_violations
 from neuron_mlir.wire.transfers import (
     COMPLETION,
@@ -44,7 +43,7 @@ class Flight(NamedTuple):
     increment: int
 
 
-def _start_direct(core: Core, i: Instruction, registers: Registers, after: Instruction) -> Flight:
+def _start_direct(core: Core, i: Decoded, registers: Registers, after: Decoded) -> Flight:
     if not marker_of(i.src_start_addr) == marker_of(i.dst_start_addr) == Marker.VARIABLE:
         raise unsupported("a DMA that is not between variables")
     if i.dge_op not in (DgeOp.direct, DgeOp.indirect):
@@ -67,11 +66,11 @@ def _start_direct(core: Core, i: Instruction, registers: Registers, after: Instr
 
 def _bounded(
     core: Core,
-    i: Instruction,
+    i: Decoded,
     name: str,
     side: Side,
     registers: Registers,
-    extension: Instruction | None,
+    extension: Decoded | None,
 ) -> Operand:
     """One side of a transfer that has bounds of its own, or an index."""
     dtype, writes, bound = core.dtype(side.dtype), name == "dst", i[f"{name}_bound_reg"]
@@ -115,7 +114,7 @@ def _bounded(
     return side_operand(core, side, dtype, writes=writes)
 
 
-def queued_transfer(program: CoreImage, trigger: Instruction) -> tuple[Transfer, int]:
+def queued_transfer(program: CoreImage, trigger: Decoded) -> tuple[Transfer, int]:
     """What a DMA_TRIGGER starts, and the semaphore to which that posts."""
     name, number = trigger.dma_queue_name, trigger.block_id
     queue = program.queues.get(name)
@@ -124,7 +123,7 @@ def queued_transfer(program: CoreImage, trigger: Instruction) -> tuple[Transfer,
     return queue.transfers[number], queue.semaphores[number % len(queue.semaphores)]
 
 
-def _start_queued(core: Core, i: Instruction, registers: Registers, after: Instruction) -> Flight:
+def _start_queued(core: Core, i: Decoded, registers: Registers, after: Decoded) -> Flight:
     name, number = i.dma_queue_name, i.block_id
     transfer, semaphore = queued_transfer(core.program, i)
     if number != core.triggered[name]:
@@ -136,7 +135,7 @@ def _start_queued(core: Core, i: Instruction, registers: Registers, after: Instr
     return Flight(_landing(core, transfer, _prepare(core, transfer)), semaphore, COMPLETION)
 
 
-STARTERS: dict[Opcode, Callable[[Core, Instruction, Registers, Instruction], Flight]] = {
+STARTERS: dict[Opcode, Callable[[Core, Decoded, Registers, Decoded], Flight]] = {
     opcodes.DMA_DIRECT2D: _start_direct,
     opcodes.DMA_TRIGGER: _start_queued,
 }

@@ -11,27 +11,18 @@ from typing import TypeVar
 
 from neuron_mlir.arch import EngineType
 from neuron_mlir.collectives.ports import Flight
-from neuron_mlir.diagnostics import Error, KernelWarning, Stack
+from neuron_mlir.diagnostics import Error, KernelWarning
 from neuron_mlir.limits import Limit, runaway_loop
-from neuron_mlir.machine import (  # noqa: F401 (some only fill SEMANTICS)
-    collectives,
-    compute,
-    dma,
-    gathers,
-    random,
-    search,
-    selection,
-    statistics,
-    tensor_engine,
-    tensor_scalar,
-)
-from neuron_mlir.machine.core import SEMANTICS, Complete, Core, Issue, unsupported
-from neuron_mlir.machine.engine_bound import ENGINE_BOUND
+from neuron_mlir.machine import collectives, dma
+from neuron_mlir.machine.core import Complete, Core, Issue, Runnable, unsupported
 from neuron_mlir.machine.register_file import Registers
 from neuron_mlir.machine.registers import SEQUENCER, is_taken, with_registers
 from neuron_mlir.machine.streams import Step, Update, Wait, at_bundle, cleared_by
-from neuron_mlir.wire import opcodes, rules
-from neuron_mlir.wire.codec import Instruction, decode
+from neuron_mlir.sources import Stack
+from neuron_mlir.wire import opcodes
+from neuron_mlir.wire.codec import decode
+from neuron_mlir.wire.opcode import Decoded
+from neuron_mlir.wire.validation import Validator
 
 _D = TypeVar("_D", bound=Error | KernelWarning)
 
@@ -195,16 +186,17 @@ class Execution:
         if opcode in _WITHOUT_EFFECT:
             return None
         is_compute = engine.type is EngineType.DVE and opcode.slots
-        if is_compute and opcode not in opcodes.KEEP_VECTOR_ACCUMULATOR:
+        if is_compute and isinstance(opcode, Runnable) and not opcode.keeps_accumulator:
             self.core.vector_accumulator.clear()
         if issue := self._prepared.get(step.operation):
             return issue()
         i, is_static = self._resolved(step, engine), step.dynamic is None
         self.core.confined = () if is_static else self.core.program.tiles_at(engine.type, index)
         self.core.guards = self.core.program.guards_at(engine.type, index)
-        if prepare := SEMANTICS.get(opcode):
-            issue = prepare(self.core, i)
-            if is_static:
+        if isinstance(opcode, Runnable):
+            self.core.engine, self.core.registers = engine.type, engine.registers
+            issue = opcode.run(self.core, i)
+            if is_static and not opcode.reads_sequencer:
                 self._prepared[step.operation] = issue
             return issue()
         if opcode in dma.STARTERS:
@@ -233,11 +225,9 @@ class Execution:
             for semaphore in semaphores:
                 self.semaphores[semaphore] = 0
             return None
-        if opcode in ENGINE_BOUND:
-            return ENGINE_BOUND[opcode](self.core, i, engine.type, engine.registers)()
         raise unsupported(f"the opcode {opcode.name}")
 
-    def _branch(self, engine: Engine, i: Instruction) -> None:
+    def _branch(self, engine: Engine, i: Decoded) -> None:
         self.core.note_decision("a branch", taken := is_taken(i, engine.registers))
         engine.branches.append(taken)
         if not taken:
@@ -259,7 +249,7 @@ class Execution:
             engine.snapshots[target] = now
         engine.next = target
 
-    def _arrive(self, engine: Engine, i: Instruction) -> Wait:
+    def _arrive(self, engine: Engine, i: Decoded) -> Wait:
         """Tell the others at a barrier, and say what to wait for."""
         if i.opcode is opcodes.SYNC_BARRIER:
             if engine.in_flight:
@@ -271,16 +261,17 @@ class Execution:
         engine.arrivals[semaphore] += parties
         return Wait(semaphore, engine.arrivals[semaphore], ">=", operator.ge)
 
-    def _resolved(self, step: Step, engine: Engine) -> Instruction:
+    def _resolved(self, step: Step, engine: Engine) -> Decoded:
         """With the addresses that its registers hold, which the validators have yet to see."""
         engine.offsets.clear()
         if not step.dynamic:
             return step.instruction
         bundle = with_registers(step.instruction, step.dynamic, engine.registers, engine.offsets)
         self.core.note_decision("an address", bundle)
-        if broken := rules.violations(bundle, engine.type, self.core.generation):
+        validator = Validator(self.core.instruction_set, engine.type, self.core.generation)
+        if broken := validator.violations(bundle):
             raise Error(f"with the address from its register, {broken[0]}", "out-of-bounds")
-        return decode(bundle)
+        return decode(bundle, step.instruction.opcode)
 
     def _track(self, work: Work) -> Work:
         for update in work.updates:

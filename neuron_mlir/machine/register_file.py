@@ -1,7 +1,7 @@
 """The registers of one engine's sequencer."""
 
 from neuron_mlir.diagnostics import Error
-from neuron_mlir.wire.addresses import Form, form_of
+from neuron_mlir.wire.addresses import AddressMode, mode_of
 
 MODULUS = 1 << 32
 
@@ -42,7 +42,7 @@ class Registers:
 
     def address(self, number: int) -> int:
         """Its value as a plain ADDR4. With a top bit set, it would read as another form."""
-        if form_of(value := self[number]) != Form.IMMEDIATE:
+        if mode_of(value := self[number]) != AddressMode.IMMEDIATE:
             message = f"register {number} holds {value:#x}, which lies outside SBUF and PSUM"
             raise Error(message, "out-of-bounds")
         return value

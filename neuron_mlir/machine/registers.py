@@ -23,16 +23,16 @@ from neuron_mlir.numerics.operand import Operand
 from neuron_mlir.wire import opcodes
 from neuron_mlir.wire.addresses import (
     SBUF_VARIABLE,
-    Form,
+    AddressMode,
     Marker,
-    form_of,
     marker_of,
+    mode_of,
     place_of,
     split_variable_address,
     variable_address,
-    without_form,
+    without_mode,
 )
-from neuron_mlir.wire.codec import Instruction, encode
+from neuron_mlir.wire.codec import encode
 from neuron_mlir.wire.descriptors import Descriptor, Tensor
 from neuron_mlir.wire.enums import (
     TAG_DTYPES,
@@ -45,8 +45,8 @@ from neuron_mlir.wire.enums import (
     Tag,
 )
 from neuron_mlir.wire.fields import Addr8, Choice
-from neuron_mlir.wire.formats import IMMEDIATE_SOURCES
-from neuron_mlir.wire.opcodes import Opcode
+from neuron_mlir.wire.formats import immediate_of
+from neuron_mlir.wire.opcode import Decoded, Opcode
 from neuron_mlir.wire.transfers import Side
 
 _FLOAT_ONLY = (AluOp.power, AluOp.rsqrt)
@@ -55,7 +55,7 @@ _TESTS: dict[str, Callable[[int, int], bool]] = {
 }
 
 
-def dynamic_fields(i: Instruction) -> tuple[str, ...]:
+def dynamic_fields(i: Decoded) -> tuple[str, ...]:
     """The fields that say that an address is in a register."""
     return tuple(name for name, is_dynamic in _tests(i.opcode) if is_dynamic(i[name]))
 
@@ -68,18 +68,18 @@ def _tests(opcode: Opcode) -> list[tuple[str, Callable[[Any], bool]]]:
             tests.append((name, lambda descriptor: bool(_dynamic_words(descriptor))))
         elif opcode.is_pseudo and isinstance(field.kind, Addr8):
             tests.append((name, lambda word: marker_of(word) == Marker.TABLE_REGISTER_OFFSET))
-        elif name in IMMEDIATE_SOURCES and isinstance(field.kind, Choice):
+        elif immediate_of(field) and isinstance(field.kind, Choice):
             tests.append((name, partial(operator.eq, field.kind.values.get("register"))))
     return tests
 
 
 def _dynamic_words(descriptor: Descriptor) -> list[str]:
     names = ("address",) if isinstance(descriptor, Tensor) else ("address", "index", "scale")
-    return [name for name in names if form_of(getattr(descriptor, name, 0)) == Form.REGISTER]
+    return [name for name in names if mode_of(getattr(descriptor, name, 0)) == AddressMode.REGISTER]
 
 
 def with_registers(
-    i: Instruction, dynamic: Sequence[str], registers: Registers, used: list[int]
+    i: Decoded, dynamic: Sequence[str], registers: Registers, used: list[int]
 ) -> bytes:
     """The bundle with the addresses that its `dynamic` fields name. `used` gains the registers."""
 
@@ -96,16 +96,17 @@ def with_registers(
             used.append(register)
             values[name] = variable_address(variable, registers[register])
         elif isinstance(kind, Choice):
-            pointer = IMMEDIATE_SOURCES[name]
+            pointer = immediate_of(fields[name])
+            assert pointer is not None
             values[name], values[pointer] = kind.values["pointer"], address(i[pointer])
         else:
-            words = {n: address(without_form(getattr(value, n))) for n in _dynamic_words(value)}
+            words = {n: address(without_mode(getattr(value, n))) for n in _dynamic_words(value)}
             is_tuple = isinstance(value, Tensor)
             values[name] = value._replace(**words) if is_tuple else replace(value, **words)
     return encode(i.opcode, values)
 
 
-def move(registers: Registers, i: Instruction) -> None:
+def move(registers: Registers, i: Decoded) -> None:
     is_immediate = i.move_source == OperandSource.immediate
     for lane, register in enumerate(i.dst_registers[: i.num_mov]):
         if is_immediate:
@@ -114,7 +115,7 @@ def move(registers: Registers, i: Instruction) -> None:
             registers.derive(register, registers[i.src_registers[lane]], i.src_registers[lane])
 
 
-def alu(registers: Registers, i: Instruction) -> None:
+def alu(registers: Registers, i: Decoded) -> None:
     op, kinds = Alu(i.op).meaning, Alu(i.op).integer_kinds
     on_words = {i.dtype, i.dst_dtype} <= {Tag.int32, Tag.uint32}
     suits = on_words and (not kinds or TAG_DTYPES[i.dtype].kind in kinds)
@@ -128,14 +129,14 @@ def alu(registers: Registers, i: Instruction) -> None:
     registers.derive(i.dst_lo, int(op.apply(*operands)[0]), *sources)
 
 
-def _guarded_alu(core: Core, registers: Registers, i: Instruction) -> None:
+def _guarded_alu(core: Core, registers: Registers, i: Decoded) -> None:
     if core.guards:
         core.note_decision("an address", count := registers[i.src0_lo])
         core.guard(count)
     alu(registers, i)
 
 
-def _memory(core: Core, i: Instruction, *, writes: bool) -> Operand:
+def _memory(core: Core, i: Decoded, *, writes: bool) -> Operand:
     if i.dtype in WIDE_TAGS:
         raise unsupported("a 64-bit load or store")
     if i.opcode in (opcodes.PSEUDO_TENSOR_LOAD, opcodes.PSEUDO_TENSOR_STORE):
@@ -154,14 +155,14 @@ def _memory(core: Core, i: Instruction, *, writes: bool) -> Operand:
     )
 
 
-def _load(core: Core, registers: Registers, i: Instruction) -> None:
+def _load(core: Core, registers: Registers, i: Decoded) -> None:
     source = _memory(core, i, writes=False)
     extended = source.bits().view(integer_dtype(source.dtype)).reshape(-1)
     for register, value in zip(i.data, extended.tolist(), strict=False):
         registers.load(register, value)
 
 
-def _store(core: Core, registers: Registers, i: Instruction) -> None:
+def _store(core: Core, registers: Registers, i: Decoded) -> None:
     target = _memory(core, i, writes=True)
     count, cell = prod(i.num_elem), bits_dtype(target.dtype)
     if i.src_datasrc == OperandSource.immediate:
@@ -170,7 +171,7 @@ def _store(core: Core, registers: Registers, i: Instruction) -> None:
         target.store(np.array([registers[number] for number in i.data[:count]]).astype(cell))
 
 
-def is_taken(i: Instruction, registers: Registers) -> bool:
+def is_taken(i: Decoded, registers: Registers) -> bool:
     """Whether a COMPARE_BRANCH goes to its label."""
     if i.br_target_mode != BranchTarget.relative_immediate:
         raise unsupported(f"a branch whose target is {i.show('br_target_mode')}, not a label")
@@ -188,7 +189,7 @@ def is_taken(i: Instruction, registers: Registers) -> bool:
     return _TESTS[test](words[0] ^ bias, words[1] ^ bias)
 
 
-SEQUENCER: dict[Opcode, Callable[[Core, Registers, Instruction], None]] = {
+SEQUENCER: dict[Opcode, Callable[[Core, Registers, Decoded], None]] = {
     opcodes.MOVE: lambda core, registers, i: move(registers, i),
     opcodes.ALU_OP: _guarded_alu,
     opcodes.TENSOR_LOAD: _load,

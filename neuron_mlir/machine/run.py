@@ -24,7 +24,7 @@ class Machine:
         self.image = image
         with paused_gc(), progress.stage("decoding bundles"):
             self._streams = [
-                {engine: decode_stream(program, engine, image.arch) for engine in program.streams}
+                {engine: decode_stream(image, program, engine) for engine in program.streams}
                 for program in image.cores
             ]
         self._triggers = list(map(partial(triggers_of, image), image.cores, self._streams))

@@ -5,15 +5,17 @@ from collections.abc import Callable, Iterator
 from functools import lru_cache
 from typing import NamedTuple
 
-from neuron_mlir.arch import Arch, EngineType
+from neuron_mlir.arch import EngineType
 from neuron_mlir.diagnostics import Error
 from neuron_mlir.machine.core import unsupported
 from neuron_mlir.machine.registers import dynamic_fields
-from neuron_mlir.wire import opcodes, rules
-from neuron_mlir.wire.codec import Instruction, bundles, decode, opcode_at, split_events
+from neuron_mlir.wire import opcodes
+from neuron_mlir.wire.codec import bundles, decode, split_events
 from neuron_mlir.wire.descriptors import Indirect, MxIndirect
 from neuron_mlir.wire.enums import ClearMode, UpdateMode, WaitMode
-from neuron_mlir.wire.image import CoreImage
+from neuron_mlir.wire.image import CoreImage, Image
+from neuron_mlir.wire.opcode import Decoded
+from neuron_mlir.wire.validation import Validator
 
 _Comparison = Callable[[int, int], bool]
 _Change = Callable[[int, int], int]
@@ -56,7 +58,7 @@ class Update(NamedTuple):
 class Step(NamedTuple):
     operation: bytes
     """The bundle without its events. Steps that repeat share it and their instruction."""
-    instruction: Instruction
+    instruction: Decoded
     dynamic: tuple[str, ...] | None
     """Its fields whose addresses are in registers. None if it has no indirect operand either."""
     waits: tuple[Wait, ...]
@@ -65,30 +67,31 @@ class Step(NamedTuple):
     """A collective's updates, which it posts when it lands rather than as the bundle ends."""
 
 
-def decode_stream(program: CoreImage, engine: EngineType, arch: Arch) -> list[Step]:
+def decode_stream(image: Image, program: CoreImage, engine: EngineType) -> list[Step]:
     """Validate and decode every bundle of one engine."""
-    return list(steps_of(program, engine, arch))
+    return list(steps_of(image, program, engine))
 
 
 def steps_of(
-    program: CoreImage, engine: EngineType, arch: Arch, most_shared: int | None = None
+    image: Image, program: CoreImage, engine: EngineType, most_shared: int | None = None
 ) -> Iterator[Step]:
     """One at a time. A caller that drops them can bound how many instructions are remembered."""
-    seen: dict[bytes, tuple[bytes, Instruction, tuple[str, ...] | None]] = {}
+    seen: dict[bytes, tuple[bytes, Decoded, tuple[str, ...] | None]] = {}
     stream = list(bundles(program.streams[engine]))
-    verdicts = rules.stream_violations(stream, engine, arch.generation)
+    validator = Validator(known := image.instruction_set, engine, image.arch.generation)
+    verdicts = validator.stream_violations(stream)
     index = 0
     try:
         for index, (bundle, broken) in enumerate(zip(stream, verdicts, strict=True)):
-            rules.check(bundle, engine, broken)
+            validator.check(bundle, broken)
             if len(seen) == most_shared:
                 seen.clear()
             events, operation = split_events(bundle)
             if operation not in seen:
-                seen[operation] = operation, (i := decode(operation)), _dynamic(i)
+                seen[operation] = operation, (i := known.decode(operation)), _dynamic(i)
             operation, i, dynamic = seen[operation]
             if not i.opcode.has_header:
-                i = decode(operation, opcode_at(stream, index))
+                i = decode(operation, known.opcode_at(stream, index) or i.opcode)
             waits = _wait(events.wait_mode, events.wait_idx, events.semaphore_value)
             updates = _update(events.update_mode, events.update_idx, events.semaphore_value)
             if i.opcode is opcodes.EVENT_SEMAPHORE:
@@ -100,12 +103,12 @@ def steps_of(
         raise at_bundle(error, program, engine, index) from None
 
 
-def _dynamic(i: Instruction) -> tuple[str, ...] | None:
+def _dynamic(i: Decoded) -> tuple[str, ...] | None:
     is_indirect = any(type(i[name]) in (Indirect, MxIndirect) for name in i.opcode.slots)
     return fields if (fields := dynamic_fields(i)) or is_indirect else None
 
 
-def cleared_by(i: Instruction) -> range:
+def cleared_by(i: Decoded) -> range:
     """The semaphores that it sets to zero."""
     if i.opcode is opcodes.EVENT_SEMAPHORE_RANGE_CLEAR and i.mode == ClearMode.semaphore_range:
         return range(i.range_first, i.range_last + 1)

@@ -14,10 +14,11 @@ from typing import Any, NamedTuple
 
 from xdsl.ir import Block, BlockArgument, Operation, SSAValue
 
-from neuron_mlir.diagnostics import Error, Stack, one_of
+from neuron_mlir.diagnostics import Error, one_of
 from neuron_mlir.dialects.neuron import AllocOp, ConstantOp, LoopOp
 from neuron_mlir.dialects.neuron.locations import stack_of
 from neuron_mlir.nki.python_state import Snapshot
+from neuron_mlir.sources import Stack
 
 _MOST_PASSES = 256
 _MOST_INSTRUCTIONS = 4096

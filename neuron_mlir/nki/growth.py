@@ -12,13 +12,14 @@ from typing import NamedTuple
 
 from xdsl.ir import Block
 
-from neuron_mlir.diagnostics import KernelWarning, SourceLine, Stack
+from neuron_mlir.diagnostics import KernelWarning
 from neuron_mlir.dialects.neuron import Instruction
 from neuron_mlir.dialects.neuron.locations import stack_of
 from neuron_mlir.dialects.neuron.loops import in_order
 from neuron_mlir.limits import Limit
 from neuron_mlir.nki.source_loops import Loop, statements_around
 from neuron_mlir.progress import Status
+from neuron_mlir.sources import SourceLine, Stack
 
 _STRIDE = 4096
 _MARGIN = 3

@@ -15,7 +15,7 @@ from xdsl.ir import Attribute, SSAValue
 from neuron_mlir import progress
 from neuron_mlir.arch import Arch, Feature, Memory, default_target, get_target
 from neuron_mlir.collector import paused_gc
-from neuron_mlir.diagnostics import Error, SourceLine, Stack, caller, one_of
+from neuron_mlir.diagnostics import Error, caller, one_of
 from neuron_mlir.dialects.neuron import AllocOp, Buffer, ResultOp, buffer_of, buffer_type
 from neuron_mlir.dialects.neuron.cores import set_core
 from neuron_mlir.dialects.neuron.kernels import make_kernel, set_arch
@@ -38,6 +38,7 @@ from neuron_mlir.nki.tracing import Trace
 from neuron_mlir.nki.views import whole_numbers
 from neuron_mlir.numerics.arrays import Array, dtype_of
 from neuron_mlir.reference import unrounded
+from neuron_mlir.sources import SourceLine, Stack
 from neuron_mlir.wire import structure
 
 

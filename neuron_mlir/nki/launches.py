@@ -3,11 +3,11 @@
 import os
 
 from neuron_mlir.arch import Feature
-from neuron_mlir.diagnostics import Stack
 from neuron_mlir.dialects.neuron import LoopOp, forms
 from neuron_mlir.dialects.neuron.locations import stack_of
 from neuron_mlir.nki.tracing import Trace
 from neuron_mlir.portability import RELEASE_NOTES, REPORTS, Restriction
+from neuron_mlir.sources import Stack
 
 _VARIABLE = "NEURON_LOGICAL_NC_CONFIG"
 

@@ -7,9 +7,10 @@ from importlib.machinery import ModuleSpec
 from types import ModuleType
 from typing import NoReturn
 
-from neuron_mlir.diagnostics import Error, SourceLine, is_internal
+from neuron_mlir.diagnostics import Error, is_internal
 from neuron_mlir.nki import typing
 from neuron_mlir.portability import MIGRATION_GUIDE, Restriction
+from neuron_mlir.sources import SourceLine
 
 _ROOT, _PACKAGE, _TYPING = "neuronxcc", "neuronxcc.nki", "neuronxcc.nki.typing"
 

@@ -6,9 +6,8 @@ from collections.abc import Iterable, Sequence
 from itertools import takewhile
 from types import FrameType
 
-from neuron_mlir.diagnostics import SourceLine, Stack
 from neuron_mlir.nki import edits
-from neuron_mlir.sources import in_iteration, statements_at
+from neuron_mlir.sources import SourceLine, Stack, in_iteration, statements_at
 
 Loop = ast.For | ast.While
 

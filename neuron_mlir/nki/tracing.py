@@ -15,16 +15,7 @@ from xdsl.dialects.builtin import LocationAttr
 from xdsl.ir import Attribute, Block, Operation
 
 from neuron_mlir.arch import Arch, default_target
-from neuron_mlir.diagnostics import (
-    Error,
-    Errors,
-    KernelWarning,
-    Note,
-    SourceLine,
-    Stack,
-    caller,
-    is_internal,
-)
+from neuron_mlir.diagnostics import Error, Errors, KernelWarning, Note, caller, is_internal
 from neuron_mlir.dialects.neuron import AllocOp, Instruction, LoopOp
 from neuron_mlir.dialects.neuron.caching import signature
 from neuron_mlir.dialects.neuron.errors import InvalidIR
@@ -37,6 +28,7 @@ from neuron_mlir.nki.orderings import Orderings
 from neuron_mlir.nki.source_loops import counters_of, show_counters, visited
 from neuron_mlir.passes.nki.verify_target import TargetCheck
 from neuron_mlir.portability import Restriction
+from neuron_mlir.sources import SourceLine, Stack
 
 _F = TypeVar("_F", bound=Callable[..., Any])
 

@@ -12,11 +12,12 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from neuron_mlir.diagnostics import Error, SourceLine
+from neuron_mlir.diagnostics import Error
 from neuron_mlir.files import read_bytes, write_bytes
 from neuron_mlir.limits import Limit
 from neuron_mlir.numerics.casts import Bits, numpy_dtype
 from neuron_mlir.numerics.dtypes import DType, Kind
+from neuron_mlir.sources import SourceLine
 
 Array = NDArray[Any]
 

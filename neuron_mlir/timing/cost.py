@@ -56,3 +56,4 @@ class Cost(NamedTuple):
     """A transfer whose time goes to its many short runs of bytes."""
     is_guess: bool = False
     """Nothing is published about this instruction's speed."""
+    is_table_load: bool = False

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from neuron_mlir.arch import EngineType, Memory
-from neuron_mlir.diagnostics import SourceLine
+from neuron_mlir.sources import SourceLine
 from neuron_mlir.timing.timeline import Timeline, Times
 from neuron_mlir.wire.image import TileInfo
 

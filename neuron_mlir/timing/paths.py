@@ -10,14 +10,15 @@ from collections.abc import Callable, Mapping, Sequence
 from math import prod
 from numbers import Integral
 
-from neuron_mlir.diagnostics import Error, Stack
+from neuron_mlir.diagnostics import Error
 from neuron_mlir.limits import Limit, runaway_loop
 from neuron_mlir.machine.register_file import Registers
 from neuron_mlir.machine.registers import alu, is_taken, move
+from neuron_mlir.sources import Stack
 from neuron_mlir.timing.streams import Op
 from neuron_mlir.wire import opcodes
-from neuron_mlir.wire.codec import Instruction
 from neuron_mlir.wire.enums import RankTarget
+from neuron_mlir.wire.opcode import Decoded
 
 Trips = int | Mapping[int, int] | None
 """For the loops that depend on data: one count for all, or a count for each source line."""
@@ -72,7 +73,7 @@ def find_path(
     return [*path, range(start, len(ops))]
 
 
-def _follow(i: Instruction, registers: Registers) -> None:
+def _follow(i: Decoded, registers: Registers) -> None:
     """Apply an instruction to the registers. One whose value depends on data is left unset."""
     unknown: Sequence[int] = i.data[: prod(i.num_elem)] if i.opcode in _LOADS else ()
     if i.opcode is opcodes.RING_RANK or (i.opcode is opcodes.RANK_ID and i.target == _TO_REGISTER):
@@ -88,7 +89,7 @@ def _follow(i: Instruction, registers: Registers) -> None:
         registers.forget(number)
 
 
-def _known_outcome(branch: Instruction, registers: Registers) -> bool | None:
+def _known_outcome(branch: Decoded, registers: Registers) -> bool | None:
     try:
         return is_taken(branch, registers)
     except Error as error:

@@ -28,8 +28,8 @@ from neuron_mlir.timing.speeds import SPEEDS
 from neuron_mlir.timing.streams import Op, read_stream
 from neuron_mlir.timing.timeline import NO_SPAN, Timeline, Track
 from neuron_mlir.wire import opcodes
-from neuron_mlir.wire.codec import Instruction
 from neuron_mlir.wire.image import Image
+from neuron_mlir.wire.opcode import Decoded
 
 _Moment = tuple[float, int]
 """When something becomes possible, and the span that makes it so."""
@@ -187,7 +187,7 @@ class _Simulation:
         last = max(unit.completed for unit in active)
         return wake if not last or self._now - last > wake else 0
 
-    def _control(self, engine: _Engine, i: Instruction, cost: Cost) -> _Process:
+    def _control(self, engine: _Engine, i: Decoded, cost: Cost) -> _Process:
         if i.opcode is opcodes.SYNC_BARRIER:
             yield from self._drain(engine, 1)
             parties = sum(other.core is engine.core for other in self._engines)

@@ -1,6 +1,6 @@
 """Streams as the timing model reads them: each bundle's cost, waits and updates."""
 
-from functools import cache
+from functools import cache, lru_cache
 from typing import NamedTuple
 
 from neuron_mlir.arch import Arch, EngineType
@@ -12,16 +12,17 @@ from neuron_mlir.machine.dma import queued_transfer
 from neuron_mlir.machine.registers import SEQUENCER
 from neuron_mlir.machine.streams import Step, Update, Wait, at_bundle, decode_stream, steps_of
 from neuron_mlir.timing.collective_costs import collective_costs
-from neuron_mlir.timing.compute_costs import compute_cost
+from neuron_mlir.timing.compute_costs import Datapath, compute_cost
 from neuron_mlir.timing.cost import Cost, Unit
 from neuron_mlir.timing.speeds import SPEEDS
 from neuron_mlir.timing.transfer_costs import transfer_cost
 from neuron_mlir.wire import opcodes
 from neuron_mlir.wire.addresses import split_variable_address
-from neuron_mlir.wire.codec import Instruction
+from neuron_mlir.wire.codec import decode
 from neuron_mlir.wire.fields import BUNDLE_BYTES
+from neuron_mlir.wire.forms import form_of
 from neuron_mlir.wire.image import CoreImage, Image
-from neuron_mlir.wire.opcodes import Opcode
+from neuron_mlir.wire.opcode import Decoded, Opcode
 from neuron_mlir.wire.transfers import COMPLETION, Transfer, direct_transfer
 
 _MOST_SHARED = 8192
@@ -44,7 +45,7 @@ _CONTROL = frozenset(
         opcodes.CORE_BARRIER,
     )
 )
-_WITHOUT_OPERANDS = (opcodes.ACTIVATION_TABLE_LOAD, opcodes.LOAD_MASK_SELECT, opcodes.SET_RNG_SEED)
+
 _HBM_ACCESSES = (opcodes.PSEUDO_TENSOR_LOAD, opcodes.PSEUDO_TENSOR_STORE)
 
 
@@ -53,7 +54,7 @@ class Op(NamedTuple):
     waits: tuple[Wait, ...]
     on_issue: tuple[Update, ...] = ()
     on_completion: tuple[Update, ...] = ()
-    control: Instruction | None = None
+    control: Decoded | None = None
     """The instruction, if the sequencer runs it. The others are not kept, to save memory."""
 
 
@@ -61,8 +62,6 @@ def read_stream(image: Image, program: CoreImage, engine: EngineType, seat: Seat
     arch, variables = image.arch, image.interface.variables
     ids = dict(enumerate(program.variables, 1)) or {id: id for id in variables}
     names = {own: _printable(variables[id].name) for own, id in ids.items()}
-    costs: dict[bytes, Cost] = {}
-    alike: dict[Cost, Cost] = {}
     collectives = iter(_collectives(image, program, engine, seat))
 
     def start(step: Step, transfer: Transfer, unit: Unit, semaphore: int, gain: int) -> Op:
@@ -81,20 +80,24 @@ def read_stream(image: Image, program: CoreImage, engine: EngineType, seat: Seat
             return start(step, transfer, Unit.QUEUED_DMA, semaphore, COMPLETION)
         if i.opcode in opcodes.COLLECTIVE_TRIGGERS:
             return Op(next(collectives), waits, updates, landing)
-        if not i.opcode.slots and i.opcode not in _WITHOUT_OPERANDS:
+        if not isinstance(i.opcode, Datapath):
             raise unsupported(f"the opcode {i.opcode.name}")
-        if operation not in costs:
-            cost = compute_cost(i, engine, SPEEDS[arch])
-            costs[operation] = alike.setdefault(cost, cost)
-        return Op(costs[operation], waits, (), updates)
+        return Op(
+            _form_cost(form_of(operation, i.opcode), i.opcode, engine, arch), waits, (), updates
+        )
 
     ops: list[Op] = []
-    for step in steps_of(program, engine, arch, _MOST_SHARED):
+    for step in steps_of(image, program, engine, _MOST_SHARED):
         try:
             ops.append(read(step))
         except Error as error:
             raise at_bundle(error, program, engine, len(ops)) from None
     return ops
+
+
+@lru_cache(_MOST_SHARED)
+def _form_cost(form: bytes, opcode: Opcode, engine: EngineType, arch: Arch) -> Cost:
+    return compute_cost(decode(form, opcode), engine, SPEEDS[arch])
 
 
 def _printable(name: str) -> str:
@@ -106,11 +109,11 @@ def _collectives(image: Image, program: CoreImage, engine: EngineType, seat: Sea
     codes = program.streams[engine][::BUNDLE_BYTES]
     if not any(opcode.code in codes for opcode in opcodes.COLLECTIVE_TRIGGERS):
         return []
-    triggers = triggers_of(image, program, {engine: decode_stream(program, engine, image.arch)})
+    triggers = triggers_of(image, program, {engine: decode_stream(image, program, engine)})
     return collective_costs([trigger.call for trigger in triggers.values()], image, seat)
 
 
-def _direct(i: Instruction) -> Transfer:
+def _direct(i: Decoded) -> Transfer:
     """A side whose offset is in a register counts from the start of its variable."""
     src, dst, *_ = direct_transfer(i)
     return Transfer(

@@ -8,12 +8,11 @@ from typing import NamedTuple
 import numpy as np
 
 from neuron_mlir.arch import EngineType
-from neuron_mlir.diagnostics import SourceLine
+from neuron_mlir.sources import SourceLine
 from neuron_mlir.timing.cost import Unit
 from neuron_mlir.timing.speeds import SPEEDS
 from neuron_mlir.timing.stalls import Stall, find_stalls
 from neuron_mlir.timing.timeline import ENGINE_NAMES, Numbers, Timeline, Track
-from neuron_mlir.wire import opcodes
 
 _MOST_STALLS = 6
 
@@ -141,8 +140,7 @@ def _split(timeline: Timeline, span: int, time: float) -> list[tuple[Limiter, fl
         return [(Limiter.transfers, held), (Limiter.dma_latency, time - held)]
     if unit is Unit.SEQUENCER:
         return [(Limiter.control, time)]
-    is_table = cost.name == opcodes.ACTIVATION_TABLE_LOAD.name
-    own = Limiter.tables if is_table else _ENGINE_LIMITERS[engine]
+    own = Limiter.tables if cost.is_table_load else _ENGINE_LIMITERS[engine]
     return [(own, held), (Limiter.latency, time - held)]
 
 

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from neuron_mlir.arch import EngineType
-from neuron_mlir.diagnostics import SourceLine, Stack
+from neuron_mlir.sources import SourceLine, Stack
 from neuron_mlir.timing.cost import Cost, Unit
 from neuron_mlir.wire.image import Image
 

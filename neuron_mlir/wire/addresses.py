@@ -6,9 +6,10 @@ from typing import NamedTuple
 
 from neuron_mlir.arch import COMMON, Memory
 
-_FORM_SHIFT = 29
+_MODE_SHIFT = 29
 _MARKER_SHIFT = 56
 _VARIABLE_SHIFT = 32
+MODE_BITS, MARKER_BITS = 7 << _MODE_SHIFT, 0xFF << _MARKER_SHIFT
 
 SBUF_VARIABLE = 0
 """The variable id under which DMA addresses SBUF."""
@@ -16,7 +17,7 @@ PEER_SBUF_VARIABLE = 0xFFFF
 """The same for the SBUF of the other core."""
 
 
-class Form(IntEnum):
+class AddressMode(IntEnum):
     """The top three bits of an ADDR4."""
 
     IMMEDIATE = 0
@@ -62,16 +63,16 @@ class Place(NamedTuple):
         return f"{self.memory}<{self.partition}, {self.offset:#x}>"
 
 
-def form_of(address: int) -> int:
-    return address >> _FORM_SHIFT
+def mode_of(address: int) -> int:
+    return address >> _MODE_SHIFT
 
 
-def without_form(address: int) -> int:
-    return address & (1 << _FORM_SHIFT) - 1
+def without_mode(address: int) -> int:
+    return address & (1 << _MODE_SHIFT) - 1
 
 
-def with_form(form: Form, payload: int) -> int:
-    return form << _FORM_SHIFT | payload
+def with_mode(mode: AddressMode, payload: int) -> int:
+    return mode << _MODE_SHIFT | payload
 
 
 @lru_cache(16384)
@@ -86,8 +87,8 @@ def place_of(address: int) -> Place | None:
 
 
 def show_addr4(address: int) -> str:
-    if form_of(address) == Form.REGISTER and without_form(address) < COMMON.num_registers:
-        return f"reg<{without_form(address)}>"
+    if mode_of(address) == AddressMode.REGISTER and without_mode(address) < COMMON.num_registers:
+        return f"reg<{without_mode(address)}>"
     return str(place_of(address) or hex(address))
 
 

@@ -6,8 +6,8 @@ from typing import Any, NamedTuple
 from neuron_mlir.numerics.dtypes import DType
 from neuron_mlir.numerics.views import View
 from neuron_mlir.wire.addresses import split_variable_address, variable_address
-from neuron_mlir.wire.codec import Instruction
 from neuron_mlir.wire.collective_formats import OPERAND_RANK
+from neuron_mlir.wire.opcode import Decoded
 
 MAX_COMMUNICATORS, MAX_STREAMS, MAX_RING_CHANNELS = 12, 4, 4
 METADATA_DTYPE = DType.uint32
@@ -50,7 +50,7 @@ class Region(NamedTuple):
         }
 
     @staticmethod
-    def of(i: Instruction, name: str, dtype: DType) -> "Region":
+    def of(i: Decoded, name: str, dtype: DType) -> "Region":
         variable, byte = split_variable_address(i[f"{name}_addr"])
         view = View(dtype, byte // dtype.size, i[f"{name}_num"][::-1], i[f"{name}_step"][::-1])
         return Region(variable, view)

@@ -10,13 +10,15 @@ from os import PathLike
 import numpy as np
 
 from neuron_mlir.arch import DATAPATH_ENGINES, EngineType
-from neuron_mlir.diagnostics import Error, SourceLine
+from neuron_mlir.diagnostics import Error
 from neuron_mlir.files import read_bytes, write_bytes
 from neuron_mlir.limits import Limit
 from neuron_mlir.numerics.arrays import read_npy
+from neuron_mlir.sources import SourceLine
 from neuron_mlir.wire import manifest
 from neuron_mlir.wire.fields import BUNDLE_BYTES
 from neuron_mlir.wire.image import Image
+from neuron_mlir.wire.instruction_set import InstructionSet
 
 _MANIFEST, _DEBUG = "manifest.json", "debug.json"
 _MALFORMED = (
@@ -59,11 +61,11 @@ def write_image(image: Image, path: str | PathLike[str]) -> None:
     write_bytes(path, packed.getvalue())
 
 
-def read_image(path: str | PathLike[str]) -> Image:
+def read_image(path: str | PathLike[str], known: InstructionSet) -> Image:
     where = (SourceLine(str(path)),)
     try:
         with zipfile.ZipFile(io.BytesIO(read_bytes(path))) as archive:
-            return _read(archive)
+            return _read(archive, known)
     except Error as error:
         raise error.at(where) from None
     except _MALFORMED as reason:
@@ -71,7 +73,7 @@ def read_image(path: str | PathLike[str]) -> Image:
         raise Error(f"this is not a valid .nprog file: {problem}", "bad-program", where) from None
 
 
-def _read(archive: zipfile.ZipFile) -> Image:
+def _read(archive: zipfile.ZipFile, known: InstructionSet) -> Image:
     def member(name: str) -> bytes:
         if name not in archive.namelist():
             raise KeyError(name)
@@ -98,6 +100,6 @@ def _read(archive: zipfile.ZipFile) -> Image:
     }
     cores = range(len(contents["cores"]))
     streams = [{engine: stream(core, engine) for engine in DATAPATH_ENGINES} for core in cores]
-    image = manifest.read_manifest(contents, constants, streams)
+    image = manifest.read_manifest(contents, constants, streams, known)
     has_debug = _DEBUG in archive.namelist()
     return manifest.with_debug(image, json.loads(member(_DEBUG))) if has_debug else image

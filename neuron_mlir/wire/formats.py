@@ -1,27 +1,21 @@
 """The layouts of bundles, one table each. Field and format names are the vendor's.
 
-`compute_formats` holds those of the more special instructions.
+One that a single family of opcodes uses is in that family's file of `chip`.
 """
 
-from neuron_mlir.arch import Memory
 from neuron_mlir.numerics.accumulator import AccumulatorCommand
-from neuron_mlir.numerics.matmul import Fp32Mode
-from neuron_mlir.wire.activation_tables import FUNCTIONS
 from neuron_mlir.wire.enums import (
     Alu,
-    BiasSource,
     BranchTarget,
     ClearMode,
     Comparison,
     ComputeOp,
     DgeOp,
     OperandSource,
-    PerfMode,
     Reverse,
     Source,
     Subdim,
     Tag,
-    TransposeMode,
     UpdateMode,
     WaitMode,
 )
@@ -47,13 +41,8 @@ ALU, SOURCE, COMMAND = Choice(Alu), Choice(Source), Choice(AccumulatorCommand)
 WAIT, UPDATE = Choice(WaitMode), Choice(UpdateMode)
 IMMEDIATE, MASK = Word(32), Word(8)
 
-_SOURCED = (
-    "imm0 imm1 imm scale bound0 bound1 base index_offset padding_val threshold min max relu_param"
-)
-IMMEDIATE_SOURCES = {f"{name}_src": name for name in _SOURCED.split()} | {"bias_src_n": "bias"}
-"""The fields that say where an immediate comes from, and the immediate of each."""
 
-_GEN2, _FROM_GEN3, _GEN4 = range(2, 3), range(3, 5), range(4, 5)
+ONLY_GEN2, FROM_GEN3, ONLY_GEN4 = range(2, 3), range(3, 5), range(4, 5)
 
 EVENTS = (
     Field("wait_mode", 4, WAIT),
@@ -67,107 +56,40 @@ EVENTS = (
 HEADER = (Field("debug_cmd", 2), Field("debug_hint", 3), *EVENTS)
 
 
-def _format(name: str, *fields: Field) -> Format:
+def with_header(name: str, *fields: Field) -> Format:
     return Format(name, *HEADER, *fields)
 
 
-def _dst(offset: int, rank: int, dtype: str = "out_dtype") -> Field:
+def dst_field(offset: int, rank: int, dtype: str = "out_dtype") -> Field:
     template = f"MEM_PATTERN{rank}D" if rank > 1 else "TENSOR1D"
     return Field("dst", offset, Slot(template, dtype, writes=True))
 
 
-# Tensor engine
+def source_field(offset: int, rank: int, dtype: str = "in_dtype") -> Field:
+    return Field("src", offset, Slot(f"TENSOR{rank}D", dtype))
 
 
-def _pe_source(offset: int, template: str) -> Field:
-    slot = Slot(template, "in_dtype", partitions="num_active_rows", memories=(Memory.SBUF,))
-    return Field("src", offset, slot)
+def result_field(offset: int, rank: int, dtype: str = "out_dtype", name: str = "dst") -> Field:
+    return Field(name, offset, Slot(f"TENSOR{rank}D", dtype, writes=True))
 
 
-def _pe_result(template: str) -> tuple[Field, ...]:
-    lanes, psum = "num_active_cols", (Memory.PSUM,)
-    return (
-        Field("psum_accumulate_flags", 43),
-        Field("psum_zero_region", 47),
-        Field("dst", 48, Slot(template, "out_dtype", partitions=lanes, writes=True, memories=psum)),
-    )
+OUT_DTYPE, ACTIVE_CHANNELS = Field("out_dtype", 33, DTYPE), Field("num_active_channels", 34)
+
+TYPED = (Field("in_dtype", 32, DTYPE), OUT_DTYPE, ACTIVE_CHANNELS)
+
+ONE_TYPE = (Field("dtype", 32, DTYPE), ACTIVE_CHANNELS)
 
 
-_PE_TILE = (
-    Field("in_dtype", 32, DTYPE),
-    Field("num_active_rows", 38),
-    Field("num_active_cols", 39),
-    Field("row_grp", 44, MASK),
-    Field("col_grp", 45, MASK),
-)
-_PE_MODES = (Field("fp32_mode", 33, Choice(Fp32Mode)), Field("perf_opt", 35, Choice(PerfMode)))
-_PE_DENSE = (
-    _pe_source(16, "MEM_PATTERN3D"),
-    *_PE_TILE,
-    *_PE_MODES,
-    Field("quant_offset", 36, U16, generations=_GEN2),
-    Field("xbus_sel", 46, MASK, generations=_GEN2),
-)
+def immediate_of(field: Field) -> str | None:
+    """If the field says where an immediate comes from, the name of that immediate."""
+    is_source = isinstance(field.kind, Choice) and "pointer" in field.kind.values
+    return field.name.partition("_src")[0] if is_source else None
 
-S3_LW = _format(
-    "S3_LW",
-    Field("bg_xpose_mode", 12, generations=_GEN4),
-    *_PE_DENSE,
-    Field("transpose_mode", 34, Choice(TransposeMode)),
-    Field("flags", 47, generations=_GEN4),
-)
-S3D3_MM = _format(
-    "S3D3_MM",
-    *_PE_DENSE,
-    Field("transpose_mode", 34, Choice(TransposeMode), generations=_FROM_GEN3),
-    Field("out_dtype", 40, DTYPE, generations=_GEN4),
-    Field("flags", 42, generations=_GEN4),
-    *_pe_result("MEM_PATTERN3D"),
-)
-S3_LT = _format(
-    "S3_LT",
-    _pe_source(16, "TENSOR3D"),
-    *_PE_TILE,
-    Field("force_tag_bits", 33),
-    Field("active_row_mode", 46),
-)
-S4D3_MM = _format(
-    "S4D3_MM",
-    _pe_source(12, "TENSOR4D"),
-    *_PE_TILE,
-    *_PE_MODES,
-    Field("out_dtype", 34, DTYPE),
-    Field("active_row_mode", 46),
-    *_pe_result("TENSOR3D"),
-)
-SMX1_LW = _format("SMX1_LW", _pe_source(16, "MXMEM_PATTERN1D"), *_PE_TILE)
-SMX1D3_MM = _format(
-    "SMX1D3_MM",
-    _pe_source(16, "MXMEM_PATTERN1D"),
-    *_PE_TILE,
-    Field("out_dtype", 40, DTYPE),
-    *_pe_result("MEM_PATTERN3D"),
-)
 
 # Vector, Scalar and GpSimd engines
 
-S3D3_TS = _format(
-    "S3D3_TS",
-    Field("accumulator_cmd", 12, COMMAND),
-    Field("src", 16, Slot("MEM_PATTERN3D", "in_dtype")),
-    Field("in_dtype", 32, DTYPE),
-    Field("out_dtype", 33, DTYPE),
-    Field("num_active_channels", 34),
-    Field("imm0_src", 35, SOURCE),
-    Field("op0", 36, ALU),
-    Field("op1", 37, ALU),
-    Field("reverse_operands", 38, Choice(Reverse)),
-    Field("imm1_src", 39, SOURCE),
-    Field("imm0", 40, IMMEDIATE),
-    Field("imm1", 44, IMMEDIATE),
-    _dst(48, 3),
-)
-S3S3D3_TT = _format(
+
+S3S3D3_TT = with_header(
     "S3S3D3_TT",
     Field("src0_dtype", 12, DTYPE_NIBBLE),
     Field("src1_dtype", 12, DTYPE_NIBBLE, bit=4),
@@ -176,9 +98,9 @@ S3S3D3_TT = _format(
     Field("num_active_channels", 15),
     Field("src0", 16, Slot("MEM_PATTERN3D", "src0_dtype")),
     Field("src1", 32, Slot("TENSOR3D", "src1_dtype")),
-    _dst(48, 3),
+    dst_field(48, 3),
 )
-S2S2D2_STT = _format(
+S2S2D2_STT = with_header(
     "S2S2D2_STT",
     Field("src0", 12, Slot("MEM_PATTERN2D", "src0_dtype")),
     Field("src1", 24, Slot("TENSOR2D", "src1_dtype")),
@@ -192,10 +114,10 @@ S2S2D2_STT = _format(
     Field("num_active_channels", 42),
     Field("imm0_dtype", 43, DTYPE),
     Field("accumulator_cmd", 44, COMMAND),
-    _dst(48, 2),
+    dst_field(48, 2),
     Field("imm0", 60, IMMEDIATE),
 )
-S4D4_TR = _format(
+S4D4_TR = with_header(
     "S4D4_TR",
     Field("src", 12, Slot("MEM_PATTERN4D", "in_dtype")),
     Field("in_dtype", 32, DTYPE),
@@ -205,43 +127,20 @@ S4D4_TR = _format(
     Field("op", 36, ALU),
     Field("op_dim", 37, Choice(Subdim)),
     Field("mask_enable", 38),
-    _dst(44, 4),
+    dst_field(44, 4),
 )
-S3D3_AC = _format(
-    "S3D3_AC",
-    Field("imm_src", 12, SOURCE),
-    Field("scale_src", 13, SOURCE),
-    Field("accumulator_cmd", 14, COMMAND),
-    Field("bias_src_n", 15, Choice(BiasSource)),
-    Field("src", 16, Slot("MEM_PATTERN3D", "in_dtype")),
-    Field("in_dtype", 32, DTYPE_NIBBLE),
-    Field("bias_dtype", 32, DTYPE_NIBBLE, bit=4),
-    Field("out_dtype", 33, DTYPE),
-    Field("num_active_channels", 34),
-    Field("func", 35, Choice(FUNCTIONS)),
-    Field("scale", 36, IMMEDIATE),
-    Field("bias", 40, IMMEDIATE),
-    Field("imm", 44, IMMEDIATE),
-    _dst(48, 3),
-)
-D1_RD = _format(
-    "D1_RD",
-    Field("dst_element_count", 28, U32),
-    Field("dtype", 32, DTYPE),
-    Field("negated", 33),
-    Field("num_active_channels", 34),
-    _dst(44, 1, "dtype"),
-)
-D4_MR = _format(
+
+
+D4_MR = with_header(
     "D4_MR",
     Field("dst_element_count", 28, U32),
     Field("dtype", 32, DTYPE),
     Field("num_active_channels", 34),
     Field("serialization", 36),
     Field("set_value", 40, IMMEDIATE),
-    _dst(44, 4, "dtype"),
+    dst_field(44, 4, "dtype"),
 )
-S4D2_BN = _format(
+S4D2_BN = with_header(
     "S4D2_BN",
     Field("src", 12, Slot("MEM_PATTERN4D", "in_dtype")),
     Field("in_dtype", 32, DTYPE),
@@ -249,21 +148,13 @@ S4D2_BN = _format(
     Field("num_active_channels", 34),
     Field("even_count", 40, IMMEDIATE),
     Field("odd_count", 44, IMMEDIATE),
-    _dst(48, 2),
+    dst_field(48, 2),
 )
-S3DMX1_QUANT = _format(
-    "S3DMX1_QUANT",
-    Field("src", 16, Slot("MEM_PATTERN3D", "in_dtype", memories=(Memory.SBUF,))),
-    Field("num_active_channels", 33),
-    Field("in_dtype", 34, DTYPE),
-    Field("out_dtype", 35, DTYPE),
-    Field("dst", 48, Slot("MXMEM_PATTERN1D", "out_dtype", writes=True, memories=(Memory.SBUF,))),
-)
-CTRL_IM = _format("CTRL_IM", Field("mask", 32, Array(U8, 32)))
+
 
 # Control
 
-CTRL_NO = _format(
+CTRL_NO = with_header(
     "CTRL_NO",
     Field("cycle_cnt", 12, U32),
     Field("act_tbl_sel", 35),
@@ -272,8 +163,8 @@ CTRL_NO = _format(
     Field("notification_kind", 39),
     Field("evsem_is_reset", 40),
 )
-CTRL_OM = _format("CTRL_OM", Field("ordering_mode", 12))
-CTRL_ES = _format(
+CTRL_OM = with_header("CTRL_OM", Field("ordering_mode", 12))
+CTRL_ES = with_header(
     "CTRL_ES",
     Field("setter_signature", 12),
     Field("ext_wait_mode", 32, WAIT),
@@ -284,7 +175,7 @@ CTRL_ES = _format(
     Field("ext_update_value", 40, U32),
 )
 
-CTRL_ER = _format(
+CTRL_ER = with_header(
     "CTRL_ER",
     Field("mode", 12, Choice(ClearMode)),
     Field("range_first", 13),
@@ -295,7 +186,7 @@ CTRL_ER = _format(
 MOVES, MEM_DATA = 8, 32
 _OPERAND_SOURCE = Choice(OperandSource)
 
-CTRL_MV = _format(
+CTRL_MV = with_header(
     "CTRL_MV",
     Field("num_mov", 12),
     Field("dtype", 13, DTYPE),
@@ -304,7 +195,7 @@ CTRL_MV = _format(
     Field("dst_registers", 24, Array(U8, MOVES)),
     Field("immediate", 32, Array(U32, MOVES)),
 )
-CTRL_AL = _format(
+CTRL_AL = with_header(
     "CTRL_AL",
     Field("op", 12, ALU),
     Field("dtype", 13, DTYPE),
@@ -318,7 +209,7 @@ CTRL_AL = _format(
     Field("dst_hi", 21),
     Field("immediate", 24, Word(64)),
 )
-CTRL_BR = _format(
+CTRL_BR = with_header(
     "CTRL_BR",
     Field("cmp_op", 12, Choice(Comparison)),
     Field("cmp_dtype", 13, DTYPE),
@@ -330,17 +221,17 @@ CTRL_BR = _format(
     Field("target_reg_hi", 35),
     Field("br_immediate", 48, Integer(64, signed=True)),
 )
-PSEUDO_BRANCH_LABEL = _format(
+PSEUDO_BRANCH_LABEL = with_header(
     "PSEUDO_BRANCH_LABEL", Field("label_id", 12, U32), Field("cache_align", 16)
 )
-PSEUDO_SYNC_BARRIER = _format("PSEUDO_SYNC_BARRIER")
-PSEUDO_CORE_BARRIER = _format(
+PSEUDO_SYNC_BARRIER = with_header("PSEUDO_SYNC_BARRIER")
+PSEUDO_CORE_BARRIER = with_header(
     "PSEUDO_CORE_BARRIER", Field("barrier_id", 12, U32), Field("semaphore", 16, U32)
 )
 
 
 def _memory_access(name: str, *address: Field) -> Format:
-    return _format(
+    return with_header(
         name,
         Field("dtype", 12, DTYPE),
         Field("src_datasrc", 13, _OPERAND_SOURCE),
@@ -371,9 +262,9 @@ def _dma_side(side: str, offset: int) -> tuple[Field, ...]:
 
 
 def _direct2d(name: str, operation: Field) -> Format:
-    return _format(
+    return with_header(
         name,
-        Field("dma_configs", 12, generations=_FROM_GEN3),
+        Field("dma_configs", 12, generations=FROM_GEN3),
         Field("semaphore", 13),
         Field("sem_increment", 14),
         operation,
@@ -403,7 +294,7 @@ PSEUDO_DMA_EXTENSION = Format(  # an extension has neither a length byte nor eve
     Field("src_bound_hi", 56, U32),
     Field("dst_bound_hi", 60, U32),
 )
-PSEUDO_DMA_TRIGGER = _format(
+PSEUDO_DMA_TRIGGER = with_header(
     "PSEUDO_DMA_TRIGGER",
     Field("dma_queue_name", 12, Text(32)),
     Field("use_raw_count", 44, U32),

@@ -7,12 +7,14 @@ from math import prod
 from typing import Any, NamedTuple
 
 from neuron_mlir.arch import Arch, EngineType, Memory
-from neuron_mlir.diagnostics import Stack, tile_title
+from neuron_mlir.diagnostics import tile_title
 from neuron_mlir.numerics.casts import Bits
 from neuron_mlir.numerics.dtypes import DType
 from neuron_mlir.numerics.views import Shape, View
+from neuron_mlir.sources import Stack
 from neuron_mlir.wire.collectives import RankLists
 from neuron_mlir.wire.guards import Guard
+from neuron_mlir.wire.instruction_set import InstructionSet
 from neuron_mlir.wire.transfers import Transfer
 
 
@@ -149,6 +151,7 @@ class CoreImage:
 @dataclass(frozen=True)
 class Image:
     arch: Arch
+    instruction_set: InstructionSet
     interface: Interface
     fp8_form: DType
     """What the wire's one e4m3 tag means in this program."""

@@ -9,11 +9,10 @@ from typing import Any, TypeVar
 import numpy as np
 
 from neuron_mlir.arch import COMMON, DATAPATH_ENGINES, EngineType, Memory, get_target
-from neuron_mlir.diagnostics import SourceLine, Stack
 from neuron_mlir.numerics.casts import Bits
 from neuron_mlir.numerics.dtypes import FP8_FORMS, DType
 from neuron_mlir.numerics.views import View
-from neuron_mlir.sources import in_iteration, iteration_of
+from neuron_mlir.sources import SourceLine, Stack, in_iteration, iteration_of
 from neuron_mlir.wire import structure
 from neuron_mlir.wire.activation_tables import ALL_SETS
 from neuron_mlir.wire.enums import Tag
@@ -27,6 +26,7 @@ from neuron_mlir.wire.image import (
     TileInfo,
     Variable,
 )
+from neuron_mlir.wire.instruction_set import InstructionSet
 from neuron_mlir.wire.transfers import QUEUED_RANK, Side, Transfer
 
 FORMAT = "neuron-mlir program"
@@ -79,6 +79,7 @@ def read_manifest(
     manifest: Json,
     constants: dict[int, Bits],
     streams: list[dict[EngineType, bytes]],
+    known: InstructionSet,
 ) -> Image:
     fp8_form = DType(manifest["fp8_form"])
     _require(fp8_form in FP8_FORMS, f"{fp8_form} is not an FP8 form")
@@ -89,7 +90,7 @@ def read_manifest(
         _require(
             interface.variables.keys() >= set(core.variables), "a core names a missing variable"
         )
-    return Image(arch, interface, fp8_form, cores)
+    return Image(arch, known, interface, fp8_form, cores)
 
 
 def _read_interface(manifest: Json, constants: dict[int, Bits]) -> Interface:

@@ -3,11 +3,8 @@
 from functools import cache
 
 from neuron_mlir.arch import COMMON
-from neuron_mlir.numerics.mx import LANES
-from neuron_mlir.wire import opcodes
-from neuron_mlir.wire.codec import Instruction
-from neuron_mlir.wire.descriptors import Tensor
-from neuron_mlir.wire.enums import PerfMode, Tag, TransposeMode
+from neuron_mlir.wire.enums import Tag, TransposeMode
+from neuron_mlir.wire.opcode import Decoded
 
 _QUADRANT = COMMON.partitions_per_quadrant
 _EDGE = COMMON.pe.dimensions.num_rows
@@ -37,20 +34,11 @@ def widest_group_at(start: int) -> range:
     return next(lanes for lanes in GROUPS.values() if lanes.start == start)
 
 
-def result_tag(matmul: Instruction) -> int:
+def result_tag(matmul: Decoded) -> int:
     """The type of the PSUM cells that a MATMUL writes."""
-    if matmul.opcode is opcodes.MATMUL and matmul.transpose_mode == TransposeMode.packed:
+    if vars(matmul).get("transpose_mode") == TransposeMode.packed:
         return Tag.uint16
     return int(matmul.out_dtype or Tag.fp32)
-
-
-def values_per_cell(i: Instruction) -> int:
-    """How many values of a partition of `src` meet in one cell of the array."""
-    if i.opcode.slots["src"].is_mx:
-        return LANES
-    if i.opcode is opcodes.MATMUL_SPARSE:
-        return i.src.counts[-1] if isinstance(i.src, Tensor) else 1
-    return 2 if i.perf_opt == PerfMode.double_row else 1
 
 
 def forced_tag_bits(rows: range) -> int:

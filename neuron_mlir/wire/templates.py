@@ -10,12 +10,12 @@ from typing import Any
 
 from neuron_mlir.arch import ARCHS, Feature, Memory
 from neuron_mlir.diagnostics import Error, one_of
-from neuron_mlir.wire.addresses import Form, form_of, with_form
+from neuron_mlir.wire.addresses import AddressMode, mode_of, with_mode
 from neuron_mlir.wire.descriptors import Descriptor, Indirect, MxIndirect, MxTensor, Tensor
 from neuron_mlir.wire.fields import I8, I16, U8, U16, Addr4, Array, Field, Kind
 
 _ADDRESS = Addr4()
-_INDIRECT_MARKER = with_form(Form.INDIRECT, 0)
+_INDIRECT_MARKER = with_mode(AddressMode.INDIRECT, 0)
 _VENDOR_PREFIX = "NEURON_ISA_TPB_"
 
 ARM_LAYOUTS: dict[type[Descriptor], tuple[Field, ...]] = {
@@ -137,7 +137,7 @@ class Slot(Kind):
 
     def unpack(self, raw: int) -> Descriptor:
         pattern, address = divmod(raw, 1 << _ADDRESS.bits)
-        is_indirect = form_of(address) & ~Form.REGISTER == Form.INDIRECT
+        is_indirect = mode_of(address) & ~AddressMode.REGISTER == AddressMode.INDIRECT
         if self.is_mx or (is_indirect and self.rank > 1):
             arm: Any = (MxIndirect if is_indirect else MxTensor) if self.is_mx else Indirect
             bare = raw & ~_INDIRECT_MARKER if is_indirect else raw

@@ -15,8 +15,8 @@ from neuron_mlir.wire.addresses import (
     split_variable_address,
     variable_address,
 )
-from neuron_mlir.wire.codec import Instruction
 from neuron_mlir.wire.formats import DMA_RANK, DTYPE
+from neuron_mlir.wire.opcode import Decoded
 
 MAX_RUN = COMMON.small_descriptor_size
 """The longest contiguous run, in bytes."""
@@ -119,7 +119,7 @@ def _field_values(side: Side) -> tuple[object, ...]:
     return address, side.dtype, side.run % MAX_RUN, side.steps + spare, side.counts + spare
 
 
-def direct_transfer(dma: Instruction) -> Transfer:
+def direct_transfer(dma: Decoded) -> Transfer:
     """The inverse of `direct_fields`. An address that is not a variable's reads as byte 0."""
 
     return Transfer(_side(*_READ_SOURCE(dma)), _side(*_READ_DESTINATION(dma)))

@@ -22,7 +22,7 @@ from statistics import median_low
 from xdsl.dialects.func import FuncOp
 
 from neuron_mlir.arch import COMMON, Arch, Memory
-from neuron_mlir.diagnostics import Error, Stack, tile_title, warn
+from neuron_mlir.diagnostics import Error, tile_title, warn
 from neuron_mlir.dialects import bir
 from neuron_mlir.dialects.neuron import buffer_of
 from neuron_mlir.dialects.neuron.attributes import integers, integers_of
@@ -34,6 +34,7 @@ from neuron_mlir.passes.bir.liveness import Lifetime, lifetimes
 from neuron_mlir.passes.bir.protect_accumulators import ProtectAccumulatorsPass
 from neuron_mlir.passes.bir.spilling import spill
 from neuron_mlir.passes.bir.track_psum_sums import require_tracked_sums
+from neuron_mlir.sources import Stack
 
 _SBUF_ALIGNMENT = 8  # as in the vendor's allocator; it suits every dtype
 _BUDGETS = (1, 0.875, 0.75, 0.5, 0.25, 0)  # shares of the memory; the rest absorbs fragmentation

@@ -23,7 +23,7 @@ from xdsl.dialects.func import FuncOp
 from xdsl.ir import Operation, SSAValue
 
 from neuron_mlir.arch import Arch, EngineType, Feature
-from neuron_mlir.diagnostics import Stack, warn
+from neuron_mlir.diagnostics import warn
 from neuron_mlir.dialects import bir
 from neuron_mlir.dialects.neuron import EngineAttr, LoopOp, NextOp, Ref
 from neuron_mlir.dialects.neuron.attributes import immediate, integer
@@ -35,6 +35,7 @@ from neuron_mlir.passes.base import KernelPass, insert_before
 from neuron_mlir.passes.bir.addresses import physical_tile
 from neuron_mlir.passes.bir.psum_writes import PsumWrites, Write, reach
 from neuron_mlir.passes.shapes import descriptor_dims
+from neuron_mlir.sources import Stack
 from neuron_mlir.wire.enums import AccumulateFlag
 
 

@@ -7,6 +7,7 @@ from xdsl.dialects.func import FuncOp
 from xdsl.ir import Attribute, Block, Operation, Region, SSAValue
 
 from neuron_mlir.arch import COMMON, DATAPATH_ENGINES, Arch, EngineType
+from neuron_mlir.chip.activation import ACTIVATION_TABLE_LOAD
 from neuron_mlir.diagnostics import Error
 from neuron_mlir.dialects import bir, isa
 from neuron_mlir.dialects.neuron import DgeMode, EngineAttr, LoopOp, NextOp, Ref, forms
@@ -27,7 +28,7 @@ from neuron_mlir.wire.addresses import SBUF_VARIABLE
 from neuron_mlir.wire.enums import BranchTarget, ClearMode, Comparison, Tag, UpdateMode, WaitMode
 from neuron_mlir.wire.guards import Guard
 from neuron_mlir.wire.image import pack_uses
-from neuron_mlir.wire.opcodes import Opcode
+from neuron_mlir.wire.opcode import Opcode
 
 _Queue = list[tuple[isa.TransferOp, int]]
 """Each transfer and its semaphore."""
@@ -165,7 +166,7 @@ class StreamBuilder:
             self.resident_set = op.set.value.data
             sets = self._activation_sets
             index = sets.setdefault(self.resident_set, len(sets))
-            return [(opcodes.ACTIVATION_TABLE_LOAD, {"act_tbl_sel": index})]
+            return [(ACTIVATION_TABLE_LOAD, {"act_tbl_sel": index})]
         assert isinstance(op, bir.DrainOp | bir.FenceOp)
         return [(opcodes.NOP, {})] if isinstance(op, bir.DrainOp) else []
 

@@ -18,7 +18,7 @@ from xdsl.dialects.func import FuncOp
 from xdsl.ir import SSAValue
 
 from neuron_mlir.arch import Arch, EngineType, Feature, Memory
-from neuron_mlir.diagnostics import KernelWarning, Stack
+from neuron_mlir.diagnostics import KernelWarning
 from neuron_mlir.dialects import bir
 from neuron_mlir.dialects.neuron import (
     AllocOp,
@@ -40,6 +40,7 @@ from neuron_mlir.passes.bir.liveness import Lifetime, lifetimes
 from neuron_mlir.passes.bir.psum_cells import Cells
 from neuron_mlir.passes.bir.psum_writes import PsumWrites, Write, reach
 from neuron_mlir.passes.shapes import descriptor_dims
+from neuron_mlir.sources import Stack
 
 _VECTOR = EngineAttr.of(EngineType.DVE)
 _MASK = DType.uint32  # as wide as a cell, so that a dynamic offset moves both alike

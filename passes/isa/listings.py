@@ -7,16 +7,16 @@ from xdsl.dialects.builtin import LocationAttr, StringAttr, UnitAttr
 from xdsl.ir import Attribute, Block, Operation
 
 from neuron_mlir.arch import DATAPATH_ENGINES, EngineType, Memory
-from neuron_mlir.diagnostics import Stack
 from neuron_mlir.dialects import isa
 from neuron_mlir.dialects.neuron import GuardsAttr
 from neuron_mlir.dialects.neuron.attributes import integer, integers, integers_of
 from neuron_mlir.dialects.neuron.locations import stack_at, stack_of
 from neuron_mlir.numerics.dtypes import DType
+from neuron_mlir.sources import Stack
 from neuron_mlir.wire.codec import encode
 from neuron_mlir.wire.guards import Guard
 from neuron_mlir.wire.image import TileInfo
-from neuron_mlir.wire.opcodes import Opcode
+from neuron_mlir.wire.opcode import Opcode
 
 
 class Listing:

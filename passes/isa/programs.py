@@ -6,6 +6,7 @@ from functools import partial
 from xdsl.dialects.func import FuncOp
 
 from neuron_mlir.arch import Arch, EngineType
+from neuron_mlir.chip.catalogue import INSTRUCTION_SET
 from neuron_mlir.dialects import isa
 from neuron_mlir.dialects.isa.bundles import StreamEntry
 from neuron_mlir.dialects.neuron.attributes import integers_of
@@ -64,7 +65,7 @@ def assemble(
     if len(set(forms)) > 1:
         raise error_at(cores[1], f"the cores use both {' and '.join(FP8_FORMS)}", "mixed-fp8")
     images = tuple(map(partial(_core_image, user), programs, listings, [(), *ids[1:]]))
-    return Image(arch, interface, (forms or FP8_FORMS)[0], images)
+    return Image(arch, INSTRUCTION_SET, interface, (forms or FP8_FORMS)[0], images)
 
 
 def _core_image(

@@ -8,12 +8,14 @@ from operator import itemgetter
 from xdsl.dialects.func import FuncOp
 
 from neuron_mlir.arch import Arch, EngineType
-from neuron_mlir.diagnostics import Error, Stack
+from neuron_mlir.chip.catalogue import INSTRUCTION_SET
+from neuron_mlir.diagnostics import Error
 from neuron_mlir.dialects.neuron.locations import error_at, stack_of
 from neuron_mlir.passes.base import KernelPass
 from neuron_mlir.passes.isa.programs import emitted_bundles, program_of, transfers_of
-from neuron_mlir.wire import rules
+from neuron_mlir.sources import Stack
 from neuron_mlir.wire.rules.dma import transfer_violations
+from neuron_mlir.wire.validation import Validator
 
 
 @dataclass(frozen=True)
@@ -36,8 +38,9 @@ class ValidateIsaPass(KernelPass):
 def validate_stream(
     bundles: Sequence[bytes], sources: Sequence[Stack], engine: EngineType, arch: Arch
 ) -> None:
-    for index, broken in enumerate(rules.stream_violations(bundles, engine, arch.generation)):
+    validator = Validator(INSTRUCTION_SET, engine, arch.generation)
+    for index, broken in enumerate(validator.stream_violations(bundles)):
         try:
-            rules.check(bundles[index], engine, broken)
+            validator.check(bundles[index], broken)
         except Error as error:
             raise error.at(sources[index]) from None

@@ -7,6 +7,7 @@ from typing import Any
 from xdsl.dialects.func import FuncOp
 
 from neuron_mlir.arch import Arch
+from neuron_mlir.chip.search import DVE_READ_INDICES
 from neuron_mlir.diagnostics import Error
 from neuron_mlir.dialects import nki, penguin
 from neuron_mlir.dialects.neuron import (
@@ -24,7 +25,6 @@ from neuron_mlir.passes.base import KernelPass, consumed, replace
 from neuron_mlir.passes.nki.check_double_row import CheckDoubleRowPass, check_double_row
 from neuron_mlir.passes.nki.check_mx_scales import CheckMxScalesPass, check_mx_scales
 from neuron_mlir.passes.nki.integer_comparisons import compare_in_halves
-from neuron_mlir.wire import opcodes
 
 Lowered = list[penguin.PenguinOp]
 Check = Callable[[Any, Arch], None]
@@ -109,7 +109,7 @@ def _match_replace(op: nki.MatchReplace8Op, parts: Parts, arch: Arch) -> Lowered
     match = penguin.MatchReplace8Op.of(op.location, **parts)
     if not isinstance(found, Ref):
         return [match]
-    if arch.generation >= opcodes.DVE_READ_INDICES.generation:
+    if arch.generation >= DVE_READ_INDICES.generation:
         return [match, penguin.ReadIndicesOp.of(op.location, dst=found)]
     dst, vals = (
         r.with_tile(r.tile.with_free(r.tile.free.reversed())) for r in (found, op.ref("vals"))

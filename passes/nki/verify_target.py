@@ -15,7 +15,8 @@ from xdsl.ir import Operation, SSAValue
 from xdsl.passes import ModulePass
 
 from neuron_mlir.arch import Arch, EngineType, Memory
-from neuron_mlir.diagnostics import Error, Errors, Stack, one_of, warn
+from neuron_mlir.chip.catalogue import INSTRUCTION_SET
+from neuron_mlir.diagnostics import Error, Errors, one_of, warn
 from neuron_mlir.dialects import nki
 from neuron_mlir.dialects.neuron import AliasOp, AllocOp, AluOpAttr, Ref, buffer_of, forms
 from neuron_mlir.dialects.neuron.attributes import immediate_value
@@ -33,10 +34,10 @@ from neuron_mlir.passes.nki.rules import RULES
 from neuron_mlir.passes.nki.rules.aliases import check_alias
 from neuron_mlir.passes.nki.rules.base import Refs, runs_on_pe
 from neuron_mlir.portability import Restriction
-from neuron_mlir.wire import opcodes
+from neuron_mlir.sources import Stack
 
 _MAX_FREE_DIMENSIONS = max(
-    slot.rank for opcode in opcodes.OPCODES.values() for slot in opcode.slots.values()
+    slot.rank for opcode in INSTRUCTION_SET.opcodes for slot in opcode.slots.values()
 )
 _MOVES_BITS = (
     forms.Transfer,

@@ -1,6 +1,7 @@
 """Ops that take more than one instruction for reasons other than the ranks of descriptors."""
 
 from neuron_mlir.arch import Arch
+from neuron_mlir.chip.tensor_scalar import sums_in_pairs
 from neuron_mlir.dialects import penguin
 from neuron_mlir.dialects.neuron import AluOpAttr, Ref
 from neuron_mlir.dialects.neuron.attributes import immediate, integer
@@ -9,7 +10,6 @@ from neuron_mlir.numerics.views import fold
 from neuron_mlir.passes.base import replace
 from neuron_mlir.passes.penguin.convert_penguin_to_bir import BIR_OPS
 from neuron_mlir.passes.penguin.staging import Moves, interferes, stage_in_tile
-from neuron_mlir.wire.rules.tensor_scalar import sums_in_pairs
 
 
 def expand(op: penguin.PenguinOp, arch: Arch) -> Moves:

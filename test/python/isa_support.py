@@ -4,9 +4,10 @@ import numpy as np
 
 import neuron_mlir
 from neuron_mlir.arch import DATAPATH_ENGINES, get_target, overriding_target
+from neuron_mlir.chip.catalogue import INSTRUCTION_SET
 from neuron_mlir.dialects.isa import StreamOp
 from neuron_mlir.dialects.reader import make_context, read_module
-from neuron_mlir.wire import rules
+from neuron_mlir.wire.validation import Validator
 
 ENGINES = {engine.external_name.lower(): engine for engine in DATAPATH_ENGINES}
 TILE_STEP = 0x1000
@@ -35,7 +36,9 @@ def encoded(*ops):
 
 
 def violations(*ops, engine="vector", generation=4):
-    verdicts = rules.stream_violations(encoded(*ops), ENGINES[engine], generation)
+    verdicts = Validator(INSTRUCTION_SET, ENGINES[engine], generation).stream_violations(
+        encoded(*ops)
+    )
     return [violation for broken in verdicts for violation in broken]
 
 

@@ -5,8 +5,7 @@ from pathlib import Path
 
 import pytest
 from isa_support import broken, op, violations
-
-from neuron_mlir.wire import rules as validators
+from support import ROOT
 
 
 def pattern(*counts, start="sbuf<0, 0>"):
@@ -376,7 +375,10 @@ def test_so_do_those_on_headers_pairs_and_older_chips(rule):
 
 
 def test_every_rule_has_a_failing_case():
-    source = "".join(path.read_text() for path in Path(validators.__file__).parent.glob("*.py"))
+    files = [
+        path for part in ("wire", "chip") for path in (ROOT / "neuron_mlir" / part).rglob("*.py")
+    ]
+    source = "".join(path.read_text() for path in files)
     others = Path(__file__).with_name("test_collective_bundles.py").read_text()
     tested = {*FAULTS, *OTHER_FAULTS, *re.findall(r'"(C\d) \w+"', others)}
     assert set(re.findall(r'"([A-Z]{1,2}\d+)"', source)) == tested

@@ -9,8 +9,8 @@ import pytest
 from isa_support import TILE_STEP, at, execute, op, row
 from support import BF16, F32, assert_same, normal, refused, small_integers
 
+from neuron_mlir.chip.catalogue import INSTRUCTION_SET
 from neuron_mlir.numerics import sparse
-from neuron_mlir.wire.codec import decode
 
 P, N = 32, 64
 X = small_integers((P, N))
@@ -162,7 +162,7 @@ EXAMPLES = [vector for vector in map(json.loads, VECTORS) if "example" in vector
 
 @pytest.mark.parametrize("vector", EXAMPLES, ids=lambda vector: vector["name"])
 def test_the_examples_of_the_wire_vectors(vector):
-    example, i = vector["example"], decode(bytes.fromhex(vector["hex"]))
+    example, i = vector["example"], INSTRUCTION_SET.decode(bytes.fromhex(vector["hex"]))
     lanes, dtypes = i.num_active_channels, {"fp32": F32, "bf16": BF16, "int16": np.int16}
     src, want = (
         np.tile(np.array(example[name], dtypes[i.show(dtype)]), (lanes, 1))

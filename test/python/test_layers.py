@@ -14,6 +14,7 @@ LAYERS = [
     ["passes"],
     ["reference"],
     ["dialects"],
+    ["chip"],
     ["timing"],
     ["machine"],
     ["collectives"],
@@ -52,7 +53,7 @@ def test_imports_point_down():
         for name in imports(path):
             package, part, *_ = (*name.split("."), "__init__")
             is_upward = package == "neuron_mlir" and DEPTH.get(part, DEPTH["__init__"]) < depth
-            if is_upward or (package == "xdsl" and depth >= DEPTH["timing"]):
+            if is_upward or (package == "xdsl" and depth >= DEPTH["chip"]):
                 wrong.append(f"{path.relative_to(ROOT)} imports {name}")
     assert not wrong
 

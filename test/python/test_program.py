@@ -15,8 +15,8 @@ from support import BF16, F32, assert_same, normal, refused, run, stored
 
 import neuron_mlir
 from neuron_mlir import KernelWarning
+from neuron_mlir.chip.tensor_scalar import TENSOR_SCALAR_ARITH
 from neuron_mlir.driver.options import RunOptions, using_options
-from neuron_mlir.wire import opcodes
 from neuron_mlir.wire.codec import bundles
 
 X = normal((8, 16))
@@ -200,7 +200,7 @@ def test_saving_is_reproducible_and_the_debug_section_optional(saved, tmp_path):
 
 def set_source_step(step):
     def change(bundle):
-        if bundle[0] == opcodes.TENSOR_SCALAR_ARITH.code:
+        if bundle[0] == TENSOR_SCALAR_ARITH.code:
             assert bundle[20:22] == b"\2\0"
             bundle[20:22] = step.to_bytes(2, "little", signed=True)
 

@@ -11,7 +11,7 @@ import pytest
 from support import checked, line_of, normal, refused, run, stored, tile, warned
 
 import neuron_mlir
-from neuron_mlir.diagnostics import SourceLine
+from neuron_mlir.sources import SourceLine
 from neuron_mlir.tools import run as neuron_run
 
 X = normal((64, 16))

@@ -8,14 +8,22 @@ from random_kernels import EXPECTED_WARNINGS, WIDTH, random_kernel
 from support import small_integers
 
 import neuron_mlir
-from neuron_mlir.arch import COMMON, EngineType
+from neuron_mlir.arch import COMMON
+from neuron_mlir.arch.chips import get_target
+from neuron_mlir.arch.engines import DATAPATH_ENGINES
+from neuron_mlir.chip.catalogue import INSTRUCTION_SET
 from neuron_mlir.dialects.neuron.copies import copy_of
 from neuron_mlir.dialects.reader import make_context
 from neuron_mlir.machine.marks import Destination, Marks
 from neuron_mlir.numerics.dtypes import DType
 from neuron_mlir.numerics.operand import Operand
 from neuron_mlir.passes.pipeline import lower
-from neuron_mlir.wire import codec, opcodes, rules
+from neuron_mlir.timing.compute_costs import Datapath, compute_cost
+from neuron_mlir.timing.speeds import SPEEDS
+from neuron_mlir.wire import codec
+from neuron_mlir.wire.codec import decode
+from neuron_mlir.wire.forms import form_of
+from neuron_mlir.wire.validation import bundle_violations
 
 pytestmark = pytest.mark.filterwarnings(EXPECTED_WARNINGS)
 
@@ -34,17 +42,24 @@ def test_bundles_without_ops_and_our_copy_give_the_same_file(seed, chip, tmp_pat
     assert (tmp_path / "quick.nprog").read_bytes() == (tmp_path / "plain.nprog").read_bytes()
 
 
-def test_a_transfer_is_as_valid_as_its_essence():
-    streams = neuron_mlir.compile(traced(0))._image.cores[0].streams
-    found = codec.bundles(streams[EngineType.SP])
-    transfers = [bundle for bundle in found if bundle[0] == opcodes.DMA_DIRECT2D.code]
-    rng, verdicts = random.Random(0), set()
-    for _ in range(3000):
-        bundle = bytearray(rng.choice(transfers))
+@pytest.mark.parametrize("engine", DATAPATH_ENGINES)
+def test_a_bundle_has_the_verdict_and_the_cost_of_its_form(engine):
+    arch, rng, verdicts = get_target("trn2"), random.Random(0), set()
+    images = [neuron_mlir.compile(traced(seed))._image for seed in range(4)]
+    found = [each for image in images for each in codec.bundles(image.cores[0].streams[engine])]
+    for _ in range(2000):
+        changed = bytearray(rng.choice(found))
         for _ in range(rng.randint(1, 3)):
-            bundle[rng.randrange(1, 64)] ^= 1 << rng.randrange(8)
-        plain = rules._violations(bytes(bundle), EngineType.SP, 3)
-        assert rules.violations(bytes(bundle), EngineType.SP, 3) == plain
+            changed[rng.randrange(1, 64)] ^= 1 << rng.randrange(8)
+        bundle, opcode = bytes(changed), INSTRUCTION_SET.by_code[changed[0]]
+        both = bundle, form_of(bundle, opcode)
+        plain, quick = (bundle_violations(each, opcode, engine, 3) for each in both)
+        assert [broken[:2] for broken in plain] == [broken[:2] for broken in quick]
+        if not plain and isinstance(opcode, Datapath):
+            assert (
+                len({compute_cost(decode(each, opcode), engine, SPEEDS[arch]) for each in both})
+                == 1
+            )
         verdicts.add(bool(plain))
     assert verdicts == {False, True}
 

@@ -4,7 +4,18 @@ import pytest
 from isa_support import broken, encoded, op, violations
 from support import refused
 
-from neuron_mlir.wire import opcodes
+from neuron_mlir.chip.activation import DVE_READ_ACCUMULATOR
+from neuron_mlir.chip.matmul import (
+    LDTAGS,
+    LDWEIGHTS,
+    LDWEIGHTS_MX,
+    MATMUL,
+    MATMUL_MX,
+    MATMUL_SPARSE,
+    QUANTIZE_MX,
+)
+from neuron_mlir.chip.movement import COPY
+from neuron_mlir.chip.search import MAX8
 from neuron_mlir.wire.codec import encode
 from neuron_mlir.wire.descriptors import Indirect, MxIndirect, MxTensor, Tensor
 from neuron_mlir.wire.templates import TEMPLATES, template_named
@@ -38,19 +49,19 @@ def test_templates_are_found_by_name():
 @pytest.mark.parametrize(
     ("opcode", "generation", "slots"),
     [
-        (opcodes.LDWEIGHTS, 3, "src TENSOR3D 16"),
-        (opcodes.LDWEIGHTS, 4, "src MEM_PATTERN3D 16"),
-        (opcodes.MATMUL, 2, "src TENSOR3D 16, dst TENSOR3D 48"),
-        (opcodes.MATMUL, 4, "src MEM_PATTERN3D 16, dst MEM_PATTERN3D 48"),
-        (opcodes.LDTAGS, 4, "src TENSOR3D 16"),
-        (opcodes.MATMUL_SPARSE, 4, "src TENSOR4D 12, dst TENSOR3D 48"),
-        (opcodes.LDWEIGHTS_MX, 4, "src MXMEM_PATTERN1D 16"),
-        (opcodes.MATMUL_MX, 4, "src MXMEM_PATTERN1D 16, dst MEM_PATTERN3D 48"),
-        (opcodes.QUANTIZE_MX, 4, "src MEM_PATTERN3D 16, dst MXMEM_PATTERN1D 48"),
-        (opcodes.COPY, 3, "src TENSOR4D 12, dst TENSOR4D 44"),
-        (opcodes.COPY, 4, "src MEM_PATTERN4D 12, dst MEM_PATTERN4D 44"),
-        (opcodes.MAX8, 4, "src MEM_PATTERN4D 12, dst MEM_PATTERN2D 48"),
-        (opcodes.DVE_READ_ACCUMULATOR, 4, "dst TENSOR1D 44"),
+        (LDWEIGHTS, 3, "src TENSOR3D 16"),
+        (LDWEIGHTS, 4, "src MEM_PATTERN3D 16"),
+        (MATMUL, 2, "src TENSOR3D 16, dst TENSOR3D 48"),
+        (MATMUL, 4, "src MEM_PATTERN3D 16, dst MEM_PATTERN3D 48"),
+        (LDTAGS, 4, "src TENSOR3D 16"),
+        (MATMUL_SPARSE, 4, "src TENSOR4D 12, dst TENSOR3D 48"),
+        (LDWEIGHTS_MX, 4, "src MXMEM_PATTERN1D 16"),
+        (MATMUL_MX, 4, "src MXMEM_PATTERN1D 16, dst MEM_PATTERN3D 48"),
+        (QUANTIZE_MX, 4, "src MEM_PATTERN3D 16, dst MXMEM_PATTERN1D 48"),
+        (COPY, 3, "src TENSOR4D 12, dst TENSOR4D 44"),
+        (COPY, 4, "src MEM_PATTERN4D 12, dst MEM_PATTERN4D 44"),
+        (MAX8, 4, "src MEM_PATTERN4D 12, dst MEM_PATTERN2D 48"),
+        (DVE_READ_ACCUMULATOR, 4, "dst TENSOR1D 44"),
     ],
 )
 def test_op_and_role_fix_the_template(opcode, generation, slots):
@@ -97,12 +108,12 @@ def test_a_template_refuses(template, descriptor, text):
 @pytest.mark.parametrize(
     ("opcode", "descriptor", "text"),
     [
-        (opcodes.DVE_READ_ACCUMULATOR, GATHER, "it has 8 bytes, and .* takes 10"),
-        (opcodes.COPY, ROW.padded(5), "it holds 4 values, not 5"),
-        (opcodes.COPY, MX, "is not a MEM_PATTERN4D"),
-        (opcodes.QUANTIZE_MX, ROW, "is not a MXMEM_PATTERN1D"),
-        (opcodes.COPY, Tensor(1 << 32, (1,), (1,)).padded(4), "4294967296 is outside"),
-        (opcodes.COPY, Indirect(0, 0, 1 << 16), "65536 is outside"),
+        (DVE_READ_ACCUMULATOR, GATHER, "it has 8 bytes, and .* takes 10"),
+        (COPY, ROW.padded(5), "it holds 4 values, not 5"),
+        (COPY, MX, "is not a MEM_PATTERN4D"),
+        (QUANTIZE_MX, ROW, "is not a MXMEM_PATTERN1D"),
+        (COPY, Tensor(1 << 32, (1,), (1,)).padded(4), "4294967296 is outside"),
+        (COPY, Indirect(0, 0, 1 << 16), "65536 is outside"),
     ],
 )
 def test_the_encoder_refuses_what_a_slot_cannot_hold(opcode, descriptor, text):

@@ -3,9 +3,10 @@
 import pytest
 from isa_support import ENGINES, broken, encoded, op
 
-from neuron_mlir.wire import formats, rules
+from neuron_mlir.chip.catalogue import INSTRUCTION_SET
+from neuron_mlir.chip.tensor_scalar import S3D3_TS
 from neuron_mlir.wire.enums import Tag
-from neuron_mlir.wire.opcodes import OPCODES
+from neuron_mlir.wire.validation import Validator
 
 ARITH, BITVEC = "tensor_scalar_arith", "tensor_scalar_bitvec"
 PTR_ARITH, PTR_BITVEC = "tensor_scalar_ptr_arith", "tensor_scalar_ptr_bitvec"
@@ -43,11 +44,15 @@ def accepted(name, offset, generation=4):
     """The values of one byte that leave a valid bundle valid."""
     (bundle,) = encoded(op(name, VALID[name]))
     variants = (bundle[:offset] + bytes([value]) + bundle[offset + 1 :] for value in range(256))
-    return {v[offset] for v in variants if not rules.violations(v, ENGINES["vector"], generation)}
+    return {
+        v[offset]
+        for v in variants
+        if not Validator(INSTRUCTION_SET, ENGINES["vector"], generation).violations(v)
+    }
 
 
 def test_the_opcodes_and_the_layout():
-    assert {o.name: o.code for o in OPCODES.values() if o.format is formats.S3D3_TS} == {
+    assert {o.name: o.code for o in INSTRUCTION_SET.by_code.values() if o.format is S3D3_TS} == {
         ARITH: 0x43,
         BITVEC: 0x53,
         PTR_ARITH: 0x44,
@@ -57,7 +62,7 @@ def test_the_opcodes_and_the_layout():
         SCAN: 0xE6,
         EXP: 0x30,
     }
-    fields = [field for field in formats.S3D3_TS.fields.values() if field.offset >= 12]
+    fields = [field for field in S3D3_TS.fields.values() if field.offset >= 12]
     assert " ".join(f"{field.name}@{field.offset}" for field in fields) == (
         "accumulator_cmd@12 src@16 in_dtype@32 out_dtype@33 num_active_channels@34 imm0_src@35 "
         "op0@36 op1@37 reverse_operands@38 imm1_src@39 imm0@40 imm1@44 dst@48"
@@ -89,7 +94,7 @@ def test_the_opcodes_and_the_layout():
 )
 def test_the_values_that_a_field_takes(names, field, values):
     for name in names:
-        assert accepted(name, formats.S3D3_TS.fields[field].offset) == values, name
+        assert accepted(name, S3D3_TS.fields[field].offset) == values, name
 
 
 @pytest.mark.parametrize("generation", [2, 3])

@@ -14,13 +14,15 @@ from isa_support import encoded
 from support import refused
 
 from neuron_mlir.arch import DATAPATH_ENGINES, EngineType, Memory
-from neuron_mlir.wire import opcodes, rules
-from neuron_mlir.wire.codec import bundles, decode, encode
+from neuron_mlir.chip.catalogue import INSTRUCTION_SET
+from neuron_mlir.chip.movement import COPY
+from neuron_mlir.wire import opcodes
+from neuron_mlir.wire.codec import bundles, encode
 from neuron_mlir.wire.descriptors import Indirect, MxIndirect, MxTensor, Tensor
 from neuron_mlir.wire.fields import I16, U16, U32, Addr4, Array, Choice, Field, Format, Text
-from neuron_mlir.wire.opcodes import OPCODES
 from neuron_mlir.wire.rules.descriptors import Use, address_reasons, descriptor_reasons
 from neuron_mlir.wire.templates import ARM_LAYOUTS, TEMPLATES, Slot
+from neuron_mlir.wire.validation import Validator
 
 LINES = (Path(__file__).parent / "data" / "wire_vectors.jsonl").read_text().splitlines()
 VECTORS = {vector["name"]: vector for vector in map(json.loads, LINES)}
@@ -51,7 +53,7 @@ def field_value(value, kind):
 
 
 def bundle_of(vector, **changes):
-    opcode = OPCODES[vector["opcode"]]
+    opcode = INSTRUCTION_SET.by_code[vector["opcode"]]
     fields = {n: field_value(v, opcode.format.fields[n].kind) for n, v in vector["fields"].items()}
     return opcode, fields | changes
 
@@ -70,14 +72,16 @@ def check_descriptor(vector):
 def check_bundle(vector):
     opcode, fields = bundle_of(vector)
     bundle = encode(opcode, fields)
-    assert {name: decode(bundle)[name] for name in fields} == fields
+    assert {name: INSTRUCTION_SET.decode(bundle)[name] for name in fields} == fields
     if "word_length" in vector:
         bundle = bytes([bundle[0], vector["word_length"], *bundle[2:]])
     stream = [
         bundle,
         *[encode(opcodes.DMA_EXTENSION, vector.get("extension", {}))] * ("extension" in vector),
     ]
-    verdicts = rules.stream_violations(stream, opcode.engines[0], vector["generation"])
+    verdicts = Validator(
+        INSTRUCTION_SET, opcode.engines[0], vector["generation"]
+    ).stream_violations(stream)
     return b"".join(stream), [violation for broken in verdicts for violation in broken]
 
 
@@ -134,14 +138,16 @@ PSUM, PARTITION = 0x200_0000, 0x4_0000
 )
 def test_one_changed_field_breaks_its_rule(name, changes, rule):
     opcode, fields = bundle_of(VECTORS[name], **changes)
-    broken = rules.violations(
-        encode(opcode, fields), opcode.engines[0], VECTORS[name]["generation"]
+    broken = Validator(INSTRUCTION_SET, opcode.engines[0], VECTORS[name]["generation"]).violations(
+        encode(opcode, fields)
     )
     assert rule in {violation.rule for violation in broken}
 
 
 def check(bundle, engine):
-    rules.check(bundle, engine, rules.violations(bundle, engine, 3))
+    Validator(INSTRUCTION_SET, engine, 3).check(
+        bundle, Validator(INSTRUCTION_SET, engine, 3).violations(bundle)
+    )
 
 
 def test_a_refusal_names_the_engine_field_value_and_rule():
@@ -152,15 +158,18 @@ def test_a_refusal_names_the_engine_field_value_and_rule():
         check(bundle, EngineType.ACTIVATION)
 
 
-@pytest.mark.parametrize("opcode", OPCODES.values(), ids=repr)
+@pytest.mark.parametrize("opcode", INSTRUCTION_SET.by_code.values(), ids=repr)
 @given(noise=st.binary(min_size=62, max_size=62), generation=st.integers(2, 4))
 def test_any_bytes_decode_and_encode_again_up_to_reserved_bits(opcode, noise, generation):
     bundle = bytes([opcode.code, 16]) + noise
-    fields = {name: decode(bundle)[name] for name in opcode.format.fields}
+    fields = {name: INSTRUCTION_SET.decode(bundle)[name] for name in opcode.format.fields}
     again = encode(opcode, fields)
-    assert vars(decode(again)) == vars(decode(bundle))
+    assert vars(INSTRUCTION_SET.decode(again)) == vars(INSTRUCTION_SET.decode(bundle))
     broken = {
-        violation.rule for violation in rules.violations(bundle, opcode.engines[0], generation)
+        violation.rule
+        for violation in Validator(INSTRUCTION_SET, opcode.engines[0], generation).violations(
+            bundle
+        )
     }
     assert again == bundle or broken & {"H1", "H4"}
 
@@ -221,17 +230,17 @@ def test_every_arm_of_every_template_unpacks_as_it_was_packed(name, arm, data):
 
 def assert_judged(stream, engine, generation):
     """Validate, and check that whatever passes is a bundle that the encoder could have made."""
-    verdicts = rules.stream_violations(stream, engine, generation)
+    verdicts = Validator(INSTRUCTION_SET, engine, generation).stream_violations(stream)
     for bundle, broken in zip(stream, verdicts, strict=True):
         if broken:
             with refused("invalid-bundle", rf"\(rule {broken[0].rule}\)"):
-                rules.check(bundle, engine, broken)
+                Validator(INSTRUCTION_SET, engine, 3).check(bundle, broken)
         else:
-            i = decode(bundle)
+            i = INSTRUCTION_SET.decode(bundle)
             assert encode(i.opcode, {name: i[name] for name in i.opcode.format.fields}) == bundle
 
 
-@pytest.mark.parametrize("opcode", OPCODES.values(), ids=repr)
+@pytest.mark.parametrize("opcode", INSTRUCTION_SET.by_code.values(), ids=repr)
 @settings(max_examples=15)
 @given(data=st.data())
 def test_any_fields_survive_as_bytes_and_as_text_and_are_judged(opcode, data):
@@ -239,8 +248,8 @@ def test_any_fields_survive_as_bytes_and_as_text_and_are_judged(opcode, data):
     fields = [f for f in opcode.format.fields.values() if generation in f.generations]
     values = data.draw(st.fixed_dictionaries({f.name: values_of(f.kind) for f in fields}))
     bundle = encode(opcode, values)
-    assert {name: decode(bundle)[name] for name in values} == values
-    assert encoded(f"isa.{decode(bundle)}") == [bundle]
+    assert {name: INSTRUCTION_SET.decode(bundle)[name] for name in values} == values
+    assert encoded(f"isa.{INSTRUCTION_SET.decode(bundle)}") == [bundle]
     for engine in opcode.engines:
         assert_judged([bundle, encode(opcodes.DMA_EXTENSION, {})], engine, generation)
 
@@ -252,11 +261,13 @@ def test_any_fields_survive_as_bytes_and_as_text_and_are_judged(opcode, data):
 )
 def test_any_64_bytes_are_decoded_or_refused_and_judged(stream, engine, generation):
     for bundle in stream:
-        if bundle[0] in OPCODES:
-            assert str(decode(bundle)).startswith(OPCODES[bundle[0]].name)
+        if bundle[0] in INSTRUCTION_SET.by_code:
+            assert str(INSTRUCTION_SET.decode(bundle)).startswith(
+                INSTRUCTION_SET.by_code[bundle[0]].name
+            )
         else:
             with refused("invalid-bundle", f"opcode {bundle[0]:#04x} is unknown"):
-                decode(bundle)
+                INSTRUCTION_SET.decode(bundle)
     assert_judged(stream, engine, generation)
 
 
@@ -269,19 +280,19 @@ def test_a_valid_bundle_with_one_byte_changed_is_judged(vector, offset, byte):
     """Unlike noise, these reach the rules of their opcode."""
     stream = bytearray.fromhex(vector["hex"])
     stream[offset % len(stream)] = byte
-    engine = OPCODES[vector["opcode"]].engines[0]
+    engine = INSTRUCTION_SET.by_code[vector["opcode"]].engines[0]
     assert_judged(list(bundles(bytes(stream))), engine, vector["generation"])
 
 
 def test_a_value_that_overflows_its_field_is_refused():
     with refused("field-overflow", "copy.src: 40000 is outside -32768..32767"):
-        encode(opcodes.COPY, {"src": Tensor(0, (40000,), (2,)).padded(4)})
+        encode(COPY, {"src": Tensor(0, (40000,), (2,)).padded(4)})
 
 
 @pytest.mark.parametrize("name", ['a"b\\c', "\t\x08\x7f", "größe", "a\0b"])
 def test_a_queue_name_is_shown_as_the_dialect_reads_it(name):
     bundle = encode(opcodes.DMA_TRIGGER, {"dma_queue_name": name})
-    assert encoded(f"isa.{decode(bundle)}") == [bundle]
+    assert encoded(f"isa.{INSTRUCTION_SET.decode(bundle)}") == [bundle]
 
 
 def test_fields_cannot_overlap():

@@ -7,6 +7,20 @@ from typing import ClassVar
 from xdsl.dialects.builtin import IntegerAttr, UnitAttr
 from xdsl.irdl import opt_prop_def, prop_def
 
+from neuron_mlir.chip.activation import (
+    ACTIVATE,
+    ACTIVATE2_OPS,
+    ACTIVATION_READ_ACCUMULATOR,
+    DVE_READ_ACCUMULATOR,
+)
+from neuron_mlir.chip.compute import (
+    RECIPROCAL,
+    SCALAR_TENSOR_TENSOR_ARITH,
+    TENSOR_REDUCE_ARITH,
+    TENSOR_TENSOR_ARITH,
+    TENSOR_TENSOR_SCAN,
+)
+from neuron_mlir.chip.tensor_scalar import TENSOR_SCALAR_ARITH
 from neuron_mlir.diagnostics import one_of
 from neuron_mlir.dialects.neuron.attributes import (
     ActivationAttr,
@@ -25,9 +39,7 @@ from neuron_mlir.dialects.neuron.instruction import (
 )
 from neuron_mlir.numerics.accumulator import RESET_VALUES, SCALAR_RESET_VALUES, AccumulatorCommand
 from neuron_mlir.numerics.alu import REDUCTIONS, AluOp
-from neuron_mlir.wire import opcodes
 from neuron_mlir.wire.enums import Alu
-from neuron_mlir.wire.rules.compute import ACTIVATE2_OPS
 
 SCALAR_ACCUMULATOR = EngineState("the Scalar engine's accumulator")
 VECTOR_ACCUMULATOR = EngineState("the Vector engine's accumulator")
@@ -39,7 +51,7 @@ _FOLDS = (AccumulatorCommand.reset_reduce, AccumulatorCommand.reduce)
 class Reciprocal(Instruction, ABC):
     """dst = 1 / data."""
 
-    ENGINES: ClassVar = opcodes.RECIPROCAL.engines
+    ENGINES: ClassVar = RECIPROCAL.engines
     dst = destination()
     data = source()
 
@@ -47,7 +59,7 @@ class Reciprocal(Instruction, ABC):
 class TensorTensor(Instruction, ABC):
     """dst = data1 op data2."""
 
-    ENGINES: ClassVar = opcodes.TENSOR_TENSOR_ARITH.engines
+    ENGINES: ClassVar = TENSOR_TENSOR_ARITH.engines
     INDEXABLE: ClassVar = ("dst", "data1")
     dst = destination()
     data1 = source()
@@ -61,7 +73,7 @@ class TensorTensor(Instruction, ABC):
 class TensorScalar(Instruction, ABC):
     """dst = (data op0 operand0) op1 operand1. `reverse0` and `reverse1` swap an op's sides."""
 
-    ENGINES: ClassVar = opcodes.TENSOR_SCALAR_ARITH.engines
+    ENGINES: ClassVar = TENSOR_SCALAR_ARITH.engines
     INDEXABLE: ClassVar = ("dst", "data")
     dst = destination()
     data = source()
@@ -85,7 +97,7 @@ class TensorScalar(Instruction, ABC):
 class ScalarTensorTensor(Instruction, ABC):
     """dst = (data op0 operand0) op1 operand1, for a tile operand1. The reversals swap sides."""
 
-    ENGINES: ClassVar = opcodes.SCALAR_TENSOR_TENSOR_ARITH.engines
+    ENGINES: ClassVar = SCALAR_TENSOR_TENSOR_ARITH.engines
     dst = destination()
     data = source()
     operand1 = source()
@@ -105,7 +117,7 @@ class ScalarTensorTensor(Instruction, ABC):
 class Scan(Instruction, ABC):
     """state = (data0[i] op0 state) op1 data1[i], from `initial` or 0; dst[i] = state."""
 
-    ENGINES: ClassVar = opcodes.TENSOR_TENSOR_SCAN.engines
+    ENGINES: ClassVar = TENSOR_TENSOR_SCAN.engines
     INDIVISIBLE: ClassVar[bool] = True
     dst = destination()
     data0 = source()
@@ -126,7 +138,7 @@ class Scan(Instruction, ABC):
 class Reduce(Instruction, ABC):
     """Fold the last `axes` free dimensions of data with op; then negate if asked."""
 
-    ENGINES: ClassVar = opcodes.TENSOR_REDUCE_ARITH.engines
+    ENGINES: ClassVar = TENSOR_REDUCE_ARITH.engines
     INDIVISIBLE: ClassVar[bool] = True
     INDEXABLE: ClassVar = ("dst", "data")
     dst = destination(Shape.OWN)
@@ -152,7 +164,7 @@ class Reduce(Instruction, ABC):
 class Activating(Instruction, ABC):
     """It applies the function op, and its `reduce_cmd` drives the Scalar engine's accumulator."""
 
-    ENGINES: ClassVar = opcodes.ACTIVATE.engines
+    ENGINES: ClassVar = ACTIVATE.engines
     INDEXABLE: ClassVar = ("dst", "data")
     STATE: ClassVar = (SCALAR_ACCUMULATOR, ACTIVATION_TABLE)
     dst = destination()
@@ -226,7 +238,7 @@ class Accumulating(Instruction, ABC):
     The fold starts afresh with `reset_reduce`, and from where the last fold ended with `reduce`.
     """
 
-    ENGINES: ClassVar = opcodes.DVE_READ_ACCUMULATOR.engines
+    ENGINES: ClassVar = DVE_READ_ACCUMULATOR.engines
     STATE: ClassVar = (VECTOR_ACCUMULATOR,)
     COMMANDS: ClassVar[tuple[AccumulatorCommand, ...]] = (AccumulatorCommand.idle, *_FOLDS)
     reduce_cmd = opt_prop_def(CommandAttr)
@@ -299,8 +311,8 @@ class ReadAccumulator(Instruction, ABC):
     """dst = the engine's accumulator, which keeps its value. `negate` flips the sign."""
 
     ENGINES: ClassVar = (
-        *opcodes.ACTIVATION_READ_ACCUMULATOR.engines,
-        *opcodes.DVE_READ_ACCUMULATOR.engines,
+        *ACTIVATION_READ_ACCUMULATOR.engines,
+        *DVE_READ_ACCUMULATOR.engines,
     )
     STATE: ClassVar = (SCALAR_ACCUMULATOR, VECTOR_ACCUMULATOR)
     dst = destination(Shape.COLUMN)

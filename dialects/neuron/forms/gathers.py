@@ -7,6 +7,7 @@ from xdsl.dialects.builtin import IntegerAttr
 from xdsl.irdl import opt_prop_def, prop_def
 
 from neuron_mlir.arch import COMMON
+from neuron_mlir.chip.gathers import GATHER, INDIRECT_COPY, LOCAL_RUNS
 from neuron_mlir.diagnostics import one_of
 from neuron_mlir.dialects.neuron.errors import InvalidIR
 from neuron_mlir.dialects.neuron.instruction import (
@@ -18,8 +19,6 @@ from neuron_mlir.dialects.neuron.instruction import (
     destination,
     source,
 )
-from neuron_mlir.wire import opcodes
-from neuron_mlir.wire.rules.gathers import LOCAL_RUNS
 
 POOL_BUFFER = EngineState("GpSimd's gather buffer")
 
@@ -30,7 +29,7 @@ class Gather(Instruction, ABC):
     With `first_index`, data is a later part of a table, and other indices leave dst alone.
     """
 
-    ENGINES: ClassVar = opcodes.GATHER.engines
+    ENGINES: ClassVar = GATHER.engines
     STATE: ClassVar = (POOL_BUFFER,)
     PARTIAL: ClassVar = ("dst",)
     INDIVISIBLE: ClassVar[bool] = True
@@ -58,7 +57,7 @@ class LocalGather(Instruction, ABC):
     Every 16 partitions share one list of offsets, which runs down their columns.
     """
 
-    ENGINES: ClassVar = opcodes.INDIRECT_COPY.engines
+    ENGINES: ClassVar = INDIRECT_COPY.engines
     INDIVISIBLE: ClassVar[bool] = True
     dst = destination(Shape.OWN, SBUF_ONLY)
     src_buffer = source(Shape.OWN, SBUF_ONLY)

@@ -9,6 +9,7 @@ from xdsl.irdl import opt_prop_def, prop_def
 from xdsl.traits import EffectInstance
 
 from neuron_mlir.arch import Memory
+from neuron_mlir.chip.matmul import MATMUL, QUANTIZE_MX
 from neuron_mlir.diagnostics import one_of
 from neuron_mlir.dialects.neuron.aliases import storage_of
 from neuron_mlir.dialects.neuron.attributes import (
@@ -28,7 +29,6 @@ from neuron_mlir.dialects.neuron.instruction import (
 )
 from neuron_mlir.numerics import mx, sparse
 from neuron_mlir.numerics.dtypes import DType
-from neuron_mlir.wire import opcodes
 from neuron_mlir.wire.pe_tiles import TILE_EDGES
 
 PSUM_MARKS = EngineState("the cells of PSUM that a matmul has written")
@@ -45,7 +45,7 @@ class Multiply(Instruction, ABC):
     `tile_position` confine it to those [rows, columns] of the array.
     """
 
-    ENGINES: ClassVar = opcodes.MATMUL.engines
+    ENGINES: ClassVar = MATMUL.engines
     dst = destination(Shape.OWN, (Memory.PSUM,))
     stationary = source(Shape.OWN, _SBUF)
     moving = source(Shape.OWN, _SBUF)
@@ -214,7 +214,7 @@ class MatmulSparse(Multiply, ABC):
 class QuantizeMx(Instruction, ABC):
     """dst = src as FP8 containers; dst_scale = the E8M0 scale of each 8 partitions of one."""
 
-    ENGINES: ClassVar = opcodes.QUANTIZE_MX.engines
+    ENGINES: ClassVar = QUANTIZE_MX.engines
     INDIVISIBLE: ClassVar[bool] = True
     PARTIAL: ClassVar = ("dst_scale",)
     SCALES: ClassVar = {"dst": "dst_scale"}

@@ -7,6 +7,7 @@ from xdsl.dialects.builtin import DenseArrayBase, FloatAttr, IntegerAttr, UnitAt
 from xdsl.irdl import base, opt_prop_def, prop_def
 
 from neuron_mlir.arch import COMMON, EngineType, Memory
+from neuron_mlir.chip.movement import COPY, MEMSET, STREAM_SHUFFLE
 from neuron_mlir.diagnostics import one_of
 from neuron_mlir.dialects.neuron.attributes import (
     DgeModeAttr,
@@ -99,7 +100,7 @@ class DmaTranspose(Transfer, ABC):
 class Copy(Instruction, ABC):
     """dst = src: bit for bit between equal dtypes, else through float32."""
 
-    ENGINES: ClassVar = opcodes.COPY.engines
+    ENGINES: ClassVar = COPY.engines
     INDEXABLE: ClassVar = ("dst", "src")
     dst = destination()
     src = source()
@@ -108,7 +109,7 @@ class Copy(Instruction, ABC):
 class Fill(Instruction, ABC):
     """dst = value."""
 
-    ENGINES: ClassVar = opcodes.MEMSET.engines
+    ENGINES: ClassVar = MEMSET.engines
     dst = destination()
     value = prop_def(base(IntegerAttr) | base(FloatAttr))
 
@@ -116,7 +117,7 @@ class Fill(Instruction, ABC):
 class Shuffle(Instruction, ABC):
     """In each quadrant, partition i of dst takes partition mask[i] of src; 255 leaves it alone."""
 
-    ENGINES: ClassVar = opcodes.STREAM_SHUFFLE.engines
+    ENGINES: ClassVar = STREAM_SHUFFLE.engines
     PARTIAL: ClassVar = ("dst",)
     dst = destination(Shape.OWN)
     src = source(Shape.OWN)

@@ -4,6 +4,7 @@ from abc import ABC
 from typing import ClassVar
 
 from neuron_mlir.arch import COMMON, EngineType
+from neuron_mlir.chip.random import RAND2, RAND_GET_STATE, RNG
 from neuron_mlir.dialects.neuron.instruction import (
     SBUF_ONLY,
     EngineState,
@@ -14,7 +15,6 @@ from neuron_mlir.dialects.neuron.instruction import (
     scalar,
     source,
 )
-from neuron_mlir.wire import opcodes
 
 RANDOM_STATE = EngineState("an engine's random state")
 
@@ -22,7 +22,7 @@ RANDOM_STATE = EngineState("an engine's random state")
 class Random(Instruction, ABC):
     """It uses the random state of its engine, which has a lane per partition."""
 
-    ENGINES: ClassVar[tuple[EngineType, ...]] = opcodes.RAND2.engines
+    ENGINES: ClassVar[tuple[EngineType, ...]] = RAND2.engines
     STATE: ClassVar = (RANDOM_STATE,)
     INDIVISIBLE: ClassVar[bool] = True
 
@@ -34,7 +34,7 @@ class Random(Instruction, ABC):
 class Rng(Random, ABC):
     """dst = random bits."""
 
-    ENGINES: ClassVar = opcodes.RNG.engines
+    ENGINES: ClassVar = RNG.engines
     dst = destination()
 
 
@@ -60,7 +60,7 @@ class Dropout(Random, ABC):
 class RandomState(Random, ABC):
     """Its one operand has the words of a lane's random state in each partition."""
 
-    ENGINES: ClassVar = opcodes.RAND_GET_STATE.engines
+    ENGINES: ClassVar = RAND_GET_STATE.engines
 
     def verify_operands(self, refs: dict[str, Ref]) -> None:
         (role,), engine = refs, self.drawn_from

@@ -6,6 +6,13 @@ from typing import ClassVar
 from xdsl.dialects.builtin import FloatAttr, IntegerAttr, UnitAttr
 from xdsl.irdl import base, opt_prop_def, prop_def
 
+from neuron_mlir.chip.search import (
+    GET_SEQUENCE_BOUNDS,
+    MATCH_VALUE_LOAD,
+    MAX8,
+    NONZERO_WITH_COUNT,
+    TOPK,
+)
 from neuron_mlir.dialects.neuron.instruction import (
     SBUF_ONLY,
     EngineState,
@@ -16,7 +23,6 @@ from neuron_mlir.dialects.neuron.instruction import (
     source,
 )
 from neuron_mlir.numerics.search import KEYS
-from neuron_mlir.wire import opcodes
 
 MATCH_SLOTS = EngineState("the Vector engine's match keys and their indices")
 
@@ -26,7 +32,7 @@ _EACH_KEY = "for the values that it handles at once"
 class Max8(Instruction, ABC):
     """dst = the eight largest elements of src, largest first."""
 
-    ENGINES: ClassVar = opcodes.MAX8.engines
+    ENGINES: ClassVar = MAX8.engines
     INDIVISIBLE: ClassVar[bool] = True
     dst = destination(Shape.OWN)
     src = source(Shape.OWN)
@@ -37,7 +43,7 @@ class Max8(Instruction, ABC):
 
 
 class _Matching(Instruction, ABC):
-    ENGINES: ClassVar = opcodes.MATCH_VALUE_LOAD.engines
+    ENGINES: ClassVar = MATCH_VALUE_LOAD.engines
     STATE: ClassVar = (MATCH_SLOTS,)
     INDIVISIBLE: ClassVar[bool] = True
 
@@ -89,7 +95,7 @@ class NonzeroWithCount(Instruction, ABC):
     Only every 16th partition takes part.
     """
 
-    ENGINES: ClassVar = opcodes.NONZERO_WITH_COUNT.engines
+    ENGINES: ClassVar = NONZERO_WITH_COUNT.engines
     PARTIAL: ClassVar = ("dst",)
     INDIVISIBLE: ClassVar[bool] = True
     dst = destination(Shape.OWN, SBUF_ONLY)
@@ -110,7 +116,7 @@ class SequenceBounds(Instruction, ABC):
     Id 0 is padding, which starts at the number of elements and ends at -1.
     """
 
-    ENGINES: ClassVar = opcodes.GET_SEQUENCE_BOUNDS.engines
+    ENGINES: ClassVar = GET_SEQUENCE_BOUNDS.engines
     INDIVISIBLE: ClassVar[bool] = True
     dst = destination(Shape.OWN, SBUF_ONLY)
     segment_ids = source(Shape.OWN, SBUF_ONLY)
@@ -128,7 +134,7 @@ class Topk(Instruction, ABC):
     of a tile of k columns. With `descending`, the largest comes first.
     """
 
-    ENGINES: ClassVar = opcodes.TOPK.engines
+    ENGINES: ClassVar = TOPK.engines
     PARTIAL: ClassVar = ("val_dst", "idx_dst")
     INDIVISIBLE: ClassVar[bool] = True
     val_dst = destination(Shape.OWN, SBUF_ONLY)

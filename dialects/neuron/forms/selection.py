@@ -7,6 +7,7 @@ from typing import ClassVar
 from xdsl.dialects.builtin import DenseArrayBase, FloatAttr, IntegerAttr, UnitAttr
 from xdsl.irdl import base, opt_prop_def, prop_def
 
+from neuron_mlir.chip.selection import COPY_PREDICATED, IOTA, RANGE_TESTS
 from neuron_mlir.diagnostics import one_of
 from neuron_mlir.dialects.neuron.attributes import AluOpAttr, integers_of
 from neuron_mlir.dialects.neuron.errors import InvalidIR
@@ -22,8 +23,6 @@ from neuron_mlir.dialects.neuron.instruction import (
 )
 from neuron_mlir.numerics.alu import AluOp
 from neuron_mlir.numerics.selection import Ramp
-from neuron_mlir.wire import opcodes
-from neuron_mlir.wire.rules.selection import RANGE_TESTS
 
 _RANGE_TESTS = tuple(AluOp[code.name] for code in RANGE_TESTS)
 
@@ -34,7 +33,7 @@ class Ramped(Instruction, ABC):
     `counts` and `steps` list the dimensions, outermost first.
     """
 
-    ENGINES: ClassVar = opcodes.IOTA.engines
+    ENGINES: ClassVar = IOTA.engines
     INDIVISIBLE: ClassVar[bool] = True
     dst = destination(memories=SBUF_ONLY)
     counts = prop_def(DenseArrayBase)
@@ -119,7 +118,7 @@ class SelectReduce(Predicated, Accumulating, ABC):
 
 
 class _Update(Predicated, ABC):
-    ENGINES: ClassVar = opcodes.COPY_PREDICATED.engines
+    ENGINES: ClassVar = COPY_PREDICATED.engines
     INDEXABLE: ClassVar = ("dst", "predicate")
     PARTIAL: ClassVar = ("dst",)
 

@@ -6,6 +6,7 @@ from typing import ClassVar
 from xdsl.dialects.builtin import UnitAttr
 from xdsl.irdl import opt_prop_def, prop_def
 
+from neuron_mlir.chip.statistics import BATCH_NORM_STATS, CROSS_LANE_REDUCE_ARITH
 from neuron_mlir.diagnostics import one_of
 from neuron_mlir.dialects.neuron.attributes import AluOpAttr
 from neuron_mlir.dialects.neuron.errors import InvalidIR
@@ -19,14 +20,13 @@ from neuron_mlir.dialects.neuron.instruction import (
 )
 from neuron_mlir.numerics.alu import AluOp
 from neuron_mlir.numerics.statistics import AGGREGATES, MOMENTS, STATISTICS
-from neuron_mlir.wire import opcodes
 from neuron_mlir.wire.enums import LaneFold
 
 _LANE_FOLDS = tuple(dict.fromkeys(fold.meaning for fold in LaneFold))
 
 
 class _Summary(Instruction, ABC):
-    ENGINES: ClassVar = opcodes.BATCH_NORM_STATS.engines
+    ENGINES: ClassVar = BATCH_NORM_STATS.engines
     INDIVISIBLE: ClassVar[bool] = True
     RESULTS: ClassVar[int]
     dst = destination(Shape.OWN)
@@ -58,7 +58,7 @@ class BnAggr(_Summary, ABC):
 class PartitionReduce(Instruction, ABC):
     """Fold the partitions of data into one with op. `average` turns a sum into a mean."""
 
-    ENGINES: ClassVar = opcodes.CROSS_LANE_REDUCE_ARITH.engines
+    ENGINES: ClassVar = CROSS_LANE_REDUCE_ARITH.engines
     INDIVISIBLE: ClassVar[bool] = True
     dst = destination(Shape.OWN, SBUF_ONLY)
     data = source(Shape.OWN, SBUF_ONLY)

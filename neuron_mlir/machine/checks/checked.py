@@ -13,22 +13,18 @@ from neuron_mlir.machine.checks.races import Access, Change, Races
 from neuron_mlir.machine.checks.spaces import Footprint, Site
 from neuron_mlir.machine.checks.watch import Streams, Watch, WatchedCore, WatchedExecution
 from neuron_mlir.machine.checks.watched import Chosen, Rows, Watched
+from neuron_mlir.machine.core import Runnable
 from neuron_mlir.machine.execution import BARRIER_SEMAPHORE, Engine, Work
 from neuron_mlir.machine.hbm import Hbm
 from neuron_mlir.machine.streams import Update, Wait, cleared_by
 from neuron_mlir.numerics.casts import Bits
-from neuron_mlir.wire import opcodes
-from neuron_mlir.wire.codec import Instruction
 from neuron_mlir.wire.image import Image
+from neuron_mlir.wire.opcode import Decoded
 
 FRESH = 0xFF
 """What unwritten data reads as in this run, whatever an earlier tile has left there."""
 
-_WRITE_OUT = (
-    opcodes.ACTIVATION_READ_ACCUMULATOR,
-    opcodes.DVE_READ_ACCUMULATOR,
-    opcodes.DVE_READ_INDICES,
-)
+
 _UNAWAITED = 0
 """The timeline of transfers that no bundle waits for."""
 
@@ -132,7 +128,7 @@ class CheckedExecution(WatchedExecution):
         event = self._events.pop(work)
         self._check(event, work.engine, is_computing=event.is_in_order)
 
-    def _arrive(self, engine: Engine, i: Instruction) -> Wait:
+    def _arrive(self, engine: Engine, i: Decoded) -> Wait:
         wait, target = super()._arrive(engine, i), self.peer or self
         if wait.semaphore == BARRIER_SEMAPHORE:
             target = self
@@ -162,7 +158,10 @@ class CheckedExecution(WatchedExecution):
     def _check(self, event: Event, engine: Engine, *, is_computing: bool) -> None:
         races, accesses = self._checker.races, self._checker.accesses
         opcode = engine.steps[event.site.bundle].instruction.opcode
-        follows = is_computing and (engine.type is EngineType.PE or opcode in _WRITE_OUT)
+        follows = is_computing and (
+            engine.type is EngineType.PE
+            or (isinstance(opcode, Runnable) and opcode.reads_out_state)
+        )
         for footprint, writes, change in accesses:
             is_echo = change is not None and not change.cells.any()
             races.add(Access(footprint, writes, event, is_echo), change, follows_engine=follows)

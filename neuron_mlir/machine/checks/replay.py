@@ -19,14 +19,14 @@ import numpy as np
 
 from neuron_mlir.arch import COMMON, Memory
 from neuron_mlir.collectives.replays import Council
-from neuron_mlir.diagnostics import Error, Errors, KernelWarning, Stack
+from neuron_mlir.diagnostics import Error, Errors, KernelWarning
 from neuron_mlir.machine.checks.checked import CheckedExecution, Checker
 from neuron_mlir.machine.checks.ownership import Foreign, Origin, bytes_of_cells
 from neuron_mlir.machine.checks.watch import Poison, Streams, Watch, WatchedCore, WatchedExecution
 from neuron_mlir.machine.collectives import Link, cores_of_job
 from neuron_mlir.machine.hbm import Hbm, describe_region
 from neuron_mlir.machine.schedules import Branches, run_with_pauses
-from neuron_mlir.sources import past_returns
+from neuron_mlir.sources import Stack, past_returns
 from neuron_mlir.wire.image import Image, TileInfo
 
 _D = TypeVar("_D", Error, KernelWarning)

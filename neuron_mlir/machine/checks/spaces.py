@@ -8,9 +8,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from neuron_mlir.arch import COMMON, EngineType, Memory
-from neuron_mlir.diagnostics import Stack
 from neuron_mlir.numerics.operand import Bytes, Operand, start_of
 from neuron_mlir.numerics.views import fold
+from neuron_mlir.sources import Stack
 from neuron_mlir.wire.image import CoreImage, TileInfo, Variable
 
 Addresses = NDArray[np.int64]

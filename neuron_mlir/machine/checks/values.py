@@ -10,7 +10,7 @@ from neuron_mlir.numerics.activation import Activation
 from neuron_mlir.numerics.casts import Bits, Floats, integer_dtype
 from neuron_mlir.numerics.dtypes import DType
 from neuron_mlir.numerics.operand import Operand
-from neuron_mlir.wire.codec import Instruction
+from neuron_mlir.wire.opcode import Decoded
 
 Finding = tuple[str, str]
 """A message and its code."""
@@ -100,7 +100,7 @@ def stray_index(offsets: Bits, missed: NDArray[np.bool_]) -> Finding | None:
     return message, "stray-index"
 
 
-def picked_rows(i: Instruction, side: str, indices: Bits, rows: Operand) -> Finding | None:
+def picked_rows(i: Decoded, side: str, indices: Bits, rows: Operand) -> Finding | None:
     """`rows` is one side of an indirect transfer, with the indexed dimension in the middle."""
     assert rows.inside is not None
     is_valid = rows.inside.all(axis=(0, 2))
@@ -122,7 +122,7 @@ def picked_rows(i: Instruction, side: str, indices: Bits, rows: Operand) -> Find
     return None
 
 
-def _is_transpose(i: Instruction) -> bool:
+def _is_transpose(i: Decoded) -> bool:
     """Each gathered row goes down the partitions, so the next one lies an element further on."""
     return bool(i.dst_step_elem[0] < i.dst_step_elem[1] and i.dst_num_elem[1] > 1)
 

@@ -21,9 +21,9 @@ from neuron_mlir.numerics import operations
 from neuron_mlir.numerics.activation import Activation
 from neuron_mlir.numerics.casts import Bits, Floats
 from neuron_mlir.numerics.operand import Bytes, Locate, Operand
-from neuron_mlir.wire.codec import Instruction
 from neuron_mlir.wire.guards import Guard
 from neuron_mlir.wire.image import Image
+from neuron_mlir.wire.opcode import Decoded
 
 Streams = dict[EngineType, list[Step]]
 
@@ -136,7 +136,7 @@ class WatchedCore(Core):
     def note_gather(self, offsets: Bits, hits: Chosen, *, is_continued: bool) -> None:
         self.watch.gather(offsets, hits, is_continued=is_continued)
 
-    def note_rows(self, i: Instruction, side: str, indices: Bits, rows: Operand) -> None:
+    def note_rows(self, i: Decoded, side: str, indices: Bits, rows: Operand) -> None:
         self.watch.warn(values.picked_rows(i, side, indices, rows))
 
     def note_activation(

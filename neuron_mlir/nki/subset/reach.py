@@ -13,11 +13,12 @@ from pathlib import PurePath
 from types import FunctionType, MethodType, ModuleType
 from typing import Any
 
-from neuron_mlir.diagnostics import SourceLine, Stack, is_internal
+from neuron_mlir.diagnostics import is_internal
 from neuron_mlir.nki.arguments import NKIObject
 from neuron_mlir.nki.subset import rules
 from neuron_mlir.nki.subset.syntax import Path, Use, outline_of
 from neuron_mlir.portability import Restriction
+from neuron_mlir.sources import SourceLine, Stack
 
 Finding = tuple[Restriction, Stack]
 

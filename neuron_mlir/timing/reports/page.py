@@ -15,7 +15,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from neuron_mlir.arch import Memory
-from neuron_mlir.diagnostics import SourceLine
+from neuron_mlir.sources import SourceLine
 from neuron_mlir.timing.cost import Unit
 from neuron_mlir.timing.occupancy import Stay, Tensor, peak, stays
 from neuron_mlir.timing.reports import words

@@ -11,7 +11,7 @@ from perfetto.protos.perfetto.trace.perfetto_trace_pb2 import (
     TrackEvent,
 )
 
-from neuron_mlir.diagnostics import SourceLine
+from neuron_mlir.sources import SourceLine
 from neuron_mlir.timing.reports import words
 from neuron_mlir.timing.timeline import NO_SPAN, Timeline
 

@@ -2,8 +2,7 @@
 
 from pathlib import PurePath
 
-from neuron_mlir.diagnostics import SourceLine
-from neuron_mlir.sources import source_text
+from neuron_mlir.sources import SourceLine, source_text
 from neuron_mlir.timing.stalls import Link, Stall
 from neuron_mlir.timing.summary import CoreSummary, Summary
 from neuron_mlir.timing.timeline import Timeline

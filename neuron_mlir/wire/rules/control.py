@@ -1,12 +1,10 @@
 """Rules of the sequencer's bundles: registers, memory access and branches."""
 
 from neuron_mlir.arch import COMMON
-from neuron_mlir.wire import opcodes
 from neuron_mlir.wire.addresses import Marker, marker_of
-from neuron_mlir.wire.codec import Instruction
 from neuron_mlir.wire.enums import INTEGER_TAGS, TAG_SIZES, OperandSource, Tag
 from neuron_mlir.wire.formats import MEM_DATA, MOVES
-from neuron_mlir.wire.rules.base import Bundle, Violations, rule_for
+from neuron_mlir.wire.opcode import Bundle, Decoded, Limits, Violations
 from neuron_mlir.wire.rules.descriptors import addr8_violations
 
 _WRITABLE = range(COMMON.num_registers)
@@ -14,12 +12,11 @@ _READABLE = frozenset({*_WRITABLE, 128, 129})  # the last two are the halves of 
 _REGISTER = f"a register below {COMMON.num_registers}"
 _WINDOW = 16 << 20
 
-_LOADS = (opcodes.TENSOR_LOAD, opcodes.PSEUDO_TENSOR_LOAD)
-_STORES = (opcodes.TENSOR_STORE, opcodes.PSEUDO_TENSOR_STORE)
+
+INTO_REGISTERS = Limits("R4", src_datasrc=OperandSource.register)
 
 
-@rule_for(opcodes.MOVE)
-def _move(i: Instruction, b: Bundle) -> Violations:
+def move(i: Decoded, b: Bundle) -> Violations:
     yield from b.among("R1", "num_mov", range(1, MOVES + 1), f"1 to {MOVES}")
     yield from b.among("R1", "dtype", [Tag.int32, Tag.uint32, Tag.fp32])
     written = i.dst_registers[: i.num_mov]
@@ -30,8 +27,7 @@ def _move(i: Instruction, b: Bundle) -> Violations:
     yield from b.require("R2", "src_registers", _READABLE.issuperset(read), "must be registers")
 
 
-@rule_for(opcodes.ALU_OP)
-def _alu(i: Instruction, b: Bundle) -> Violations:
+def alu(i: Decoded, b: Bundle) -> Violations:
     for field in ("src0_lo", "src0_hi", "src1_lo", "src1_hi"):
         yield from b.among("R2", field, _READABLE, _REGISTER)
     for field in ("dst_lo", "dst_hi"):
@@ -40,26 +36,21 @@ def _alu(i: Instruction, b: Bundle) -> Violations:
         yield from b.require("H5", field, i[field] != Tag.invalid, "must be set")
 
 
-@rule_for(opcodes.COMPARE_BRANCH)
-def _branch(i: Instruction, b: Bundle) -> Violations:
+def branch(i: Decoded, b: Bundle) -> Violations:
     for field in ("cmp_reg0", "cmp_reg1", "target_reg_lo", "target_reg_hi"):
         yield from b.among("R2", field, _READABLE, _REGISTER)
 
 
-@rule_for(opcodes.CORE_BARRIER)
-def _core_barrier(i: Instruction, b: Bundle) -> Violations:
+def core_barrier(i: Decoded, b: Bundle) -> Violations:
     count = COMMON.num_semaphores
     yield from b.among("H3", "semaphore", range(count), f"below {count}")
 
 
-@rule_for(*_LOADS, *_STORES)
-def _memory_access(i: Instruction, b: Bundle) -> Violations:
+def memory_access(i: Decoded, b: Bundle) -> Violations:
     yield from b.among("R3", "dtype", INTEGER_TAGS | {Tag.fp32, Tag.uint64})
     size, count = TAG_SIZES.get(i.dtype, 1), i.num_elem[0] * i.num_elem[1]
     limit = MEM_DATA if i.src_datasrc == OperandSource.register else MEM_DATA // size
     yield from b.require("R4", "num_elem", 1 <= count <= limit, f"must multiply to 1 to {limit}")
-    if i.opcode in _LOADS:
-        yield from b.among("R4", "src_datasrc", [OperandSource.register])
     if i.src_datasrc == OperandSource.register:
         registers = _WRITABLE[:: 2 if i.dtype == Tag.uint64 else 1]
         are_legal = all(register in registers for register in i.data[:count])

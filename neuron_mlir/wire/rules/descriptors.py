@@ -8,20 +8,27 @@ from neuron_mlir.diagnostics import one_of
 from neuron_mlir.numerics.mx import SCALE_OFFSETS
 from neuron_mlir.wire.addresses import (
     SHAPED_MARKER,
-    Form,
+    AddressMode,
     Marker,
-    form_of,
     marker_of,
+    mode_of,
     place_of,
     split_variable_address,
-    with_form,
-    without_form,
+    with_mode,
+    without_mode,
 )
-from neuron_mlir.wire.codec import Instruction
 from neuron_mlir.wire.descriptors import Descriptor, Indirect, MxIndirect, MxTensor, Tensor
-from neuron_mlir.wire.enums import INDEX_TAG, TAG_SIZES, Source, Tag
+from neuron_mlir.wire.enums import (
+    FLOAT_TAGS,
+    INDEX_TAG,
+    INTEGER_TAGS,
+    TAG_DTYPES,
+    TAG_SIZES,
+    Source,
+    Tag,
+)
+from neuron_mlir.wire.opcode import Bundle, Decoded, Violations
 from neuron_mlir.wire.pe_tiles import result_tag
-from neuron_mlir.wire.rules.base import Bundle, Violations
 from neuron_mlir.wire.templates import Family, Template
 
 Reasons = Iterator[tuple[str, str]]
@@ -29,6 +36,8 @@ Reasons = Iterator[tuple[str, str]]
 
 _SBUF = (Memory.SBUF,)
 _MARKERS = frozenset(Marker)
+CHANNELS = range(1, COMMON.statebuf.num_partitions + 1)
+INPUT_TAGS = INTEGER_TAGS | FLOAT_TAGS
 
 
 class Use(NamedTuple):
@@ -41,11 +50,11 @@ class Use(NamedTuple):
 
 
 def address_reasons(address: int, use: Use) -> Reasons:
-    if form_of(address) & Form.REGISTER:
-        yield from _register_reasons(without_form(address))
+    if mode_of(address) & AddressMode.REGISTER:
+        yield from _register_reasons(without_mode(address))
         return
     size = TAG_SIZES.get(use.tag, 1)
-    place = place_of(without_form(address))
+    place = place_of(without_mode(address))
     if place is None:
         yield "A2", "lies outside SBUF and PSUM"
         return
@@ -60,12 +69,14 @@ def address_reasons(address: int, use: Use) -> Reasons:
 
 def is_shaped(descriptor: Descriptor) -> bool:
     """Whether its steps and counts come from a register, and so cannot be checked."""
-    return isinstance(descriptor, Tensor) and bool(form_of(descriptor.address) & Form.SHAPED)
+    return isinstance(descriptor, Tensor) and bool(mode_of(descriptor.address) & AddressMode.SHAPED)
 
 
 def descriptor_reasons(descriptor: Descriptor, template: Template, use: Use) -> Reasons:
     """The validator of whichever arm `descriptor` is."""
-    is_marked = isinstance(descriptor, Tensor) and form_of(descriptor.address) & Form.INDIRECT
+    is_marked = (
+        isinstance(descriptor, Tensor) and mode_of(descriptor.address) & AddressMode.INDIRECT
+    )
     if is_marked or (isinstance(descriptor, Indirect) and template.family is Family.TENSOR):
         yield "T2", f"carries the indirect marker in a {template.name} slot"
     elif isinstance(descriptor, Tensor):
@@ -80,7 +91,7 @@ def descriptor_reasons(descriptor: Descriptor, template: Template, use: Use) -> 
 
 def _part(rule: str, part: str, address: int, use: Use) -> Reasons:
     """The address rules, as they apply to one address of a descriptor."""
-    if form_of(address) not in (Form.IMMEDIATE, Form.REGISTER):
+    if mode_of(address) not in (AddressMode.IMMEDIATE, AddressMode.REGISTER):
         yield rule, f"has {part} whose address is neither a plain one nor a register"
         return
     for _, reason in address_reasons(address, use):
@@ -91,7 +102,7 @@ def _indirect_reasons(descriptor: Indirect, use: Use) -> Reasons:
     if not descriptor.size:
         yield "I1", "has no indices"
     yield from _part("I2", "an index", descriptor.index, Use(INDEX_TAG, _SBUF))
-    if form_of(descriptor.address) != Form.IMMEDIATE:
+    if mode_of(descriptor.address) != AddressMode.IMMEDIATE:
         yield "I3", "has data whose address is not a plain one"
         return
     yield from _part("I3", "data", descriptor.address, use)
@@ -113,12 +124,12 @@ def _mx_reasons(descriptor: MxTensor | MxIndirect, use: Use) -> Reasons:
         yield from _part("I2", "an index", descriptor.index, Use(INDEX_TAG, _SBUF))
     elif descriptor.step not in (1, -1):
         yield "X3", "must have a step of 1 or -1"
-    in_register = form_of(descriptor.address) & Form.REGISTER
+    in_register = mode_of(descriptor.address) & AddressMode.REGISTER
     if not in_register and descriptor.scale_partition not in SCALE_OFFSETS:
         yield "X4", f"must have its scales {one_of(SCALE_OFFSETS)} partitions into the quadrant"
 
 
-def slot_violations(instruction: Instruction, bundle: Bundle) -> Violations:
+def slot_violations(instruction: Decoded, bundle: Bundle) -> Violations:
     """Check every descriptor of the bundle, in slot order."""
     on_pe = bundle.engine is EngineType.PE
     for name, slot in instruction.opcode.slots.items():
@@ -131,7 +142,7 @@ def slot_violations(instruction: Instruction, bundle: Bundle) -> Violations:
         for rule, reason in descriptor_reasons(descriptor, slot.template(bundle.generation), use):
             yield bundle.violation(rule, name, reason)
         rule = "A6" if on_pe else "G1"
-        address = descriptor.address & ~with_form(Form.SHAPED, 0)
+        address = descriptor.address & ~with_mode(AddressMode.SHAPED, 0)
         yield from _start_violations(bundle, rule, name, address, partitions)
 
 
@@ -165,7 +176,7 @@ def immediate_violations(
 
 def pointer_violations(bundle: Bundle, rule: str, field: str, address: int, tag: int) -> Violations:
     """A bare address, from which the instruction reads in each of its partitions."""
-    if form_of(address) != Form.IMMEDIATE:
+    if mode_of(address) != AddressMode.IMMEDIATE:
         yield bundle.violation(rule, field, "must be a plain address")
         return
     yield from _start_violations(
@@ -200,3 +211,27 @@ def _start_violations(
     if place and starts and place.partition not in starts:
         reason = f"must start on partition {one_of(starts)} to cover {partitions} partitions"
         yield bundle.violation(rule, field, reason)
+
+
+def compute_violations(i: Decoded, b: Bundle) -> Violations:
+    """The G rules, of every bundle that the Vector, Scalar or GpSimd engine computes."""
+    if "num_active_channels" not in vars(i):
+        return
+    yield from b.among("G1", "num_active_channels", CHANNELS)
+    for name, slot in i.opcode.slots.items():
+        yield from b.among("G2", slot.dtype, TAG_DTYPES if slot.writes else INPUT_TAGS)
+        if not i.opcode.resizes and i[name].size != i.dst.size:
+            yield b.violation("G3", "dst", f"must hold {i[name].size} elements, as {name} does")
+    if "dst_element_count" in i.opcode.format.fields:
+        yield from b.among("G3", "dst_element_count", [i.dst.size])
+    if "src1" in i.opcode.slots:
+        yield from _two_sources(i, b)
+
+
+def _two_sources(i: Decoded, b: Bundle) -> Violations:
+    first, second = place_of(i.src0.address), place_of(i.src1.address)
+    if first and second and first.memory is second.memory:
+        if first.memory is Memory.PSUM:
+            yield b.violation("G5", "src1", "cannot lie in PSUM as well as src0")
+        elif first.quadrant != second.quadrant:
+            yield b.violation("G5", "src1", "must start in the same quadrant as src0")

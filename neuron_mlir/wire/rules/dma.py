@@ -1,23 +1,19 @@
 """Rules of DMA transfers."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from math import prod
 
-from neuron_mlir.arch import EngineType, Memory
+from neuron_mlir.arch import Memory
 from neuron_mlir.diagnostics import one_of
-from neuron_mlir.wire import opcodes
 from neuron_mlir.wire.addresses import (
     SHAPED_MARKER,
-    Marker,
     marker_of,
     place_of,
     show_variable,
-    split_variable_address,
 )
-from neuron_mlir.wire.codec import Instruction, decode
 from neuron_mlir.wire.enums import TAG_DTYPES, TAG_SIZES, DgeOp, Tag
 from neuron_mlir.wire.formats import DTYPE
-from neuron_mlir.wire.rules.base import Bundle, Violation, Violations, rule_for
+from neuron_mlir.wire.opcode import Bundle, Decoded, Violation, Violations
 from neuron_mlir.wire.rules.descriptors import addr8_violations
 from neuron_mlir.wire.transfers import (
     INDEX_CHANNELS,
@@ -30,26 +26,8 @@ from neuron_mlir.wire.transfers import (
     direct_transfer,
 )
 
-PAIR = (opcodes.DMA_DIRECT2D.code, opcodes.DMA_EXTENSION.code)
-
-_FIELDS = opcodes.DMA_DIRECT2D.format.fields
-_DGE_OP, _SEMAPHORE = _FIELDS["dge_op"].offset, _FIELDS["semaphore"]
-_ADDRESSES = _FIELDS["src_start_addr"], _FIELDS["dst_start_addr"]
 _PRIORITY_MASK, MAX_PRIORITY = 7, 4
-_TILE_ROWS, _TILE_ROW_BYTES, _TRANSPOSE_ALIGN = 16, 256, 32
-
-
-def essence(bundle: bytes) -> bytes:
-    """A DMA_DIRECT2D without the bits that no rule reads, which is how unrolled transfers differ.
-
-    Those are its semaphore and, but for their alignment, its offsets into variables.
-    """
-    word = int.from_bytes(bundle, "little") & ~(_SEMAPHORE.mask << _SEMAPHORE.shift)
-    for field in _ADDRESSES:
-        if marker_of(address := word >> field.shift & field.mask) == Marker.VARIABLE:
-            _, offset = split_variable_address(address)
-            word -= offset // _TRANSPOSE_ALIGN * _TRANSPOSE_ALIGN << field.shift
-    return word.to_bytes(len(bundle), "little")
+_TILE_ROWS, _TILE_ROW_BYTES, TRANSPOSE_ALIGN = 16, 256, 32
 
 
 def transfer_violations(transfer: Transfer) -> Violations:
@@ -89,8 +67,7 @@ def _side_violations(name: str, side: Side, by_element: bool) -> Violations:
             yield Violation("D1", f"{name}_start_addr", address, reason)
 
 
-@rule_for(opcodes.DMA_DIRECT2D, opcodes.DMAMEMCPY)
-def _direct(i: Instruction, b: Bundle) -> Violations:
+def direct(i: Decoded, b: Bundle) -> Violations:
     is_ranked = i.dma_configs & _PRIORITY_MASK <= MAX_PRIORITY
     yield from b.require("H3", "dma_configs", is_ranked, f"takes a priority up to {MAX_PRIORITY}")
     for side in ("src", "dst"):
@@ -104,8 +81,7 @@ def _direct(i: Instruction, b: Bundle) -> Violations:
             yield violation
 
 
-@rule_for(opcodes.DMA_EXTENSION)
-def _extension(i: Instruction, b: Bundle) -> Violations:
+def extension(i: Decoded, b: Bundle) -> Violations:
     has_mode = bool(Indexing.of(i.flags).sides)
     yield from b.require("H3", "flags", has_mode, "must gather, scatter or do both")
     for field in ("src_idx_start_addr", "dst_idx_start_addr"):
@@ -152,39 +128,12 @@ def _transposed_data(dma: Bundle, rule: str, sizes: tuple[int, ...]) -> Violatio
     dst = direct_transfer(dma.instruction).dst
     steps = [step for step, count in zip(dst.steps, dst.counts, strict=True) if count > 1]
     for field, numbers in (("dst_start_addr", [dst.offset]), ("dst_step_elem", steps)):
-        is_aligned = not any(number % _TRANSPOSE_ALIGN for number in numbers)
-        yield from dma.require(rule, field, is_aligned, f"must align to {_TRANSPOSE_ALIGN} bytes")
+        is_aligned = not any(number % TRANSPOSE_ALIGN for number in numbers)
+        yield from dma.require(rule, field, is_aligned, f"must align to {TRANSPOSE_ALIGN} bytes")
 
 
-_PAIR_RULES: dict[int, Callable[[Bundle, Bundle], Violations]] = {
+PAIR_RULES: dict[int, Callable[[Bundle, Bundle], Violations]] = {
     DgeOp.indirect: _indirect,
     DgeOp.transpose: _transpose,
     DgeOp.gather_transpose: _gather_transpose,
 }
-
-
-def extended_violations(
-    stream: Sequence[bytes], index: int, engine: EngineType, generation: int
-) -> Violations:
-    """The rules that read a transfer together with its extension."""
-    pair = stream[index : index + 2]
-    is_pair = tuple(bundle[0] for bundle in pair) == PAIR
-    if is_pair and (rule := _PAIR_RULES.get(pair[0][_DGE_OP])):
-        yield from rule(*(Bundle(decode(bundle), engine, generation) for bundle in pair))
-
-
-def pairing_violations(stream: Sequence[bytes], index: int) -> Violations:
-    """An extension directly follows each transfer that is not a plain one, and nothing else."""
-
-    def needs_extension(at: int) -> bool:
-        is_dma = at >= 0 and stream[at][0] == opcodes.DMA_DIRECT2D.code
-        return is_dma and stream[at][_DGE_OP] != DgeOp.direct
-
-    def is_extension(at: int) -> bool:
-        return at < len(stream) and stream[at][0] == opcodes.DMA_EXTENSION.code
-
-    if needs_extension(index) and not is_extension(index + 1):
-        kind = decode(stream[index]).show("dge_op")
-        yield Violation("D4", "dge_op", kind, "needs a dma_extension next")
-    if is_extension(index) and not needs_extension(index - 1):
-        yield Violation("D4", "opcode", "dma_extension", "must follow a DMA whose dge_op is set")

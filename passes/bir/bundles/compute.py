@@ -3,6 +3,38 @@
 from math import lcm
 
 from neuron_mlir.arch import COMMON, Arch, EngineType
+from neuron_mlir.chip.activation import (
+    ACTIVATE,
+    ACTIVATE2,
+    ACTIVATION_READ_ACCUMULATOR,
+    DVE_READ_ACCUMULATOR,
+)
+from neuron_mlir.chip.compute import (
+    RECIPROCAL,
+    SCALAR_TENSOR_TENSOR_ARITH,
+    SCALAR_TENSOR_TENSOR_BITVEC,
+    TENSOR_REDUCE_ARITH,
+    TENSOR_REDUCE_BITVEC,
+    TENSOR_TENSOR_ARITH,
+    TENSOR_TENSOR_BITVEC,
+    TENSOR_TENSOR_SCAN,
+)
+from neuron_mlir.chip.matmul import QUANTIZE_MX
+from neuron_mlir.chip.movement import (
+    CAST,
+    COPY,
+    LOAD_MASK_SELECT,
+    MEMSET,
+    STREAM_SHUFFLE,
+    STREAM_TRANSPOSE,
+)
+from neuron_mlir.chip.tensor_scalar import (
+    EXPONENTIAL,
+    TENSOR_SCALAR_ARITH,
+    TENSOR_SCALAR_BITVEC,
+    TENSOR_SCALAR_CACHE_CUMULATIVE,
+    TENSOR_SCALAR_CACHE_REDUCE,
+)
 from neuron_mlir.diagnostics import Error
 from neuron_mlir.dialects import bir
 from neuron_mlir.dialects.neuron import forms
@@ -19,7 +51,7 @@ from neuron_mlir.passes.bir.bundles.operands import (
     immediates,
     typed_immediate,
 )
-from neuron_mlir.wire import activation_tables, opcodes
+from neuron_mlir.wire import activation_tables
 from neuron_mlir.wire.enums import (
     Alu,
     BiasSource,
@@ -90,19 +122,19 @@ def source_only(op: bir.BirOp, refs: Refs, role: str, dtype_field: str = "dtype"
 @encodes(bir.TensorCopyOp)
 def _copy(op: bir.TensorCopyOp, refs: Refs, arch: Arch) -> Bundles:
     same = refs["dst"].dtype is refs["src"].dtype
-    return [(opcodes.COPY if same else opcodes.CAST, unary(op, refs, "src", moves_bits=same))]
+    return [(COPY if same else CAST, unary(op, refs, "src", moves_bits=same))]
 
 
 @encodes(bir.MemsetOp)
 def _memset(op: bir.MemsetOp, refs: Refs, arch: Arch) -> Bundles:
     dtype = refs["dst"].dtype
     fields = destination_only(op, refs, input_tag(dtype))
-    return [(opcodes.MEMSET, fields | {"set_value": immediate_field(op, refs, "value", dtype)[1]})]
+    return [(MEMSET, fields | {"set_value": immediate_field(op, refs, "value", dtype)[1]})]
 
 
 @encodes(bir.ReciprocalOp)
 def _reciprocal(op: bir.ReciprocalOp, refs: Refs, arch: Arch) -> Bundles:
-    return [(opcodes.RECIPROCAL, unary(op, refs, "data"))]
+    return [(RECIPROCAL, unary(op, refs, "data"))]
 
 
 @encodes(bir.TensorTensorOp)
@@ -111,7 +143,7 @@ def _tensor_tensor(op: bir.TensorTensorOp, refs: Refs, arch: Arch) -> Bundles:
     code = integer_form(operator, dtype.kind, arch.generation) if op.exact else Alu[operator]
     if code is None:
         raise Error(f"{arch} has no exact {operator} of {dtype}", "unsupported-on-target")
-    opcode = opcodes.TENSOR_TENSOR_BITVEC if operator.is_bitvec else opcodes.TENSOR_TENSOR_ARITH
+    opcode = TENSOR_TENSOR_BITVEC if operator.is_bitvec else TENSOR_TENSOR_ARITH
     return [(opcode, binary(op, refs, "data1", "data2") | {"op": code})]
 
 
@@ -122,27 +154,27 @@ def _tensor_scalar(op: bir.TensorScalarOp, refs: Refs, arch: Arch) -> Bundles:
     fields = unary(op, refs, "data") | operators(op)
     fields["imm0_src"], fields["imm0"] = immediate_field(op, refs, "operand0", dtype)
     fields["imm1_src"], fields["imm1"] = immediate_field(op, refs, "operand1", dtype)
-    return [(opcodes.TENSOR_SCALAR_BITVEC if is_bitvec else opcodes.TENSOR_SCALAR_ARITH, fields)]
+    return [(TENSOR_SCALAR_BITVEC if is_bitvec else TENSOR_SCALAR_ARITH, fields)]
 
 
 @encodes(bir.TensorTensorScanOp)
 def _scan(op: bir.TensorTensorScanOp, refs: Refs, arch: Arch) -> Bundles:
     fields = binary(op, refs, "data0", "data1") | operators(op)
-    return [(opcodes.TENSOR_TENSOR_SCAN, fields | typed_immediate(op, refs, "initial", "imm0"))]
+    return [(TENSOR_TENSOR_SCAN, fields | typed_immediate(op, refs, "initial", "imm0"))]
 
 
 @encodes(bir.ScalarTensorTensorOp)
 def _scalar_tensor_tensor(op: bir.ScalarTensorTensorOp, refs: Refs, arch: Arch) -> Bundles:
-    opcode, dtype = opcodes.SCALAR_TENSOR_TENSOR_ARITH, DType.float32
+    opcode, dtype = SCALAR_TENSOR_TENSOR_ARITH, DType.float32
     if op.op0.data.is_bitvec:
-        opcode, dtype = opcodes.SCALAR_TENSOR_TENSOR_BITVEC, refs["dst"].dtype
+        opcode, dtype = SCALAR_TENSOR_TENSOR_BITVEC, refs["dst"].dtype
     fields = binary(op, refs, "data", "operand1") | operators(op)
     return [(opcode, fields | typed_immediate(op, refs, "operand0", "imm0", dtype))]
 
 
 @encodes(bir.TensorReduceOp)
 def _reduce(op: bir.TensorReduceOp, refs: Refs, arch: Arch) -> Bundles:
-    opcode = opcodes.TENSOR_REDUCE_BITVEC if op.op.data.is_bitvec else opcodes.TENSOR_REDUCE_ARITH
+    opcode = TENSOR_REDUCE_BITVEC if op.op.data.is_bitvec else TENSOR_REDUCE_ARITH
     fields = {"op": Alu[op.op.data], "op_dim": op.axes.value.data + 1, "negated": bool(op.negate)}
     return [(opcode, unary(op, refs, "data") | fields)]
 
@@ -155,7 +187,7 @@ def _activation(op: bir.ActivationOp, refs: Refs, arch: Arch) -> Bundles:
     source, fields["bias"] = immediate_field(op, refs, "bias")
     fields["bias_src_n"] = BiasSource[source.name]
     fields["bias_dtype"] = input_tag(refs["bias"].dtype) if "bias" in refs else Tag.fp32
-    return [(opcodes.ACTIVATE, fields)]
+    return [(ACTIVATE, fields)]
 
 
 @encodes(bir.Activate2Op)
@@ -172,14 +204,14 @@ def _activate2(op: bir.Activate2Op, refs: Refs, arch: Arch) -> Bundles:
         }
     )
     fields |= immediates(op, refs, imm0="imm0", imm1="imm1", relu_param="relu_param")
-    return [(opcodes.ACTIVATE2, fields)]
+    return [(ACTIVATE2, fields)]
 
 
 @encodes(bir.ReadAccumulatorOp)
 def _read_accumulator(op: bir.ReadAccumulatorOp, refs: Refs, arch: Arch) -> Bundles:
     fields = destination_only(op, refs, output_tag(refs["dst"].dtype))
     on_vector = op.runs_on is EngineType.DVE
-    opcode = opcodes.DVE_READ_ACCUMULATOR if on_vector else opcodes.ACTIVATION_READ_ACCUMULATOR
+    opcode = DVE_READ_ACCUMULATOR if on_vector else ACTIVATION_READ_ACCUMULATOR
     return [(opcode, fields | {"negated": bool(op.negate)})]
 
 
@@ -197,21 +229,19 @@ def _cached(
     op: bir.TensorScalarCumulativeOp | bir.TensorScalarReduceOp, refs: Refs, arch: Arch
 ) -> Bundles:
     scans = isinstance(op, forms.ScalarScan)
-    opcode = opcodes.TENSOR_SCALAR_CACHE_CUMULATIVE if scans else opcodes.TENSOR_SCALAR_CACHE_REDUCE
+    opcode = TENSOR_SCALAR_CACHE_CUMULATIVE if scans else TENSOR_SCALAR_CACHE_REDUCE
     codes = {"op0": Alu[op.op0.data], "op1": Alu[op.op1.data]}
     return [(opcode, _folding(op, refs, "operand0") | codes)]
 
 
 @encodes(bir.ExponentialOp)
 def _exponential(op: bir.ExponentialOp, refs: Refs, arch: Arch) -> Bundles:
-    return [(opcodes.EXPONENTIAL, _folding(op, refs, "max_value"))]
+    return [(EXPONENTIAL, _folding(op, refs, "max_value"))]
 
 
 @encodes(bir.QuantizeMxOp)
 def _quantize(op: bir.QuantizeMxOp, refs: Refs, arch: Arch) -> Bundles:
-    return [
-        (opcodes.QUANTIZE_MX, unary(op, refs, "src") | {"out_dtype": mx_tag(refs["dst"].dtype)})
-    ]
+    return [(QUANTIZE_MX, unary(op, refs, "src") | {"out_dtype": mx_tag(refs["dst"].dtype)})]
 
 
 @encodes(bir.StreamShuffleOp)
@@ -219,8 +249,8 @@ def _shuffle(op: bir.StreamShuffleOp, refs: Refs, arch: Arch) -> Bundles:
     partitions = max(ref.pattern.partitions for ref in refs.values())
     fields = unary(op, refs, "src", moves_bits=True)
     fields["num_active_channels"] = partitions + -partitions % _QUADRANT
-    load_mask = (opcodes.LOAD_MASK_SELECT, {"mask": integers_of(op.mask)})
-    return [load_mask, (opcodes.STREAM_SHUFFLE, fields)]
+    load_mask = (LOAD_MASK_SELECT, {"mask": integers_of(op.mask)})
+    return [load_mask, (STREAM_SHUFFLE, fields)]
 
 
 @encodes(bir.StreamTransposeOp)
@@ -231,8 +261,8 @@ def _stream_transpose(op: bir.StreamTransposeOp, refs: Refs, arch: Arch) -> Bund
         raise Error(f"{op.name} moves at most {_QUADRANT} x {_QUADRANT}", "tile-too-large")
     fields = unary(op, refs, "data", moves_bits=True) | {"num_active_channels": _QUADRANT}
     if data.size == _QUADRANT:
-        return [(opcodes.STREAM_TRANSPOSE, fields)]
+        return [(STREAM_TRANSPOSE, fields)]
     repeated = data.with_dims([(lcm(data.size, _QUADRANT) // data.size, 0), *data.dims])
     fields |= {"src": descriptor(op, refs, "data", repeated), "mask_enable": 1}
     mask = (*range(data.size), *[KEEP_LANE] * (_QUADRANT - data.size))
-    return [(opcodes.LOAD_MASK_SELECT, {"mask": mask}), (opcodes.STREAM_TRANSPOSE, fields)]
+    return [(LOAD_MASK_SELECT, {"mask": mask}), (STREAM_TRANSPOSE, fields)]

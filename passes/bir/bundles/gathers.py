@@ -1,6 +1,7 @@
 """The bundles of GpSimd's gathers."""
 
 from neuron_mlir.arch import Arch
+from neuron_mlir.chip.gathers import GATHER, INDIRECT_COPY, POOL_BUFFER_LOAD
 from neuron_mlir.dialects import bir
 from neuron_mlir.passes.bir.bundles.compute import source_only, unary
 from neuron_mlir.passes.bir.bundles.operands import (
@@ -10,8 +11,7 @@ from neuron_mlir.passes.bir.bundles.operands import (
     descriptor,
     encodes,
 )
-from neuron_mlir.wire import opcodes
-from neuron_mlir.wire.addresses import Form, with_form
+from neuron_mlir.wire.addresses import AddressMode, with_mode
 from neuron_mlir.wire.enums import GatherMiss, input_tag
 
 
@@ -24,8 +24,8 @@ def _gather(op: bir.GatherOp, refs: Refs, arch: Arch) -> Bundles:
         "free_pool_buffer": 1,
     }
     return [
-        (opcodes.POOL_BUFFER_LOAD, source_only(op, refs, "data") | part),
-        (opcodes.GATHER, fields),
+        (POOL_BUFFER_LOAD, source_only(op, refs, "data") | part),
+        (GATHER, fields),
     ]
 
 
@@ -33,7 +33,7 @@ def _gather(op: bir.GatherOp, refs: Refs, arch: Arch) -> Bundles:
 def _indirect_copy(op: bir.IndirectCopyOp, refs: Refs, arch: Arch) -> Bundles:
     dst = refs["dst"]
     fields = {
-        "index_addr": with_form(Form.INDIRECT, dense_address(op, refs, "index")),
+        "index_addr": with_mode(AddressMode.INDIRECT, dense_address(op, refs, "index")),
         "data_addr": dense_address(op, refs, "src_buffer"),
         "count": dst.pattern.elements // op.run,
         "elems_per_index": op.run,
@@ -43,4 +43,4 @@ def _indirect_copy(op: bir.IndirectCopyOp, refs: Refs, arch: Arch) -> Bundles:
         "out_dtype": input_tag(dst.dtype),
         "num_active_channels": dst.pattern.partitions,
     }
-    return [(opcodes.INDIRECT_COPY, fields)]
+    return [(INDIRECT_COPY, fields)]

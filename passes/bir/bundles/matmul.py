@@ -1,6 +1,14 @@
 """The bundles of the Tensor engine."""
 
 from neuron_mlir.arch import COMMON, Arch, Feature
+from neuron_mlir.chip.matmul import (
+    LDTAGS,
+    LDWEIGHTS,
+    LDWEIGHTS_MX,
+    MATMUL,
+    MATMUL_MX,
+    MATMUL_SPARSE,
+)
 from neuron_mlir.diagnostics import Error
 from neuron_mlir.dialects import bir
 from neuron_mlir.dialects.neuron import placement
@@ -8,7 +16,6 @@ from neuron_mlir.numerics import matmul
 from neuron_mlir.numerics.dtypes import DType
 from neuron_mlir.numerics.matmul import Fp32Mode
 from neuron_mlir.passes.bir.bundles.operands import Bundles, Fields, Refs, descriptor, encodes
-from neuron_mlir.wire import opcodes
 from neuron_mlir.wire.descriptors import Descriptor
 from neuron_mlir.wire.enums import (
     AccumulateFlag,
@@ -87,8 +94,8 @@ def _dense(op: bir.MatmultOp, refs: Refs, arch: Arch) -> Bundles:
         if part is not passes[-1]:
             flags &= ~int(AccumulateFlag.stop)
         if not op.reuses_weights:
-            bundles.append((opcodes.LDWEIGHTS, load | {"fp32_mode": part}))
-        bundles.append((opcodes.MATMUL, multiply | {"psum_accumulate_flags": flags}))
+            bundles.append((LDWEIGHTS, load | {"fp32_mode": part}))
+        bundles.append((MATMUL, multiply | {"psum_accumulate_flags": flags}))
     return bundles
 
 
@@ -99,7 +106,7 @@ def _mx(op: bir.MatmultMxOp, refs: Refs, arch: Arch) -> Bundles:
         | {"src": descriptor(op, refs, role), "in_dtype": mx_tag(refs[role].dtype)}
         for role in ("stationary", "moving")
     )
-    return [(opcodes.LDWEIGHTS_MX, load), (opcodes.MATMUL_MX, multiply | _result(op, refs))]
+    return [(LDWEIGHTS_MX, load), (MATMUL_MX, multiply | _result(op, refs))]
 
 
 @encodes(bir.MatmultSparseOp)
@@ -111,7 +118,7 @@ def _sparse(op: bir.MatmultSparseOp, refs: Refs, arch: Arch) -> Bundles:
     )
     rows = GROUPS.get(tile["row_grp"], range(0))
     return [
-        (opcodes.LDTAGS, tags | {"in_dtype": Tag.int16, "force_tag_bits": forced_tag_bits(rows)}),
-        (opcodes.LDWEIGHTS, load),
-        (opcodes.MATMUL_SPARSE, multiply | _result(op, refs)),
+        (LDTAGS, tags | {"in_dtype": Tag.int16, "force_tag_bits": forced_tag_bits(rows)}),
+        (LDWEIGHTS, load),
+        (MATMUL_SPARSE, multiply | _result(op, refs)),
     ]

@@ -17,7 +17,7 @@ from neuron_mlir.numerics.dtypes import DType
 from neuron_mlir.numerics.mx import LANES
 from neuron_mlir.numerics.views import View
 from neuron_mlir.passes.bir.addresses import placed_tile, start_address
-from neuron_mlir.wire.addresses import Form, Place, with_form
+from neuron_mlir.wire.addresses import AddressMode, Place, with_mode
 from neuron_mlir.wire.descriptors import Descriptor, Indirect, MxIndirect, MxTensor, Tensor
 from neuron_mlir.wire.enums import (
     INDEX_TAG,
@@ -25,7 +25,7 @@ from neuron_mlir.wire.enums import (
     Source,
     input_tag,
 )
-from neuron_mlir.wire.opcodes import Opcode
+from neuron_mlir.wire.opcode import Opcode
 
 Fields = dict[str, Any]
 Bundles = list[tuple[Opcode, Fields]]
@@ -62,7 +62,11 @@ def address_register(op: bir.BirOp, ref: Ref) -> int | None:
 
 def _address(op: bir.BirOp, role: str, ref: Ref) -> int:
     register = address_register(op, ref)
-    return start_address(op, role, ref) if register is None else with_form(Form.REGISTER, register)
+    return (
+        start_address(op, role, ref)
+        if register is None
+        else with_mode(AddressMode.REGISTER, register)
+    )
 
 
 def dense_address(op: bir.BirOp, refs: Refs, role: str) -> int:

@@ -10,7 +10,7 @@ from neuron_mlir.passes.bir.bundles.operands import Bundles, Fields, Refs, encod
 from neuron_mlir.wire import opcodes
 from neuron_mlir.wire.enums import Alu, OperandSource, Tag, input_tag
 from neuron_mlir.wire.formats import MEM_DATA, MOVES
-from neuron_mlir.wire.opcodes import Opcode
+from neuron_mlir.wire.opcode import Opcode
 
 SCRATCH_REGISTER = COMMON.max_registers_per_engine
 """Beyond the allocator's range. It carries a value between two bundles of one instruction."""

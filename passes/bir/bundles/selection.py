@@ -1,6 +1,15 @@
 """The bundles of ramps, selects and predicated copies."""
 
 from neuron_mlir.arch import Arch
+from neuron_mlir.chip.selection import (
+    AFFINE_SELECT,
+    COPY_PREDICATED,
+    COPY_PREDICATED_SCALAR,
+    IOTA,
+    RAMP_RANK,
+    RANGE_SELECT,
+    SELECT_REDUCE,
+)
 from neuron_mlir.diagnostics import Error
 from neuron_mlir.dialects import bir
 from neuron_mlir.numerics.alu import AluOp
@@ -19,8 +28,6 @@ from neuron_mlir.passes.bir.bundles.operands import (
     typed_immediate,
 )
 from neuron_mlir.passes.bir.bundles.registers import SCRATCH_REGISTER, move_constant
-from neuron_mlir.wire import opcodes
-from neuron_mlir.wire.compute_formats import RAMP_RANK
 from neuron_mlir.wire.enums import AffineTest, Alu, Reverse, input_tag
 
 _MIRRORED = {AluOp.less: AluOp.greater, AluOp.less_equal: AluOp.greater_equal}
@@ -40,7 +47,7 @@ def _ramp(ramp: Ramp) -> Fields:
 
 @encodes(bir.IotaOp)
 def _iota(op: bir.IotaOp, refs: Refs, arch: Arch) -> Bundles:
-    return [(opcodes.IOTA, result(op, refs, "out_dtype") | _ramp(op.ramp))]
+    return [(IOTA, result(op, refs, "out_dtype") | _ramp(op.ramp))]
 
 
 @encodes(bir.AffineSelectOp)
@@ -51,7 +58,7 @@ def _affine_select(op: bir.AffineSelectOp, refs: Refs, arch: Arch) -> Bundles:
     fields = unary(op, refs, "on_true_tile") | _ramp(ramp)
     fields |= {"cmp_op": AffineTest[test], "fill_reg": SCRATCH_REGISTER}
     _, fill = immediate_field(op, refs, "on_false_value")
-    return [move_constant(SCRATCH_REGISTER, fill), (opcodes.AFFINE_SELECT, fields)]
+    return [move_constant(SCRATCH_REGISTER, fill), (AFFINE_SELECT, fields)]
 
 
 @encodes(bir.RangeSelectOp)
@@ -64,7 +71,7 @@ def _range_select(op: bir.RangeSelectOp, refs: Refs, arch: Arch) -> Bundles:
         "reduce_op": Alu.maximum,
     }
     fields |= immediates(op, refs, base="range_start", bound0="bound0", bound1="bound1")
-    return [(opcodes.RANGE_SELECT, fields)]
+    return [(RANGE_SELECT, fields)]
 
 
 @encodes(bir.SelectReduceOp)
@@ -74,7 +81,7 @@ def _select_reduce(op: bir.SelectReduceOp, refs: Refs, arch: Arch) -> Bundles:
         "accumulator_cmd": op.command,
         "reverse_operands": Reverse.first if op.reverse_pred else Reverse.none,
     }
-    return [(opcodes.SELECT_REDUCE, fields | typed_immediate(op, refs, "on_false", "imm0"))]
+    return [(SELECT_REDUCE, fields | typed_immediate(op, refs, "on_false", "imm0"))]
 
 
 @encodes(bir.CopyPredicatedOp)
@@ -83,7 +90,7 @@ def _copy_predicated(op: bir.CopyPredicatedOp, refs: Refs, arch: Arch) -> Bundle
         message = f"the bundle of {op.name} cannot reverse its predicate"
         raise Error(f"{message}; run legalize-shapes on penguin IR", "pass-order")
     fields = binary(op, refs, "predicate", "src") | {"out_dtype": input_tag(refs["dst"].dtype)}
-    return [(opcodes.COPY_PREDICATED, fields)]
+    return [(COPY_PREDICATED, fields)]
 
 
 @encodes(bir.MemsetPredicatedOp)
@@ -98,4 +105,4 @@ def _memset_predicated(op: bir.MemsetPredicatedOp, refs: Refs, arch: Arch) -> Bu
         "out_dtype": input_tag(dst.dtype),
         "num_active_channels": dst.pattern.partitions,
     }
-    return [(opcodes.COPY_PREDICATED_SCALAR, fields)]
+    return [(COPY_PREDICATED_SCALAR, fields)]

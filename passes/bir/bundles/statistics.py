@@ -1,6 +1,12 @@
 """The bundles of statistics and of reductions across partitions."""
 
 from neuron_mlir.arch import Arch
+from neuron_mlir.chip.statistics import (
+    BATCH_NORM_AGGREGATE,
+    BATCH_NORM_STATS,
+    CROSS_LANE_REDUCE_ARITH,
+    CROSS_LANE_REDUCE_BITVEC,
+)
 from neuron_mlir.dialects import bir
 from neuron_mlir.numerics.casts import scalar_bits
 from neuron_mlir.numerics.dtypes import DType
@@ -11,21 +17,18 @@ from neuron_mlir.passes.bir.bundles.operands import (
     Refs,
     encodes,
 )
-from neuron_mlir.wire import opcodes
 from neuron_mlir.wire.enums import LaneAxis, LaneFold
 
 
 @encodes(bir.BnStatsOp)
 def _stats(op: bir.BnStatsOp, refs: Refs, arch: Arch) -> Bundles:
     even, odd = (scalar_bits(n, DType.float32) for n in half_counts(refs["data"].pattern.elements))
-    return [
-        (opcodes.BATCH_NORM_STATS, unary(op, refs, "data") | {"even_count": even, "odd_count": odd})
-    ]
+    return [(BATCH_NORM_STATS, unary(op, refs, "data") | {"even_count": even, "odd_count": odd})]
 
 
 @encodes(bir.BnAggrOp)
 def _aggregate(op: bir.BnAggrOp, refs: Refs, arch: Arch) -> Bundles:
-    return [(opcodes.BATCH_NORM_AGGREGATE, unary(op, refs, "data"))]
+    return [(BATCH_NORM_AGGREGATE, unary(op, refs, "data"))]
 
 
 @encodes(bir.CrossLaneReduceOp)
@@ -37,6 +40,4 @@ def _cross_lane(op: bir.CrossLaneReduceOp, refs: Refs, arch: Arch) -> Bundles:
         "reduce_axis": LaneAxis.partitions,
         "scale": scalar_bits(1 / lanes, DType.float32) if op.average else 0,
     }
-    return [
-        (opcodes.CROSS_LANE_REDUCE_BITVEC if on_bits else opcodes.CROSS_LANE_REDUCE_ARITH, fields)
-    ]
+    return [(CROSS_LANE_REDUCE_BITVEC if on_bits else CROSS_LANE_REDUCE_ARITH, fields)]

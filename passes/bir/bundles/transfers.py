@@ -18,7 +18,7 @@ from neuron_mlir.wire import opcodes
 from neuron_mlir.wire.addresses import PEER_SBUF_VARIABLE, Place
 from neuron_mlir.wire.enums import ComputeOp, DgeOp, UpdateMode, WaitMode, input_tag, output_tag
 from neuron_mlir.wire.fields import U32
-from neuron_mlir.wire.opcodes import Opcode
+from neuron_mlir.wire.opcode import Opcode
 from neuron_mlir.wire.transfers import (
     COMPLETION,
     INDEX_CHANNELS,

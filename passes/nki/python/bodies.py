@@ -9,7 +9,7 @@ from xdsl.dialects.func import FuncOp, ReturnOp
 from xdsl.ir import Block, Operation, SSAValue
 
 from neuron_mlir.arch import Memory
-from neuron_mlir.diagnostics import Error, SourceLine
+from neuron_mlir.diagnostics import Error
 from neuron_mlir.dialects import nki
 from neuron_mlir.dialects.neuron import (
     AliasOp,
@@ -44,6 +44,7 @@ from neuron_mlir.passes.nki.python.collectives import chain_from, collective_cal
 from neuron_mlir.passes.nki.python.scope import Scope
 from neuron_mlir.passes.nki.python.text import INDENT, Code, arguments, wrapped
 from neuron_mlir.passes.nki.python.views import Step, dynamic_view, static_view
+from neuron_mlir.sources import SourceLine
 from neuron_mlir.wire import structure
 
 _HINTS = {Memory.SBUF: "tile", Memory.PSUM: "psum", Memory.HBM: "tensor"}

@@ -1,6 +1,7 @@
 """Restrictions on the instructions of the Vector, Scalar and GpSimd engines."""
 
 from neuron_mlir.arch import Arch, Feature
+from neuron_mlir.chip.selection import RAMP_RANK
 from neuron_mlir.dialects import nki
 from neuron_mlir.dialects.neuron import forms
 from neuron_mlir.dialects.neuron.attributes import immediate_value
@@ -9,7 +10,6 @@ from neuron_mlir.numerics.dtypes import DType
 from neuron_mlir.passes.nki.restrictions.operands import Dtypes, Restrictions
 from neuron_mlir.passes.nki.rules.base import Refs
 from neuron_mlir.portability import API_REFERENCE, Restriction
-from neuron_mlir.wire.compute_formats import RAMP_RANK
 
 TFLOAT32 = {DType.tfloat32: DType.float32}
 SIGNED = {dtype: dtype.bits for dtype in (DType.int8, DType.int16, DType.int32)}

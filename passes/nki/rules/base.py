@@ -11,7 +11,7 @@ from neuron_mlir.dialects.neuron import Instruction, Ref, forms, placement
 from neuron_mlir.dialects.neuron.attributes import engine_name
 from neuron_mlir.numerics.dtypes import DType
 from neuron_mlir.wire.enums import TAG_DTYPES
-from neuron_mlir.wire.opcodes import Opcode
+from neuron_mlir.wire.opcode import Opcode
 
 Refs = dict[str, Ref]
 Rule = Callable[[Any, Refs, Arch], None]

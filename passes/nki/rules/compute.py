@@ -4,6 +4,8 @@ from xdsl.dialects.builtin import FloatAttr, IntegerAttr
 from xdsl.ir import Attribute
 
 from neuron_mlir.arch import Arch, EngineType, Feature, Memory
+from neuron_mlir.chip.activation import ACCUMULATOR_TAGS, ACTIVATE2
+from neuron_mlir.chip.tensor_scalar import SCALAR_ENGINE_OPS
 from neuron_mlir.diagnostics import Error, warn
 from neuron_mlir.dialects import nki
 from neuron_mlir.dialects.neuron import Instruction, forms
@@ -24,10 +26,7 @@ from neuron_mlir.passes.nki.rules.base import (
     require_tag,
     rule,
 )
-from neuron_mlir.wire import opcodes
 from neuron_mlir.wire.enums import GPSIMD_ONLY_OPS, Alu
-from neuron_mlir.wire.rules.compute import ACCUMULATOR_TAGS
-from neuron_mlir.wire.rules.tensor_scalar import SCALAR_ENGINE_OPS
 
 CACHED_DTYPES = tuple(
     dtype for dtype in DType if dtype.is_float or (dtype.is_integer and dtype.size < 4)
@@ -139,7 +138,7 @@ def _activation(op: nki.ActivationOp, refs: Refs, arch: Arch) -> None:
 
 @rule(nki.Activate2Op)
 def _activate2(op: nki.Activate2Op, refs: Refs, arch: Arch) -> None:
-    require_opcode(op, arch, opcodes.ACTIVATE2, "use nisa.activation")
+    require_opcode(op, arch, ACTIVATE2, "use nisa.activation")
     require_dtype(refs, "relu_param", FLOAT32S, CONVERT)
     require_tag(refs, "reduce_res", ACCUMULATOR_TAGS)
 

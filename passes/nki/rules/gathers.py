@@ -1,6 +1,7 @@
 """Rules of GpSimd's gathers."""
 
 from neuron_mlir.arch import Arch
+from neuron_mlir.chip.gathers import LOCAL_COUNTS, LOCAL_INDEX_TAG
 from neuron_mlir.diagnostics import Error
 from neuron_mlir.dialects import nki
 from neuron_mlir.numerics.dtypes import DType
@@ -12,7 +13,6 @@ from neuron_mlir.passes.nki.rules.base import (
     rule,
 )
 from neuron_mlir.wire.descriptors import MAX_COUNT
-from neuron_mlir.wire.rules.gathers import LOCAL_COUNTS, LOCAL_INDEX_TAG
 
 
 @rule(nki.GatherOp)

@@ -1,6 +1,7 @@
 """Rules of the instructions on random numbers."""
 
 from neuron_mlir.arch import Arch, EngineType, Feature
+from neuron_mlir.chip.random import RAND2, RAND_GET_STATE
 from neuron_mlir.dialects import nki
 from neuron_mlir.dialects.neuron import forms
 from neuron_mlir.numerics.dtypes import DType
@@ -15,7 +16,6 @@ from neuron_mlir.passes.nki.rules.base import (
     rule,
 )
 from neuron_mlir.passes.nki.rules.compute import CONVERT
-from neuron_mlir.wire import opcodes
 from neuron_mlir.wire.enums import INTEGER_TAGS
 
 
@@ -28,7 +28,7 @@ def _rng(op: nki.RngOp, refs: Refs, arch: Arch) -> None:
 
 @rule(nki.Rand2Op)
 def _rand2(op: nki.Rand2Op, refs: Refs, arch: Arch) -> None:
-    require_opcode(op, arch, opcodes.RAND2, "scale the bits of nisa.rng")
+    require_opcode(op, arch, RAND2, "scale the bits of nisa.rng")
     for role in ("min", "max"):
         require_dtype(refs, role, FLOAT32S, CONVERT)
 
@@ -40,7 +40,7 @@ def _dropout(op: nki.DropoutOp, refs: Refs, arch: Arch) -> None:
 
 @rule(nki.RandGetStateOp, nki.RandSetStateOp)
 def _state(op: forms.RandomState, refs: Refs, arch: Arch) -> None:
-    require_opcode(op, arch, opcodes.RAND_GET_STATE)
+    require_opcode(op, arch, RAND_GET_STATE)
     if op.drawn_from is EngineType.DVE:
         require(arch, Feature.VECTOR_RANDOM_STATE, "use the GpSimd engine")
     require_dtype(refs, next(iter(refs)), (DType.uint32,))

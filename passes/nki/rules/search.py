@@ -1,6 +1,16 @@
 """Rules of searches."""
 
 from neuron_mlir.arch import Arch
+from neuron_mlir.chip.search import (
+    DVE_READ_INDICES,
+    GET_SEQUENCE_BOUNDS,
+    NONZERO_WITH_COUNT,
+    POSITION_TAGS,
+    REPLACE_TAGS,
+    WORD_TAGS,
+    topk_results,
+    topk_sizes,
+)
 from neuron_mlir.diagnostics import Error
 from neuron_mlir.dialects import nki
 from neuron_mlir.numerics.dtypes import DType
@@ -13,15 +23,7 @@ from neuron_mlir.passes.nki.rules.base import (
     require_tag,
     rule,
 )
-from neuron_mlir.wire import opcodes
 from neuron_mlir.wire.fields import I32
-from neuron_mlir.wire.rules.search import (
-    POSITION_TAGS,
-    REPLACE_TAGS,
-    WORD_TAGS,
-    topk_results,
-    topk_sizes,
-)
 
 
 @rule(nki.Max8Op)
@@ -37,7 +39,7 @@ def _find_index(op: nki.FindIndex8Op, refs: Refs, arch: Arch) -> None:
 
 @rule(nki.MatchReplace8Op)
 def _match_replace(op: nki.MatchReplace8Op, refs: Refs, arch: Arch) -> None:
-    searches = "dst_idx" in refs and arch.generation < opcodes.DVE_READ_INDICES.generation
+    searches = "dst_idx" in refs and arch.generation < DVE_READ_INDICES.generation
     require_size(op, refs, "data", SEARCH_SIZES if searches else range(1, SEARCH_SIZES.stop))
     for role in ("dst", "data"):
         require_tag(refs, role, REPLACE_TAGS)
@@ -46,7 +48,7 @@ def _match_replace(op: nki.MatchReplace8Op, refs: Refs, arch: Arch) -> None:
 
 @rule(nki.NonzeroWithCountOp)
 def _nonzero(op: nki.NonzeroWithCountOp, refs: Refs, arch: Arch) -> None:
-    require_opcode(op, arch, opcodes.NONZERO_WITH_COUNT)
+    require_opcode(op, arch, NONZERO_WITH_COUNT)
     require_tag(refs, "src", WORD_TAGS)
     require_dtype(refs, "dst", (DType.int32,))
     for name, constant in (("index_offset", op.index_offset), ("padding_val", op.padding_val)):
@@ -56,7 +58,7 @@ def _nonzero(op: nki.NonzeroWithCountOp, refs: Refs, arch: Arch) -> None:
 
 @rule(nki.SequenceBoundsOp)
 def _sequence_bounds(op: nki.SequenceBoundsOp, refs: Refs, arch: Arch) -> None:
-    require_opcode(op, arch, opcodes.GET_SEQUENCE_BOUNDS)
+    require_opcode(op, arch, GET_SEQUENCE_BOUNDS)
     for role in refs:
         require_tag(refs, role, WORD_TAGS)
 

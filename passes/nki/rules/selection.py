@@ -1,14 +1,13 @@
 """Rules of ramps, selects and predicated copies."""
 
 from neuron_mlir.arch import Arch
+from neuron_mlir.chip.selection import RAMP_RANK, RANGE_SELECT
 from neuron_mlir.diagnostics import Error
 from neuron_mlir.dialects import nki
 from neuron_mlir.dialects.neuron import forms
 from neuron_mlir.numerics.selection import RANGE_LIMIT
 from neuron_mlir.passes.nki.rules.base import FLOATS, Refs, require_dtype, require_opcode, rule
 from neuron_mlir.passes.nki.rules.compute import CACHED_DTYPES, CONVERT
-from neuron_mlir.wire import opcodes
-from neuron_mlir.wire.compute_formats import RAMP_RANK
 from neuron_mlir.wire.descriptors import MAX_COUNT, MAX_STEP
 from neuron_mlir.wire.fields import I32
 
@@ -32,7 +31,7 @@ def _ramp(op: forms.Ramped, refs: Refs, arch: Arch) -> None:
 
 @rule(nki.RangeSelectOp)
 def _range_select(op: nki.RangeSelectOp, refs: Refs, arch: Arch) -> None:
-    require_opcode(op, arch, opcodes.RANGE_SELECT, "use nisa.affine_select or nisa.select_reduce")
+    require_opcode(op, arch, RANGE_SELECT, "use nisa.affine_select or nisa.select_reduce")
     require_dtype(refs, "on_true_tile", FLOATS, CONVERT)
     start = 0 if op.range_start is None else op.range_start.value.data
     if (end := start + refs["dst"].pattern.elements) > RANGE_LIMIT:

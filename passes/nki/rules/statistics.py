@@ -1,6 +1,7 @@
 """Rules of statistics and of reductions across partitions."""
 
 from neuron_mlir.arch import Arch
+from neuron_mlir.chip.statistics import STATISTIC_TAGS
 from neuron_mlir.dialects import nki
 from neuron_mlir.passes.nki.rules.base import (
     Refs,
@@ -10,7 +11,6 @@ from neuron_mlir.passes.nki.rules.base import (
     rule,
 )
 from neuron_mlir.passes.nki.rules.compute import check_operator
-from neuron_mlir.wire.rules.statistics import STATISTIC_TAGS
 
 
 @rule(nki.BnStatsOp)
