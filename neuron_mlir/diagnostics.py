@@ -44,6 +44,7 @@ WARNING_CODES = (
     "large-program",
     "mixed-skips",
     "not-portable",
+    "python-state",
     "read-only",
     "rounded-integer",
     "serialised-buffer",

@@ -193,15 +193,17 @@ def traced(
         try:
             returns = _trace_core(kernel.func, args, kwargs, again, has_values=False)[1]
         except Exception as failure:
-            return Traced(again.block, again.hoisted, None, failure)
-        return Traced(again.block, again.hoisted, returns)
+            return Traced(again.block, again.hoisted, None, again.growth.count, failure)
+        return Traced(again.block, again.hoisted, returns, again.growth.count)
 
     for core in range(count):
         traces.append(trace := new_trace(traces))
         arrays, returns = _trace_core(kernel.func, args, kwargs, trace, has_values)
         if trace.doubts:
             state = Snapshot([kernel.func, args, kwargs])
-            settle(trace.doubts, Traced(trace.block, trace.hoisted, returns), retrace, state)
+            first = Traced(trace.block, trace.hoisted, returns, trace.growth.count)
+            for warning in settle(trace.doubts, first, retrace, state):
+                trace.report(warning)
         for names in kernel.schedule:
             tracing.require_order(trace, *map(trace.orderings.call_named, names))
         functions.append(

@@ -10,6 +10,8 @@ from dataclasses import dataclass
 from types import FrameType
 from typing import Any, NoReturn
 
+from xdsl.ir import Operation
+
 from neuron_mlir.diagnostics import Error
 from neuron_mlir.dialects.neuron import LoopOp, NextOp
 from neuron_mlir.dialects.neuron.locations import stack_of
@@ -144,45 +146,67 @@ def _passes(
     trace = tracing.active()
     where, probe = trace.stack(), trace.probe
 
-    def watch() -> Callable[[LoopOp], tuple[str, ...] | None]:
-        """Call the result after the body, for what that has changed; None if surely nothing."""
+    def watch() -> Callable[[LoopOp], Doubt | None]:
+        """Call the result after the body. It gives None if that has surely changed nothing."""
         state = Snapshot([*(frame for frame, _ in trace.frames()), body])
+        hoisted = set(trace.hoisted)
 
-        def changed(loop: LoopOp) -> tuple[str, ...] | None:
-            paths = tuple(dict.fromkeys(c.path for c in state.changes() if _may_matter(c, loop)))
-            return paths if paths or is_hidden or not state.is_complete else None
+        def doubt(loop: LoopOp) -> Doubt | None:
+            changes = (c for c in state.changes() if _may_matter(c, loop, hoisted, trace))
+            unseen = filter(None, ["an iterator" if is_hidden else state.unseen])
+            changed = tuple(dict.fromkeys(change.path for change in changes)) or tuple(unseen)
+            return (
+                Doubt(changed, trips is not None, state, state.can_restore()) if changed else None
+            )
 
-        return changed
+        return doubt
 
     if probe is None or where not in probe.doubted:
-        changed = watch() if probe is None and trips != 1 else None
+        doubt = watch() if probe is None and trips != 1 else None
         loop = _open(registers, step)
         yield True
         _close(loop)
-        if changed and (paths := changed(loop)) is not None:
-            trace.doubts.setdefault(where, Doubt(paths, trips != 0, not trips))
+        if doubt and (found := doubt(loop)):
+            earlier = trace.doubts.get(where, found)
+            trace.doubts[where] = earlier._replace(
+                is_counted=earlier.is_counted and found.is_counted
+            )
         return
-    most = probe.most_passes if trips is None else min(probe.most_passes or bool(trips), trips)
+    most = 1 if probe.guess is None else probe.guess if trips is None else trips
     for number in range(1, most + 1) or [0]:
-        changed, count = watch() if number == 2 else None, trace.growth.count
+        doubt = watch() if number == 2 and trips != 2 else None
         probe.passes[loop := _open(registers, step)] = number
         if number:
             yield True
         _close(loop)
-        probe.spare_instructions -= (trace.growth.count - count) * (number > 1)
-        if (changed and changed(loop) is None) or (number > 1 and probe.spare_instructions < 0):
+        if number == trips or (doubt and not doubt(loop)):
             return
+        if number > 1 and not probe.can_afford(trace.growth.count, is_counted=trips is not None):
+            break
+    probe.unfinished.add(where)
 
 
-def _may_matter(change: Change, loop: LoopOp) -> bool:
-    """Not if a variable only takes something of the body's, whose use afterwards is an error."""
+def _may_matter(change: Change, loop: LoopOp, hoisted: set[Operation], trace: Trace) -> bool:
+    """Not if something that an earlier pass made is replaced, unused, by its like from this one.
+
+    `hoisted` is what loops had made outside themselves before this pass.
+    """
     old, new = change.old, change.new
-    if isinstance(new, VirtualRegister) and new.is_loop_index:
+    if isinstance(old, tracing.NkiInstruction) and isinstance(new, tracing.NkiInstruction):
         return False
     if not (isinstance(old, RunTimeValue) and isinstance(new, RunTimeValue)):
         return True
+    maker, remaker = old.definition.owner, new.definition.owner
+    is_earlier = maker in hoisted or (
+        isinstance(maker, Operation) and maker.parent_op() not in (None, *trace.loops)
+    )
     is_carried = any(loop.is_ancestor(use.operation) for use in old.definition.uses)
-    return is_carried or not loop.is_ancestor(new.definition.owner)
+    is_fresh = loop.is_ancestor(remaker) or (remaker in trace.hoisted and remaker not in hoisted)
+    return is_carried or not (is_earlier and is_fresh) or _form_of(old) != _form_of(new)
+
+
+def _form_of(value: RunTimeValue) -> object:
+    return (value.shape, value.dtype, value.buffer) if isinstance(value, NkiTensor) else None
 
 
 def _open(registers: list[VirtualRegister], step: int | None) -> LoopOp:

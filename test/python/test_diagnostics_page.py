@@ -39,7 +39,7 @@ def test_the_page_lists_every_code():
     assert len(raised) > 50 and len(listed) == len(set(listed))
     assert {code for code in raised if isinstance(code, str) and " " not in code} <= set(listed)
     warnings = {code for code, is_warning, *_ in BLOCKS if is_warning}
-    assert warnings | {"unwritten-output", *STRICT_CODES} == set(WARNING_CODES)
+    assert warnings | {"python-state", "unwritten-output", *STRICT_CODES} == set(WARNING_CODES)
 
 
 @pytest.fixture(autouse=True)
