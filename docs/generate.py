@@ -19,8 +19,9 @@ from xdsl.passes import ModulePass
 from neuron_mlir import nki
 from neuron_mlir.arch import ARCHS, EngineType
 from neuron_mlir.chip.catalogue import INSTRUCTION_SET
-from neuron_mlir.dialects import all_dialects, neuron
+from neuron_mlir.dialects import all_dialects, instructions, neuron
 from neuron_mlir.dialects.bir import BirOp
+from neuron_mlir.dialects.instructions.base import ChipInstruction
 from neuron_mlir.dialects.isa import BundleOp
 from neuron_mlir.dialects.neuron import Instruction
 from neuron_mlir.dialects.neuron.attributes import engine_name
@@ -142,18 +143,18 @@ def template_table(ops: Iterable[type[BirOp]]) -> str:
     return table(
         ["Op", "Role", *(f"Template on {ARCHS[generation].name}" for generation in GENERATIONS)],
         [
-            (link(op.name), code(role), *(code(slot.template(g).name) for g in GENERATIONS))
+            (link(op.name), code(role), *(code(carrier.slot.template(g).name) for g in GENERATIONS))
             for op in ops
-            for role, slot in op.SLOTS.items()
+            for role, carrier in op.SLOTS.items()
         ],
     )
 
 
 def describe_op(op: type[IRDLOperation]) -> Blocks:
     yield f"### {code(op.name)}"
-    yield from prose(own_doc(op))
-    for form in forms_of(op):
-        yield from prose(own_doc(form))
+    yield from prose(own_doc(op) or syntax_of(op))
+    for declaration in declarations_of(op):
+        yield from prose(own_doc(declaration))
     definition = op.get_irdl_definition()
     properties = dict(definition.properties)
     if issubclass(op, BundleOp):
@@ -188,16 +189,31 @@ def describe_op(op: type[IRDLOperation]) -> Blocks:
     )
 
 
-def forms_of(op: type[IRDLOperation]) -> list[type]:
+def syntax_of(op: type[IRDLOperation]) -> str | None:
+    """The least that an instruction without an example of its own is written with."""
+    if not issubclass(op, Instruction):
+        return None
+    definitions = op.get_irdl_definition().properties
+    needed = [
+        name for name in op.property_names() if not isinstance(definitions[name], OptionalDef)
+    ]
+    parts = [f"%{name}" for name in needed if name in op.roles()]
+    parts += [f"{name} = ..." for name in needed if name not in op.roles()]
+    if 0 not in op.REGISTERS:
+        return code(", ".join([f"{op.name}(%r)", *parts]))
+    return code(f"{op.name} {', '.join(parts)}".strip())
+
+
+def declarations_of(op: type[IRDLOperation]) -> list[type]:
     """The bases that it shares with the other levels, the most general first.
 
-    xDSL derives each op from the class as written, which has the op's name and is no form.
+    xDSL derives each op from the class as written, which has the op's name and is none of them.
     """
     return [
         base
         for base in reversed(op.__mro__)
-        if base.__module__.startswith(neuron.__name__)
-        and base not in Instruction.__mro__
+        if base.__module__.startswith((neuron.__name__, instructions.__name__))
+        and base not in ChipInstruction.__mro__
         and getattr(base, "name", None) != op.name
     ]
 

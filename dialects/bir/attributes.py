@@ -22,6 +22,7 @@ class PhysicalAttr(SplitPatternAttr):
     """
 
     name = "bir.physical"
+    IS_PHYSICAL: ClassVar[bool] = True
 
     @classmethod
     def parse_inline(cls, parser: AttrParser) -> Tile:

@@ -31,6 +31,11 @@ class AliasOp(SettingsOp, ABC):
     def source(self) -> SSAValue:
         return self.operands[0]
 
+    @property
+    def address_register(self) -> SSAValue | None:
+        """The register that holds the whole address of an operand on it, if one does."""
+        return None
+
     @classmethod
     def of(
         cls, location: LocationAttr | None, source: SSAValue, by: SSAValue, **properties: Attribute

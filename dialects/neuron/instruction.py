@@ -47,6 +47,7 @@ from neuron_mlir.numerics.mx import scale_span
 
 ON_CHIP = (Memory.SBUF, Memory.PSUM)
 SBUF_ONLY = (Memory.SBUF,)
+SBUF_OR_HBM = (Memory.SBUF, Memory.HBM)
 
 
 class Ref(NamedTuple):
@@ -131,6 +132,7 @@ class Registers(tuple[SSAValue, ...]):
 
 Part = Ref | Attribute | Registers
 Parts = dict[str, Part]
+Refs = dict[str, Ref]
 
 
 class Shape(Enum):
@@ -354,14 +356,14 @@ class Instruction(SettingsOp, ABC):
         if self.SCALES and self.dialect_name() != LEVELS[0]:  # there, check-mx-scales says more
             self._verify_scales(refs)
 
-    def _verify_scales(self, refs: dict[str, Ref]) -> None:
+    def _verify_scales(self, refs: Refs) -> None:
         for data, role in self.SCALES.items():
             scale, pattern = refs[role], refs[data].pattern
             wanted = scale_span(pattern.partitions), pattern.elements
             if scale.pattern.partitions < wanted[0] or scale.pattern.elements != wanted[1]:
                 raise self.shape_error(role, scale, wanted, f"to scale {data}")
 
-    def verify_operands(self, refs: dict[str, Ref]) -> None:
+    def verify_operands(self, refs: Refs) -> None:
         """The op's own checks, beyond those that its roles declare."""
 
     def _verify_place(self, name: str, ref: Ref) -> None:
@@ -376,7 +378,7 @@ class Instruction(SettingsOp, ABC):
             )
         ref.pattern.tile_in(buffer)
 
-    def _verify_shape(self, name: str, ref: Ref, refs: dict[str, Ref]) -> None:
+    def _verify_shape(self, name: str, ref: Ref, refs: Refs) -> None:
         shape = self.roles()[name].shape
         if shape is Shape.OWN:
             return
@@ -394,9 +396,7 @@ class Instruction(SettingsOp, ABC):
         if (ref.pattern.partitions, ref.pattern.elements) != wanted:
             raise self.shape_error(name, ref, wanted, why)
 
-    def require_elements(
-        self, refs: dict[str, Ref], name: str, elements: int | None, why: str
-    ) -> None:
+    def require_elements(self, refs: Refs, name: str, elements: int | None, why: str) -> None:
         """An operand has the partitions of the first, and so many elements in each, or any."""
         partitions, ref = next(iter(refs.values())).pattern.partitions, refs[name]
         self.require_shape(name, ref, (partitions, elements or ref.pattern.elements), why)
@@ -406,7 +406,7 @@ class Instruction(SettingsOp, ABC):
             message = f"{self.name} works on groups of {group} partitions"
             raise InvalidIR(f"{message}, but its tiles have {partitions}", "shape-mismatch")
 
-    def require_same_dtype(self, refs: dict[str, Ref], name: str) -> None:
+    def require_same_dtype(self, refs: Refs, name: str) -> None:
         if (found := refs[name].dtype) is not (wanted := refs["dst"].dtype):
             message = f"{self.name} does not cast, but {refs[name].describe(name)} is {found}"
             raise InvalidIR(f"{message} and dst is {wanted}", "bad-dtype")

@@ -7,7 +7,7 @@ times cheaper to build and walk.
 from abc import abstractmethod
 from functools import cached_property, lru_cache
 from math import prod
-from typing import Any, NamedTuple, Self, TypeVar
+from typing import Any, ClassVar, NamedTuple, Self, TypeVar
 
 from xdsl.irdl import irdl_attr_definition
 from xdsl.parser import AttrParser
@@ -99,6 +99,9 @@ def _check_bounds(tile: Tile, buffer: Buffer) -> None:
 
 class PatternAttr(InlineAttr[_T]):
     """What every level's pattern can tell. `partitions` and `elements` mean something on chip."""
+
+    IS_PHYSICAL: ClassVar[bool] = False
+    """Whether it counts from the start of its memory rather than of its buffer."""
 
     @property
     @abstractmethod

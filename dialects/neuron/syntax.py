@@ -19,12 +19,7 @@ from neuron_mlir.dialects.neuron import attributes
 from neuron_mlir.dialects.neuron.attributes import InlineAttr
 from neuron_mlir.dialects.neuron.buffers import Buffer, buffer_of
 from neuron_mlir.dialects.neuron.errors import InvalidIR
-from neuron_mlir.dialects.neuron.patterns import (
-    Pattern,
-    SplitPatternAttr,
-    ViewAttr,
-    join_tile,
-)
+from neuron_mlir.dialects.neuron.patterns import Pattern, SplitPatternAttr, ViewAttr, join_tile
 from neuron_mlir.numerics.views import View
 
 

@@ -3,10 +3,11 @@
 from abc import ABC
 from typing import ClassVar
 
-from neuron_mlir.dialects.neuron import Instruction, TileAttr, ViewAttr
+from neuron_mlir.dialects.instructions.base import ChipInstruction
+from neuron_mlir.dialects.neuron import TileAttr, ViewAttr
 
 
-class NkiOp(Instruction, ABC):
+class NkiOp(ChipInstruction, ABC):
     """Its operands are views until `shape-split` turns them into tiles."""
 
     PATTERNS: ClassVar = (ViewAttr, TileAttr)

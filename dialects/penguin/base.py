@@ -3,10 +3,11 @@
 from abc import ABC
 from typing import ClassVar
 
-from neuron_mlir.dialects.neuron import Instruction, TileAttr
+from neuron_mlir.dialects.instructions.base import ChipInstruction
+from neuron_mlir.dialects.neuron import TileAttr
 
 
-class PenguinOp(Instruction, ABC):
+class PenguinOp(ChipInstruction, ABC):
     """It has one result: a tile, a register, or values with their scales or indices."""
 
     PATTERNS: ClassVar = (TileAttr,)

@@ -3,14 +3,8 @@
 from neuron_mlir.arch import ARCHS, Feature
 from neuron_mlir.chip.parts import SCALAR, VECTOR, operator, reversals
 from neuron_mlir.diagnostics import Error
-from neuron_mlir.machine.core import (
-    Core,
-    Issue,
-    pipelined,
-)
-from neuron_mlir.numerics import (
-    operations,
-)
+from neuron_mlir.machine.core import Core, Issue, pipelined
+from neuron_mlir.numerics import operations
 from neuron_mlir.numerics.accumulator import SCALAR_RESET_VALUES, AccumulatorCommand
 from neuron_mlir.numerics.alu import AluOp
 from neuron_mlir.numerics.casts import Bits, float_of
@@ -20,19 +14,8 @@ from neuron_mlir.timing.compute_costs import Datapath, Work, each
 from neuron_mlir.timing.cost import Cost, Unit
 from neuron_mlir.wire import activation_tables
 from neuron_mlir.wire.activation_tables import FUNCTIONS
-from neuron_mlir.wire.enums import (
-    FLOAT_TAGS,
-    Alu,
-    BiasSource,
-    Reverse,
-    Source,
-    Tag,
-)
-from neuron_mlir.wire.fields import (
-    U32,
-    Choice,
-    Field,
-)
+from neuron_mlir.wire.enums import FLOAT_TAGS, Alu, BiasSource, Reverse, Source, Tag
+from neuron_mlir.wire.fields import U32, Choice, Field
 from neuron_mlir.wire.formats import (
     ALU,
     COMMAND,

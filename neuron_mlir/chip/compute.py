@@ -16,14 +16,8 @@ from neuron_mlir.chip.parts import (
     typed_immediate,
     unseeded_fold,
 )
-from neuron_mlir.machine.core import (
-    Core,
-    Issue,
-    pipelined,
-)
-from neuron_mlir.numerics import (
-    operations,
-)
+from neuron_mlir.machine.core import Core, Issue, pipelined
+from neuron_mlir.numerics import operations
 from neuron_mlir.numerics.accumulator import AccumulatorCommand
 from neuron_mlir.numerics.alu import AluOp
 from neuron_mlir.numerics.operations import Stage
@@ -40,11 +34,7 @@ from neuron_mlir.wire.enums import (
     Subdim,
     Tag,
 )
-from neuron_mlir.wire.formats import (
-    S2S2D2_STT,
-    S3S3D3_TT,
-    S4D4_TR,
-)
+from neuron_mlir.wire.formats import S2S2D2_STT, S3S3D3_TT, S4D4_TR
 from neuron_mlir.wire.opcode import Bundle, Decoded, Limits, Violations
 from neuron_mlir.wire.rules.descriptors import immediate_violations
 

@@ -5,33 +5,15 @@ from functools import partial
 from neuron_mlir.arch import COMMON
 from neuron_mlir.chip.parts import GPSIMD, whole_cores
 from neuron_mlir.diagnostics import Error
-from neuron_mlir.machine.core import (
-    Complete,
-    Core,
-    Issue,
-    latched,
-    pipelined,
-)
-from neuron_mlir.numerics import (
-    gathers,
-)
+from neuron_mlir.machine.core import Complete, Core, Issue, latched, pipelined
+from neuron_mlir.numerics import gathers
 from neuron_mlir.numerics.casts import Bits
 from neuron_mlir.numerics.operand import Operand, index_columns
 from neuron_mlir.timing.compute_costs import Datapath, guess
 from neuron_mlir.wire.addresses import AddressMode, mode_of, without_mode
 from neuron_mlir.wire.descriptors import Tensor
-from neuron_mlir.wire.enums import (
-    GatherMiss,
-    Source,
-    Tag,
-)
-from neuron_mlir.wire.fields import (
-    U16,
-    U32,
-    Addr4,
-    Choice,
-    Field,
-)
+from neuron_mlir.wire.enums import GatherMiss, Source, Tag
+from neuron_mlir.wire.fields import U16, U32, Addr4, Choice, Field
 from neuron_mlir.wire.formats import (
     IMMEDIATE,
     ONE_TYPE,
@@ -44,9 +26,7 @@ from neuron_mlir.wire.opcode import Bundle, Decoded, Limits, Violations
 from neuron_mlir.wire.rules.descriptors import immediate_violations, pointer_violations
 
 LOCAL_RUNS = (1, 2, 4, 8, 16, 32)
-
 LOCAL_COUNTS = range(1, 4096 + 1)
-
 LOCAL_INDEX_TAG = Tag.uint16
 
 S4_PB = with_header(

@@ -12,20 +12,9 @@ import numpy as np
 from neuron_mlir.arch import ARCHS, COMMON, EngineType, Feature, Memory
 from neuron_mlir.chip.parts import TENSOR, VECTOR, WHOLE_QUADRANTS
 from neuron_mlir.diagnostics import Error
-from neuron_mlir.machine.core import (
-    Complete,
-    Core,
-    Issue,
-    Latches,
-    Weights,
-    unsupported,
-)
+from neuron_mlir.machine.core import Complete, Core, Issue, Latches, Weights, unsupported
 from neuron_mlir.machine.marks import Destination
-from neuron_mlir.numerics import (
-    matmul,
-    mx,
-    sparse,
-)
+from neuron_mlir.numerics import matmul, mx, sparse
 from neuron_mlir.numerics.casts import Bits, Floats
 from neuron_mlir.numerics.dtypes import DType
 from neuron_mlir.numerics.matmul import Fp32Mode
@@ -46,19 +35,8 @@ from neuron_mlir.wire.enums import (
     Tag,
     TransposeMode,
 )
-from neuron_mlir.wire.fields import (
-    U16,
-    Choice,
-    Field,
-)
-from neuron_mlir.wire.formats import (
-    DTYPE,
-    FROM_GEN3,
-    MASK,
-    ONLY_GEN2,
-    ONLY_GEN4,
-    with_header,
-)
+from neuron_mlir.wire.fields import U16, Choice, Field
+from neuron_mlir.wire.formats import DTYPE, FROM_GEN3, MASK, ONLY_GEN2, ONLY_GEN4, with_header
 from neuron_mlir.wire.opcode import Bundle, Decoded, Limits, Violations
 from neuron_mlir.wire.pe_tiles import (
     ALL_LANES,
@@ -71,7 +49,6 @@ from neuron_mlir.wire.pe_tiles import (
 from neuron_mlir.wire.templates import Slot
 
 _MODES = {mode.value: mode for mode in Fp32Mode}
-
 _START, _ALWAYS = AccumulateFlag.start.value, AccumulateFlag.always.value  # flags are slow to test
 
 
@@ -349,7 +326,6 @@ MATMUL = Datapath(
 )  # fmt: skip
 
 SMX1_LW = with_header("SMX1_LW", _pe_source(16, "MXMEM_PATTERN1D"), *_PE_TILE)
-
 _MX_LIMITS = Limits("P9", in_dtype=MX_DTYPES)
 
 

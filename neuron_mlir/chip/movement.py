@@ -13,38 +13,19 @@ from neuron_mlir.chip.parts import (
     whole_blocks,
 )
 from neuron_mlir.diagnostics import Error
-from neuron_mlir.machine.core import (
-    Complete,
-    Core,
-    Issue,
-    pipelined,
-    unsupported,
-)
-from neuron_mlir.numerics import (
-    operations,
-)
+from neuron_mlir.machine.core import Complete, Core, Issue, pipelined, unsupported
+from neuron_mlir.numerics import operations
 from neuron_mlir.numerics.casts import from_float
 from neuron_mlir.numerics.operations import KEEP_LANE
 from neuron_mlir.timing.compute_costs import HALVES, Datapath, Work, each, guess, one_input
 from neuron_mlir.timing.cost import Cost
-from neuron_mlir.wire.enums import (
-    Source,
-)
-from neuron_mlir.wire.fields import (
-    U8,
-    Array,
-    Field,
-)
-from neuron_mlir.wire.formats import (
-    D4_MR,
-    S4D4_TR,
-    with_header,
-)
+from neuron_mlir.wire.enums import Source
+from neuron_mlir.wire.fields import U8, Array, Field
+from neuron_mlir.wire.formats import D4_MR, S4D4_TR, with_header
 from neuron_mlir.wire.opcode import Bundle, Decoded, Limits, Violations
 from neuron_mlir.wire.rules.descriptors import INPUT_TAGS, immediate_violations
 
 _UNMASKED = Limits("V5", mask_enable=0)
-
 _BIT_FOR_BIT = Limits("V5", out_dtype="in_dtype")
 
 

@@ -1,10 +1,7 @@
 """What the opcodes of several families are made of."""
 
 from neuron_mlir.arch import COMMON, EngineType
-from neuron_mlir.machine.core import (
-    Core,
-    unsupported,
-)
+from neuron_mlir.machine.core import Core, unsupported
 from neuron_mlir.numerics.accumulator import AccumulatorCommand
 from neuron_mlir.numerics.alu import AluOp
 from neuron_mlir.numerics.dtypes import DType
@@ -32,13 +29,9 @@ UNSEEDED = (AccumulatorCommand.idle, AccumulatorCommand.reduce, AccumulatorComma
 """The commands of a Vector instruction that has no field for the accumulator's first value."""
 
 QUADRANT = COMMON.partitions_per_quadrant
-
 GENERAL = Described(GENERAL_OPS, "a general operator")
-
 BITVEC = Described(BITVEC_OPS, "a bitvec operator")
-
 INTEGER = Described(INTEGER_TAGS, "an integer type")
-
 WHOLE_QUADRANTS = tuple(CHANNELS[QUADRANT - 1 :: QUADRANT])
 
 CACHED_INPUT_TAGS = FLOAT_TAGS | {tag for tag in INTEGER_TAGS if TAG_SIZES[tag] < 4}

@@ -4,15 +4,8 @@ from collections.abc import Callable
 
 from neuron_mlir.arch import ARCHS, COMMON, EngineType, Feature
 from neuron_mlir.chip.parts import GPSIMD, INTEGER, VECTOR
-from neuron_mlir.machine.core import (
-    Complete,
-    Core,
-    Issue,
-    pipelined,
-)
-from neuron_mlir.numerics import (
-    random,
-)
+from neuron_mlir.machine.core import Complete, Core, Issue, pipelined
+from neuron_mlir.numerics import random
 from neuron_mlir.timing.compute_costs import Datapath, each, guess
 from neuron_mlir.wire.enums import (
     FLOAT_TAGS,
@@ -24,12 +17,7 @@ from neuron_mlir.wire.enums import (
     Tag,
     Threshold,
 )
-from neuron_mlir.wire.fields import (
-    U32,
-    Array,
-    Choice,
-    Field,
-)
+from neuron_mlir.wire.fields import U32, Array, Choice, Field
 from neuron_mlir.wire.formats import (
     D4_MR,
     DTYPE,
@@ -67,7 +55,6 @@ RNG = Datapath(
 )  # fmt: skip
 
 _ALGORITHM = Field("algorithm", 12, Choice(RandomAlgorithm))
-
 _DISTRIBUTION = Field("post_process", 14, Choice(Distribution))
 
 D3_RAND = with_header(

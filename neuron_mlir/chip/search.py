@@ -2,31 +2,16 @@
 
 from neuron_mlir.arch import COMMON
 from neuron_mlir.chip.parts import GPSIMD, VECTOR, whole_cores
-from neuron_mlir.machine.core import (
-    Complete,
-    Core,
-    Issue,
-    latched,
-    pipelined,
-    pipelined_update,
-)
-from neuron_mlir.numerics import (
-    search,
-)
+from neuron_mlir.machine.core import Complete, Core, Issue, latched, pipelined, pipelined_update
+from neuron_mlir.numerics import search
 from neuron_mlir.numerics.casts import Bits
 from neuron_mlir.numerics.dtypes import DType
 from neuron_mlir.numerics.operand import Operand
 from neuron_mlir.numerics.search import KEYS, SEARCH_SIZES
 from neuron_mlir.timing.compute_costs import Datapath, each, guess, guess_across_partitions
 from neuron_mlir.wire.descriptors import Tensor
-from neuron_mlir.wire.enums import (
-    Tag,
-)
-from neuron_mlir.wire.fields import (
-    I16,
-    U16,
-    Field,
-)
+from neuron_mlir.wire.enums import Tag
+from neuron_mlir.wire.fields import I16, U16, Field
 from neuron_mlir.wire.formats import (
     D4_MR,
     DTYPE,
@@ -43,11 +28,8 @@ from neuron_mlir.wire.opcode import Bundle, Decoded, Limits, Violations
 from neuron_mlir.wire.rules.descriptors import sourced_violations
 
 POSITION_TAGS = (Tag.uint16, Tag.uint32)
-
 REPLACE_TAGS = (Tag.fp16, Tag.bf16, Tag.fp32, Tag.uint8, Tag.uint16, Tag.uint32, Tag.int32)
-
 WORD_TAGS = (Tag.fp32, Tag.int32)
-
 _EIGHT_RESULTS_LIMITS = Limits("V12", src=SEARCH_SIZES, dst=KEYS, even_count=0, odd_count=0)
 
 

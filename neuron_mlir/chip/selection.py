@@ -12,15 +12,8 @@ from neuron_mlir.chip.parts import (
     typed_immediate,
     unseeded_fold,
 )
-from neuron_mlir.machine.core import (
-    Core,
-    Issue,
-    pipelined,
-    pipelined_update,
-)
-from neuron_mlir.numerics import (
-    selection,
-)
+from neuron_mlir.machine.core import Core, Issue, pipelined, pipelined_update
+from neuron_mlir.numerics import selection
 from neuron_mlir.numerics.alu import AluOp
 from neuron_mlir.numerics.casts import float_of, scalar_bits
 from neuron_mlir.numerics.dtypes import DType
@@ -28,22 +21,8 @@ from neuron_mlir.numerics.operand import Operand
 from neuron_mlir.numerics.operations import Stage
 from neuron_mlir.numerics.selection import RANGE_FILL, RANGE_LIMIT
 from neuron_mlir.timing.compute_costs import Datapath, each, two_inputs
-from neuron_mlir.wire.enums import (
-    FLOAT_TAGS,
-    AffineTest,
-    Alu,
-    Reverse,
-    Source,
-    Tag,
-)
-from neuron_mlir.wire.fields import (
-    I16,
-    I32,
-    U16,
-    Array,
-    Choice,
-    Field,
-)
+from neuron_mlir.wire.enums import FLOAT_TAGS, AffineTest, Alu, Reverse, Source, Tag
+from neuron_mlir.wire.fields import I16, I32, U16, Array, Choice, Field
 from neuron_mlir.wire.formats import (
     ACTIVE_CHANNELS,
     ALU,
@@ -64,7 +43,6 @@ from neuron_mlir.wire.rules.descriptors import immediate_violations, sourced_vio
 from neuron_mlir.wire.templates import Slot
 
 RAMP_RANK = 4
-
 RANGE_TESTS = (Alu.equal, Alu.greater, Alu.greater_equal, Alu.less_equal, Alu.less)
 
 

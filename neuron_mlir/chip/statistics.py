@@ -4,26 +4,13 @@ from math import isfinite
 
 from neuron_mlir.arch import COMMON
 from neuron_mlir.chip.parts import GPSIMD, INTEGER, VECTOR
-from neuron_mlir.machine.core import (
-    Core,
-    Issue,
-    pipelined,
-)
-from neuron_mlir.numerics import (
-    statistics,
-)
+from neuron_mlir.machine.core import Core, Issue, pipelined
+from neuron_mlir.numerics import statistics
 from neuron_mlir.numerics.casts import float_of
 from neuron_mlir.numerics.statistics import AGGREGATES, MOMENTS, STATISTICS
 from neuron_mlir.timing.compute_costs import Datapath, each, guess_across_partitions
-from neuron_mlir.wire.enums import (
-    LaneAxis,
-    LaneFold,
-    Tag,
-)
-from neuron_mlir.wire.fields import (
-    Choice,
-    Field,
-)
+from neuron_mlir.wire.enums import LaneAxis, LaneFold, Tag
+from neuron_mlir.wire.fields import Choice, Field
 from neuron_mlir.wire.formats import (
     IMMEDIATE,
     S4D2_BN,

@@ -16,40 +16,17 @@ from neuron_mlir.chip.parts import (
     reversals,
     whole_blocks,
 )
-from neuron_mlir.machine.core import (
-    Core,
-    Issue,
-    pipelined,
-)
-from neuron_mlir.numerics import (
-    operations,
-)
+from neuron_mlir.machine.core import Core, Issue, pipelined
+from neuron_mlir.numerics import operations
 from neuron_mlir.numerics.accumulator import RESET_VALUES, AccumulatorCommand
 from neuron_mlir.numerics.casts import Bits
 from neuron_mlir.numerics.operand import Operand
 from neuron_mlir.numerics.operations import Fold, Stage
 from neuron_mlir.timing.compute_costs import Datapath, each, guess, one_input
 from neuron_mlir.wire.descriptors import Tensor
-from neuron_mlir.wire.enums import (
-    TAG_SIZES,
-    Alu,
-    Reverse,
-    Source,
-    Tag,
-)
-from neuron_mlir.wire.fields import (
-    Choice,
-    Field,
-)
-from neuron_mlir.wire.formats import (
-    ALU,
-    COMMAND,
-    DTYPE,
-    IMMEDIATE,
-    SOURCE,
-    dst_field,
-    with_header,
-)
+from neuron_mlir.wire.enums import TAG_SIZES, Alu, Reverse, Source, Tag
+from neuron_mlir.wire.fields import Choice, Field
+from neuron_mlir.wire.formats import ALU, COMMAND, DTYPE, IMMEDIATE, SOURCE, dst_field, with_header
 from neuron_mlir.wire.opcode import Bundle, Decoded, Limits, Violations
 from neuron_mlir.wire.rules.descriptors import immediate_violations
 from neuron_mlir.wire.templates import Slot
@@ -256,5 +233,4 @@ EXPONENTIAL = Datapath(
 )  # fmt: skip
 
 TENSOR_SCALAR_ON_BITS = (TENSOR_SCALAR_BITVEC, TENSOR_SCALAR_PTR_BITVEC)
-
 TENSOR_SCALAR_BY_POINTER = (TENSOR_SCALAR_PTR_ARITH, TENSOR_SCALAR_PTR_BITVEC)

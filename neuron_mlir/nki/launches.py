@@ -3,7 +3,8 @@
 import os
 
 from neuron_mlir.arch import Feature
-from neuron_mlir.dialects.neuron import LoopOp, forms
+from neuron_mlir.dialects.instructions.collectives import Collective
+from neuron_mlir.dialects.neuron import LoopOp
 from neuron_mlir.dialects.neuron.locations import stack_of
 from neuron_mlir.nki.tracing import Trace
 from neuron_mlir.portability import RELEASE_NOTES, REPORTS, Restriction
@@ -20,7 +21,7 @@ def check_configuration(trace: Trace, home: Stack) -> None:
         trace.warn_of(Restriction(problem, RELEASE_NOTES, "set it to 2, or launch on one"), home)
     if configured != "2" or trace.cores == 2 or not trace.arch.has(Feature.CORE_PAIRS):
         return
-    needing_both = (op for op in trace.block.ops if isinstance(op, LoopOp | forms.Collective))
+    needing_both = (op for op in trace.block.ops if isinstance(op, LoopOp | Collective))
     if op := next(needing_both, None):
         what = "a dynamic loop" if isinstance(op, LoopOp) else "a collective"
         problem = f"{_VARIABLE} is 2, so {what} must run on both cores, but the launch is on one"

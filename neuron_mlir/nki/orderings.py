@@ -8,7 +8,8 @@ from itertools import count, pairwise
 from typing import Any
 
 from neuron_mlir.diagnostics import Error, one_of
-from neuron_mlir.dialects.neuron import Instruction, forms
+from neuron_mlir.dialects.instructions.registers import Sequenced
+from neuron_mlir.dialects.neuron import Instruction
 from neuron_mlir.dialects.neuron.attributes import integer, integers, integers_of
 
 Schedule = tuple[tuple[str, str], ...]
@@ -63,7 +64,7 @@ class Orderings:
 
 def _timed(ops: Iterable[Instruction]) -> list[Instruction]:
     """Work on registers has no one engine, and is over before what follows it can issue."""
-    return [op for op in ops if not isinstance(op, forms.Sequenced)]
+    return [op for op in ops if not isinstance(op, Sequenced)]
 
 
 def schedule_of(edges: Any) -> Schedule:

@@ -3,13 +3,6 @@
 It is the oracle for the compiler. It shares only `numerics` with the machine.
 """
 
-from neuron_mlir.reference import (  # noqa: F401 (they fill MEANINGS)
-    gathers,
-    random,
-    search,
-    selection,
-    statistics,
-)
 from neuron_mlir.reference.executor import Reference
 
 __all__ = ["Reference"]

@@ -9,23 +9,24 @@ from neuron_mlir.collectives.context import is_in_place
 from neuron_mlir.collectives.loading import Call, op_type_of
 from neuron_mlir.collectives.ports import Port
 from neuron_mlir.diagnostics import Error
-from neuron_mlir.dialects import nki
-from neuron_mlir.dialects.neuron import Instruction, buffer_of, forms
+from neuron_mlir.dialects.instructions.collectives import Collective, RankId, RingRank
+from neuron_mlir.dialects.neuron import Instruction, buffer_of
+from neuron_mlir.dialects.neuron.instruction import Refs
 from neuron_mlir.dialects.neuron.locations import stack_of
 from neuron_mlir.dialects.neuron.loops import in_order
 from neuron_mlir.dialects.neuron.patterns import join_tile
 from neuron_mlir.numerics.alu import AluOp
-from neuron_mlir.reference.semantics import Refs, means
+from neuron_mlir.reference.meaning import means
 from neuron_mlir.reference.state import State
 from neuron_mlir.wire.collectives import Region
 from neuron_mlir.wire.enums import Chaining, CollectiveType
 
 
-def collectives_of(kernel: FuncOp) -> list[forms.Collective]:
-    return [op for op in in_order(kernel.body.block) if isinstance(op, forms.Collective)]
+def collectives_of(kernel: FuncOp) -> list[Collective]:
+    return [op for op in in_order(kernel.body.block) if isinstance(op, Collective)]
 
 
-def call_of(op: forms.Collective) -> Call:
+def call_of(op: Collective) -> Call:
     dst, src = op.ref("dst"), op.ref("src")
     regions = (Region(0, join_tile(ref.tile, buffer_of(ref.buffer))) for ref in (src, dst))
     return Call(
@@ -75,13 +76,13 @@ def _port(state: State) -> Port:
     return state.port
 
 
-@means(nki.RankIdOp)
-def _rank_id(op: nki.RankIdOp, refs: Refs, state: State) -> None:
+@means(RankId)
+def _rank_id(op: RankId, refs: Refs, state: State) -> None:
     state.set_register(op.registers[0], _port(state).rank)
 
 
-@means(nki.RingRankOp)
-def _ring_rank(op: nki.RingRankOp, refs: Refs, state: State) -> None:
+@means(RingRank)
+def _ring_rank(op: RingRank, refs: Refs, state: State) -> None:
     channel = op.channel.value.data if op.channel else 0
     rank = _port(state).ring_rank(op.groups.data, channel, op.iteration.value.data)
     state.set_register(op.registers[0], rank)

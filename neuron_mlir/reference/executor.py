@@ -12,15 +12,17 @@ from neuron_mlir.collectives.jobs import Rank, run_alone
 from neuron_mlir.collectives.ports import Port
 from neuron_mlir.diagnostics import Error
 from neuron_mlir.dialects import nki
-from neuron_mlir.dialects.neuron import AllocOp, Instruction, LoopOp, OffsetOp, forms, placement
+from neuron_mlir.dialects.instructions.collectives import Collective
+from neuron_mlir.dialects.instructions.cores import Exchange, Meeting
+from neuron_mlir.dialects.neuron import AllocOp, Instruction, LoopOp, OffsetOp
 from neuron_mlir.dialects.neuron.cores import Cores, joint_interface
 from neuron_mlir.dialects.neuron.kernels import hbm_buffers
 from neuron_mlir.dialects.neuron.locations import error_at, stack_of
 from neuron_mlir.dialects.neuron.loops import carrying_loop, in_order
 from neuron_mlir.limits import Limit, require_countable, runaway_loop
 from neuron_mlir.machine import Hbm
+from neuron_mlir.reference.catalogue import MEANINGS
 from neuron_mlir.reference.collectives import call_of, carry_on, collectives_of
-from neuron_mlir.reference.semantics import MEANINGS
 from neuron_mlir.reference.state import State
 from neuron_mlir.reference.unrounded import UnroundedHbm, UnroundedState
 from neuron_mlir.wire.fields import I32
@@ -69,7 +71,7 @@ class Reference:
             }
         stops = [next(run, None) for run in runs]
         while any(stops):
-            busy = [core for core, op in enumerate(stops) if isinstance(op, forms.Collective)]
+            busy = [core for core, op in enumerate(stops) if isinstance(op, Collective)]
             if not busy:
                 _meet(stops, states)
             moving = (
@@ -89,10 +91,10 @@ def run_ops(
     """Run ops in order, and pause at each meeting with the other core, and each collective."""
     for op in ops:
         try:
-            if isinstance(op, forms.Meeting | forms.Collective):
+            if isinstance(op, Meeting | Collective):
                 yield op
             elif isinstance(op, nki.NkiOp):
-                state.index_group = placement.index_group(op, state.arch)
+                state.index_group = op.index_group(state.arch)
                 refs = dict(op.refs())
                 if (dst := refs.get("dst")) and (tell := state.before_printing.get(dst.buffer)):
                     tell(prod(dst.shape) * dst.dtype.size)
@@ -144,7 +146,7 @@ def _meet(ops: list[Instruction | None], states: list[State]) -> None:
     if len(present) < 2 or type(present[0]) is not type(present[1]):
         message = "the other core never comes to this meeting; their loops must run equally often"
         raise error_at(present[0], message, "unmatched-cores")
-    if isinstance(present[0], forms.Exchange):
+    if isinstance(present[0], Exchange):
         sides = list(zip(present, states, strict=True))
         sent = [state.operand(op.ref("src")).bits() for op, state in sides]
         for (op, state), bits in zip(sides, reversed(sent), strict=True):

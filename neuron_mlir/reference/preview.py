@@ -9,7 +9,8 @@ from xdsl.ir import Block, Operation, SSAValue
 from neuron_mlir.arch import Arch
 from neuron_mlir.diagnostics import Error
 from neuron_mlir.dialects import nki
-from neuron_mlir.dialects.neuron import LoopOp, Ref, forms
+from neuron_mlir.dialects.instructions.cores import Meeting
+from neuron_mlir.dialects.neuron import LoopOp, Ref
 from neuron_mlir.dialects.neuron.aliases import storage_of
 from neuron_mlir.dialects.neuron.locations import stack_of
 from neuron_mlir.dialects.neuron.ops import initial_bits
@@ -102,7 +103,7 @@ class Preview:
         try:
             ends = tile_ends(op.body.block) if isinstance(op, LoopOp) else {}
             for meeting in run_ops([op], self._state, ends):
-                others = "core" if isinstance(meeting, forms.Meeting) else "ranks"
+                others = "core" if isinstance(meeting, Meeting) else "ranks"
                 return f"{_named(meeting)} needs the other {others}"
         except Error as error:
             return f"{_named(op)} fails: {error.message}"

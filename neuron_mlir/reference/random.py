@@ -1,43 +1,51 @@
 """What the instructions on random numbers mean."""
 
-from neuron_mlir.dialects import nki
+from neuron_mlir.dialects.instructions.random import (
+    Dropout,
+    Rand2,
+    RandGetState,
+    RandSetState,
+    Rng,
+    SetRngSeed,
+)
+from neuron_mlir.dialects.neuron.instruction import Refs
 from neuron_mlir.numerics import random
-from neuron_mlir.reference.semantics import Refs, means, operands
+from neuron_mlir.reference.meaning import means, operands
 from neuron_mlir.reference.state import State
 
 
-@means(nki.RngOp)
-def _rng(op: nki.RngOp, refs: Refs, state: State) -> None:
-    dst, source = state.operand(refs["dst"]), state.generators[op.drawn_from]
+@means(Rng)
+def _rng(op: Rng, refs: Refs, state: State) -> None:
+    dst, source = state.operand(refs["dst"]), state.generators[op.runs_on]
     dst.store(random.random_bits(source, dst.partitions, refs["dst"].pattern.elements, dst.dtype))
 
 
-@means(nki.Rand2Op)
-def _rand2(op: nki.Rand2Op, refs: Refs, state: State) -> None:
-    dst, source = state.operand(refs["dst"]), state.generators[op.drawn_from]
+@means(Rand2)
+def _rand2(op: Rand2, refs: Refs, state: State) -> None:
+    dst, source = state.operand(refs["dst"]), state.generators[op.runs_on]
     low, high = state.scalar(refs.get("min", op.min)), state.scalar(refs.get("max", op.max))
     count = refs["dst"].pattern.elements
     dst.store(random.between(source, low, high, dst.partitions, count, dst.dtype))
 
 
-@means(nki.DropoutOp)
-def _dropout(op: nki.DropoutOp, refs: Refs, state: State) -> None:
+@means(Dropout)
+def _dropout(op: Dropout, refs: Refs, state: State) -> None:
     dst, data = operands(refs, state, "dst", "data")
     threshold = state.scalar(refs.get("prob", op.prob))
-    dst.store(random.dropout(state.generators[op.drawn_from], data, threshold))
+    dst.store(random.dropout(state.generators[op.runs_on], data, threshold))
 
 
-@means(nki.RandGetStateOp)
-def _get_state(op: nki.RandGetStateOp, refs: Refs, state: State) -> None:
+@means(RandGetState)
+def _get_state(op: RandGetState, refs: Refs, state: State) -> None:
     dst = state.operand(refs["dst"])
-    dst.store(state.generators[op.drawn_from].get(dst.partitions))
+    dst.store(state.generators[op.runs_on].get(dst.partitions))
 
 
-@means(nki.RandSetStateOp)
-def _set_state(op: nki.RandSetStateOp, refs: Refs, state: State) -> None:
-    state.generators[op.drawn_from].set(state.operand(refs["src_seeds"]))
+@means(RandSetState)
+def _set_state(op: RandSetState, refs: Refs, state: State) -> None:
+    state.generators[op.runs_on].set(state.operand(refs["src_seeds"]))
 
 
-@means(nki.SetRngSeedOp)
-def _seed(op: nki.SetRngSeedOp, refs: Refs, state: State) -> None:
-    state.generators[op.drawn_from].seed(state.operand(refs["src_seeds"]).bits().item())
+@means(SetRngSeed)
+def _seed(op: SetRngSeed, refs: Refs, state: State) -> None:
+    state.generators[op.runs_on].seed(state.operand(refs["src_seeds"]).bits().item())

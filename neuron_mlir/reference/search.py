@@ -1,25 +1,34 @@
 """What searches mean."""
 
 from neuron_mlir.dialects import nki
+from neuron_mlir.dialects.instructions.search import (
+    FindIndex8,
+    MatchReplace8,
+    Max8,
+    NonzeroWithCount,
+    SequenceBounds,
+    Topk,
+)
+from neuron_mlir.dialects.neuron.instruction import Refs
 from neuron_mlir.numerics import search
 from neuron_mlir.numerics.dtypes import DType
-from neuron_mlir.reference.semantics import Refs, means, operands
+from neuron_mlir.reference.meaning import means, operands
 from neuron_mlir.reference.state import State
 
 
-@means(nki.Max8Op)
-def _max8(op: nki.Max8Op, refs: Refs, state: State) -> None:
+@means(Max8)
+def _max8(op: Max8, refs: Refs, state: State) -> None:
     dst, src = operands(refs, state, "dst", "src")
     dst.store(search.max8(src, dst.dtype)[:, ::-1])
 
 
-@means(nki.FindIndex8Op)
-def _find_index(op: nki.FindIndex8Op, refs: Refs, state: State) -> None:
+@means(FindIndex8)
+def _find_index(op: FindIndex8, refs: Refs, state: State) -> None:
     dst, data, vals = operands(refs, state, "dst", "data", "vals")
     dst.store(search.indices(search.match(data, vals.floats()), dst.dtype))
 
 
-@means(nki.MatchReplace8Op)
+@means(MatchReplace8)
 def _match_replace(op: nki.MatchReplace8Op, refs: Refs, state: State) -> None:
     dst, data, vals = operands(refs, state, "dst", "data", "vals")
     positions = search.match(data, vals.floats()[:, ::-1])[:, ::-1]
@@ -29,22 +38,22 @@ def _match_replace(op: nki.MatchReplace8Op, refs: Refs, state: State) -> None:
         found.store(search.indices(positions, found.dtype))
 
 
-@means(nki.NonzeroWithCountOp)
-def _nonzero(op: nki.NonzeroWithCountOp, refs: Refs, state: State) -> None:
+@means(NonzeroWithCount)
+def _nonzero(op: NonzeroWithCount, refs: Refs, state: State) -> None:
     dst, src = operands(refs, state, "dst", "src")
     offset, padding = (state.scalar(n, DType.int32) for n in (op.index_offset, op.padding_val))
     group = state.arch.core.pool.partitions_per_core
     dst.update(search.nonzero_with_count(src, offset, padding, group))
 
 
-@means(nki.SequenceBoundsOp)
-def _sequence_bounds(op: nki.SequenceBoundsOp, refs: Refs, state: State) -> None:
+@means(SequenceBounds)
+def _sequence_bounds(op: SequenceBounds, refs: Refs, state: State) -> None:
     dst, segments = operands(refs, state, "dst", "segment_ids")
     dst.store(search.sequence_bounds(segments, dst.dtype))
 
 
-@means(nki.TopkOp)
-def _topk(op: nki.TopkOp, refs: Refs, state: State) -> None:
+@means(Topk)
+def _topk(op: Topk, refs: Refs, state: State) -> None:
     *destinations, src = operands(refs, state, "val_dst", "idx_dst", "src")
     k, group = refs["val_dst"].pattern.elements, state.arch.core.pool.partitions_per_core
     results = search.topk(src, op.n.value.data, k, group, descending=op.descending is not None)

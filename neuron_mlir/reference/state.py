@@ -8,7 +8,8 @@ from xdsl.ir import Attribute, SSAValue
 from neuron_mlir.arch import Arch, Memory
 from neuron_mlir.collectives.ports import Flight, Port
 from neuron_mlir.diagnostics import Error
-from neuron_mlir.dialects.neuron import OffsetOp, Ref, RowsOp, buffer_of, placement
+from neuron_mlir.dialects.instructions.matmul import result_cells
+from neuron_mlir.dialects.neuron import OffsetOp, Ref, RowsOp, buffer_of
 from neuron_mlir.dialects.neuron.aliases import storage_of
 from neuron_mlir.dialects.neuron.attributes import immediate_value
 from neuron_mlir.dialects.neuron.errors import InvalidIR
@@ -121,7 +122,7 @@ class State:
 
     def result_cells(self, result: Ref) -> Ref:
         """What the Tensor engine writes for this result."""
-        cells = placement.result_cells(result.tile.free)
+        cells = result_cells(result.tile.free)
         assert cells is not None
         return result.with_tile(result.tile.with_free(cells))
 

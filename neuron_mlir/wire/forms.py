@@ -20,8 +20,20 @@ _ALIGNMENT = 32
 
 def form_of(bundle: bytes, opcode: Opcode) -> bytes:
     word = int.from_bytes(bundle, "little")
-    kept = _kept_bits(opcode, word & _selectors(opcode))
-    return (word & kept).to_bytes(BUNDLE_BYTES, "little")
+    return (word & form_bits(word, opcode)).to_bytes(BUNDLE_BYTES, "little")
+
+
+def form_bits(word: int, opcode: Opcode) -> int:
+    """A mask of the bits of a bundle that belong to its form."""
+    return _kept_bits(opcode, word & _selectors(opcode))
+
+
+@cache
+def varying_fields(opcode: Opcode) -> list[Field]:
+    """Those in which two bundles of one form can differ."""
+    fields = opcode.format.fields.values()
+    numbers = {*_EVENT_NUMBERS, "semaphore", *map(immediate_of, fields)}
+    return [f for f in fields if f.name in numbers or isinstance(f.kind, Slot | Addr8)]
 
 
 def _address_bits(field: Field, bits: int) -> int:

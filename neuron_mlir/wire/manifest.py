@@ -17,15 +17,7 @@ from neuron_mlir.wire import structure
 from neuron_mlir.wire.activation_tables import ALL_SETS
 from neuron_mlir.wire.enums import Tag
 from neuron_mlir.wire.guards import Guard
-from neuron_mlir.wire.image import (
-    CoreImage,
-    Image,
-    Interface,
-    Queue,
-    Result,
-    TileInfo,
-    Variable,
-)
+from neuron_mlir.wire.image import CoreImage, Image, Interface, Queue, Result, TileInfo, Variable
 from neuron_mlir.wire.instruction_set import InstructionSet
 from neuron_mlir.wire.transfers import QUEUED_RANK, Side, Transfer
 

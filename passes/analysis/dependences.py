@@ -8,7 +8,8 @@ from xdsl.traits import get_effects
 
 from neuron_mlir.arch import COMMON, Memory
 from neuron_mlir.dialects import bir
-from neuron_mlir.dialects.neuron import AliasOp, Instruction, Ref, Tile, buffer_of, forms
+from neuron_mlir.dialects.instructions.cores import SHARED_HBM
+from neuron_mlir.dialects.neuron import AliasOp, Instruction, Ref, Tile, buffer_of
 from neuron_mlir.dialects.neuron.attributes import integers_of
 from neuron_mlir.dialects.neuron.kernels import is_ours
 from neuron_mlir.dialects.neuron.ops import allocation_of
@@ -58,7 +59,7 @@ def _accesses(op: Operation, in_hbm: dict[SSAValue, dict[Tile, Box]]) -> Iterato
     for ref, writes in op.touched():
         if ref.memory is Memory.HBM:
             yield ref.buffer, in_hbm[ref.buffer][ref.tile], writes
-            yield forms.SHARED_HBM, _ALL, False
+            yield SHARED_HBM, _ALL, False
         else:
             yield *_on_chip(ref), writes
 

@@ -8,20 +8,17 @@ from xdsl.dialects.func import FuncOp, ReturnOp
 from neuron_mlir.arch import Arch
 from neuron_mlir.diagnostics import Error
 from neuron_mlir.dialects import bir, isa
-from neuron_mlir.dialects.neuron import (
-    LoopOp,
-    NextOp,
-    OffsetOp,
-    ResultOp,
-    forms,
-)
+from neuron_mlir.dialects.instructions.activation import Activating
+from neuron_mlir.dialects.instructions.collectives import TypedCollective
+from neuron_mlir.dialects.instructions.registers import Assignment
+from neuron_mlir.dialects.neuron import LoopOp, NextOp, OffsetOp, ResultOp
+from neuron_mlir.dialects.neuron.instruction import Refs
 from neuron_mlir.dialects.neuron.kernels import is_ours
 from neuron_mlir.dialects.neuron.locations import error_at
 from neuron_mlir.dialects.neuron.loops import in_order, outside_loops
 from neuron_mlir.dialects.neuron.registers import register_of
 from neuron_mlir.passes.base import KernelPass, consumed, insert_before, located, replace, segments
 from neuron_mlir.passes.bir.addresses import require_physical
-from neuron_mlir.passes.bir.bundles.operands import Refs
 from neuron_mlir.passes.bir.select_templates import templates_of
 from neuron_mlir.passes.bir.streams import StreamBuilder
 from neuron_mlir.passes.isa.listings import Listing
@@ -93,9 +90,9 @@ class ConvertBirToIsaPass(KernelPass):
             raise self.not_ready(op, "names a register that has no id", "allocate-registers")
         if isinstance(op, bir.MultiplyOp) and op.group is None:
             raise self.not_ready(op, "has no group", "mark-accumulation-groups")
-        if isinstance(op, forms.Activating) and program.resident_set not in SETS[op.op.data]:
+        if isinstance(op, Activating) and program.resident_set not in SETS[op.op.data]:
             raise self.not_ready(op, f"has no table for {op.op.data}", "load-activation-tables")
-        if isinstance(op, bir.TransferOp | bir.CollectiveOp) and op.signal is None:
+        if isinstance(op, bir.TransferOp | TypedCollective) and op.signal is None:
             raise self.not_ready(op, "has no semaphore", "insert-semaphores")
         if isinstance(op, bir.SendRecvOp) and op.remote is None:
             raise self.not_ready(op, "has no remote address", "link-cores")
@@ -105,5 +102,5 @@ class ConvertBirToIsaPass(KernelPass):
 
 
 def _is_fenced(ops: list[bir.BirOp]) -> bool:
-    timed = (op for op in reversed(ops) if not isinstance(op, forms.Assignment))
+    timed = (op for op in reversed(ops) if not isinstance(op, Assignment))
     return all(isinstance(op, bir.FenceOp) for op in islice(timed, 1))

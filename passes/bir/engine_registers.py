@@ -8,7 +8,8 @@ from xdsl.ir import Block, Operation, SSAValue
 
 from neuron_mlir.arch import DATAPATH_ENGINES, EngineType
 from neuron_mlir.diagnostics import Error
-from neuron_mlir.dialects.neuron import EngineAttr, LoopOp, RegisterOp, forms
+from neuron_mlir.dialects.instructions.registers import RegisterMove, Sequenced
+from neuron_mlir.dialects.neuron import EngineAttr, LoopOp, RegisterOp
 from neuron_mlir.dialects.neuron.attributes import engine_name
 from neuron_mlir.dialects.neuron.instruction import Registers
 from neuron_mlir.dialects.neuron.locations import error_at
@@ -43,7 +44,7 @@ def copy_registers_to_engines(block: Block) -> None:
         return copies.get((value, engine), value)
 
     for op in ops:
-        if isinstance(op, forms.Sequenced):
+        if isinstance(op, Sequenced):
             parts, instances = op.parts(), []
             for engine in sorted(placement[op]):
                 parts["registers"] = Registers(on(engine, value) for value in op.registers)
@@ -61,8 +62,8 @@ def _require_set(ops: list[Operation]) -> None:
     """Whether a loop that sets a register runs at all is left to the machine."""
     is_set: set[SSAValue] = set()
     for op in ops:
-        if isinstance(op, forms.Sequenced | LoopOp):
-            sets = isinstance(op, forms.Sequenced) and op.SETS_REGISTER
+        if isinstance(op, Sequenced | LoopOp):
+            sets = isinstance(op, Sequenced) and op.SETS_REGISTER
             if any(r not in is_set and register_of(r).id is None for r in op.registers[sets:]):
                 raise error_at(op, "this reads a register before it is set", "undefined-register")
             is_set.update(op.registers[:sets])
@@ -72,12 +73,12 @@ def _require_countable(ops: list[Operation]) -> None:
     """Constant bounds, whose sign a bundle loses. The machine checks those that are loaded."""
     constants: dict[SSAValue, int] = {}
     for op in ops:
-        if isinstance(op, forms.RegisterMove):
+        if isinstance(op, RegisterMove):
             target, source = op.registers[0], op.registers[-1]
             constants[target] = (
                 constants.get(source, 0) if op.value is None else op.value.value.data
             )
-        elif isinstance(op, forms.Sequenced) and op.SETS_REGISTER:
+        elif isinstance(op, Sequenced) and op.SETS_REGISTER:
             constants.pop(op.registers[0], None)
         elif isinstance(op, LoopOp) and len(op.operands) == 2:
             try:
@@ -94,7 +95,7 @@ def _live_before(block: Block, live: _Live, placement: _Placement) -> _Live:
             _use(op, op.operands if len(op.tests) == 1 else (), DATAPATH_ENGINES, live)
             while not (more := _live_before(op.body.block, live, placement)) <= live:
                 live |= more
-        elif isinstance(op, forms.Sequenced):
+        elif isinstance(op, Sequenced):
             placement[op].update(engines := _engines_of(op, live))
             live.difference_update(
                 (r, e) for r in op.registers[: op.SETS_REGISTER] for e in engines
@@ -114,7 +115,7 @@ def _use(
             raise error_at(op, f"{message} of the {engine_name(owner.data)} engine", "bad-engine")
 
 
-def _engines_of(op: forms.Sequenced, live: _Live) -> list[EngineType]:
+def _engines_of(op: Sequenced, live: _Live) -> list[EngineType]:
     """The engine that it or its first register names; else those that need its result."""
     first = op.registers[0]
     if named := op.engine or register_of(first).engine:

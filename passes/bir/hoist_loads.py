@@ -21,7 +21,8 @@ from xdsl.ir import Operation, SSAValue
 
 from neuron_mlir.arch import Arch, EngineType, Memory
 from neuron_mlir.dialects import bir
-from neuron_mlir.dialects.neuron import Ref, forms
+from neuron_mlir.dialects.instructions.cores import SHARED_HBM
+from neuron_mlir.dialects.neuron import Ref
 from neuron_mlir.dialects.neuron.loops import in_order
 from neuron_mlir.passes.base import KernelPass, insert_before, segments
 from neuron_mlir.passes.bir.addresses import physical_tile
@@ -71,7 +72,7 @@ class HoistLoadsPass(KernelPass):
         streams: defaultdict[EngineType, _Stream] = defaultdict(_Stream)
         for index, op in enumerate(ops):
             accesses = op.touched()
-            if forms.SHARED_HBM in op.STATE:
+            if SHARED_HBM in op.STATE:
                 after_meeting = index + 1
             if isinstance(op, bir.TransferOp) and _is_static_load(op, accesses):
                 (dst, _), (src, _) = accesses

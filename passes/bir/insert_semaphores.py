@@ -27,7 +27,9 @@ from xdsl.ir import SSAValue
 
 from neuron_mlir.arch import DATAPATH_ENGINES, Arch, EngineType, Memory
 from neuron_mlir.dialects import bir, isa
-from neuron_mlir.dialects.neuron import Instruction, Ref, Tile, buffer_of, forms
+from neuron_mlir.dialects.instructions.cores import SHARED_HBM
+from neuron_mlir.dialects.instructions.registers import Assignment
+from neuron_mlir.dialects.neuron import Instruction, Ref, Tile, buffer_of
 from neuron_mlir.dialects.neuron.attributes import integer, integers_of
 from neuron_mlir.dialects.neuron.cores import cores_beside, shared_name
 from neuron_mlir.dialects.neuron.kernels import hbm_buffers
@@ -69,7 +71,7 @@ class InsertSemaphoresPass(KernelPass):
         assert block.last_op is not None
         shared = _written_by_any_core(kernel)
         for segment, edge in segments(steps):
-            ops = [op for op in segment if not isinstance(op, forms.Assignment)]  # no memory
+            ops = [op for op in segment if not isinstance(op, Assignment)]  # no memory
             if ops or edge is None:
                 anchor = edge or block.last_op
                 end = (bir.FenceOp if edge else bir.DrainOp).of(anchor.location)
@@ -113,10 +115,8 @@ class InsertSemaphoresPass(KernelPass):
                     accesses.append((histories[memory], box_of(tile, memory), writes))
                 elif boxes := in_hbm.get(ref.buffer):
                     accesses.append((histories[ref.buffer], boxes[tile], writes))
-            if shared and (
-                forms.SHARED_HBM in op.STATE or any(r.buffer in shared for r, _ in refs)
-            ):
-                accesses.append((histories[forms.SHARED_HBM], _ALL, forms.SHARED_HBM in op.STATE))
+            if shared and (SHARED_HBM in op.STATE or any(r.buffer in shared for r, _ in refs)):
+                accesses.append((histories[SHARED_HBM], _ALL, SHARED_HBM in op.STATE))
             needs: Needs = {}
             for history, box, writes in accesses:
                 history.collect(box, writes, needs)
@@ -190,7 +190,7 @@ def _assign_timelines(ops: Sequence[bir.BirOp]) -> tuple[list[int], set[int]]:
     for op in ops:
         is_collective = type(op) is bir.CollectiveOp
         mode = op.name if is_collective else op.properties.get("dge_mode")
-        if mode is None and not op.takes_registers and forms.SHARED_HBM not in op.STATE:
+        if mode is None and not op.takes_registers and SHARED_HBM not in op.STATE:
             timelines.append(_ENGINE_SEMAPHORES[op.runs_on])
             continue
         if (key := (op.runs_on, mode)) not in rotations:

@@ -12,7 +12,8 @@ from xdsl.ir import Operation
 
 from neuron_mlir.arch import Arch
 from neuron_mlir.dialects import bir
-from neuron_mlir.dialects.neuron import LoopOp, NextOp, forms
+from neuron_mlir.dialects.instructions.activation import Activating
+from neuron_mlir.dialects.neuron import LoopOp, NextOp
 from neuron_mlir.dialects.neuron.attributes import integer
 from neuron_mlir.passes.base import KernelPass, insert_before
 from neuron_mlir.wire.activation_tables import SETS
@@ -39,7 +40,7 @@ class LoadActivationTablesPass(KernelPass):
                 load = None if changes_tables.pop() else load
             elif isinstance(op, bir.LoadActivationTableOp):
                 load, candidates = op, frozenset({op.set.value.data})
-            elif isinstance(op, forms.Activating):
+            elif isinstance(op, Activating):
                 wanted = SETS[op.op.data]
             if wanted:
                 candidates &= wanted
@@ -57,5 +58,5 @@ def _sets_for(loop: LoopOp) -> frozenset[int] | None:
     """Those that serve the whole body, or None if it needs no table."""
     if loads_tables(loop):
         return frozenset()
-    wanted = {SETS[op.op.data] for op in loop.walk() if isinstance(op, forms.Activating)}
+    wanted = {SETS[op.op.data] for op in loop.walk() if isinstance(op, Activating)}
     return frozenset.intersection(*wanted) if wanted else None

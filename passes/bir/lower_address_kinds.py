@@ -13,6 +13,7 @@ from xdsl.ir import Operation, SSAValue
 
 from neuron_mlir.arch import Arch, Memory
 from neuron_mlir.dialects import bir
+from neuron_mlir.dialects.instructions.fields import start_address
 from neuron_mlir.dialects.neuron import (
     AluOpAttr,
     GuardsAttr,
@@ -30,7 +31,7 @@ from neuron_mlir.dialects.neuron.locations import error_at
 from neuron_mlir.dialects.neuron.loops import in_order
 from neuron_mlir.numerics.alu import AluOp
 from neuron_mlir.passes.base import KernelPass, insert_before, replace
-from neuron_mlir.passes.bir.addresses import physical_tile, start_address
+from neuron_mlir.passes.bir.addresses import physical_tile
 from neuron_mlir.passes.bir.engine_registers import copy_registers_to_engines, new_register
 from neuron_mlir.wire.fields import I32
 

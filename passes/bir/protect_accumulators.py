@@ -15,7 +15,13 @@ from xdsl.ir import Operation
 
 from neuron_mlir.arch import COMMON, Arch, EngineType, Memory
 from neuron_mlir.dialects import bir
-from neuron_mlir.dialects.neuron import AluOpAttr, Buffer, CommandAttr, EngineAttr, Ref, forms
+from neuron_mlir.dialects.instructions.folds import (
+    VECTOR_ACCUMULATOR,
+    Accumulating,
+    Folding,
+    ReadAccumulator,
+)
+from neuron_mlir.dialects.neuron import AluOpAttr, Buffer, CommandAttr, EngineAttr, Ref
 from neuron_mlir.dialects.neuron.aliases import storage_of
 from neuron_mlir.dialects.neuron.attributes import immediate
 from neuron_mlir.numerics.accumulator import AccumulatorCommand, undefined_accumulator
@@ -41,7 +47,7 @@ class ProtectAccumulatorsPass(KernelPass):
 
     def run(self, kernel: FuncOp, arch: Arch) -> None:
         ops = self.ops_of(kernel, "bir", bir.BirOp)
-        if not any(forms.VECTOR_ACCUMULATOR in op.STATE for op in ops):
+        if not any(VECTOR_ACCUMULATOR in op.STATE for op in ops):
             return
         # `mark-accumulation-groups` may yet put a memset ahead of any write to such a tile.
         results = {storage_of(op.operands[0]) for op in ops if isinstance(op, bir.MultiplyOp)}
@@ -69,10 +75,10 @@ class _Chain:
         self._saved: Ref | None = None
 
     def follow(self, op: bir.BirOp) -> None:
-        if isinstance(op, bir.ReadAccumulatorOp):
+        if isinstance(op, ReadAccumulator):
             if saved := self._saved_for(op):
                 replace(op, [_read_from(saved, op)])
-        elif isinstance(op, forms.Accumulating) and op.command:
+        elif isinstance(op, Accumulating) and op.command:
             if op.command is AccumulatorCommand.reduce and (saved := self._saved_for(op)):
                 _resume_from(saved, op)
             self._last_fold, self._lanes = op, op.ref("dst").pattern.partitions
@@ -122,8 +128,8 @@ def _save(fold: bir.BirOp, column: Ref) -> None:
     insert_before(fold.next_op, [save])
 
 
-def _resume_from(saved: Ref, op: forms.Accumulating) -> None:
-    if isinstance(op, forms.Folding):
+def _resume_from(saved: Ref, op: Accumulating) -> None:
+    if isinstance(op, Folding):
         op.reduce_cmd = CommandAttr.of(AccumulatorCommand.load_reduce)
         op.set_ref("initial", saved)
         return
@@ -139,7 +145,7 @@ def _resume_from(saved: Ref, op: forms.Accumulating) -> None:
     insert_before(op, [restore])
 
 
-def _read_from(saved: Ref, read: bir.ReadAccumulatorOp) -> bir.BirOp:
+def _read_from(saved: Ref, read: ReadAccumulator) -> bir.BirOp:
     return bir.TensorScalarOp.of(
         read.location,
         dst=read.ref("dst"),

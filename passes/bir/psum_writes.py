@@ -14,6 +14,7 @@ from xdsl.ir import Operation, SSAValue
 
 from neuron_mlir.arch import Arch, Feature, Memory
 from neuron_mlir.dialects import bir
+from neuron_mlir.dialects.instructions.movement import Fill
 from neuron_mlir.dialects.neuron import LoopOp, NextOp, Ref, Tile
 from neuron_mlir.dialects.neuron.aliases import storage_of
 from neuron_mlir.dialects.neuron.attributes import immediate_value
@@ -54,7 +55,7 @@ class Write:
 
     @property
     def is_zeroing(self) -> bool:
-        is_memset = isinstance(self.op, bir.MemsetOp) and not self.dst.alias
+        is_memset = isinstance(self.op, Fill) and not self.dst.alias
         return is_memset and immediate_value(self.op.properties["value"]) == 0
 
     @property

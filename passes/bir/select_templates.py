@@ -24,8 +24,8 @@ class SelectTemplatesPass(KernelPass):
             for role, ref in refs:
                 if is_plain and isinstance(op, bir.TransferOp):
                     room, slot = dma_room(ref.tile, op.dge_mode.data), None
-                elif slot := op.SLOTS.get(_data_role(op, role)):
-                    free = ref.tile.free
+                elif carrier := op.SLOTS.get(_data_role(op, role)):
+                    free, slot = ref.tile.free, carrier.slot
                     room = room_as_it_is(free, slot.rank)
                     if slot.is_mx:
                         room = mx_room(free, is_indirect=ref.offsets is not None)
@@ -50,5 +50,5 @@ def _data_role(op: bir.BirOp, role: str) -> str:
 @cache
 def templates_of(kind: type[bir.BirOp], arch: Arch) -> bir.TemplatesAttr | None:
     """One row of the table from (op, role) to template."""
-    row = tuple((role, slot.template(arch.generation).name) for role, slot in kind.SLOTS.items())
+    row = tuple((role, c.slot.template(arch.generation).name) for role, c in kind.SLOTS.items())
     return bir.TemplatesAttr(row) if row else None

@@ -13,6 +13,7 @@ from xdsl.rewriter import Rewriter
 
 from neuron_mlir.arch import Arch, EngineType, Memory
 from neuron_mlir.dialects import bir
+from neuron_mlir.dialects.instructions.cores import SHARED_HBM
 from neuron_mlir.dialects.neuron import (
     AliasOp,
     AllocOp,
@@ -23,7 +24,6 @@ from neuron_mlir.dialects.neuron import (
     Tile,
     TileAttr,
     buffer_of,
-    forms,
 )
 from neuron_mlir.dialects.neuron.aliases import alias_of
 from neuron_mlir.dialects.neuron.attributes import immediate
@@ -122,7 +122,7 @@ def _is_shared(alias: AliasOp, op: Operation) -> bool:
 
 def _unchanging_tensors(ops: Sequence[bir.BirOp]) -> set[SSAValue]:
     """Where cores meet, the other one may write any of them."""
-    if any(forms.SHARED_HBM in op.STATE for op in ops):
+    if any(SHARED_HBM in op.STATE for op in ops):
         return set()
     used = {(ref.buffer, writes) for op in ops for ref, writes in op.touched()}
     unwritten = (buffer for buffer, _ in used if (buffer, True) not in used)

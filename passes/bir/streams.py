@@ -1,5 +1,6 @@
 """Building the five streams of a core, and the queues beside them."""
 
+from functools import partial
 from itertools import count
 
 from xdsl.dialects.builtin import LocationAttr, StringAttr, UnitAttr
@@ -10,18 +11,29 @@ from neuron_mlir.arch import COMMON, DATAPATH_ENGINES, Arch, EngineType
 from neuron_mlir.chip.activation import ACTIVATION_TABLE_LOAD
 from neuron_mlir.diagnostics import Error
 from neuron_mlir.dialects import bir, isa
-from neuron_mlir.dialects.neuron import DgeMode, EngineAttr, LoopOp, NextOp, Ref, forms
+from neuron_mlir.dialects.instructions.base import Bundles, Fields
+from neuron_mlir.dialects.instructions.collectives import RingRank, TypedCollective
+from neuron_mlir.dialects.instructions.cores import Meeting
+from neuron_mlir.dialects.instructions.fields import index_address
+from neuron_mlir.dialects.instructions.registers import RegisterLoad, RegisterStore
+from neuron_mlir.dialects.neuron import DgeMode, EngineAttr, LoopOp, NextOp, Ref
 from neuron_mlir.dialects.neuron.aliases import IndexedOp, storage_of
 from neuron_mlir.dialects.neuron.attributes import integers
+from neuron_mlir.dialects.neuron.instruction import Refs
 from neuron_mlir.dialects.neuron.kernels import hbm_buffers
 from neuron_mlir.dialects.neuron.locations import error_at
 from neuron_mlir.dialects.neuron.registers import register_of
 from neuron_mlir.numerics.dtypes import FP8_FORMS, DType
-from neuron_mlir.passes.bir.bundles import ENCODERS, collectives, transfers
-from neuron_mlir.passes.bir.bundles.operands import Bundles, Fields, Refs, index_address
-from neuron_mlir.passes.bir.bundles.registers import memory_access
+from neuron_mlir.passes.bir.collective_bundles import collective_bundles, ring_rank_bundles
 from neuron_mlir.passes.bir.load_activation_tables import loads_tables
 from neuron_mlir.passes.bir.tile_table import TileTable
+from neuron_mlir.passes.bir.transfer_bundles import (
+    MEETING_SEMAPHORE,
+    direct_bundles,
+    meeting_bundles,
+    memory_access,
+    transfer_of,
+)
 from neuron_mlir.passes.isa.listings import Listing
 from neuron_mlir.wire import opcodes
 from neuron_mlir.wire.addresses import SBUF_VARIABLE
@@ -83,7 +95,7 @@ class StreamBuilder:
         clear = {
             "mode": ClearMode.semaphore_range,
             "range_first": COMMON.runtime_reserved_semaphores,
-            "range_last": transfers.MEETING_SEMAPHORE - 1,
+            "range_last": MEETING_SEMAPHORE - 1,
         }
         self._emit_everywhere(opcodes.SYNC_BARRIER, {}, fence.location)
         self._emit(fence.runs_on, opcodes.EVENT_SEMAPHORE_RANGE_CLEAR, clear, fence.location)
@@ -146,35 +158,43 @@ class StreamBuilder:
             self._emit(engine, opcode, fields, at)
 
     def _bundles(self, op: bir.BirOp, refs: Refs) -> Bundles:
-        if encoder := ENCODERS.get(type(op)):
-            return encoder(op, refs, self.arch)
         if isinstance(op, bir.TransferOp):
-            is_queued = op.dge_mode.data is DgeMode.none
             return (
-                [self._trigger(op)] if is_queued else transfers.direct_bundles(op, self._variable)
+                [self._trigger(op, refs)]
+                if op.dge_mode.data is DgeMode.none
+                else self._direct(op, refs)
             )
-        if isinstance(op, forms.Meeting):
-            return transfers.meeting_bundles(op, self._variable, self._barriers)
-        if isinstance(op, bir.CollectiveOp | bir.RingRankOp):
+        if isinstance(op, Meeting):
+            return meeting_bundles(op, self._variable, self._barriers)
+        if isinstance(op, TypedCollective | RingRank):
             group_id = self._groups.setdefault(op.groups, len(self._groups))
-            if isinstance(op, bir.RingRankOp):
-                return collectives.ring_rank_bundles(op, group_id)
-            return collectives.collective_bundles(op, refs, self._variable, group_id)
-        if isinstance(op, bir.RegisterLoadOp | bir.RegisterStoreOp):
+            if isinstance(op, RingRank):
+                return ring_rank_bundles(op, group_id)
+            return collective_bundles(op, refs, self._variable, group_id)
+        if isinstance(op, RegisterLoad | RegisterStore):
             return [memory_access(op, refs, self._variable(op.operands[0]))]
         if isinstance(op, bir.LoadActivationTableOp):
             self.resident_set = op.set.value.data
             sets = self._activation_sets
             index = sets.setdefault(self.resident_set, len(sets))
             return [(ACTIVATION_TABLE_LOAD, {"act_tbl_sel": index})]
-        assert isinstance(op, bir.DrainOp | bir.FenceOp)
-        return [(opcodes.NOP, {})] if isinstance(op, bir.DrainOp) else []
+        return self._listing.bundles_of(op, refs, partial(op.bundles, arch=self.arch))
 
-    def _trigger(self, op: bir.TransferOp) -> tuple[Opcode, Fields]:
+    def _direct(self, op: bir.TransferOp, refs: Refs) -> Bundles:
         assert op.signal is not None
-        if any(ref.alias for _, ref in op.refs()):
+        variables = tuple(self._variable(ref.buffer) for ref in refs.values())
+        make = partial(direct_bundles, op, variable=self._variable)
+        bundles = self._listing.bundles_of(op, refs, make, variables)
+        for opcode, fields in bundles:
+            if opcode is opcodes.DMA_DIRECT2D:
+                fields["semaphore"] = op.signal.value.data
+        return bundles
+
+    def _trigger(self, op: bir.TransferOp, refs: Refs) -> tuple[Opcode, Fields]:
+        assert op.signal is not None
+        if any(ref.alias for ref in refs.values()):
             raise Error("a queued transfer has static addresses; use dge_mode swdge", "invalid-ir")
-        src, dst, transpose, adds = transfers.transfer_of(op, self._variable)
+        src, dst, transpose, adds = transfer_of(op, refs, self._variable)
         entry: dict[str, Attribute] = {"src": isa.SideAttr(src), "dst": isa.SideAttr(dst)}
         if transpose:
             entry["transpose"] = integers(transpose)

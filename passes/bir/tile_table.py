@@ -4,10 +4,10 @@ from dataclasses import dataclass
 
 from neuron_mlir.dialects import bir
 from neuron_mlir.dialects.neuron import AllocOp, buffer_of
+from neuron_mlir.dialects.neuron.addresses import placed_tile
 from neuron_mlir.dialects.neuron.attributes import integers_of
 from neuron_mlir.dialects.neuron.locations import stack_of
 from neuron_mlir.dialects.neuron.names import display_name
-from neuron_mlir.passes.bir.addresses import placed_tile
 from neuron_mlir.passes.isa.listings import Listing
 from neuron_mlir.wire.image import TileInfo
 

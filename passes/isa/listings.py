@@ -8,12 +8,18 @@ from xdsl.ir import Attribute, Block, Operation
 
 from neuron_mlir.arch import DATAPATH_ENGINES, EngineType, Memory
 from neuron_mlir.dialects import isa
+from neuron_mlir.dialects.instructions.base import Bundles
 from neuron_mlir.dialects.neuron import GuardsAttr
 from neuron_mlir.dialects.neuron.attributes import integer, integers, integers_of
+from neuron_mlir.dialects.neuron.buffers import buffer_of
+from neuron_mlir.dialects.neuron.forms import Form, Forms
+from neuron_mlir.dialects.neuron.instruction import Instruction, Refs
 from neuron_mlir.dialects.neuron.locations import stack_at, stack_of
 from neuron_mlir.numerics.dtypes import DType
+from neuron_mlir.passes.isa.encodings import Encoder, Encoding
 from neuron_mlir.sources import Stack
 from neuron_mlir.wire.codec import encode
+from neuron_mlir.wire.fields import U32
 from neuron_mlir.wire.guards import Guard
 from neuron_mlir.wire.image import TileInfo
 from neuron_mlir.wire.opcode import Opcode
@@ -25,6 +31,12 @@ class Listing:
     def __init__(self) -> None:
         self.blocks = {engine: Block() for engine in DATAPATH_ENGINES}
         self.tables: list[Operation] = []
+
+    def bundles_of(
+        self, op: Instruction, refs: Refs, make: Encoder, variables: tuple[int, ...] = ()
+    ) -> Bundles:
+        """`make` depends on nothing but the form of `op`, the offsets and `variables`."""
+        return make(refs)
 
     def add_bundle(
         self, engine: EngineType, opcode: Opcode, fields: Mapping[str, Any], at: LocationAttr
@@ -63,6 +75,21 @@ class ByteListing(Listing):
         self.bundles: dict[EngineType, list[bytes]] = {engine: [] for engine in DATAPATH_ENGINES}
         self.sources: dict[EngineType, list[Stack]] = {engine: [] for engine in DATAPATH_ENGINES}
         self.tiles: list[TileInfo] = []
+        self._forms = Forms()
+        self._encodings: dict[tuple[Form, tuple[int, ...]], Encoding | None] = {}
+
+    def bundles_of(
+        self, op: Instruction, refs: Refs, make: Encoder, variables: tuple[int, ...] = ()
+    ) -> Bundles:
+        if (form := self._forms.of(op, refs)) is None:
+            return make(refs)
+        if encoding := self._encodings.get(key := (form, variables)):
+            return encoding.bundles(refs)
+        # It pays from the second time on. An offset past 4 GiB must meet the encoder's refusal.
+        repeats = key in self._encodings
+        fits = all(buffer_of(ref.buffer).partition_bytes < U32.high for ref in refs.values())
+        self._encodings[key] = Encoding(make, refs) if repeats and fits else None
+        return make(refs)
 
     def add_bundle(
         self, engine: EngineType, opcode: Opcode, fields: Mapping[str, Any], at: LocationAttr

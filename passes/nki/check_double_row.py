@@ -11,11 +11,12 @@ from xdsl.dialects.func import FuncOp
 from neuron_mlir.arch import Arch, Feature
 from neuron_mlir.diagnostics import Error
 from neuron_mlir.dialects import nki
-from neuron_mlir.dialects.neuron import PerfMode, placement
+from neuron_mlir.dialects.instructions.matmul import pair_first
+from neuron_mlir.dialects.instructions.rules import require, require_dtype
+from neuron_mlir.dialects.neuron import PerfMode
 from neuron_mlir.dialects.neuron.errors import InvalidIR
 from neuron_mlir.numerics.dtypes import DType
 from neuron_mlir.passes.base import KernelPass, located
-from neuron_mlir.passes.nki.rules.base import require, require_all_columns, require_dtype
 
 
 @dataclass(frozen=True)
@@ -52,6 +53,6 @@ def check_double_row(op: nki.MatmulOp, arch: Arch) -> None:
                 f"dimension of a double-row operand is the pair, of size {op.depth(role)}",
                 "shape-mismatch",
             )
-        refs[role] = placement.pair_first(ref, arch)
+        refs[role] = pair_first(ref, arch)
     op.verify_contraction(refs)
-    require_all_columns(op, refs, "a double-row matmul")
+    op.require_all_columns(refs, "a double-row matmul")

@@ -12,11 +12,12 @@ from xdsl.dialects.func import FuncOp
 from neuron_mlir.arch import Arch, Feature
 from neuron_mlir.diagnostics import Error, one_of
 from neuron_mlir.dialects import nki
+from neuron_mlir.dialects.instructions.rules import require, require_dtype
 from neuron_mlir.dialects.neuron.errors import InvalidIR
+from neuron_mlir.dialects.neuron.instruction import Refs
 from neuron_mlir.numerics import mx
 from neuron_mlir.numerics.dtypes import DType
 from neuron_mlir.passes.base import KernelPass, located
-from neuron_mlir.passes.nki.rules.base import Refs, require, require_all_columns, require_dtype
 from neuron_mlir.wire.enums import MX_DTYPES
 
 
@@ -42,7 +43,7 @@ def check_mx_scales(op: nki.NkiOp, arch: Arch) -> None:
         for role in op.SCALES:
             require_dtype(refs, role, tuple(MX_DTYPES.values()))
         op.require_whole_rows(refs)
-        require_all_columns(op, refs, "an MX matmul")
+        op.require_all_columns(refs, "an MX matmul")
     else:
         require_dtype(refs, "src", (DType.bfloat16, DType.float16))
         require_dtype(refs, "dst", tuple(mx.FP8_ELEMENTS))

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cache
 from typing import Any
 
 from xdsl.dialects.func import FuncOp
@@ -10,15 +11,24 @@ from neuron_mlir.arch import Arch
 from neuron_mlir.chip.search import DVE_READ_INDICES
 from neuron_mlir.diagnostics import Error
 from neuron_mlir.dialects import nki, penguin
-from neuron_mlir.dialects.neuron import (
-    CollectiveTypeAttr,
-    EngineAttr,
-    Ref,
-    ViewAttr,
-    forms,
-    placement,
+from neuron_mlir.dialects.instructions.activation import Activating
+from neuron_mlir.dialects.instructions.base import ChipInstruction
+from neuron_mlir.dialects.instructions.collectives import Collective
+from neuron_mlir.dialects.instructions.compute import (
+    Reduce,
+    ScalarTensorTensor,
+    TensorScalar,
+    TensorTensor,
+    is_compared_in_halves,
+    is_exact_integer,
 )
-from neuron_mlir.dialects.neuron.attributes import flag
+from neuron_mlir.dialects.instructions.dma import DmaTranspose
+from neuron_mlir.dialects.instructions.folds import Accumulating
+from neuron_mlir.dialects.instructions.matmul import Multiply, QuantizeMx, pair_first, scale_rows
+from neuron_mlir.dialects.instructions.search import MatchReplace8
+from neuron_mlir.dialects.instructions.statistics import PartitionReduce
+from neuron_mlir.dialects.neuron import CollectiveTypeAttr, EngineAttr, Ref, ViewAttr
+from neuron_mlir.dialects.neuron.attributes import AluOpAttr, flag
 from neuron_mlir.dialects.neuron.errors import InvalidIR
 from neuron_mlir.dialects.neuron.instruction import Parts
 from neuron_mlir.passes.base import KernelPass, consumed, replace
@@ -44,19 +54,20 @@ class ConvertNkiToPenguinPass(KernelPass):
                 raise self.not_ready(op, "has an operand that is still a view", "shape-split")
             if check := _UNCHECKED.get(type(op)):
                 self._require_checked(op, *check, arch)
-            if direct := _DIRECT.get(type(op)):
-                replace(op, [direct.of(op.location, **parts)])
-            else:
-                lowered = _REWRITES[type(op)](op, parts, arch)
-                for each in lowered:
-                    each.properties.update(op.orderings)
-                replace(op, lowered)
+            lowered = _rewrite_of(type(op))(op, parts, arch)
+            for each in lowered:
+                each.properties.update(op.orderings)
+            replace(op, lowered)
 
     def _require_checked(self, op: nki.NkiOp, check: Check, name: str, arch: Arch) -> None:
         try:
             check(op, arch)
         except (Error, InvalidIR):
             raise self.not_ready(op, "has operands that do not fit each other", name) from None
+
+
+def _unchanged(op: ChipInstruction, parts: Parts, arch: Arch) -> Lowered:
+    return [penguin.OPS.op_for(op).of(op.location, **parts)]
 
 
 def _as_dst_dtype(parts: Parts) -> Parts:
@@ -69,38 +80,48 @@ def _as_dst_dtype(parts: Parts) -> Parts:
     }
 
 
-def _tensor_tensor(op: nki.TensorTensorOp, parts: Parts, arch: Arch) -> Lowered:
-    if placement.is_compared_in_halves(op, arch):
+def _tensor_tensor(op: TensorTensor, parts: Parts, arch: Arch) -> Lowered:
+    if is_compared_in_halves(op, arch):
         return compare_in_halves(op)
-    exact = placement.is_exact_integer(op, arch)
+    exact = is_exact_integer(op, arch)
     if exact or op.op.data.is_bitvec:
         parts = _as_dst_dtype(parts)
     return [penguin.BinaryOp.of(op.location, **parts, exact=flag(exact))]
 
 
-def _maybe_on_bits(kind: type[penguin.PenguinOp], operator: str) -> Rewrite:
-    """`operator` names the property that tells."""
-
-    def rewrite(op: nki.NkiOp, parts: Parts, arch: Arch) -> Lowered:
-        is_bitvec = getattr(op, operator).data.is_bitvec
-        return [kind.of(op.location, **(_as_dst_dtype(parts) if is_bitvec else parts))]
-
-    return rewrite
+def _maybe_on_bits(op: ChipInstruction, parts: Parts, arch: Arch) -> Lowered:
+    operator = parts.get("op0") or parts["op"]
+    assert isinstance(operator, AluOpAttr)
+    return _unchanged(op, _as_dst_dtype(parts) if operator.data.is_bitvec else parts, arch)
 
 
-def _accumulating(kind: type[penguin.PenguinOp]) -> Rewrite:
+def _accumulating(op: ChipInstruction, parts: Parts, arch: Arch) -> Lowered:
     """The op, and then the read of its engine's accumulator that `reduce_res` stands for."""
-
-    def rewrite(op: nki.NkiOp, parts: Parts, arch: Arch) -> Lowered:
-        result, negate = parts.pop("reduce_res", None), parts.pop("negate", None)
-        lowered = kind.of(op.location, **parts)
-        if result is None:
-            return [lowered]
+    result, negate = parts.pop("reduce_res", None), parts.pop("negate", None)
+    lowered = _unchanged(op, parts, arch)
+    if result is not None:
         engine = EngineAttr.of(op.ENGINES[0])
-        read = penguin.ReadAccumulatorOp.of(op.location, dst=result, negate=negate, engine=engine)
-        return [lowered, read]
+        lowered.append(
+            penguin.ReadAccumulatorOp.of(op.location, dst=result, negate=negate, engine=engine)
+        )
+    return lowered
 
-    return rewrite
+
+def _aligned(op: ChipInstruction, parts: Parts, arch: Arch) -> Lowered:
+    """The op with the pair of a double-row operand first, and scales cut to their rows."""
+    kept = {name: part for name, part in parts.items() if not name.endswith("_shape")}
+    if "perf_mode" in parts:
+        kept |= {role: pair_first(ref, arch) for role, ref in op.refs()[1:]}
+    for data, scale in op.SCALES.items():
+        kept[scale] = scale_rows(op.ref(scale), op.ref(data))
+    return _unchanged(op, kept, arch)
+
+
+def _dma_transpose(op: DmaTranspose, parts: Parts, arch: Arch) -> Lowered:
+    """It drops the author's mode, since a queue takes any shape."""
+    parts.pop("dge_mode", None)
+    parts.pop("engine", None)
+    return _unchanged(op, parts, arch)
 
 
 def _match_replace(op: nki.MatchReplace8Op, parts: Parts, arch: Arch) -> Lowered:
@@ -117,89 +138,26 @@ def _match_replace(op: nki.MatchReplace8Op, parts: Parts, arch: Arch) -> Lowered
     return [penguin.FindIndex8Op.of(op.location, dst=dst, data=parts["data"], vals=vals), match]
 
 
-def _aligned(kind: type[penguin.PenguinOp]) -> Rewrite:
-    """The op with the pair of a double-row operand first, and scales cut to their rows."""
-
-    def rewrite(op: nki.NkiOp, parts: Parts, arch: Arch) -> Lowered:
-        kept = {name: part for name, part in parts.items() if not name.endswith("_shape")}
-        if "perf_mode" in parts:
-            kept |= {role: placement.pair_first(ref, arch) for role, ref in op.refs()[1:]}
-        for data, scale in op.SCALES.items():
-            kept[scale] = placement.scale_rows(op.ref(scale), op.ref(data))
-        return [kind.of(op.location, **kept)]
-
-    return rewrite
-
-
-def _dma_transpose(op: nki.DmaTransposeOp, parts: Parts, arch: Arch) -> Lowered:
-    """It drops the author's mode, since a queue takes any shape."""
-    parts.pop("dge_mode", None)
-    parts.pop("engine", None)
-    return [penguin.DmaTransposeOp.of(op.location, **parts)]
-
-
-def _collective(op: forms.Collective, parts: Parts, arch: Arch) -> Lowered:
+def _collective(op: Collective, parts: Parts, arch: Arch) -> Lowered:
     parts.pop("fenced", None)
     return [penguin.CollectiveOp.of(op.location, **parts, kind=CollectiveTypeAttr.of(op.ctype))]
 
 
-_DIRECT: dict[type[nki.NkiOp], type[penguin.PenguinOp]] = {
-    nki.DmaCopyOp: penguin.DmaOp,
-    nki.TensorCopyOp: penguin.CopyOp,
-    nki.MemsetOp: penguin.FillOp,
-    nki.StreamShuffleOp: penguin.ShuffleOp,
-    nki.TransposeOp: penguin.TransposeOp,
-    nki.ReciprocalOp: penguin.ReciprocalOp,
-    nki.TensorTensorScanOp: penguin.ScanOp,
-    nki.TensorScalarCumulativeOp: penguin.ScalarScanOp,
-    nki.CoreBarrierOp: penguin.CoreBarrierOp,
-    nki.SendRecvOp: penguin.ExchangeOp,
-    nki.IotaOp: penguin.IotaOp,
-    nki.AffineSelectOp: penguin.AffineSelectOp,
-    nki.TensorCopyPredicatedOp: penguin.CopyPredicatedOp,
-    nki.MemsetPredicatedOp: penguin.FillPredicatedOp,
-    nki.Max8Op: penguin.Max8Op,
-    nki.FindIndex8Op: penguin.FindIndex8Op,
-    nki.NonzeroWithCountOp: penguin.NonzeroWithCountOp,
-    nki.BnStatsOp: penguin.BnStatsOp,
-    nki.BnAggrOp: penguin.BnAggrOp,
-    nki.GatherOp: penguin.GatherOp,
-    nki.LocalGatherOp: penguin.LocalGatherOp,
-    nki.SequenceBoundsOp: penguin.SequenceBoundsOp,
-    nki.TopkOp: penguin.TopkOp,
-    nki.RngOp: penguin.RngOp,
-    nki.Rand2Op: penguin.Rand2Op,
-    nki.DropoutOp: penguin.DropoutOp,
-    nki.RandGetStateOp: penguin.RandGetStateOp,
-    nki.RandSetStateOp: penguin.RandSetStateOp,
-    nki.SetRngSeedOp: penguin.SetRngSeedOp,
-    nki.RankIdOp: penguin.RankIdOp,
-    nki.RingRankOp: penguin.RingRankOp,
-    nki.RegisterMoveOp: penguin.RegisterMoveOp,
-    nki.RegisterLoadOp: penguin.RegisterLoadOp,
-    nki.RegisterStoreOp: penguin.RegisterStoreOp,
+_REWRITES: dict[type[ChipInstruction], Rewrite] = {
+    Collective: _collective,
+    DmaTranspose: _dma_transpose,
+    TensorTensor: _tensor_tensor,
+    MatchReplace8: _match_replace,
+    **dict.fromkeys((TensorScalar, ScalarTensorTensor, Reduce, PartitionReduce), _maybe_on_bits),
+    **dict.fromkeys((Activating, Accumulating), _accumulating),
+    **dict.fromkeys((Multiply, QuantizeMx), _aligned),
 }
 
-_REWRITES: dict[type[nki.NkiOp], Rewrite] = {
-    **dict.fromkeys(nki.COLLECTIVES, _collective),
-    nki.DmaTransposeOp: _dma_transpose,
-    nki.TensorTensorOp: _tensor_tensor,
-    nki.TensorScalarOp: _maybe_on_bits(penguin.ScalarOp, "op0"),
-    nki.TensorReduceOp: _maybe_on_bits(penguin.ReduceOp, "op"),
-    nki.TensorPartitionReduceOp: _maybe_on_bits(penguin.PartitionReduceOp, "op"),
-    nki.ActivationOp: _accumulating(penguin.ActivateOp),
-    nki.TensorScalarReduceOp: _accumulating(penguin.ScalarReduceOp),
-    nki.ExponentialOp: _accumulating(penguin.ExponentialOp),
-    nki.ScalarTensorTensorOp: _maybe_on_bits(penguin.ScalarBinaryOp, "op0"),
-    nki.RangeSelectOp: _accumulating(penguin.RangeSelectOp),
-    nki.SelectReduceOp: _accumulating(penguin.SelectReduceOp),
-    nki.MatchReplace8Op: _match_replace,
-    nki.Activate2Op: _accumulating(penguin.Activate2Op),
-    nki.MatmulOp: _aligned(penguin.MatmulOp),
-    nki.MatmulMxOp: _aligned(penguin.MatmulMxOp),
-    nki.MatmulSparseOp: _aligned(penguin.MatmulSparseOp),
-    nki.QuantizeMxOp: _aligned(penguin.QuantizeMxOp),
-}
+
+@cache
+def _rewrite_of(kind: type[ChipInstruction]) -> Rewrite:
+    return next((_REWRITES[base] for base in kind.__mro__ if base in _REWRITES), _unchanged)
+
 
 _UNCHECKED: dict[type[nki.NkiOp], tuple[Check, str]] = {
     nki.MatmulOp: (check_double_row, CheckDoubleRowPass.name),

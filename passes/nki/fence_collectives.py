@@ -16,7 +16,9 @@ from xdsl.dialects.func import FuncOp
 
 from neuron_mlir.arch import Arch
 from neuron_mlir.dialects import nki
-from neuron_mlir.dialects.neuron import Instruction, forms
+from neuron_mlir.dialects.instructions.collectives import Collective
+from neuron_mlir.dialects.instructions.cores import Meeting
+from neuron_mlir.dialects.neuron import Instruction
 from neuron_mlir.dialects.neuron.aliases import storage_of
 from neuron_mlir.dialects.neuron.cores import cores_beside, shared_name
 from neuron_mlir.dialects.neuron.locations import error_at
@@ -59,29 +61,29 @@ class FenceCollectivesPass(KernelPass):
                 replace(other, [])
 
 
-def _shared_collectives(kernel: FuncOp) -> dict[forms.Collective, int]:
+def _shared_collectives(kernel: FuncOp) -> dict[Collective, int]:
     """Those that are yet to be fenced, each with the number of meetings before it."""
     found, meetings = {}, 0
     for op in in_order(kernel.body.block):
-        meetings += isinstance(op, forms.Meeting)
+        meetings += isinstance(op, Meeting)
         if type(op) in nki.COLLECTIVES:
-            assert isinstance(op, forms.Collective)
+            assert isinstance(op, Collective)
             if not op.fenced and _buffers(op)[:2] != [None, None]:
                 found[op] = meetings
     return found
 
 
-def _buffers(op: forms.Collective) -> list[int | str | None]:
+def _buffers(op: Collective) -> list[int | str | None]:
     """The name that both cores know each operand by, dst and src first."""
     return [shared_name(storage_of(ref.buffer)) for _, ref in op.refs()]
 
 
-def _identity(op: forms.Collective) -> object:
+def _identity(op: Collective) -> object:
     settings = {name: value for name, value in op.properties.items() if name not in op.orderings}
     return type(op), settings, _buffers(op), [bool(ref.alias) for _, ref in op.refs()]
 
 
-def _require_redundant(op: forms.Collective, kernel: FuncOp) -> None:
+def _require_redundant(op: Collective, kernel: FuncOp) -> None:
     both = f"both cores call this {op.ctype.name} on the same shared HBM, so it runs once"
     if op.ref("dst").alias:
         message = f"{both}, but a run-time offset may give each core another dst"
@@ -92,14 +94,14 @@ def _require_redundant(op: forms.Collective, kernel: FuncOp) -> None:
         if shared_name(table) is None and any(
             not writes and storage_of(ref.buffer) is table
             for later in dropwhile(lambda each: each is not op, in_order(kernel.body.block))
-            if isinstance(later, Instruction) and not isinstance(later, forms.Collective)
+            if isinstance(later, Instruction) and not isinstance(later, Collective)
             for ref, writes in later.touched()
         ):
             message = f"{both}, and core 1 reads metadata of its own, which gets no receive counts"
             raise error_at(op, f"{message}; keep the metadata in nl.shared_hbm", "unmatched-cores")
 
 
-def _fence(op: forms.Collective, chaining: Chaining) -> None:
+def _fence(op: Collective, chaining: Chaining) -> None:
     assert op.next_op is not None
     op.fenced = UnitAttr()
     if chaining in (Chaining.none, Chaining.initial):

@@ -5,8 +5,9 @@ rounds, but never to zero or across it, so the sum has the sign of `data1 - data
 """
 
 from neuron_mlir.arch import Memory
-from neuron_mlir.dialects import nki, penguin
-from neuron_mlir.dialects.neuron import AluOpAttr, Buffer, Ref, placement
+from neuron_mlir.dialects import penguin
+from neuron_mlir.dialects.instructions.compute import INTEGER_TESTS, TensorTensor
+from neuron_mlir.dialects.neuron import AluOpAttr, Buffer, Ref
 from neuron_mlir.dialects.neuron.attributes import immediate
 from neuron_mlir.dialects.neuron.instruction import Part
 from neuron_mlir.numerics.alu import AluOp
@@ -15,7 +16,7 @@ from neuron_mlir.numerics.views import View
 from neuron_mlir.passes.base import new_buffer
 
 
-def compare_in_halves(op: nki.TensorTensorOp) -> list[penguin.PenguinOp]:
+def compare_in_halves(op: TensorTensor) -> list[penguin.PenguinOp]:
     dst, data1, data2 = (ref for _, ref in op.refs())
     shape, ops = (dst.pattern.partitions, dst.pattern.elements), list[penguin.PenguinOp]()
 
@@ -34,7 +35,7 @@ def compare_in_halves(op: nki.TensorTensorOp) -> list[penguin.PenguinOp]:
     )
     scaling: dict[str, Part | AluOp] = {"op0": AluOp.multiply, "operand0": immediate(2.0**16)}
     emit(penguin.ScalarBinaryOp, high, data=high, **scaling, op1=AluOp.add, operand1=low)
-    test = placement.INTEGER_TESTS[op.op.data]
+    test = INTEGER_TESTS[op.op.data]
     holds = dst if test is op.op.data else scratch(DType.uint8)
     emit(penguin.ScalarOp, holds, data=high, op0=test, operand0=immediate(0.0))
     if holds is not dst:

@@ -13,7 +13,9 @@ from xdsl.dialects.func import FuncOp
 from xdsl.ir import SSAValue
 
 from neuron_mlir.arch import Arch
-from neuron_mlir.dialects.neuron import LoopOp, NextOp, forms
+from neuron_mlir.dialects.instructions.cores import Exchange, Meeting
+from neuron_mlir.dialects.instructions.registers import RegisterMove, Sequenced
+from neuron_mlir.dialects.neuron import LoopOp, NextOp
 from neuron_mlir.dialects.neuron.cores import cores_beside
 from neuron_mlir.dialects.neuron.locations import error_at, stack_of
 from neuron_mlir.dialects.neuron.loops import in_order, loops_around
@@ -67,17 +69,17 @@ def _loops(kernel: FuncOp) -> Iterator[_Loop]:
             yield _Loop(op, len(list(loops_around(op))), trips)
         if isinstance(op, LoopOp | NextOp):
             constants.clear()  # another trip may have changed any
-        elif isinstance(op, forms.RegisterMove):
+        elif isinstance(op, RegisterMove):
             value = constants.get(op.registers[-1]) if op.value is None else op.value.value.data
             constants[op.registers[0]] = value
-        elif isinstance(op, forms.Sequenced) and op.SETS_REGISTER:
+        elif isinstance(op, Sequenced) and op.SETS_REGISTER:
             constants[op.registers[0]] = None
 
 
-def paired_meetings(cores: list[FuncOp]) -> list[tuple[forms.Meeting, ...]]:
+def paired_meetings(cores: list[FuncOp]) -> list[tuple[Meeting, ...]]:
     """For each meeting, its op on each core."""
     meetings = [
-        [op for op in in_order(core.body.block) if isinstance(op, forms.Meeting)] for core in cores
+        [op for op in in_order(core.body.block) if isinstance(op, Meeting)] for core in cores
     ]
     pairs = []
     for number, ops in enumerate(zip_longest(*meetings), 1):
@@ -93,16 +95,16 @@ def paired_meetings(cores: list[FuncOp]) -> list[tuple[forms.Meeting, ...]]:
     return pairs
 
 
-def _describe(op: forms.Meeting | None) -> str:
+def _describe(op: Meeting | None) -> str:
     if op is None:
         return "ended"
     text = "a core_barrier"
-    if isinstance(op, forms.Exchange):
+    if isinstance(op, Exchange):
         src = op.ref("src").pattern
         size = f"{src.partitions} x {src.elements} {src.dtype}"
         text = f"a sendrecv of {size} on pipe {op.pipe.value.data}"
     return text + " in a loop" * len(list(loops_around(op)))
 
 
-def _place(op: forms.Meeting | None) -> str:
+def _place(op: Meeting | None) -> str:
     return f" ({stack[0]})" if op is not None and (stack := stack_of(op)) else ""

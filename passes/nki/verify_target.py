@@ -10,7 +10,7 @@ from dataclasses import dataclass
 
 import numpy as np
 from xdsl.context import Context
-from xdsl.dialects.builtin import ModuleOp
+from xdsl.dialects.builtin import LocationAttr, ModuleOp
 from xdsl.ir import Operation, SSAValue
 from xdsl.passes import ModulePass
 
@@ -18,10 +18,16 @@ from neuron_mlir.arch import Arch, EngineType, Memory
 from neuron_mlir.chip.catalogue import INSTRUCTION_SET
 from neuron_mlir.diagnostics import Error, Errors, one_of, warn
 from neuron_mlir.dialects import nki
-from neuron_mlir.dialects.neuron import AliasOp, AllocOp, AluOpAttr, Ref, buffer_of, forms
+from neuron_mlir.dialects.instructions.collectives import Collective
+from neuron_mlir.dialects.instructions.cores import Exchange
+from neuron_mlir.dialects.instructions.dma import Transfer
+from neuron_mlir.dialects.instructions.movement import Copy, Fill, Shuffle, Transpose
+from neuron_mlir.dialects.instructions.registers import Sequenced
+from neuron_mlir.dialects.neuron import AllocOp, AluOpAttr, Ref, buffer_of
 from neuron_mlir.dialects.neuron.attributes import immediate_value
-from neuron_mlir.dialects.neuron.caching import signature
 from neuron_mlir.dialects.neuron.errors import InvalidIR
+from neuron_mlir.dialects.neuron.forms import Form, Forms
+from neuron_mlir.dialects.neuron.instruction import Refs
 from neuron_mlir.dialects.neuron.kernels import arch_of, kernels_of
 from neuron_mlir.dialects.neuron.locations import line_of, stack_of
 from neuron_mlir.dialects.neuron.loops import in_order
@@ -29,10 +35,7 @@ from neuron_mlir.dialects.neuron.ops import manual_address
 from neuron_mlir.numerics.dtypes import FP8_FORMS, DType, Kind
 from neuron_mlir.numerics.views import fold
 from neuron_mlir.passes.base import located
-from neuron_mlir.passes.nki.restrictions import restrictions_of
-from neuron_mlir.passes.nki.rules import RULES
-from neuron_mlir.passes.nki.rules.aliases import check_alias
-from neuron_mlir.passes.nki.rules.base import Refs, runs_on_pe
+from neuron_mlir.passes.nki.alias_rules import ALIAS_RESTRICTIONS, check_alias
 from neuron_mlir.portability import Restriction
 from neuron_mlir.sources import Stack
 
@@ -40,15 +43,15 @@ _MAX_FREE_DIMENSIONS = max(
     slot.rank for opcode in INSTRUCTION_SET.opcodes for slot in opcode.slots.values()
 )
 _MOVES_BITS = (
-    forms.Transfer,
-    forms.Exchange,
-    forms.Collective,
-    forms.Copy,
-    forms.Fill,
-    forms.Shuffle,
-    forms.Transpose,
+    Transfer,
+    Exchange,
+    Collective,
+    Copy,
+    Fill,
+    Shuffle,
+    Transpose,
 )
-_NOT_COMPUTE = (forms.Transfer, forms.Exchange, forms.Collective, forms.Sequenced)
+_NOT_COMPUTE = (Transfer, Exchange, Collective, Sequenced)
 
 
 @dataclass(frozen=True)
@@ -80,7 +83,8 @@ class TargetCheck:
         self._fp8_forms: set[DType] = set()
         self._refused: set[SSAValue] = set()
         """Tiles that cannot exist, whose every use would repeat that."""
-        self._passed: dict[tuple[object, ...], Operation] = {}
+        self._forms = Forms()
+        self._passed: dict[tuple[Form | None, int], LocationAttr] = {}
 
     def __call__(self, op: Operation) -> Sequence[Restriction]:
         """Raise the op's error, or return the restrictions that it breaks."""
@@ -95,22 +99,23 @@ class TargetCheck:
         return ()
 
     def _check(self, op: nki.NkiOp) -> Sequence[Restriction]:
-        key: tuple[object, ...] | None = None
-        if not any(isinstance(value.owner, AliasOp) for value in op.operands):
-            key = id(line_of(op.location)), *signature(op), *map(manual_address, op.operands)
-        if key in self._passed:
-            return ()
         refs = dict(op.refs())
+        # A collective's rules look at its surroundings. Warnings are given once for each line.
+        form = None if isinstance(op, Collective) else self._forms.of(op, refs)
+        if (key := (form, id(line_of(op.location)))) in self._passed:
+            return ()
         if not self._refused.isdisjoint(ref.buffer for ref in refs.values()):
             return ()
         _check_operands(op, refs, self._arch)
         _check_one_fp8_form(refs, self._fp8_forms)
         _warn_of_rounded_constants(op, refs)
-        for rule in RULES[type(op)]:
-            rule(op, refs, self._arch)
-        if key:
-            self._passed[key] = op
-        return restrictions_of(op, refs, self._arch)
+        op.check_target(refs, self._arch)
+        op.check_limits(refs, self._arch)
+        if form:
+            self._passed[key] = op.location
+        has_alias = any(ref.alias for ref in refs.values())
+        checks = (type(op).restrictions, *ALIAS_RESTRICTIONS * has_alias)
+        return [broken for check in checks for broken in check(op, refs, self._arch)]
 
 
 def _check_allocation(op: AllocOp, arch: Arch) -> None:
@@ -179,7 +184,7 @@ def _check_compute_operand(op: nki.NkiOp, role: str, ref: Ref, arch: Arch) -> No
         message = f"{name} is in PSUM, which the GpSimd engine cannot reach"
         raise Error(f"{message}; go through a tile in SBUF with nisa.tensor_copy", "wrong-memory")
     cell = arch.psum_write_size
-    if op.roles()[role].writes and ref.dtype.size < cell and not runs_on_pe(op):
+    if op.roles()[role].writes and ref.dtype.size < cell and op.runs_on is not EngineType.PE:
         raise Error(
             f"{name} is {ref.dtype} in PSUM, where this engine writes no less than {cell} bytes; "
             "use a float32 tile, or one in SBUF",

@@ -7,69 +7,15 @@ from xdsl.ir import Operation
 
 from neuron_mlir.arch import Arch, EngineType, Feature, Memory
 from neuron_mlir.dialects import bir, penguin
-from neuron_mlir.dialects.neuron import Buffer, EngineAttr, Ref, forms
+from neuron_mlir.dialects.instructions.activation import Activate
+from neuron_mlir.dialects.instructions.dma import Transfer
+from neuron_mlir.dialects.instructions.movement import Transpose
+from neuron_mlir.dialects.neuron import Buffer, EngineAttr, Ref
 from neuron_mlir.dialects.neuron.attributes import immediate, immediate_value
 from neuron_mlir.dialects.neuron.locations import error_at
 from neuron_mlir.dialects.neuron.loops import outside_loops
 from neuron_mlir.numerics.dtypes import DType
 from neuron_mlir.passes.base import KernelPass, consumed, insert_before, new_buffer, replace
-
-BIR_OPS: dict[type[penguin.PenguinOp], type[bir.BirOp]] = {
-    penguin.DmaOp: bir.DmaCopyOp,
-    penguin.DmaTransposeOp: bir.DmaTransposeOp,
-    penguin.CopyOp: bir.TensorCopyOp,
-    penguin.FillOp: bir.MemsetOp,
-    penguin.ShuffleOp: bir.StreamShuffleOp,
-    penguin.TransposeOp: bir.StreamTransposeOp,
-    penguin.MatmulOp: bir.MatmultOp,
-    penguin.MatmulMxOp: bir.MatmultMxOp,
-    penguin.MatmulSparseOp: bir.MatmultSparseOp,
-    penguin.QuantizeMxOp: bir.QuantizeMxOp,
-    penguin.BinaryOp: bir.TensorTensorOp,
-    penguin.ScalarOp: bir.TensorScalarOp,
-    penguin.ScanOp: bir.TensorTensorScanOp,
-    penguin.ReduceOp: bir.TensorReduceOp,
-    penguin.ReciprocalOp: bir.ReciprocalOp,
-    penguin.ActivateOp: bir.ActivationOp,
-    penguin.ReadAccumulatorOp: bir.ReadAccumulatorOp,
-    penguin.ScalarScanOp: bir.TensorScalarCumulativeOp,
-    penguin.ScalarReduceOp: bir.TensorScalarReduceOp,
-    penguin.ExponentialOp: bir.ExponentialOp,
-    penguin.CoreBarrierOp: bir.CoreBarrierOp,
-    penguin.ExchangeOp: bir.SendRecvOp,
-    penguin.ScalarBinaryOp: bir.ScalarTensorTensorOp,
-    penguin.IotaOp: bir.IotaOp,
-    penguin.AffineSelectOp: bir.AffineSelectOp,
-    penguin.RangeSelectOp: bir.RangeSelectOp,
-    penguin.SelectReduceOp: bir.SelectReduceOp,
-    penguin.CopyPredicatedOp: bir.CopyPredicatedOp,
-    penguin.FillPredicatedOp: bir.MemsetPredicatedOp,
-    penguin.Max8Op: bir.Max8Op,
-    penguin.FindIndex8Op: bir.FindIndex8Op,
-    penguin.MatchReplace8Op: bir.MatchReplace8Op,
-    penguin.ReadIndicesOp: bir.ReadIndicesOp,
-    penguin.NonzeroWithCountOp: bir.NonzeroWithCountOp,
-    penguin.BnStatsOp: bir.BnStatsOp,
-    penguin.BnAggrOp: bir.BnAggrOp,
-    penguin.PartitionReduceOp: bir.CrossLaneReduceOp,
-    penguin.GatherOp: bir.GatherOp,
-    penguin.LocalGatherOp: bir.IndirectCopyOp,
-    penguin.Activate2Op: bir.Activate2Op,
-    penguin.SequenceBoundsOp: bir.SequenceBoundsOp,
-    penguin.TopkOp: bir.TopkOp,
-    penguin.RngOp: bir.RngOp,
-    penguin.Rand2Op: bir.Rand2Op,
-    penguin.DropoutOp: bir.DropoutOp,
-    penguin.RandGetStateOp: bir.RandGetStateOp,
-    penguin.RandSetStateOp: bir.RandSetStateOp,
-    penguin.SetRngSeedOp: bir.SetRngSeedOp,
-    penguin.CollectiveOp: bir.CollectiveOp,
-    penguin.RankIdOp: bir.RankIdOp,
-    penguin.RingRankOp: bir.RingRankOp,
-    penguin.RegisterMoveOp: bir.RegisterMoveOp,
-    penguin.RegisterLoadOp: bir.RegisterLoadOp,
-    penguin.RegisterStoreOp: bir.RegisterStoreOp,
-}
 
 
 @dataclass(frozen=True)
@@ -82,7 +28,7 @@ class ConvertPenguinToBirPass(KernelPass):
         zeros: Ref | None = None
         for op in consumed(placed_ops(self, kernel)):
             parts = op.parts()
-            needs_pointer = isinstance(op, penguin.ActivateOp) and not arch.has(Feature.INLINE_BIAS)
+            needs_pointer = isinstance(op, Activate) and not arch.has(Feature.INLINE_BIAS)
             if needs_pointer and not isinstance(parts.get("bias"), Ref):
                 if "bias" in parts and immediate_value(op.properties["bias"]) != 0:
                     message = f"{arch} lacks {Feature.INLINE_BIAS.description}"
@@ -90,7 +36,7 @@ class ConvertPenguinToBirPass(KernelPass):
                 zeros = zeros or _zero_column(outside_loops(op), arch)
                 partitions = op.ref("dst").pattern.partitions
                 parts["bias"] = zeros.with_tile(zeros.tile._replace(partitions=partitions))
-            replace(op, [BIR_OPS[type(op)].of(op.location, **parts)])
+            replace(op, [bir.OPS.op_for(op).of(op.location, **parts)])
 
 
 def placed_ops(user: KernelPass, kernel: FuncOp) -> list[penguin.PenguinOp]:
@@ -99,9 +45,9 @@ def placed_ops(user: KernelPass, kernel: FuncOp) -> list[penguin.PenguinOp]:
     for op in ops:
         if op.takes_registers:
             continue
-        if op.engine is None or (isinstance(op, forms.Transfer) and op.dge_mode is None):
+        if op.engine is None or (isinstance(op, Transfer) and op.dge_mode is None):
             raise user.not_ready(op, "has no engine", "select-engines")
-        if isinstance(op, penguin.TransposeOp) and op.engine.data is EngineType.PE:
+        if isinstance(op, Transpose) and op.engine.data is EngineType.PE:
             raise user.not_ready(op, "is on the Tensor engine", "transpose-via-identity")
     return ops
 

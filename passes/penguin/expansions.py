@@ -3,24 +3,27 @@
 from neuron_mlir.arch import Arch
 from neuron_mlir.chip.tensor_scalar import sums_in_pairs
 from neuron_mlir.dialects import penguin
+from neuron_mlir.dialects.instructions.base import ChipInstruction
+from neuron_mlir.dialects.instructions.folds import Exponential
+from neuron_mlir.dialects.instructions.gathers import Gather
+from neuron_mlir.dialects.instructions.selection import CopyPredicated
 from neuron_mlir.dialects.neuron import AluOpAttr, Ref
 from neuron_mlir.dialects.neuron.attributes import immediate, integer
 from neuron_mlir.numerics.alu import AluOp
 from neuron_mlir.numerics.views import fold
 from neuron_mlir.passes.base import replace
-from neuron_mlir.passes.penguin.convert_penguin_to_bir import BIR_OPS
 from neuron_mlir.passes.penguin.staging import Moves, interferes, stage_in_tile
 
 
-def expand(op: penguin.PenguinOp, arch: Arch) -> Moves:
+def expand(op: ChipInstruction, arch: Arch) -> Moves:
     """The ops that now stand in the place of `op`, or none if it stays as it is."""
-    if isinstance(op, penguin.CopyPredicatedOp) and op.reverse_pred:
+    if isinstance(op, CopyPredicated) and op.reverse_pred:
         return _invert_predicate(op, arch)
-    if isinstance(op, penguin.GatherOp):
+    if isinstance(op, Gather):
         return _gather_in_parts(op, arch)
-    if isinstance(op, penguin.ExponentialOp) and op.command and not _has_pairs(op.ref("data")):
+    if isinstance(op, Exponential) and op.command and not _has_pairs(op.ref("data")):
         return [*stage_in_tile(op, "data", arch), op]
-    for role in BIR_OPS[type(op)].DENSE:
+    for role in op.DENSE:
         if not op.ref(role).is_plain_row:
             return [*stage_in_tile(op, role, arch), op]
     return []
@@ -32,7 +35,7 @@ def _has_pairs(data: Ref) -> bool:
     return data.offsets is not None or sums_in_pairs(data.dtype.size, step, count)
 
 
-def _invert_predicate(op: penguin.CopyPredicatedOp, arch: Arch) -> Moves:
+def _invert_predicate(op: CopyPredicated, arch: Arch) -> Moves:
     """The bundle that copies a tile has no field for the predicate's sense."""
     (copy,) = stage_in_tile(op, "predicate", arch)
     is_zero = penguin.ScalarOp.of(
@@ -49,7 +52,7 @@ def _invert_predicate(op: penguin.CopyPredicatedOp, arch: Arch) -> Moves:
     return [is_zero, op]
 
 
-def _gather_in_parts(op: penguin.GatherOp, arch: Arch) -> Moves:
+def _gather_in_parts(op: Gather, arch: Arch) -> Moves:
     """The engine holds only so much of a table, so each part fills in the indices it serves."""
     size, table = arch.core.pool.gather_buffer_elements, op.ref("data")
     if table.pattern.elements <= size:

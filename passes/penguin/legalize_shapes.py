@@ -13,13 +13,13 @@ from xdsl.dialects.func import FuncOp
 
 from neuron_mlir.arch import Arch, Memory
 from neuron_mlir.dialects import penguin
-from neuron_mlir.dialects.neuron import (
-    Instruction,
-    Ref,
-    Tile,
-    TileAttr,
-    forms,
-)
+from neuron_mlir.dialects.instructions.activation import Activating
+from neuron_mlir.dialects.instructions.base import ChipInstruction
+from neuron_mlir.dialects.instructions.compute import Reduce
+from neuron_mlir.dialects.instructions.folds import Accumulating
+from neuron_mlir.dialects.instructions.matmul import Multiply
+from neuron_mlir.dialects.instructions.movement import Shuffle
+from neuron_mlir.dialects.neuron import Instruction, Ref, Tile, TileAttr
 from neuron_mlir.dialects.neuron.attributes import integer, integers, integers_of
 from neuron_mlir.dialects.neuron.locations import error_at
 from neuron_mlir.numerics.operations import KEEP_LANE, shuffle_sources
@@ -27,7 +27,7 @@ from neuron_mlir.numerics.views import View, fold
 from neuron_mlir.passes import shapes
 from neuron_mlir.passes.base import KernelPass, replace
 from neuron_mlir.passes.penguin import expansions, staging
-from neuron_mlir.passes.penguin.convert_penguin_to_bir import BIR_OPS, placed_ops
+from neuron_mlir.passes.penguin.convert_penguin_to_bir import placed_ops
 from neuron_mlir.passes.penguin.transfer_shapes import TRANSFERS
 from neuron_mlir.passes.shapes import Room
 
@@ -42,18 +42,18 @@ class LegalizeShapesPass(KernelPass):
         _legalize(placed_ops(self, kernel), arch)
 
 
-def _legalize(ops: Iterable[penguin.PenguinOp], arch: Arch) -> None:
+def _legalize(ops: Iterable[ChipInstruction], arch: Arch) -> None:
     for op in ops:
         if legalize := TRANSFERS.get(type(op)):
             _legalize(legalize(op, arch), arch)
         elif expanded := expansions.expand(op, arch):
             _legalize(expanded, arch)
         else:
-            for part in _split_by_mask(op) if isinstance(op, penguin.ShuffleOp) else [op]:
+            for part in _split_by_mask(op) if isinstance(op, Shuffle) else [op]:
                 _legalize_compute(part, arch)
 
 
-def _legalize_compute(op: penguin.PenguinOp, arch: Arch) -> None:
+def _legalize_compute(op: ChipInstruction, arch: Arch) -> None:
     refs = dict(op.refs())
     rooms = _rooms(op, refs)
     has_alias = any(ref.alias for ref in refs.values())
@@ -63,14 +63,14 @@ def _legalize_compute(op: penguin.PenguinOp, arch: Arch) -> None:
         rooms = _rooms(op, refs)
     for role, room in rooms.items():
         op.properties[role] = TileAttr.of(refs[role].tile.with_free(room.view))
-    if isinstance(op, penguin.ReduceOp):
+    if isinstance(op, Reduce):
         op.axes = integer(len(_folded_reduction(refs["data"].tile.free, op.axes.value.data)[1]))
     if not all(room.fits for room in rooms.values()):
         _cut(op, {role: rooms[role] for role in _paired_roles(op)})
 
 
 def _stage_what_cannot_be_cut(
-    op: penguin.PenguinOp, refs: dict[str, Ref], rooms: dict[str, Room], arch: Arch
+    op: ChipInstruction, refs: dict[str, Ref], rooms: dict[str, Room], arch: Arch
 ) -> None:
     paired = _paired_roles(op)
     must_cut = any(not rooms[role].fits for role in paired)
@@ -84,7 +84,7 @@ def _stage_what_cannot_be_cut(
             _legalize(staging.stage_in_tile(op, role, arch), arch)
 
 
-def _require_stageable(op: penguin.PenguinOp, role: str, ref: Ref) -> None:
+def _require_stageable(op: ChipInstruction, role: str, ref: Ref) -> None:
     name, count = ref.describe(role), ref.pattern.elements
     if Memory.SBUF not in op.roles()[role].memories:
         message = f"{name} of {op.name} walks more dimensions than its descriptor has"
@@ -99,23 +99,23 @@ def _require_stageable(op: penguin.PenguinOp, role: str, ref: Ref) -> None:
         )
 
 
-def _rooms(op: penguin.PenguinOp, refs: dict[str, Ref]) -> dict[str, Room]:
+def _rooms(op: ChipInstruction, refs: dict[str, Ref]) -> dict[str, Room]:
     """The room of each operand that a descriptor walks."""
-    walked = (*BIR_OPS[type(op)].SLOTS, *op.SCALES.values())
+    walked = (*op.SLOTS, *op.SCALES.values())
     return {role: _room(op, role, refs[role]) for role in walked}
 
 
-def _room(op: penguin.PenguinOp, role: str, ref: Ref) -> Room:
+def _room(op: ChipInstruction, role: str, ref: Ref) -> Room:
     free = ref.tile.free
     if op.SCALES and (role in op.SCALES or role in op.SCALES.values()):
         return shapes.mx_room(free, is_indirect=ref.offsets is not None)
-    rank = BIR_OPS[type(op)].SLOTS[role].rank
+    rank = op.SLOTS[role].slot.rank
     if type(op) is penguin.QuantizeMxOp and free.offset % 2:
         return Room(free, ())  # it reads its 16-bit source in aligned pairs
-    if role == "data" and isinstance(op, penguin.ReduceOp):
+    if role == "data" and isinstance(op, Reduce):
         kept, folded = _folded_reduction(free, op.axes.value.data)
         view = free.with_dims(kept + folded)
-    elif role != "dst" and isinstance(op, forms.Multiply) and op.depth(role) > 1:
+    elif role != "dst" and isinstance(op, Multiply) and op.depth(role) > 1:
         view = free.with_dims([free.dims[0], *shapes.descriptor_dims(free.dims[1:])])
     else:
         # A stream transpose needs the last dimension to repeat its data into whole blocks.
@@ -131,13 +131,13 @@ def _folded_reduction(free: View, axes: int) -> tuple[shapes.Dims, shapes.Dims]:
     return kept and shapes.descriptor_dims(kept), shapes.descriptor_dims(free.dims[-axes:])
 
 
-def _paired_roles(op: penguin.PenguinOp) -> list[str]:
+def _paired_roles(op: ChipInstruction) -> list[str]:
     """The roles whose elements correspond one to one, independently of the other elements."""
-    accumulates = isinstance(op, forms.Activating | forms.Accumulating) and bool(op.command)
-    is_deep = isinstance(op, forms.Multiply) and op.depth("moving") > 1
+    accumulates = isinstance(op, Activating | Accumulating) and bool(op.command)
+    is_deep = isinstance(op, Multiply) and op.depth("moving") > 1
     if accumulates or is_deep or op.INDIVISIBLE or any(r.offsets for _, r in op.refs()):
         return []
-    return [role for role in BIR_OPS[type(op)].SLOTS if role != "stationary"]
+    return [role for role in op.SLOTS if role != "stationary"]
 
 
 def _cut(op: Instruction, rooms: dict[str, Room]) -> None:
@@ -149,7 +149,7 @@ def _cut(op: Instruction, rooms: dict[str, Room]) -> None:
     replace(op, pieces)
 
 
-def _split_by_mask(op: penguin.ShuffleOp) -> list[penguin.ShuffleOp]:
+def _split_by_mask(op: Shuffle) -> list[Shuffle]:
     """Mask the lanes that lie outside either tile. Quadrants that then differ part ways."""
     dst, src, lanes = op.ref("dst"), op.ref("src"), len(op.mask)
     sources = shuffle_sources(integers_of(op.mask), src.tile.partitions, dst.tile.partitions)

@@ -6,6 +6,9 @@ from xdsl.ir import Operation
 
 from neuron_mlir.arch import COMMON, Arch, EngineType, Memory
 from neuron_mlir.dialects import penguin
+from neuron_mlir.dialects.instructions.base import ChipInstruction
+from neuron_mlir.dialects.instructions.dma import Transfer
+from neuron_mlir.dialects.instructions.folds import Exponential
 from neuron_mlir.dialects.neuron import AliasOp, Buffer, EngineAttr, IndirectOp, Ref, RowsOp, Tile
 from neuron_mlir.dialects.neuron.aliases import storage_of
 from neuron_mlir.dialects.neuron.ops import manual_address
@@ -16,7 +19,7 @@ from neuron_mlir.passes.base import insert_before, new_buffer, replace
 from neuron_mlir.passes.penguin.select_engines import place_transfer
 from neuron_mlir.wire.enums import INDEX_TAG, TAG_SIZES
 
-Moves = list[penguin.PenguinOp]
+Moves = list[ChipInstruction]
 """The ops that fill or empty a scratch tensor. They are in the block, and not yet legal."""
 
 
@@ -36,7 +39,7 @@ def overwrites(dst: Ref, src: Ref) -> bool:
     return interferes(dst, src) and (dst != src or 0 in dst.tile.free.strides)
 
 
-def stage_in_tile(op: penguin.PenguinOp, role: str, arch: Arch) -> Moves:
+def stage_in_tile(op: ChipInstruction, role: str, arch: Arch) -> Moves:
     """Put a dense SBUF tile in the place of a compute operand."""
     ref = op.ref(role)
     # Two SBUF sources must start on the same partition.
@@ -44,7 +47,7 @@ def stage_in_tile(op: penguin.PenguinOp, role: str, arch: Arch) -> Moves:
     anchor = ref if ref.memory is Memory.SBUF else next(sources, ref)
     start = anchor.first_partition if anchor.tile.partitions == ref.tile.partitions else 0
     # A dense row of narrow elements would be summed in pairs, and its length may be odd.
-    widens = isinstance(op, penguin.ExponentialOp) and role == "data"
+    widens = isinstance(op, Exponential) and role == "data"
     scratch = _scratch_tile(op, DType.float32 if widens else ref.dtype, start, ref.shape)
     if role not in op.SCALES.values():
         # The copy back writes every element, so those that the op skips must be there already.
@@ -62,7 +65,7 @@ def stage_in_tile(op: penguin.PenguinOp, role: str, arch: Arch) -> Moves:
     return _substitute(op, role, scratch, moves)
 
 
-def stage_in_hbm(op: penguin.PenguinOp, role: str, arch: Arch, rows: int = 0) -> Moves:
+def stage_in_hbm(op: ChipInstruction, role: str, arch: Arch, rows: int = 0) -> Moves:
     """Put a dense HBM buffer in the place of an operand of a transfer or of a sequencer."""
     ref = op.ref(role)
     shape = (rows, prod(ref.shape) // rows) if rows else ref.shape
@@ -74,14 +77,14 @@ def stage_in_hbm(op: penguin.PenguinOp, role: str, arch: Arch, rows: int = 0) ->
     return [*old, *_substitute(op, role, scratch, [move])]
 
 
-def stage_by_dma(op: penguin.PenguinOp, role: str, arch: Arch) -> Moves:
+def stage_by_dma(op: ChipInstruction, role: str, arch: Arch) -> Moves:
     """Put a dense SBUF tile in the place of an operand that no compute engine need reach."""
     ref = op.ref(role)
     scratch = _scratch_tile(op, ref.dtype, 0, ref.shape)
     return _substitute(op, role, scratch, [_transfer(op, *_ordered(op, role, scratch), arch)])
 
 
-def stage_row_index(op: penguin.PenguinOp, role: str, arch: Arch) -> Moves:
+def stage_row_index(op: ChipInstruction, role: str, arch: Arch) -> Moves:
     """Make a transfer's index what a bundle takes: dense words from partition 0."""
     ref = op.ref(role)
     index, rows = ref.rows, ref.alias
@@ -104,7 +107,7 @@ def _holds_words(index: Ref) -> bool:
     return _word_type(index) is index.dtype and index.tile.free.is_dense
 
 
-def stage_index(op: penguin.PenguinOp, role: str) -> Moves:
+def stage_index(op: ChipInstruction, role: str) -> Moves:
     """Make an indirect operand's index what a descriptor takes: dense words beside the data."""
     ref = op.ref(role)
     index = ref.offsets
@@ -119,7 +122,7 @@ def stage_index(op: penguin.PenguinOp, role: str) -> Moves:
     return _realias(op, role, alias, copy)
 
 
-def _realias(op: penguin.PenguinOp, role: str, alias: AliasOp, move: penguin.PenguinOp) -> Moves:
+def _realias(op: ChipInstruction, role: str, alias: AliasOp, move: ChipInstruction) -> Moves:
     old = op.ref(role)
     assert old.alias is not None
     alias.properties = old.alias.properties | alias.properties
@@ -136,12 +139,12 @@ def _scratch_tile(before: Operation, dtype: DType, start: int, shape: Shape) -> 
     return whole.with_tile(Tile(start, partitions, View.dense(dtype, free)))
 
 
-def _ordered(op: penguin.PenguinOp, role: str, scratch: Ref) -> tuple[Ref, Ref]:
+def _ordered(op: ChipInstruction, role: str, scratch: Ref) -> tuple[Ref, Ref]:
     """The destination and the source of the move between an operand and its stand-in."""
     return (op.ref(role), scratch) if op.roles()[role].writes else (scratch, op.ref(role))
 
 
-def _substitute(op: penguin.PenguinOp, role: str, scratch: Ref, moves: Moves) -> Moves:
+def _substitute(op: ChipInstruction, role: str, scratch: Ref, moves: Moves) -> Moves:
     assert op.next_op is not None
     insert_before(op.next_op if op.roles()[role].writes else op, moves)
     op.set_ref(role, scratch)
@@ -150,11 +153,12 @@ def _substitute(op: penguin.PenguinOp, role: str, scratch: Ref, moves: Moves) ->
     return moves
 
 
-def _copy(user: Operation, dst: Ref, src: Ref) -> penguin.CopyOp:
+def _copy(user: Operation, dst: Ref, src: Ref) -> ChipInstruction:
     return penguin.CopyOp.of(user.location, dst=dst, src=src, engine=EngineAttr.of(EngineType.DVE))
 
 
-def _transfer(user: Operation, dst: Ref, src: Ref, arch: Arch) -> penguin.DmaOp:
+def _transfer(user: Operation, dst: Ref, src: Ref, arch: Arch) -> ChipInstruction:
     transfer = penguin.DmaOp.of(user.location, dst=dst, src=src, skips=user.properties.get("skips"))
+    assert isinstance(transfer, Transfer)
     place_transfer(transfer, arch)
     return transfer

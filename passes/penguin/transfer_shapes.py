@@ -8,6 +8,10 @@ from typing import Any
 
 from neuron_mlir.arch import Arch, Memory
 from neuron_mlir.dialects import penguin
+from neuron_mlir.dialects.instructions.base import ChipInstruction
+from neuron_mlir.dialects.instructions.collectives import TypedCollective
+from neuron_mlir.dialects.instructions.cores import Exchange
+from neuron_mlir.dialects.instructions.dma import Dma, DmaTranspose
 from neuron_mlir.dialects.neuron import DgeMode, Ref, Tile
 from neuron_mlir.numerics.views import View
 from neuron_mlir.passes import shapes
@@ -16,7 +20,7 @@ from neuron_mlir.passes.penguin import staging
 from neuron_mlir.passes.penguin.staging import Moves
 
 
-def _dma(op: penguin.DmaOp, arch: Arch) -> Moves:
+def _dma(op: Dma, arch: Arch) -> Moves:
     assert op.dge_mode is not None
     (_, dst), (_, src) = op.refs()
     if (dst.alias or src.alias) and (dst.rows or src.rows):
@@ -30,14 +34,14 @@ def _dma(op: penguin.DmaOp, arch: Arch) -> Moves:
     return _split(op, ((dst.with_tile(d), src.with_tile(s)) for d, s in tiles))
 
 
-def _split(op: penguin.PenguinOp, sides: Iterator[tuple[Ref, Ref]]) -> Moves:
+def _split(op: ChipInstruction, sides: Iterator[tuple[Ref, Ref]]) -> Moves:
     parts = op.parts()
     pieces: Moves = [op.of(op.location, **parts | {"dst": d, "src": s}) for d, s in sides]
     replace(op, pieces)
     return pieces
 
 
-def _indexed_dma(op: penguin.DmaOp, arch: Arch) -> Moves:
+def _indexed_dma(op: Dma, arch: Arch) -> Moves:
     """Both sides become [rows, repeats, a contiguous run], of one shape."""
     refs = dict(op.refs())
     rows = next(ref.shape[0] for ref in refs.values() if ref.rows)
@@ -60,7 +64,7 @@ def _with_row(ref: Ref, row: View) -> Ref:
     return ref.with_tile(ref.tile.with_free(row.with_dims([*lead, *row.dims])))
 
 
-def _dma_transpose(op: penguin.DmaTransposeOp, arch: Arch) -> Moves:
+def _dma_transpose(op: DmaTranspose, arch: Arch) -> Moves:
     """Unroll dimensions until a queue can describe both sides, or a gather has only two."""
     (_, dst), (_, src) = op.refs()
     if src.rows:
@@ -89,7 +93,7 @@ def _entry(ref: Ref, axis: int, index: int) -> Ref:
     return ref.with_tile(tile.with_free(tile.free.with_dims(dims, index * dims[axis][1])))
 
 
-def _exchange(op: penguin.ExchangeOp, arch: Arch) -> Moves:
+def _exchange(op: Exchange, arch: Arch) -> Moves:
     """The other core needs no more than an address for dst."""
     (_, dst), (_, src) = op.refs()
     moves: Moves = []
@@ -100,7 +104,7 @@ def _exchange(op: penguin.ExchangeOp, arch: Arch) -> Moves:
     return moves
 
 
-def _collective(op: penguin.CollectiveOp, arch: Arch) -> Moves:
+def _collective(op: TypedCollective, arch: Arch) -> Moves:
     moves: Moves = []
     for role, ref in op.refs():
         if not shapes.fits_a_trigger(ref):
@@ -109,12 +113,12 @@ def _collective(op: penguin.CollectiveOp, arch: Arch) -> Moves:
     return moves
 
 
-def _load_or_store(op: penguin.PenguinOp, arch: Arch) -> Moves:
+def _load_or_store(op: ChipInstruction, arch: Arch) -> Moves:
     ((role, ref),) = op.refs()
     return staging.stage_in_hbm(op, role, arch) if ref.alias else []
 
 
-TRANSFERS: dict[type[penguin.PenguinOp], Callable[[Any, Arch], Moves]] = {
+TRANSFERS: dict[type[ChipInstruction], Callable[[Any, Arch], Moves]] = {
     penguin.DmaOp: _dma,
     penguin.DmaTransposeOp: _dma_transpose,
     penguin.ExchangeOp: _exchange,

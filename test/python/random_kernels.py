@@ -21,7 +21,7 @@ EXPECTED_WARNINGS = (
 )
 """They are true of such kernels. A race or a read of unwritten data would not be."""
 LIVE_TILES = 5
-FREE_BYTES = [tiles * WIDTH * 4 for tiles in (24, 24, 8)]  # the last is tight enough to spill
+FREE_BYTES = [tiles * WIDTH * 4 for tiles in (24, 24, 9)]  # the last is tight enough to spill
 _UNWRITTEN, _PRESET, _SUMMED = range(3)
 
 
@@ -156,7 +156,8 @@ class _Builder:
         if self.flip():
             count = self.count(rng.randint(0, WIDTH - elements))
             return rows.ap([[WIDTH, len(rows)], [1, elements]], scalar_offset=count, indirect_dim=1)
-        part = rows[:, first:][:, :: rng.choice([1, 1, -1, 2])]
+        step = rng.choice([1, 1, -1, 2])
+        part = rows[:, first:][:, :: step if WIDTH - first >= step * (elements + 8) else 1]
         if self.flip():
             part = part[:, nl.ds(self.count(rng.randint(0, 4)), elements + 4)]
         is_index = self.indices and self.flip()

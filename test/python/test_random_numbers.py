@@ -4,18 +4,7 @@ import nki.isa as nisa
 import nki.language as nl
 import numpy as np
 import pytest
-from support import (
-    BF16,
-    CHIPS,
-    F32,
-    assert_same,
-    normal,
-    on_tiles,
-    refused,
-    run,
-    scrambled,
-    tile,
-)
+from support import BF16, CHIPS, F32, assert_same, normal, on_tiles, refused, run, scrambled, tile
 
 VECTOR, GPSIMD = nisa.vector_engine, nisa.gpsimd_engine
 X = normal((64, 512))

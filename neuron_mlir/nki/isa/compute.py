@@ -33,6 +33,18 @@ from neuron_mlir.numerics.views import Shape
 from neuron_mlir.portability import API_REFERENCE, RELEASE_NOTES, Restriction
 from neuron_mlir.wire.enums import Alu
 
+__all__ = [
+    "activate2",
+    "activation",
+    "activation_reduce",
+    "reciprocal",
+    "scalar_tensor_tensor",
+    "tensor_reduce",
+    "tensor_scalar",
+    "tensor_tensor",
+    "tensor_tensor_scan",
+]
+
 Scalar = NkiTensor | float
 """A constant, or a tile with one value per partition."""
 

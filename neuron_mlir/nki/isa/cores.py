@@ -17,6 +17,8 @@ from neuron_mlir.nki.tracing import NkiInstruction, emit
 from neuron_mlir.nki.views import whole_number, whole_numbers
 from neuron_mlir.portability import API_REFERENCE, MIGRATION_GUIDE, Restriction
 
+__all__ = ["core_barrier", "sendrecv"]
+
 _GPSIMD_DMA_ELEMENTS = 256  # in each partition
 _ONLY_ON_TWO = "call it only if nl.num_programs() > 1"
 

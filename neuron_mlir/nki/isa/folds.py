@@ -19,6 +19,8 @@ from neuron_mlir.nki.tensor import NkiTensor
 from neuron_mlir.nki.tracing import NkiInstruction, emit
 from neuron_mlir.numerics.alu import AluOp
 
+__all__ = ["exponential", "tensor_scalar_cumulative", "tensor_scalar_reduce"]
+
 
 def tensor_scalar_cumulative(
     dst: NkiTensor,

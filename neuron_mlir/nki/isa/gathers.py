@@ -9,6 +9,8 @@ from neuron_mlir.nki.tensor import NkiTensor
 from neuron_mlir.nki.tracing import NkiInstruction, emit
 from neuron_mlir.nki.views import whole_number
 
+__all__ = ["local_gather", "nc_n_gather"]
+
 
 def nc_n_gather(
     dst: NkiTensor, data: NkiTensor, indices: NkiTensor, name: str | None = None

@@ -20,6 +20,8 @@ from neuron_mlir.numerics.mx import scale_span
 from neuron_mlir.portability import Restriction
 from neuron_mlir.wire.pe_tiles import TILE_EDGES
 
+__all__ = ["nc_matmul", "nc_matmul_mx", "nc_matmul_sparse", "nc_transpose", "quantize_mx"]
+
 
 def nc_matmul(
     dst: NkiTensor,

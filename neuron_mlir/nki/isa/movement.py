@@ -5,6 +5,7 @@ from typing import Any
 
 from neuron_mlir.diagnostics import Error
 from neuron_mlir.dialects import nki
+from neuron_mlir.dialects.instructions.dma import DmaTranspose
 from neuron_mlir.dialects.neuron import DgeMode, DgeModeAttr
 from neuron_mlir.dialects.neuron.attributes import flag, integer, integers
 from neuron_mlir.dialects.neuron.instruction import Part
@@ -19,6 +20,8 @@ from neuron_mlir.nki.views import whole_number, whole_numbers
 from neuron_mlir.numerics.alu import AluOp
 from neuron_mlir.numerics.dtypes import DType
 from neuron_mlir.portability import API_REFERENCE, RELEASE_NOTES, Restriction
+
+__all__ = ["dma_compute", "dma_copy", "dma_transpose", "memset", "nc_stream_shuffle", "tensor_copy"]
 
 
 def dma_copy(
@@ -46,12 +49,8 @@ def dma_transpose(
 ) -> NkiInstruction:
     """dst = src with its first and last dimensions swapped, from HBM or SBUF into SBUF."""
     rank = tensor(src, "src").ndim
-    only = nki.DmaTransposeOp.permutation(rank)
-    if (
-        axes is not None
-        and rank in nki.DmaTransposeOp.RANKS
-        and whole_numbers(axes, "axes") != only
-    ):
+    only = DmaTranspose.permutation(rank)
+    if axes is not None and rank in DmaTranspose.RANKS and whole_numbers(axes, "axes") != only:
         raise Error(f"a {rank}-D transpose takes only the axes {only}, not {axes}", "bad-axis")
     _warn_of_idle_skip(oob_mode, src.is_indirect())
     return emit(nki.DmaTransposeOp, **_transfer(dst, src, priority, oob_mode, dge_mode))

@@ -12,6 +12,8 @@ from neuron_mlir.nki.tracing import NkiInstruction, emit
 from neuron_mlir.nki.values import VirtualRegister, assigned_register, register
 from neuron_mlir.nki.views import whole_number
 
+__all__ = ["register_alloc", "register_load", "register_move", "register_store"]
+
 
 def register_alloc(x: int | VirtualRegister | NkiTensor | None = None) -> VirtualRegister:
     """A new register, which holds `x` if that is given: a number, a register or one element."""

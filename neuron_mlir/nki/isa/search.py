@@ -2,14 +2,18 @@
 
 from neuron_mlir.dialects import nki
 from neuron_mlir.dialects.neuron.attributes import flag, immediate
-from neuron_mlir.nki.operands import (
-    number,
-    optional_ref,
-    refs,
-    whole,
-)
+from neuron_mlir.nki.operands import number, optional_ref, refs, whole
 from neuron_mlir.nki.tensor import NkiTensor
 from neuron_mlir.nki.tracing import NkiInstruction, emit
+
+__all__ = [
+    "max8",
+    "nc_find_index8",
+    "nc_match_replace8",
+    "nonzero_with_count",
+    "sequence_bounds",
+    "topk",
+]
 
 
 def max8(dst: NkiTensor, src: NkiTensor, name: str | None = None) -> NkiInstruction:

@@ -36,6 +36,8 @@ from neuron_mlir.numerics.alu import AluOp
 from neuron_mlir.numerics.dtypes import DType
 from neuron_mlir.numerics.selection import RANGE_FILL
 
+__all__ = ["affine_select", "iota", "range_select", "select_reduce", "tensor_copy_predicated"]
+
 _ADD, _EQUAL, _MAXIMUM = Operator(AluOp.add), Operator(AluOp.equal), Operator(AluOp.maximum)
 
 

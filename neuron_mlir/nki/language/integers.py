@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from neuron_mlir.dialects.neuron.placement import INTEGER_TESTS
+from neuron_mlir.dialects.instructions.compute import INTEGER_TESTS
 from neuron_mlir.nki import isa
 from neuron_mlir.nki.operands import Operator
 from neuron_mlir.nki.tensor import NkiTensor

@@ -5,12 +5,7 @@ from math import prod
 
 from neuron_mlir.arch import Memory
 from neuron_mlir.diagnostics import one_of
-from neuron_mlir.wire.addresses import (
-    SHAPED_MARKER,
-    marker_of,
-    place_of,
-    show_variable,
-)
+from neuron_mlir.wire.addresses import SHAPED_MARKER, marker_of, place_of, show_variable
 from neuron_mlir.wire.enums import TAG_DTYPES, TAG_SIZES, DgeOp, Tag
 from neuron_mlir.wire.formats import DTYPE
 from neuron_mlir.wire.opcode import Bundle, Decoded, Violation, Violations

@@ -11,6 +11,10 @@ from xdsl.ir import Block, Operation, SSAValue
 from neuron_mlir.arch import Memory
 from neuron_mlir.diagnostics import Error
 from neuron_mlir.dialects import nki
+from neuron_mlir.dialects.instructions.collectives import Collective, RankId, RingRank
+from neuron_mlir.dialects.instructions.cores import Meeting
+from neuron_mlir.dialects.instructions.dma import Dma
+from neuron_mlir.dialects.instructions.registers import RegisterLoad, RegisterMove, Sequenced
 from neuron_mlir.dialects.neuron import (
     AliasOp,
     AllocOp,
@@ -27,7 +31,6 @@ from neuron_mlir.dialects.neuron import (
     RowsOp,
     ViewAttr,
     buffer_of,
-    forms,
 )
 from neuron_mlir.dialects.neuron.aliases import alias_of, storage_of
 from neuron_mlir.dialects.neuron.attributes import integers_of
@@ -114,7 +117,7 @@ class Body:
             region = "shared_hbm" if is_result else "private_hbm"
         named: dict[str, object] = {"dtype": dtype, "buffer": Code(f"nl.{region}")}
         name = self._scope.name(op.result, display_name(op.result) or _HINTS[memory])
-        is_exchanged = any(isinstance(use.operation, forms.Collective) for use in op.result.uses)
+        is_exchanged = any(isinstance(use.operation, Collective) for use in op.result.uses)
         if op.label or (is_exchanged and memory is Memory.HBM):  # the vendor needs those named
             named["name"] = op.label.data if op.label else str(name)
         if address := manual_address(op.result):
@@ -145,16 +148,16 @@ class Body:
                 yield f"{indent}{other}.depends_on({name})"
 
     def _instruction(self, op: nki.NkiOp, indent: str) -> Iterator[str]:
-        if isinstance(op, nki.CoreBarrierOp):
+        if isinstance(op, Meeting):
             for tensor in self._scope.exchanged():
                 yield from wrapped("nisa.core_barrier", arguments(tensor, (0, 1)), indent)
             return
-        if isinstance(op, forms.Collective):
+        if isinstance(op, Collective):
             self._absorbed.update((links := chain_from(op))[1:])
             function, named = collective_call(links, self._operand)
             yield from wrapped(function, text.keywords(named), indent)
             return
-        if isinstance(op, nki.RankIdOp | nki.RingRankOp):
+        if isinstance(op, RankId | RingRank):
             moved = arguments(dst=self._values[op.registers[0]], src=rank_query(op))
             yield from wrapped("nisa.register_move", moved, indent)
             return
@@ -193,14 +196,14 @@ class Body:
     def _register(self, op: RegisterOp, indent: str) -> Iterator[str]:
         first, made = op.next_op, text.call("nisa.register_alloc")
         if _sets(first, op.result):
-            if isinstance(first, nki.RegisterLoadOp) and (offset := _only_offset(first)):
+            if isinstance(first, RegisterLoad) and (offset := _only_offset(first)):
                 self._absorbed.add(first)
                 self._values[offset.result] = self._operand(first.ref("src"))
                 return
-            if isinstance(first, nki.RegisterMoveOp) and first.value is not None:
+            if isinstance(first, RegisterMove) and first.value is not None:
                 self._absorbed.add(first)
                 made = text.call("nisa.register_alloc", first.value.value.data)
-            if isinstance(first, nki.RankIdOp | nki.RingRankOp):
+            if isinstance(first, RankId | RingRank):
                 self._absorbed.add(first)
                 made = rank_query(first)
         self._values[op.result] = name = self._scope.names.fresh(op.result.name_hint or "register")
@@ -255,7 +258,7 @@ def _is_only_printed(alloc: AllocOp) -> bool:
     if alloc.prefix is None:
         return False
     copy = alloc.result.get_user_of_unique_use()
-    if not isinstance(copy, nki.DmaCopyOp) or copy.adds:
+    if not isinstance(copy, Dma) or copy.adds:
         return False
     dst, src, whole = copy.ref("dst"), copy.ref("src"), buffer_of(alloc.result).whole
     is_whole = dst.buffer is alloc.result and dst.tile.free == whole
@@ -263,17 +266,17 @@ def _is_only_printed(alloc: AllocOp) -> bool:
 
 
 def _sets(op: Operation | None, register: SSAValue) -> bool:
-    return isinstance(op, forms.Sequenced) and op.SETS_REGISTER and op.registers[0] is register
+    return isinstance(op, Sequenced) and op.SETS_REGISTER and op.registers[0] is register
 
 
 def _is_a_rank(register: SSAValue) -> bool:
     """Whether it holds a rank from its start, and never anything else."""
     first = register.owner.next_op if isinstance(register.owner, Operation) else None
     setters = [use.operation for use in register.uses if _sets(use.operation, register)]
-    return setters == [first] and isinstance(first, nki.RankIdOp | nki.RingRankOp)
+    return setters == [first] and isinstance(first, RankId | RingRank)
 
 
-def _only_offset(load: nki.RegisterLoadOp) -> OffsetOp | None:
+def _only_offset(load: RegisterLoad) -> OffsetOp | None:
     """The offset for which alone a register is loaded. Python passes the tile itself for that."""
     register, offset = load.registers[0], load.next_op
     is_for_it = isinstance(offset, OffsetOp) and offset.register is register

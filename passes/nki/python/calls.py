@@ -14,6 +14,13 @@ from xdsl.ir import Attribute
 from neuron_mlir.arch import COMMON
 from neuron_mlir.diagnostics import Error
 from neuron_mlir.dialects import nki
+from neuron_mlir.dialects.instructions.activation import Activating
+from neuron_mlir.dialects.instructions.compute import Reduce
+from neuron_mlir.dialects.instructions.dma import Transfer
+from neuron_mlir.dialects.instructions.gathers import Gather, LocalGather
+from neuron_mlir.dialects.instructions.movement import Fill, Shuffle
+from neuron_mlir.dialects.instructions.selection import Ramped
+from neuron_mlir.dialects.instructions.statistics import PartitionReduce
 from neuron_mlir.dialects.neuron import (
     ActivationAttr,
     AluOpAttr,
@@ -22,7 +29,6 @@ from neuron_mlir.dialects.neuron import (
     EngineAttr,
     Instruction,
     PerfModeAttr,
-    forms,
 )
 from neuron_mlir.dialects.neuron.attributes import KeywordAttr, integers_of
 from neuron_mlir.numerics.alu import AluOp
@@ -100,7 +106,7 @@ def _value(attribute: Attribute) -> object:
     raise inexpressible(str(attribute))
 
 
-def _transfer(op: forms.Transfer, arguments: Arguments) -> Call | None:
+def _transfer(op: Transfer, arguments: Arguments) -> Call | None:
     if arguments.pop("skips", False):
         arguments["oob_mode"] = Code("nisa.oob_mode.skip")
     if not arguments.pop("adds", False):
@@ -110,44 +116,44 @@ def _transfer(op: forms.Transfer, arguments: Arguments) -> Call | None:
     return Call("nisa.dma_compute", {"dst": dst, "srcs": sources, "reduce_op": _ADD, **rest})
 
 
-def _activation(op: forms.Activating, arguments: Arguments) -> None:
+def _activation(op: Activating, arguments: Arguments) -> None:
     if op.command:
         arguments.setdefault("reduce_op", _ADD)
 
 
-def _memset(op: nki.MemsetOp, arguments: Arguments) -> None:
+def _memset(op: Fill, arguments: Arguments) -> None:
     """The vendor's compiler takes no float for a tile of integers."""
     if op.ref("dst").dtype.is_integer:
         arguments["value"] = int(arguments["value"])
 
 
-def _ramp(op: forms.Ramped, arguments: Arguments) -> None:
+def _ramp(op: Ramped, arguments: Arguments) -> None:
     pairs = zip(arguments.pop("steps"), arguments.pop("counts"), strict=True)
     arguments["pattern"] = [list(pair) for pair in pairs] or [[0, 1]]
 
 
-def _reduce(op: nki.TensorReduceOp, arguments: Arguments) -> None:
+def _reduce(op: Reduce, arguments: Arguments) -> None:
     rank = len(op.ref("data").shape)
     arguments["axis"] = tuple(range(rank - arguments.pop("axes"), rank))
 
 
-def _partition_reduce(op: nki.TensorPartitionReduceOp, arguments: Arguments) -> None:
+def _partition_reduce(op: PartitionReduce, arguments: Arguments) -> None:
     if arguments.pop("average", False):
         arguments["op"] = Code("nl.average")
 
 
-def _gather(op: nki.GatherOp, arguments: Arguments) -> None:
+def _gather(op: Gather, arguments: Arguments) -> None:
     if arguments.pop("first_index", 0):
         raise inexpressible("a gather with a first_index")
 
 
-def _local_gather(op: nki.LocalGatherOp, arguments: Arguments) -> None:
+def _local_gather(op: LocalGather, arguments: Arguments) -> None:
     count = op.ref("dst").pattern.elements // op.run
     if count != op.ref("index").pattern.elements * COMMON.pool.partitions_per_core:
         arguments["num_valid_indices"] = count
 
 
-def _shuffle(op: nki.StreamShuffleOp, arguments: Arguments) -> None:
+def _shuffle(op: Shuffle, arguments: Arguments) -> None:
     arguments["shuffle_mask"] = list(arguments.pop("mask"))
 
 

@@ -2,8 +2,8 @@
 
 from collections.abc import Callable
 
-from neuron_mlir.dialects import nki
-from neuron_mlir.dialects.neuron import Ref, forms
+from neuron_mlir.dialects.instructions.collectives import Collective, RankId, RingRank
+from neuron_mlir.dialects.neuron import Ref
 from neuron_mlir.passes.nki.python.calls import Arguments, Call, inexpressible
 from neuron_mlir.passes.nki.python.text import Code, call
 from neuron_mlir.wire.enums import Chaining, CollectiveType
@@ -16,7 +16,7 @@ _BY_CHANNEL = {
 }
 
 
-def chain_from(first: forms.Collective) -> list[forms.Collective]:
+def chain_from(first: Collective) -> list[Collective]:
     """The ops of one call, which differ only in their tensors and channels."""
     links = [first]
     if _place(first) is Chaining.none:
@@ -31,7 +31,7 @@ def chain_from(first: forms.Collective) -> list[forms.Collective]:
     return links
 
 
-def collective_call(links: list[forms.Collective], operand: Callable[[Ref], Code]) -> Call:
+def collective_call(links: list[Collective], operand: Callable[[Ref], Code]) -> Call:
     first, kind = links[0], links[0].ctype
     named: Arguments = {}
     for role, name in (_BY_CHANNEL.get(kind, {"src": "srcs"}) | {"dst": "dsts"}).items():
@@ -63,22 +63,22 @@ def collective_call(links: list[forms.Collective], operand: Callable[[Ref], Code
     return Call(f"ncc.{first.name.partition('.')[2]}", named)
 
 
-def rank_query(op: nki.RankIdOp | nki.RingRankOp) -> Code:
+def rank_query(op: RankId | RingRank) -> Code:
     """An expression whose value is a new register."""
-    if isinstance(op, nki.RankIdOp):
+    if isinstance(op, RankId):
         return call("ncc.rank_id")
     function = "ncc.collective_permute_implicit_current_processing_rank_id"
     channel = op.channel.value.data if op.channel else 0
     return call(function, op.iteration.value.data, _group(op), channel)
 
 
-def _group(op: forms.Collective | forms.RingRank) -> Code:
+def _group(op: Collective | RingRank) -> Code:
     return call("ncc.ReplicaGroup", list(map(list, op.groups.data)))
 
 
-def _place(op: forms.Collective) -> Chaining:
+def _place(op: Collective) -> Chaining:
     return op.chain.data if op.chain else Chaining.none
 
 
-def _common(op: forms.Collective) -> object:
+def _common(op: Collective) -> object:
     return op.groups, op.op, op.dim, op.priority

@@ -1,0 +1,200 @@
+"""Instructions that fold into the Vector engine's accumulator, and the read of an accumulator."""
+
+from abc import ABC
+from typing import ClassVar
+
+from xdsl.dialects.builtin import UnitAttr
+from xdsl.irdl import opt_prop_def, prop_def
+
+from neuron_mlir.arch import Arch, EngineType, Feature
+from neuron_mlir.chip.activation import ACTIVATION_READ_ACCUMULATOR, DVE_READ_ACCUMULATOR
+from neuron_mlir.chip.tensor_scalar import (
+    EXPONENTIAL,
+    TENSOR_SCALAR_CACHE_CUMULATIVE,
+    TENSOR_SCALAR_CACHE_REDUCE,
+)
+from neuron_mlir.diagnostics import Error, one_of
+from neuron_mlir.dialects.instructions.activation import SCALAR_ACCUMULATOR
+from neuron_mlir.dialects.instructions.base import Bundles, ChipInstruction, Fields, named, slots
+from neuron_mlir.dialects.instructions.fields import destination_only, immediate_field, unary
+from neuron_mlir.dialects.instructions.restrictions import TFLOAT32, UNLISTED_FP8, Dtypes, Rank
+from neuron_mlir.dialects.instructions.rules import (
+    CONVERT,
+    FLOAT32S,
+    FLOATS,
+    require,
+    require_dtype,
+    require_on_vector,
+)
+from neuron_mlir.dialects.neuron.attributes import AluOpAttr, CommandAttr
+from neuron_mlir.dialects.neuron.errors import InvalidIR
+from neuron_mlir.dialects.neuron.instruction import (
+    EngineState,
+    Refs,
+    Shape,
+    destination,
+    scalar,
+    source,
+)
+from neuron_mlir.numerics.accumulator import RESET_VALUES, AccumulatorCommand
+from neuron_mlir.numerics.alu import AluOp
+from neuron_mlir.numerics.dtypes import DType
+from neuron_mlir.wire.enums import Alu, output_tag
+
+VECTOR_ACCUMULATOR = EngineState("the Vector engine's accumulator")
+_FOLDS = (AccumulatorCommand.reset_reduce, AccumulatorCommand.reduce)
+
+CACHED_DTYPES = tuple(
+    dtype for dtype in DType if dtype.is_float or (dtype.is_integer and dtype.size < 4)
+)
+
+NOT_FROM_EXPONENTIAL = UNLISTED_FP8 | {DType.uint32: DType.int32}
+NOT_INTO_EXPONENTIAL = UNLISTED_FP8 | TFLOAT32
+
+
+class Accumulating(ChipInstruction, ABC):
+    """It may fold its values into the Vector engine's accumulator, which has a lane per partition.
+
+    The fold starts afresh with `reset_reduce`, and from where the last fold ended with `reduce`.
+    """
+
+    ENGINES: ClassVar = DVE_READ_ACCUMULATOR.engines
+    STATE: ClassVar = (VECTOR_ACCUMULATOR,)
+    COMMANDS: ClassVar[tuple[AccumulatorCommand, ...]] = (AccumulatorCommand.idle, *_FOLDS)
+    reduce_cmd = opt_prop_def(CommandAttr)
+
+    @property
+    def command(self) -> AccumulatorCommand:
+        return self.reduce_cmd.data if self.reduce_cmd else AccumulatorCommand.idle
+
+    def state_accesses(self) -> list[tuple[EngineState, bool]]:
+        folds = bool(self.command) or "reduce_res" in self.properties
+        return super().state_accesses() if folds else []
+
+    def verify_operands(self, refs: Refs) -> None:
+        if self.command not in self.COMMANDS:
+            message = f"{self.name} takes the reduce_cmd {one_of(c.name for c in self.COMMANDS)}"
+            raise InvalidIR(f"{message}, not {self.command.name}", "bad-accumulate")
+
+    def check_target(self, refs: Refs, arch: Arch) -> None:
+        for role in ("operand0", "max_value", "initial", "bound0", "bound1"):
+            require_dtype(refs, role, FLOAT32S, CONVERT)
+        require_dtype(refs, "reduce_res", FLOATS)
+
+
+class Folding(Accumulating, ABC):
+    """Its fold can also start from `initial`, with `load_reduce`."""
+
+    INDEXABLE: ClassVar = ("dst", "data")
+    COMMANDS: ClassVar[tuple[AccumulatorCommand, ...]] = (*_FOLDS, AccumulatorCommand.load_reduce)
+    dst = destination()
+    data = source()
+    initial = scalar()
+
+    def verify_operands(self, refs: Refs) -> None:
+        super().verify_operands(refs)
+        if (self.command is AccumulatorCommand.load_reduce) != (self.initial is not None):
+            message = "an initial value for the accumulator goes with reduce_cmd load_reduce"
+            raise InvalidIR(f"{message}, and each needs the other", "bad-accumulate")
+
+
+class CachedScalar(Folding, ABC):
+    """accumulator = (data op0 operand0) op1 accumulator, for each element in order."""
+
+    op0 = prop_def(AluOpAttr)
+    operand0 = scalar()
+    op1 = prop_def(AluOpAttr)
+
+    def verify_operands(self, refs: Refs) -> None:
+        super().verify_operands(refs)
+        if self.op0.data.is_bitvec:
+            raise InvalidIR(f"{self.name} takes arithmetic, not {self.op0.data}", "bad-operator")
+        if self.op0.data.is_unary != (self.operand0 is None):
+            need = "needs" if self.operand0 is None else "takes no"
+            raise InvalidIR(f"op0 = {self.op0.data} {need} operand0", "bad-operator")
+        if self.op1.data not in RESET_VALUES:
+            message = f"{self.name} folds with {one_of(RESET_VALUES)}, not {self.op1.data}"
+            raise InvalidIR(message, "bad-operator")
+
+    def check_target(self, refs: Refs, arch: Arch) -> None:
+        super().check_target(refs, arch)
+        require_on_vector(self, self.op0.data, refs, arch)
+        for role in ("data", "dst")[: 1 + isinstance(self, ScalarScan)]:
+            if refs[role].dtype not in CACHED_DTYPES:
+                message = f"{refs[role].describe(role)} is {refs[role].dtype}"
+                raise Error(f"{message}, but {self.name} takes no 32-bit integers", "bad-dtype")
+        if isinstance(self, ScalarReduce) and self.op1.data is AluOp.subtract:
+            message = f"{self.name} folds with add, multiply, maximum or minimum, not subtract"
+            raise Error(message, "bad-operator")
+
+    def bundles(self, refs: Refs, arch: Arch) -> Bundles:
+        scans = isinstance(self, ScalarScan)
+        opcode = TENSOR_SCALAR_CACHE_CUMULATIVE if scans else TENSOR_SCALAR_CACHE_REDUCE
+        codes = {"op0": Alu[self.op0.data], "op1": Alu[self.op1.data]}
+        return [(opcode, _fold_fields(self, refs, "operand0") | codes)]
+
+
+class ScalarScan(CachedScalar, ABC):
+    """accumulator = (data[i] op0 operand0) op1 accumulator; dst[i] = accumulator."""
+
+    NAMES: ClassVar = named("tensor_scalar_cumulative", penguin="scalar_scan")
+    SLOTS: ClassVar = slots(TENSOR_SCALAR_CACHE_CUMULATIVE, dst="dst", data="src")
+    RESTRICTIONS: ClassVar = (Dtypes(("dst", "data", "operand0", "initial"), without=TFLOAT32),)
+
+
+class ScalarReduce(CachedScalar, ABC):
+    """dst[i] = data[i] op0 operand0; accumulator = dst[i] op1 accumulator."""
+
+    NAMES: ClassVar = named("tensor_scalar_reduce", penguin="scalar_reduce")
+    SLOTS: ClassVar = slots(TENSOR_SCALAR_CACHE_REDUCE, dst="dst", data="src")
+    RESTRICTIONS: ClassVar = (Dtypes(("operand0", "initial"), without=TFLOAT32),)
+
+
+class Exponential(Folding, ABC):
+    """dst = exp(data - max_value). `reduce_cmd` may add it up in the accumulator."""
+
+    NAMES: ClassVar = named("exponential")
+    SLOTS: ClassVar = slots(EXPONENTIAL, dst="dst", data="src")
+    RESTRICTIONS: ClassVar = (
+        Dtypes(("dst",), without=NOT_FROM_EXPONENTIAL),
+        Dtypes(("data", "max_value", "initial"), without=NOT_INTO_EXPONENTIAL),
+        Dtypes(("reduce_res",), without=UNLISTED_FP8),
+        Rank("dst", 4),
+        Rank("data", 4),
+    )
+    COMMANDS: ClassVar = (AccumulatorCommand.idle, *Folding.COMMANDS)
+    max_value = scalar()
+
+    def check_target(self, refs: Refs, arch: Arch) -> None:
+        super().check_target(refs, arch)
+        require(arch, Feature.VECTOR_EXPONENTIAL, "use nisa.activation with op=nl.exp")
+
+    def bundles(self, refs: Refs, arch: Arch) -> Bundles:
+        return [(EXPONENTIAL, _fold_fields(self, refs, "max_value"))]
+
+
+class ReadAccumulator(ChipInstruction, ABC):
+    """dst = the engine's accumulator, which keeps its value. `negate` flips the sign."""
+
+    NAMES: ClassVar = named("read_accumulator", nki=None)
+    SLOTS: ClassVar = slots(ACTIVATION_READ_ACCUMULATOR, dst="dst")
+    ENGINES: ClassVar = (
+        *ACTIVATION_READ_ACCUMULATOR.engines,
+        *DVE_READ_ACCUMULATOR.engines,
+    )
+    STATE: ClassVar = (SCALAR_ACCUMULATOR, VECTOR_ACCUMULATOR)
+    dst = destination(Shape.COLUMN)
+    negate = opt_prop_def(UnitAttr)
+
+    def bundles(self, refs: Refs, arch: Arch) -> Bundles:
+        fields = destination_only(self, refs, output_tag(refs["dst"].dtype))
+        on_vector = self.runs_on is EngineType.DVE
+        opcode = DVE_READ_ACCUMULATOR if on_vector else ACTIVATION_READ_ACCUMULATOR
+        return [(opcode, fields | {"negated": bool(self.negate)})]
+
+
+def _fold_fields(op: "Folding", refs: Refs, operand: str) -> Fields:
+    fields = unary(op, refs, "data") | {"accumulator_cmd": op.command}
+    fields["imm0_src"], fields["imm0"] = immediate_field(op, refs, operand)
+    fields["imm1_src"], fields["imm1"] = immediate_field(op, refs, "initial")
+    return fields

@@ -1,0 +1,205 @@
+"""Instructions on random numbers."""
+
+from abc import ABC
+from typing import ClassVar
+
+from neuron_mlir.arch import COMMON, Arch, EngineType, Feature
+from neuron_mlir.chip.random import (
+    DROPOUT,
+    RAND2,
+    RAND_GET_STATE,
+    RAND_SET_STATE,
+    RNG,
+    SET_RNG_SEED,
+)
+from neuron_mlir.dialects.instructions.base import (
+    Bundles,
+    ChipInstruction,
+    Restrictions,
+    named,
+    slots,
+)
+from neuron_mlir.dialects.instructions.fields import (
+    SCRATCH_REGISTER,
+    dense_address,
+    destination_only,
+    immediates,
+    one_element,
+    result,
+    source_only,
+    typed_immediate,
+    unary,
+)
+from neuron_mlir.dialects.instructions.restrictions import TFLOAT32, UNLISTED_FP8, Dtypes, Rank
+from neuron_mlir.dialects.instructions.rules import (
+    CONVERT,
+    FLOAT32S,
+    FLOATS,
+    require,
+    require_dtype,
+    require_opcode,
+)
+from neuron_mlir.dialects.neuron.attributes import immediate_value
+from neuron_mlir.dialects.neuron.instruction import (
+    SBUF_ONLY,
+    EngineState,
+    Refs,
+    Shape,
+    destination,
+    scalar,
+    source,
+)
+from neuron_mlir.numerics.dtypes import DType
+from neuron_mlir.portability import API_REFERENCE, Restriction
+from neuron_mlir.wire import opcodes
+from neuron_mlir.wire.enums import (
+    Distribution,
+    OperandSource,
+    RandomAlgorithm,
+    RandomGenerator,
+    output_tag,
+)
+
+RANDOM_STATE = EngineState("an engine's random state")
+_XORWOW = {"algorithm": RandomAlgorithm.xorwow, "generator": RandomGenerator.xorwow}
+
+
+class Random(ChipInstruction, ABC):
+    """It uses the random state of its engine, which has a lane per partition."""
+
+    ENGINES: ClassVar[tuple[EngineType, ...]] = RAND2.engines
+    STATE: ClassVar = (RANDOM_STATE,)
+    INDIVISIBLE: ClassVar[bool] = True
+
+
+class Rng(Random, ABC):
+    """dst = random bits."""
+
+    NAMES: ClassVar = named("rng")
+    SLOTS: ClassVar = slots(RNG, dst="dst")
+    dst = destination()
+
+    def check_target(self, refs: Refs, arch: Arch) -> None:
+        if self.runs_on is EngineType.POOL:
+            require(arch, Feature.GPSIMD_RNG, "use the Vector engine")
+
+    def bundles(self, refs: Refs, arch: Arch) -> Bundles:
+        return [(RNG, destination_only(self, refs, output_tag(refs["dst"].dtype)))]
+
+
+class Rand2(Random, ABC):
+    """dst = min + (max - min) * u, for a uniform random u in [0, 1)."""
+
+    NAMES: ClassVar = named("rand2")
+    SLOTS: ClassVar = slots(RAND2, dst="dst")
+    RESTRICTIONS: ClassVar = (
+        Dtypes(("dst",), without=UNLISTED_FP8),
+        Dtypes(("min", "max"), without=TFLOAT32),
+    )
+    dst = destination()
+    min = scalar()
+    max = scalar()
+
+    def check_target(self, refs: Refs, arch: Arch) -> None:
+        require_opcode(self, arch, RAND2, "scale the bits of nisa.rng")
+        for role in ("min", "max"):
+            require_dtype(refs, role, FLOAT32S, CONVERT)
+
+    def restrictions(self, refs: Refs, arch: Arch) -> Restrictions:
+        yield from super().restrictions(refs, arch)
+        if self.min is None or self.max is None or refs.keys() & {"min", "max"}:
+            return
+        if not (low := immediate_value(self.min)) < (high := immediate_value(self.max)):
+            problem = f"{self.name} needs min below max, but they are {low} and {high}"
+            yield Restriction(problem, API_REFERENCE, "swap them, or use nisa.memset for one value")
+
+    def bundles(self, refs: Refs, arch: Arch) -> Bundles:
+        fields = result(self, refs) | immediates(self, refs, min="min", max="max")
+        fields |= {"algorithm": RandomAlgorithm.xorwow, "post_process": Distribution.uniform}
+        return [(RAND2, fields)]
+
+
+class Dropout(Random, ABC):
+    """dst = 0 with the probability prob, else data. Nothing is rescaled."""
+
+    NAMES: ClassVar = named("dropout")
+    SLOTS: ClassVar = slots(DROPOUT, dst="dst", data="src")
+    dst = destination()
+    data = source()
+    prob = scalar()
+
+    def verify_operands(self, refs: Refs) -> None:
+        self.require_same_dtype(refs, "data")
+
+    def check_target(self, refs: Refs, arch: Arch) -> None:
+        require_dtype(refs, "prob", FLOATS if refs["data"].dtype.is_float else FLOAT32S, CONVERT)
+
+    def restrictions(self, refs: Refs, arch: Arch) -> Restrictions:
+        if refs["data"].dtype.is_integer:
+            yield from Dtypes(("prob",), without=TFLOAT32)(self, refs, arch)
+
+    def bundles(self, refs: Refs, arch: Arch) -> Bundles:
+        fields = unary(self, refs, "data", moves_bits=True)
+        return [(DROPOUT, fields | typed_immediate(self, refs, "prob", "threshold"))]
+
+
+class RandomState(Random, ABC):
+    """Its one operand has the words of a lane's random state in each partition."""
+
+    ENGINES: ClassVar = RAND_GET_STATE.engines
+
+    def verify_operands(self, refs: Refs) -> None:
+        (role,), engine = refs, self.runs_on
+        why = f"for the state of the {engine.external_name} engine"
+        self.require_elements(refs, role, COMMON.random_state_words(engine), why)
+
+    def check_target(self, refs: Refs, arch: Arch) -> None:
+        require_opcode(self, arch, RAND_GET_STATE)
+        if self.runs_on is EngineType.DVE:
+            require(arch, Feature.VECTOR_RANDOM_STATE, "use the GpSimd engine")
+        require_dtype(refs, next(iter(refs)), (DType.uint32,))
+
+
+class RandGetState(RandomState, ABC):
+    """dst = the engine's random state."""
+
+    NAMES: ClassVar = named("rand_get_state")
+    SLOTS: ClassVar = slots(RAND_GET_STATE, dst="dst")
+    RESTRICTIONS: ClassVar = (Rank("dst", 2),)
+    dst = destination(Shape.OWN)
+
+    def bundles(self, refs: Refs, arch: Arch) -> Bundles:
+        return [(RAND_GET_STATE, result(self, refs) | _XORWOW)]
+
+
+class RandSetState(RandomState, ABC):
+    """The engine's random state = src_seeds."""
+
+    NAMES: ClassVar = named("rand_set_state")
+    SLOTS: ClassVar = slots(RAND_SET_STATE, src_seeds="src")
+    RESTRICTIONS: ClassVar = (Rank("src_seeds", 2),)
+    src_seeds = source(Shape.OWN, SBUF_ONLY)
+
+    def bundles(self, refs: Refs, arch: Arch) -> Bundles:
+        return [(RAND_SET_STATE, source_only(self, refs, "src_seeds", "in_dtype") | _XORWOW)]
+
+
+class SetRngSeed(Random, ABC):
+    """Seed every lane of the Vector engine from the 32 bits of src_seeds."""
+
+    NAMES: ClassVar = named("set_rng_seed")
+    DENSE: ClassVar = ("src_seeds",)
+    RESTRICTIONS: ClassVar = (Rank("src_seeds", 2),)
+    src_seeds = source(Shape.OWN)
+
+    def verify_operands(self, refs: Refs) -> None:
+        self.require_shape("src_seeds", refs["src_seeds"], (1, 1), "as a seed")
+
+    def check_target(self, refs: Refs, arch: Arch) -> None:
+        require_dtype(refs, "src_seeds", (DType.uint32, DType.int32, *FLOAT32S))
+
+    def bundles(self, refs: Refs, arch: Arch) -> Bundles:
+        load = one_element(SCRATCH_REGISTER, DType.uint32)
+        load["start_addr"] = dense_address(self, refs, "src_seeds")
+        seed = {"seed_src": OperandSource.register, "seed": SCRATCH_REGISTER}
+        return [(opcodes.TENSOR_LOAD, load), (SET_RNG_SEED, seed)]
