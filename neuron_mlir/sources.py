@@ -2,6 +2,7 @@
 
 import ast
 import linecache
+import re
 from collections.abc import Iterator
 from functools import lru_cache
 from typing import NamedTuple
@@ -110,6 +111,8 @@ def _names_along(stack: Stack) -> Iterator[str]:
     helper, position = "", None  # the function that returns it, and its place among the results
     for where in stack:
         *outer, statement = statements_at(where) or [ast.Pass()]
+        if _shares_its_line(statement, where.file):
+            return
         value, target = _flow_of(statement)
         if isinstance(value, ast.Lambda):
             value, target = value.body, None
@@ -128,6 +131,13 @@ def _names_along(stack: Stack) -> Iterator[str]:
         if not results:
             return
         position = results[0].index(name) if len(results[0]) > 1 else None
+
+
+def _shares_its_line(statement: ast.stmt, file: str) -> bool:
+    """With a later statement. A line's number does not tell which of them is running."""
+    line, column = statement.end_lineno or 0, statement.end_col_offset
+    rest = "".join(_lines_of(file)[line - 1 : line]).encode()[column:]
+    return bool(re.match(rb"\s*;\s*[^\s#]", rest))
 
 
 def _flow_of(statement: ast.stmt) -> tuple[ast.expr | None, ast.expr | None]:

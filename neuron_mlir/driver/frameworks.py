@@ -73,6 +73,7 @@ def note_write(argument: Array, name: str, where: Stack) -> None:
 
     whole = tensor if tensor._base is None else tensor._base
     if torch.is_grad_enabled() and not whole.is_leaf:
+        whole[None][:0].zero_()  # a step of history that changes nothing, and earlier uses bypass
         whole.register_hook(refuse)
 
 

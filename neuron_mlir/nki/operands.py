@@ -2,6 +2,7 @@
 
 import functools
 import numbers
+import pkgutil
 import sys
 from collections.abc import Callable, Iterable
 from typing import Any, ParamSpec, TypeVar
@@ -52,6 +53,12 @@ class Operator:
 
     def __repr__(self) -> str:
         return f"nl.{self.name}"
+
+    def __reduce__(self) -> tuple[object, ...]:
+        """By its name in `nki.language`, which for a reduction is not that of its operation."""
+        home = "neuron_mlir.nki.language"
+        names = (name for name, each in vars(sys.modules[home]).items() if each is self)
+        return pkgutil.resolve_name, (f"{home}:{next(names, self.name)}",)
 
 
 def as_operator(function: Callable[..., NkiTensor]) -> Operator:

@@ -29,6 +29,7 @@ from neuron_mlir.dialects.neuron import EngineAttr, LoopOp, NextOp, Ref
 from neuron_mlir.dialects.neuron.attributes import immediate, integer
 from neuron_mlir.dialects.neuron.locations import error_at, stack_of
 from neuron_mlir.dialects.neuron.loops import loops_around
+from neuron_mlir.dialects.neuron.ops import manual_address
 from neuron_mlir.numerics.dtypes import DType
 from neuron_mlir.numerics.views import View, fold
 from neuron_mlir.passes.base import KernelPass, insert_before
@@ -70,7 +71,10 @@ def _check_accumulation(writes: Sequence[Write], arch: Arch) -> None:
         fresh = write.cells & ~summed
         if _surely_meets(write, fresh & ~found.by_others):
             message = f"accumulate=True adds to {write.dst.describe('dst')} before it is written"
-            raise error_at(op, f"{message}; start with accumulate=False", "bad-accumulate")
+            error = error_at(op, f"{message}; start with accumulate=False", "bad-accumulate")
+            if manual_address(write.buffer):
+                error.noting("another tile at its address does not count; use views of one tile")
+            raise error
         if write.infers and _surely_meets(write, fresh) and stack_of(op) not in warned:
             warned.add(stack_of(op))
             message = f"{Feature.ACCUMULATE_ONTO_PRESET.description} is undefined on {arch}"

@@ -47,3 +47,13 @@ def test_refusals(value, code):
 
     with refused(code):
         run(kernel, X.copy())
+
+
+@pytest.mark.parametrize("buffer", HOMES)
+@pytest.mark.parametrize("value", [lambda: 1.0, lambda: tile(8, 1)])
+def test_an_empty_slice_is_refused_as_such(buffer, value):
+    def kernel():
+        tile(8, 16, buffer=buffer)[:, 2:2] = value()
+
+    with refused("out-of-bounds", r"this slice of a tensor of shape \(8, 16\) is empty"):
+        run(kernel)

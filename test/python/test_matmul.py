@@ -229,3 +229,15 @@ def test_sums_in_a_loop_leave_the_rest_of_a_preset_tile_alone(trips, chip):
     got = run(kernel, x)
     assert_same(got[0], cells)
     assert (got[1] == seen).all()
+
+
+def test_a_sum_does_not_go_on_in_another_tile_at_its_address():
+    def kernel():
+        ones = nl.ones((8, 8), nl.float32)
+        first, second = (nl.ndarray((8, 8), nl.float32, nl.psum, address=(0, 0)) for _ in range(2))
+        nisa.nc_matmul(first, ones, ones)
+        nisa.nc_matmul(second, ones, ones, accumulate=True)
+        return stored(second)
+
+    with refused("bad-accumulate", "use views of one tile"):
+        run(kernel)

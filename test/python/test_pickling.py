@@ -159,3 +159,8 @@ def test_a_pool_runs_a_script_s_kernel_for_the_same_chip(method, tmp_path):
     (script := tmp_path / "pool.py").write_text(POOL)
     command = [Path(sys.executable).with_name("neuron-run"), "--arch", "trn1", script, method]
     assert subprocess.check_output(command, text=True) == f"{[14.0, 22.0]}\n"
+
+
+def test_every_operator_stays_itself(twin_of):
+    operators = [each for each in vars(nl).values() if isinstance(each, type(nl.add))]
+    assert len(operators) > 50 and all(twin_of(each) is each for each in operators)

@@ -373,6 +373,15 @@ def test_a_tile_from_a_helper_goes_by_the_callers_variable():
     assert subjects == ["dst 'scores'", "dst 'keys'", "dst 'values'", "dst 'fresh'"]
 
 
+def test_a_line_of_two_statements_names_no_tile():
+    def kernel(x):
+        first = nl.load(x); second = nl.load(x)  # fmt: skip  # noqa: E702
+        nisa.tensor_copy(second[1:], first[:-1])
+
+    with refused("start-partition", "dst starts"):
+        run(kernel, X)
+
+
 def test_a_message_shows_all_of_a_statement():
     def kernel(x):
         nisa.memset(

@@ -80,6 +80,15 @@ def test_no_gradient_passes_through_an_overwritten_tensor(part):
         y.sum().backward()
 
 
+def test_a_use_before_the_write_keeps_its_gradient():
+    weight = torch.ones(2, 2, requires_grad=True)
+    loss = ((y := weight * 3) + 1).sum()
+    with warned("dropped-gradient"):
+        double_in_place(y)
+    loss.backward()
+    assert torch.equal(weight.grad, torch.full((2, 2), 3.0)) and y.sum() == 24
+
+
 def test_an_autograd_function_supplies_the_gradient():
     class Double(torch.autograd.Function):
         @staticmethod

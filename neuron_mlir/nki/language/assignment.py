@@ -12,6 +12,8 @@ from neuron_mlir.numerics.views import Shape
 
 
 def assign(dst: NkiTensor, value: Any) -> None:
+    if not dst.size:
+        dst.as_static_ref()  # an empty view knows best what is wrong with it
     if not isinstance(value, NkiTensor):
         _fill(dst, number(value, "a value that is not a tensor"))
         return
