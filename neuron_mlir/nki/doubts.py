@@ -119,8 +119,10 @@ class _Inquiry:
         loops = list(self.doubts)
         guessed = [loop for loop in loops if not self.doubts[loop].is_counted]
         undecided = self._try(loops, _MANY_PASSES)
-        for guess in (2, 0) if guessed else ():
-            self._try(loops, guess)
+        if guessed and undecided:  # or else they have all come to rest after two passes
+            self._try(loops, 2)
+        if guessed:
+            self._try(loops, 0)
         if len(loops) > 1:  # one may undo what another does, or use up the probe
             for loop in filter({*undecided, *guessed}.__contains__, loops):
                 self._try([loop], _MANY_PASSES if loop in undecided else 0)

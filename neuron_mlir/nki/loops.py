@@ -18,7 +18,7 @@ from neuron_mlir.dialects.neuron.locations import stack_of
 from neuron_mlir.nki import restrictions, tracing
 from neuron_mlir.nki.doubts import Doubt
 from neuron_mlir.nki.isa.registers import register_alloc, register_move
-from neuron_mlir.nki.python_state import Change, Snapshot
+from neuron_mlir.nki.python_state import Snapshot
 from neuron_mlir.nki.source_loops import loop_with_header
 from neuron_mlir.nki.tensor import NkiTensor
 from neuron_mlir.nki.tracing import Trace
@@ -152,7 +152,7 @@ def _passes(
         hoisted = set(trace.hoisted)
 
         def doubt(loop: LoopOp) -> Doubt | None:
-            changes = (c for c in state.changes() if _may_matter(c, loop, hoisted, trace))
+            changes = (c for c in state.changes() if _may_matter(c.old, c.new, loop, hoisted))
             unseen = filter(None, ["an iterator" if is_hidden else state.unseen])
             changed = tuple(dict.fromkeys(change.path for change in changes)) or tuple(unseen)
             return (
@@ -186,27 +186,28 @@ def _passes(
     probe.unfinished.add(where)
 
 
-def _may_matter(change: Change, loop: LoopOp, hoisted: set[Operation], trace: Trace) -> bool:
-    """Not if something that an earlier pass made is replaced, unused, by its like from this one.
+def _may_matter(old: object, new: object, loop: LoopOp, hoisted: set[Operation]) -> bool:
+    """Not if a view is made again, or something of an earlier pass gives way, unused, to its like.
 
     `hoisted` is what loops had made outside themselves before this pass.
     """
-    old, new = change.old, change.new
     if isinstance(old, tracing.NkiInstruction) and isinstance(new, tracing.NkiInstruction):
         return False
     if not (isinstance(old, RunTimeValue) and isinstance(new, RunTimeValue)):
         return True
-    maker, remaker = old.definition.owner, new.definition.owner
+    if old.form != new.form or any(
+        _may_matter(*pair, loop, hoisted) for pair in zip(old.movers, new.movers, strict=True)
+    ):
+        return True
+    if old.definition is new.definition:
+        return False
+    trace, maker, remaker = tracing.active(), old.definition.owner, new.definition.owner
     is_earlier = maker in hoisted or (
         isinstance(maker, Operation) and maker.parent_op() not in (None, *trace.loops)
     )
     is_carried = any(loop.is_ancestor(use.operation) for use in old.definition.uses)
     is_fresh = loop.is_ancestor(remaker) or (remaker in trace.hoisted and remaker not in hoisted)
-    return is_carried or not (is_earlier and is_fresh) or _form_of(old) != _form_of(new)
-
-
-def _form_of(value: RunTimeValue) -> object:
-    return (value.shape, value.dtype, value.buffer) if isinstance(value, NkiTensor) else None
+    return is_carried or not (is_earlier and is_fresh)
 
 
 def _open(registers: list[VirtualRegister], step: int | None) -> LoopOp:

@@ -8,11 +8,11 @@ import pickle
 import random
 import sys
 from collections import OrderedDict, defaultdict, deque
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import ItemsView, Iterable, Iterator, KeysView, Mapping, ValuesView
 from contextlib import suppress
 from dataclasses import dataclass, field
 from enum import Enum
-from functools import _lru_cache_wrapper, partial
+from functools import _lru_cache_wrapper, cached_property, partial
 from itertools import count
 from operator import length_hint
 from types import (
@@ -256,10 +256,12 @@ def _parts_of_builtin(value: Any) -> list[object] | None:
         case _lru_cache_wrapper():
             parts = gc.get_referents(value)  # a cache itself must not be refilled
             entries = (part.values() if isinstance(part, dict) else [part] for part in parts)
-            return [entry for each in entries for entry in each if type(entry) is not object]
+            return [entry for each in entries for entry in each if not _is_link(entry)]
+        case cached_property():
+            return [value.func]
         case MethodType() | partial() | property() | staticmethod() | classmethod():
             return gc.get_referents(value)
-        case MappingProxyType():
+        case MappingProxyType() | KeysView() | ValuesView() | ItemsView():
             return gc.get_referents(value)
         case Iterator() if kind.__module__ == "builtins" and kind is not enumerate:
             place = getattr(getattr(value, "gi_frame", None), "f_lasti", None)
@@ -268,6 +270,11 @@ def _parts_of_builtin(value: Any) -> list[object] | None:
         kind, "__get__"
     )
     return [] if is_accessor else None
+
+
+def _is_link(part: object) -> bool:
+    """Such objects only keep the order of a cache's entries."""
+    return type(part).__name__ == "_lru_list_elem"
 
 
 def _state_of_generator(value: Any) -> object:
@@ -287,7 +294,7 @@ def _is_torch_generator(value: object) -> bool:
 
 def _is_inert(value: object) -> bool:
     module = str(type(value).__module__)
-    if isinstance(value, np.ndarray | Iterator) or module.startswith("numpy.random"):
+    if isinstance(value, tuple | np.ndarray | Iterator) or module.startswith("numpy.random"):
         return value is sys.stdout or value is sys.stderr
     is_constant = isinstance(value, CodeType) or value is ... or type(value) is object
     is_type = module == "types" and hasattr(value, "__args__")
@@ -333,8 +340,9 @@ def _refill(holder: Any, contents: _Contents) -> None:
     elif not isinstance(holder, tuple):
         now = _look_into(holder).contents
         put = setattr if isinstance(holder, type) else _set_attribute
+        drop = delattr if isinstance(holder, type) else _drop_attribute
         for name in now.keys() - contents.keys():
-            delattr(holder, name)
+            drop(holder, name)
         for name, item in contents.items():
             if now.get(name, _MISSING) is not item:
                 put(holder, name, item)
@@ -346,6 +354,11 @@ def _set_attribute(holder: object, name: str, item: object) -> None:
         vars(holder)[name] = item
     else:
         object.__setattr__(holder, name, item)
+
+
+def _drop_attribute(holder: object, name: str) -> None:
+    if getattr(holder, "__dict__", {}).pop(name, _MISSING) is _MISSING:
+        object.__delattr__(holder, name)
 
 
 def _set_state_of_generator(generator: Any, state: Any) -> None:

@@ -128,6 +128,16 @@ class NkiTensor(RunTimeValue):
         if name:
             storage.name_hint = name_hint(name)
 
+    @property
+    def form(self) -> object:
+        steps = [offset[1:] for offset in self._offsets], self._index and self._index[1:]
+        return self._storage.type, self.buffer, self._view, steps
+
+    @property
+    def movers(self) -> list[RunTimeValue]:
+        index = [] if self._index is None else [self._index.tile]
+        return [*(offset.source for offset in self._offsets), *index]
+
     def with_view(self, view: View) -> "NkiTensor":
         """Another view of the same storage, under no rule but to stay inside it."""
         if self._index is not None and (

@@ -23,6 +23,16 @@ class RunTimeValue(Printable):
         """Its register or buffer, wherever that was made."""
         raise NotImplementedError
 
+    @property
+    def form(self) -> object:
+        """All that tells it from another, but for its definition and its movers."""
+        return self.definition.type
+
+    @property
+    def movers(self) -> "list[RunTimeValue]":
+        """The registers and tiles that say where it lies."""
+        return []
+
     def _has_no_value(self, *args: object, **kwargs: object) -> NoReturn:
         error = Error(
             "the values of tensors and registers exist only when the kernel runs, so Python cannot "

@@ -403,6 +403,36 @@ def test_variables_that_each_pass_makes_anew_are_harmless():
     assert total_of(body, lambda: nisa.register_alloc(5)) == 5
 
 
+def test_a_view_may_be_made_again_but_not_moved():
+    def visiting(column, total, loop):
+        row = nl.zeros((1, 4), nl.float32)
+        first, picked = row[:, :1], None
+        for index in loop:
+            picked = row[:, (where := nl.ds(index, 1))]
+            nisa.tensor_scalar(picked, row[:, where], nl.add, 1.0)
+            nisa.tensor_tensor(total, total, first, nl.add)
+            first = row[:, column : column + 1]
+
+    assert total_of(functools.partial(visiting, 0), lambda: nisa.register_alloc(3)) == 3
+    with refused("python-state", "first"):
+        total_of(functools.partial(visiting, 3), lambda: nisa.register_alloc(3))
+
+
+def test_a_cache_may_fill_in_the_first_pass():
+    @dataclasses.dataclass(frozen=True)
+    class Settings:
+        @functools.cached_property
+        def step(self):
+            return 2
+
+    def body(total, loop):
+        for _ in loop:
+            bump(total, settings.step)
+
+    settings = Settings()
+    assert total_of(body, lambda: nisa.register_alloc(3)) == 6
+
+
 def test_engines_may_take_turns_to_fill():
     def body(total, loop):
         engines = [nisa.engine.vector, nisa.engine.gpsimd]
