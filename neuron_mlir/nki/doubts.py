@@ -18,7 +18,8 @@ from typing import Any, NamedTuple
 from xdsl.ir import Block, BlockArgument, Operation, SSAValue
 
 from neuron_mlir.diagnostics import Error, KernelWarning, one_of
-from neuron_mlir.dialects.neuron import AllocOp, ConstantOp, LoopOp, forms
+from neuron_mlir.dialects import nki
+from neuron_mlir.dialects.neuron import AllocOp, ConstantOp, LoopOp
 from neuron_mlir.dialects.neuron.locations import stack_of
 from neuron_mlir.dialects.neuron.loops import loops_around
 from neuron_mlir.nki.overlaps import Overlaps
@@ -262,7 +263,7 @@ def _steps(block: Block) -> Iterator[Operation]:
 
 def _settings(op: Operation) -> object:
     """Without those that change no result. Every engine fills with the same bits."""
-    ignored = ("event", "after", *["engine"] * isinstance(op, forms.Fill))
+    ignored = ("event", "after", *["engine"] * isinstance(op, nki.MemsetOp))
     return {name: value for name, value in op.properties.items() if name not in ignored}
 
 
