@@ -3,10 +3,10 @@
 import sys
 import textwrap
 import warnings
-from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
+from functools import cache
 from typing import Any, NamedTuple, Self
 
 from neuron_mlir.sources import SourceLine as SourceLine
@@ -116,7 +116,7 @@ class KernelWarning(_Diagnostic, UserWarning):
         file, line = self.stack[0] if self.stack else SourceLine("<unknown>")
         if self.stack:  # for the traceback, if a filter makes this an exception
             self.__notes__ = [f"at {self.stack[0]}"]
-        warnings.warn_explicit(self, KernelWarning, file, line, registry=_shown[file])
+        warnings.warn_explicit(self, KernelWarning, file, line, registry=_shown(file))
         if (record := _record.get()) is not None:
             record.append(self)
 
@@ -132,8 +132,11 @@ class KernelWarning(_Diagnostic, UserWarning):
         )
 
 
-_shown: defaultdict[str, dict[Any, Any]] = defaultdict(dict)
-"""For each file, what `warnings` has shown, so that a second call does not repeat it."""
+@cache
+def _shown(file: str) -> dict[Any, Any]:
+    """What `warnings` has shown of a file, so that a second call does not repeat it."""
+    return {}
+
 
 _record: ContextVar[list[KernelWarning] | None] = ContextVar("warnings", default=None)
 

@@ -17,8 +17,8 @@ from neuron_mlir import progress
 from neuron_mlir.arch import get_target, overriding_target
 from neuron_mlir.diagnostics import Error
 from neuron_mlir.dialects.neuron.kernels import set_arch, verify
-from neuron_mlir.dialects.reader import read_module
 from neuron_mlir.files import FileUses, read_bytes, write_bytes
+from neuron_mlir.parsing.reader import read_module
 from neuron_mlir.passes.isa.interpret import InterpretPass
 from neuron_mlir.sources import SourceLine
 from neuron_mlir.tools.reporting import run_command

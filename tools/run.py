@@ -120,7 +120,7 @@ def _run_script(file: str, arguments: Sequence[str]) -> int:
 
 def _run_program(args: argparse.Namespace) -> int:
     # Imported here so that --help and a script's start stay quick.
-    from neuron_mlir.driver.agreement import check_expected
+    from neuron_mlir.driver.output_comparison import check_expected
     from neuron_mlir.driver.program_files import run_file, run_file_on_ranks
     from neuron_mlir.numerics.arrays import save_arrays, show_array
 

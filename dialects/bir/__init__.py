@@ -26,7 +26,7 @@ from neuron_mlir.dialects.bir.ops import (
     TensorTensorOp,
     TransferOp,
 )
-from neuron_mlir.dialects.instructions.level import Level
+from neuron_mlir.dialects.level import Level
 
 __all__ = [
     "DIALECT",
@@ -53,7 +53,7 @@ __all__ = [
     "WaitsAttr",
 ]
 
-OPS = Level("bir", BirOp, ops, matmul)
+OPS = Level("bir", BirOp, [*vars(ops).values(), *vars(matmul).values()])
 DIALECT = Dialect(
     "bir",
     [*OPS.ops.values(), AtRegisterOp],

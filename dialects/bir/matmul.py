@@ -7,19 +7,12 @@ from xdsl.dialects.builtin import IntegerAttr, UnitAttr
 from xdsl.irdl import irdl_op_definition, opt_prop_def
 
 from neuron_mlir.arch import COMMON, Arch, Feature
-from neuron_mlir.chip.matmul import (
-    LDTAGS,
-    LDWEIGHTS,
-    LDWEIGHTS_MX,
-    MATMUL,
-    MATMUL_MX,
-    MATMUL_SPARSE,
-)
+from neuron_mlir.chip import matmul as chip
 from neuron_mlir.diagnostics import Error
 from neuron_mlir.dialects.bir.attributes import GroupAttr
 from neuron_mlir.dialects.bir.base import BirOp
 from neuron_mlir.dialects.instructions.base import Bundles, Fields
-from neuron_mlir.dialects.instructions.fields import descriptor
+from neuron_mlir.dialects.instructions.encode import descriptor
 from neuron_mlir.dialects.instructions.matmul import (
     Matmul,
     MatmulMx,
@@ -111,8 +104,8 @@ class MatmultOp(MultiplyOp, Matmul):
             if part is not passes[-1]:
                 flags &= ~int(AccumulateFlag.stop)
             if not self.reuses_weights:
-                bundles.append((LDWEIGHTS, load | {"fp32_mode": part}))
-            bundles.append((MATMUL, multiply | {"psum_accumulate_flags": flags}))
+                bundles.append((chip.LDWEIGHTS, load | {"fp32_mode": part}))
+            bundles.append((chip.MATMUL, multiply | {"psum_accumulate_flags": flags}))
         return bundles
 
 
@@ -128,7 +121,7 @@ class MatmultMxOp(MultiplyOp, MatmulMx):
             | {"src": descriptor(self, refs, role), "in_dtype": mx_tag(refs[role].dtype)}
             for role in ("stationary", "moving")
         )
-        return [(LDWEIGHTS_MX, load), (MATMUL_MX, multiply | _result(self, refs))]
+        return [(chip.LDWEIGHTS_MX, load), (chip.MATMUL_MX, multiply | _result(self, refs))]
 
 
 @irdl_op_definition
@@ -145,9 +138,9 @@ class MatmultSparseOp(MultiplyOp, MatmulSparse):
         )
         rows = GROUPS.get(tile["row_grp"], range(0))
         return [
-            (LDTAGS, tags | {"in_dtype": Tag.int16, "force_tag_bits": forced_tag_bits(rows)}),
-            (LDWEIGHTS, load),
-            (MATMUL_SPARSE, multiply | _result(self, refs)),
+            (chip.LDTAGS, tags | {"in_dtype": Tag.int16, "force_tag_bits": forced_tag_bits(rows)}),
+            (chip.LDWEIGHTS, load),
+            (chip.MATMUL_SPARSE, multiply | _result(self, refs)),
         ]
 
 

@@ -16,7 +16,7 @@ from neuron_mlir.dialects.instructions.base import Bundles, Fields
 from neuron_mlir.dialects.instructions.compute import TensorTensor
 from neuron_mlir.dialects.instructions.cores import Exchange
 from neuron_mlir.dialects.instructions.dma import Dma, DmaTranspose, Transfer
-from neuron_mlir.dialects.instructions.fields import register_id
+from neuron_mlir.dialects.instructions.encode import register_id
 from neuron_mlir.dialects.instructions.movement import Transpose
 from neuron_mlir.dialects.instructions.registers import Assignment
 from neuron_mlir.dialects.neuron.aliases import AliasOp

@@ -1,6 +1,5 @@
 """The Scalar engine's functions."""
 
-from abc import ABC
 from typing import ClassVar
 
 from xdsl.dialects.builtin import UnitAttr
@@ -9,6 +8,7 @@ from xdsl.irdl import opt_prop_def, prop_def
 from neuron_mlir.arch import Arch, Feature
 from neuron_mlir.chip.activation import ACCUMULATOR_TAGS, ACTIVATE, ACTIVATE2, ACTIVATE2_OPS
 from neuron_mlir.diagnostics import one_of, warn
+from neuron_mlir.dialects.instructions import rules
 from neuron_mlir.dialects.instructions.base import (
     Bundles,
     ChipInstruction,
@@ -16,16 +16,8 @@ from neuron_mlir.dialects.instructions.base import (
     named,
     slots,
 )
-from neuron_mlir.dialects.instructions.fields import immediate_field, immediates, operators, unary
+from neuron_mlir.dialects.instructions.encode import immediate_field, immediates, operators, unary
 from neuron_mlir.dialects.instructions.restrictions import TFLOAT32, Dtypes
-from neuron_mlir.dialects.instructions.rules import (
-    CONVERT,
-    FLOAT32S,
-    require,
-    require_dtype,
-    require_opcode,
-    require_tag,
-)
 from neuron_mlir.dialects.neuron.attributes import (
     ActivationAttr,
     AluOpAttr,
@@ -47,7 +39,7 @@ SCALAR_ACCUMULATOR = EngineState("the Scalar engine's accumulator")
 ACTIVATION_TABLE = EngineState("the resident activation table")
 
 
-class Activating(ChipInstruction, ABC):
+class Activating(ChipInstruction):
     """It applies the function op, and its `reduce_cmd` drives the Scalar engine's accumulator."""
 
     ENGINES: ClassVar = ACTIVATE.engines
@@ -71,7 +63,7 @@ class Activating(ChipInstruction, ABC):
             raise InvalidIR("the Scalar engine's accumulator has no load_reduce", "bad-operator")
 
 
-class Activate(Activating, ABC):
+class Activate(Activating):
     """dst = op(data * scale + bias). `reduce_cmd` may add it up in the accumulator."""
 
     NAMES: ClassVar = named("activation", penguin="activate")
@@ -82,10 +74,10 @@ class Activate(Activating, ABC):
     reduce_cmd = opt_prop_def(CommandAttr)
 
     def check_target(self, refs: Refs, arch: Arch) -> None:
-        require_dtype(refs, "scale", FLOAT32S, CONVERT)
-        require_tag(refs, "reduce_res", ACCUMULATOR_TAGS)
+        rules.require_dtype(refs, "scale", rules.FLOAT32S, rules.CONVERT)
+        rules.require_tag(refs, "reduce_res", ACCUMULATOR_TAGS)
         if self.bias is not None and "bias" not in refs and immediate_value(self.bias) != 0:
-            require(arch, Feature.INLINE_BIAS, "pass a (P, 1) tile")
+            rules.require(arch, Feature.INLINE_BIAS, "pass a (P, 1) tile")
         drops_bias = not arch.has(Feature.BIAS_BEFORE_ANY_FUNCTION) and "bias" in refs
         if drops_bias and self.op.data in (Activation.copy, Activation.reciprocal):
             fate = (
@@ -113,7 +105,7 @@ class Activate(Activating, ABC):
         return [(ACTIVATE, fields)]
 
 
-class Activate2(Activating, ABC):
+class Activate2(Activating):
     """dst = op((data op0 imm0) op1 imm1). `reduce_cmd` may fold it with reduce_op, or else add.
 
     An operator that is left out is skipped. `relu_param` is the slope of prelu.
@@ -154,9 +146,9 @@ class Activate2(Activating, ABC):
             raise InvalidIR(message, "bad-dtype")
 
     def check_target(self, refs: Refs, arch: Arch) -> None:
-        require_opcode(self, arch, ACTIVATE2, "use nisa.activation")
-        require_dtype(refs, "relu_param", FLOAT32S, CONVERT)
-        require_tag(refs, "reduce_res", ACCUMULATOR_TAGS)
+        rules.require_opcode(self, arch, ACTIVATE2, "use nisa.activation")
+        rules.require_dtype(refs, "relu_param", rules.FLOAT32S, rules.CONVERT)
+        rules.require_tag(refs, "reduce_res", ACCUMULATOR_TAGS)
 
     def bundles(self, refs: Refs, arch: Arch) -> Bundles:
         dtypes = (refs[role].dtype for role in ("imm0", "imm1") if role in refs)

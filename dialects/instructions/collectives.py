@@ -1,6 +1,6 @@
 """Collectives across ranks, and the instructions that ask for a rank."""
 
-from abc import ABC, abstractmethod
+from abc import abstractmethod
 from math import prod
 from typing import ClassVar
 
@@ -13,7 +13,7 @@ from neuron_mlir.arch import Arch, EngineType, Feature, Memory
 from neuron_mlir.diagnostics import Error, one_of, warn
 from neuron_mlir.dialects.instructions.base import Bundles, ChipInstruction, Restrictions, named
 from neuron_mlir.dialects.instructions.dma import check_priority
-from neuron_mlir.dialects.instructions.fields import register_id
+from neuron_mlir.dialects.instructions.encode import register_id
 from neuron_mlir.dialects.instructions.registers import Sequenced
 from neuron_mlir.dialects.instructions.rules import require
 from neuron_mlir.dialects.neuron.aliases import storage_of
@@ -52,8 +52,10 @@ _RINGS = (CollectiveType.permute_implicit, CollectiveType.permute_implicit_reduc
 """nki-library gives each of their channels a part of one buffer."""
 
 
-class Collective(ChipInstruction, ABC):
+class Collective(ChipInstruction):
     """Every rank of one of the `groups` contributes its src, and gets its dst.
+
+    The groups of a `collective_permute` are (source, target) pairs.
 
     `dim` 1 gathers along the free axis. `chain` ties together the ops of one call. `src1` is the
     second operand of a reducing permute. `metadata` holds rows of counts and offsets, of which it
@@ -197,7 +199,7 @@ class Collective(ChipInstruction, ABC):
                 )
 
 
-class TypedCollective(Collective, ABC):
+class TypedCollective(Collective):
     """Any collective, as `kind` says. Its engine only starts it."""
 
     NAMES: ClassVar = named("collective", nki=None)
@@ -208,7 +210,7 @@ class TypedCollective(Collective, ABC):
         return self.kind.data
 
 
-class RankId(Sequenced, ABC):
+class RankId(Sequenced):
     """The register = this rank's number in the job."""
 
     NAMES: ClassVar = named("rank_id")
@@ -218,7 +220,7 @@ class RankId(Sequenced, ABC):
         return [(opcodes.RANK_ID, fields)]
 
 
-class RingRank(Sequenced, ABC):
+class RingRank(Sequenced):
     """The register = the rank that lies `iteration` places behind this one, on a channel's ring."""
 
     NAMES: ClassVar = named("ring_rank")

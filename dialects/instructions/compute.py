@@ -1,6 +1,5 @@
 """Arithmetic on whole tiles: element by element, and along a row."""
 
-from abc import ABC
 from math import prod
 from typing import ClassVar
 
@@ -9,22 +8,14 @@ from xdsl.ir import Attribute
 from xdsl.irdl import opt_prop_def, prop_def
 
 from neuron_mlir.arch import Arch, EngineType, Feature, Memory
-from neuron_mlir.chip.compute import (
-    RECIPROCAL,
-    SCALAR_TENSOR_TENSOR_ARITH,
-    SCALAR_TENSOR_TENSOR_BITVEC,
-    TENSOR_REDUCE_ARITH,
-    TENSOR_REDUCE_BITVEC,
-    TENSOR_TENSOR_ARITH,
-    TENSOR_TENSOR_BITVEC,
-    TENSOR_TENSOR_SCAN,
-)
+from neuron_mlir.chip import compute as chip
 from neuron_mlir.chip.tensor_scalar import (
     SCALAR_ENGINE_OPS,
     TENSOR_SCALAR_ARITH,
     TENSOR_SCALAR_BITVEC,
 )
 from neuron_mlir.diagnostics import Error, one_of
+from neuron_mlir.dialects.instructions import rules
 from neuron_mlir.dialects.instructions.base import (
     Bundles,
     ChipInstruction,
@@ -32,7 +23,7 @@ from neuron_mlir.dialects.instructions.base import (
     named,
     slots,
 )
-from neuron_mlir.dialects.instructions.fields import (
+from neuron_mlir.dialects.instructions.encode import (
     binary,
     immediate_field,
     operators,
@@ -40,16 +31,6 @@ from neuron_mlir.dialects.instructions.fields import (
     unary,
 )
 from neuron_mlir.dialects.instructions.restrictions import TFLOAT32, WORDS, Dtypes
-from neuron_mlir.dialects.instructions.rules import (
-    CONVERT,
-    FLOAT32S,
-    check_operator,
-    check_two_sources,
-    require,
-    require_dtype,
-    require_engine,
-    require_on_vector,
-)
 from neuron_mlir.dialects.neuron.attributes import AluOpAttr
 from neuron_mlir.dialects.neuron.errors import InvalidIR
 from neuron_mlir.dialects.neuron.instruction import (
@@ -76,23 +57,23 @@ INTEGER_TESTS = {
 """The operators that compare, each with its test. Those that choose take data1 where it holds."""
 
 
-class Reciprocal(ChipInstruction, ABC):
+class Reciprocal(ChipInstruction):
     """dst = 1 / data."""
 
     NAMES: ClassVar = named("reciprocal")
-    SLOTS: ClassVar = slots(RECIPROCAL, dst="dst", data="src")
+    SLOTS: ClassVar = slots(chip.RECIPROCAL, dst="dst", data="src")
     dst = destination()
     data = source()
 
     def bundles(self, refs: Refs, arch: Arch) -> Bundles:
-        return [(RECIPROCAL, unary(self, refs, "data"))]
+        return [(chip.RECIPROCAL, unary(self, refs, "data"))]
 
 
-class TensorTensor(ChipInstruction, ABC):
+class TensorTensor(ChipInstruction):
     """dst = data1 op data2."""
 
     NAMES: ClassVar = named("tensor_tensor", penguin="binary")
-    SLOTS: ClassVar = slots(TENSOR_TENSOR_ARITH, dst="dst", data1="src0", data2="src1")
+    SLOTS: ClassVar = slots(chip.TENSOR_TENSOR_ARITH, dst="dst", data1="src0", data2="src1")
     INDEXABLE: ClassVar = ("dst", "data1")
     dst = destination()
     data1 = source()
@@ -103,8 +84,8 @@ class TensorTensor(ChipInstruction, ABC):
         _verify_binary(self, self.op)
 
     def check_target(self, refs: Refs, arch: Arch) -> None:
-        check_two_sources(self, refs, arch)
-        check_operator(self, self.op.data, refs, arch)
+        rules.check_two_sources(self, refs, arch)
+        rules.check_operator(self, self.op.data, refs, arch)
 
     def bundles(self, refs: Refs, arch: Arch) -> Bundles:
         operator, dtype = self.op.data, refs["dst"].dtype
@@ -115,11 +96,11 @@ class TensorTensor(ChipInstruction, ABC):
         )
         if code is None:
             raise Error(f"{arch} has no exact {operator} of {dtype}", "unsupported-on-target")
-        opcode = TENSOR_TENSOR_BITVEC if operator.is_bitvec else TENSOR_TENSOR_ARITH
+        opcode = chip.TENSOR_TENSOR_BITVEC if operator.is_bitvec else chip.TENSOR_TENSOR_ARITH
         return [(opcode, binary(self, refs, "data1", "data2") | {"op": code})]
 
 
-class TensorScalar(ChipInstruction, ABC):
+class TensorScalar(ChipInstruction):
     """dst = (data op0 operand0) op1 operand1. `reverse0` and `reverse1` swap an op's sides."""
 
     NAMES: ClassVar = named("tensor_scalar", penguin="scalar")
@@ -155,20 +136,20 @@ class TensorScalar(ChipInstruction, ABC):
             )
         if first is AluOp.rsqrt and second is not AluOp.bypass:
             raise Error("rsqrt runs on GpSimd and takes no second operator", "bad-operator")
-        check_operator(self, first, refs, arch)
-        check_operator(self, second, refs, arch)
+        rules.check_operator(self, first, refs, arch)
+        rules.check_operator(self, second, refs, arch)
         if first.is_bitvec:
-            require_engine(self, first, EngineType.DVE)
+            rules.require_engine(self, first, EngineType.DVE)
             for operator, operand in ((first, self.operand0), (second, self.operand1)):
                 _check_bit_constant(operator, operand, refs["dst"].dtype)
             return
         for role in ("operand0", "operand1"):
-            require_dtype(refs, role, FLOAT32S, CONVERT)
+            rules.require_dtype(refs, role, rules.FLOAT32S, rules.CONVERT)
         if first is not AluOp.rsqrt:
-            require_engine(self, first, EngineType.DVE, EngineType.ACTIVATION)
+            rules.require_engine(self, first, EngineType.DVE, EngineType.ACTIVATION)
         on_scalar = self.engine is not None and self.engine.data is EngineType.ACTIVATION
         if on_scalar and (Alu[first], Alu[second]) not in SCALAR_ENGINE_OPS:
-            require(arch, Feature.SCALAR_ENGINE_ALU, "use the Vector engine")
+            rules.require(arch, Feature.SCALAR_ENGINE_ALU, "use the Vector engine")
 
     def restrictions(self, refs: Refs, arch: Arch) -> Restrictions:
         yield from super().restrictions(refs, arch)
@@ -196,11 +177,13 @@ class TensorScalar(ChipInstruction, ABC):
         return [(TENSOR_SCALAR_BITVEC if is_bitvec else TENSOR_SCALAR_ARITH, fields)]
 
 
-class ScalarTensorTensor(ChipInstruction, ABC):
+class ScalarTensorTensor(ChipInstruction):
     """dst = (data op0 operand0) op1 operand1, for a tile operand1. The reversals swap sides."""
 
     NAMES: ClassVar = named("scalar_tensor_tensor", penguin="scalar_binary")
-    SLOTS: ClassVar = slots(SCALAR_TENSOR_TENSOR_ARITH, dst="dst", data="src0", operand1="src1")
+    SLOTS: ClassVar = slots(
+        chip.SCALAR_TENSOR_TENSOR_ARITH, dst="dst", data="src0", operand1="src1"
+    )
     dst = destination()
     data = source()
     operand1 = source()
@@ -217,7 +200,7 @@ class ScalarTensorTensor(ChipInstruction, ABC):
         _verify_one_kind(self.op0, self.op1)
 
     def check_target(self, refs: Refs, arch: Arch) -> None:
-        check_two_sources(self, refs, arch)
+        rules.check_two_sources(self, refs, arch)
         check_two_operators(self, refs, arch)
         if self.op0.data.is_bitvec:
             _check_bit_constant(self.op0.data, self.operand0, refs["dst"].dtype)
@@ -230,18 +213,18 @@ class ScalarTensorTensor(ChipInstruction, ABC):
             )
 
     def bundles(self, refs: Refs, arch: Arch) -> Bundles:
-        opcode, dtype = SCALAR_TENSOR_TENSOR_ARITH, DType.float32
+        opcode, dtype = chip.SCALAR_TENSOR_TENSOR_ARITH, DType.float32
         if self.op0.data.is_bitvec:
-            opcode, dtype = SCALAR_TENSOR_TENSOR_BITVEC, refs["dst"].dtype
+            opcode, dtype = chip.SCALAR_TENSOR_TENSOR_BITVEC, refs["dst"].dtype
         fields = binary(self, refs, "data", "operand1") | operators(self)
         return [(opcode, fields | typed_immediate(self, refs, "operand0", "imm0", dtype))]
 
 
-class Scan(ChipInstruction, ABC):
+class Scan(ChipInstruction):
     """state = (data0[i] op0 state) op1 data1[i], from `initial` or 0; dst[i] = state."""
 
     NAMES: ClassVar = named("tensor_tensor_scan", penguin="scan")
-    SLOTS: ClassVar = slots(TENSOR_TENSOR_SCAN, dst="dst", data0="src0", data1="src1")
+    SLOTS: ClassVar = slots(chip.TENSOR_TENSOR_SCAN, dst="dst", data0="src0", data1="src1")
     INDIVISIBLE: ClassVar[bool] = True
     dst = destination()
     data0 = source()
@@ -259,19 +242,19 @@ class Scan(ChipInstruction, ABC):
                 raise InvalidIR(f"{self.name} takes arithmetic, not {op.data}", "bad-operator")
 
     def check_target(self, refs: Refs, arch: Arch) -> None:
-        check_two_sources(self, refs, arch)
+        rules.check_two_sources(self, refs, arch)
         check_two_operators(self, refs, arch)
 
     def bundles(self, refs: Refs, arch: Arch) -> Bundles:
         fields = binary(self, refs, "data0", "data1") | operators(self)
-        return [(TENSOR_TENSOR_SCAN, fields | typed_immediate(self, refs, "initial", "imm0"))]
+        return [(chip.TENSOR_TENSOR_SCAN, fields | typed_immediate(self, refs, "initial", "imm0"))]
 
 
-class Reduce(ChipInstruction, ABC):
+class Reduce(ChipInstruction):
     """Fold the last `axes` free dimensions of data with op; then negate if asked."""
 
     NAMES: ClassVar = named("tensor_reduce", penguin="reduce")
-    SLOTS: ClassVar = slots(TENSOR_REDUCE_ARITH, dst="dst", data="src")
+    SLOTS: ClassVar = slots(chip.TENSOR_REDUCE_ARITH, dst="dst", data="src")
     INDIVISIBLE: ClassVar[bool] = True
     INDEXABLE: ClassVar = ("dst", "data")
     dst = destination(Shape.OWN)
@@ -294,10 +277,10 @@ class Reduce(ChipInstruction, ABC):
         self.require_shape("dst", dst, wanted, "for the dimensions of data that remain")
 
     def check_target(self, refs: Refs, arch: Arch) -> None:
-        check_operator(self, self.op.data, refs, arch)
+        rules.check_operator(self, self.op.data, refs, arch)
 
     def bundles(self, refs: Refs, arch: Arch) -> Bundles:
-        opcode = TENSOR_REDUCE_BITVEC if self.op.data.is_bitvec else TENSOR_REDUCE_ARITH
+        opcode = chip.TENSOR_REDUCE_BITVEC if self.op.data.is_bitvec else chip.TENSOR_REDUCE_ARITH
         fields = {
             "op": Alu[self.op.data],
             "op_dim": self.axes.value.data + 1,
@@ -320,7 +303,7 @@ def _verify_one_kind(first: AluOpAttr, second: AluOpAttr) -> None:
 
 def check_two_operators(op: Scan | ScalarTensorTensor, refs: Refs, arch: Arch) -> None:
     for operator in (op.op0.data, op.op1.data):
-        require_on_vector(op, operator, refs, arch)
+        rules.require_on_vector(op, operator, refs, arch)
 
 
 def _check_bit_constant(operator: AluOp, operand: Attribute | None, dtype: DType) -> None:

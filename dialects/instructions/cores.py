@@ -1,6 +1,5 @@
 """The instructions at which two cores meet."""
 
-from abc import ABC
 from typing import ClassVar
 
 from xdsl.dialects.builtin import IntegerAttr
@@ -17,7 +16,7 @@ from neuron_mlir.wire import opcodes
 SHARED_HBM = EngineState("the HBM that the cores share")
 
 
-class Meeting(ChipInstruction, ABC):
+class Meeting(ChipInstruction):
     """Neither core goes on until both are here, and then each sees what the other wrote to HBM."""
 
     NAMES: ClassVar = named("core_barrier")
@@ -25,7 +24,7 @@ class Meeting(ChipInstruction, ABC):
     STATE: ClassVar = (SHARED_HBM,)
 
 
-class Exchange(Meeting, ABC):
+class Exchange(Meeting):
     """dst = the src of the other core, at its meeting of the same number."""
 
     NAMES: ClassVar = named("sendrecv", penguin="exchange")

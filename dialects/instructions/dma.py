@@ -1,6 +1,5 @@
 """Transfers by the DMA engines."""
 
-from abc import ABC
 from typing import ClassVar
 
 from xdsl.dialects.builtin import IntegerAttr, UnitAttr
@@ -23,7 +22,7 @@ _DMA_PRIORITIES = range(4)
 XBAR_ROWS, XBAR_COLUMNS = 16, 128  # the block that hardware descriptors transpose
 
 
-class Transfer(ChipInstruction, ABC):
+class Transfer(ChipInstruction):
     """Work for the DMA engines, which the instruction's own engine only starts.
 
     With `skips`, elements that a dynamic offset or an index puts outside HBM stay where they are.
@@ -51,7 +50,7 @@ class Transfer(ChipInstruction, ABC):
         check_priority(self.priority, arch)
 
 
-class Dma(Transfer, ABC):
+class Dma(Transfer):
     """dst = src, element by element in order. Unequal dtypes cast through float32.
 
     With `adds`, dst += src in float32.
@@ -117,7 +116,7 @@ class Dma(Transfer, ABC):
                 )
 
 
-class DmaTranspose(Transfer, ABC):
+class DmaTranspose(Transfer):
     """dst = src with its first and last dimensions swapped, bit for bit."""
 
     NAMES: ClassVar = named("dma_transpose")

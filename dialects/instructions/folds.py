@@ -1,31 +1,19 @@
 """Instructions that fold into the Vector engine's accumulator, and the read of an accumulator."""
 
-from abc import ABC
 from typing import ClassVar
 
 from xdsl.dialects.builtin import UnitAttr
 from xdsl.irdl import opt_prop_def, prop_def
 
 from neuron_mlir.arch import Arch, EngineType, Feature
+from neuron_mlir.chip import tensor_scalar as chip
 from neuron_mlir.chip.activation import ACTIVATION_READ_ACCUMULATOR, DVE_READ_ACCUMULATOR
-from neuron_mlir.chip.tensor_scalar import (
-    EXPONENTIAL,
-    TENSOR_SCALAR_CACHE_CUMULATIVE,
-    TENSOR_SCALAR_CACHE_REDUCE,
-)
 from neuron_mlir.diagnostics import Error, one_of
+from neuron_mlir.dialects.instructions import rules
 from neuron_mlir.dialects.instructions.activation import SCALAR_ACCUMULATOR
 from neuron_mlir.dialects.instructions.base import Bundles, ChipInstruction, Fields, named, slots
-from neuron_mlir.dialects.instructions.fields import destination_only, immediate_field, unary
+from neuron_mlir.dialects.instructions.encode import destination_only, immediate_field, unary
 from neuron_mlir.dialects.instructions.restrictions import TFLOAT32, UNLISTED_FP8, Dtypes, Rank
-from neuron_mlir.dialects.instructions.rules import (
-    CONVERT,
-    FLOAT32S,
-    FLOATS,
-    require,
-    require_dtype,
-    require_on_vector,
-)
 from neuron_mlir.dialects.neuron.attributes import AluOpAttr, CommandAttr
 from neuron_mlir.dialects.neuron.errors import InvalidIR
 from neuron_mlir.dialects.neuron.instruction import (
@@ -52,7 +40,7 @@ NOT_FROM_EXPONENTIAL = UNLISTED_FP8 | {DType.uint32: DType.int32}
 NOT_INTO_EXPONENTIAL = UNLISTED_FP8 | TFLOAT32
 
 
-class Accumulating(ChipInstruction, ABC):
+class Accumulating(ChipInstruction):
     """It may fold its values into the Vector engine's accumulator, which has a lane per partition.
 
     The fold starts afresh with `reset_reduce`, and from where the last fold ended with `reduce`.
@@ -78,11 +66,11 @@ class Accumulating(ChipInstruction, ABC):
 
     def check_target(self, refs: Refs, arch: Arch) -> None:
         for role in ("operand0", "max_value", "initial", "bound0", "bound1"):
-            require_dtype(refs, role, FLOAT32S, CONVERT)
-        require_dtype(refs, "reduce_res", FLOATS)
+            rules.require_dtype(refs, role, rules.FLOAT32S, rules.CONVERT)
+        rules.require_dtype(refs, "reduce_res", rules.FLOATS)
 
 
-class Folding(Accumulating, ABC):
+class Folding(Accumulating):
     """Its fold can also start from `initial`, with `load_reduce`."""
 
     INDEXABLE: ClassVar = ("dst", "data")
@@ -98,7 +86,7 @@ class Folding(Accumulating, ABC):
             raise InvalidIR(f"{message}, and each needs the other", "bad-accumulate")
 
 
-class CachedScalar(Folding, ABC):
+class CachedScalar(Folding):
     """accumulator = (data op0 operand0) op1 accumulator, for each element in order."""
 
     op0 = prop_def(AluOpAttr)
@@ -118,7 +106,7 @@ class CachedScalar(Folding, ABC):
 
     def check_target(self, refs: Refs, arch: Arch) -> None:
         super().check_target(refs, arch)
-        require_on_vector(self, self.op0.data, refs, arch)
+        rules.require_on_vector(self, self.op0.data, refs, arch)
         for role in ("data", "dst")[: 1 + isinstance(self, ScalarScan)]:
             if refs[role].dtype not in CACHED_DTYPES:
                 message = f"{refs[role].describe(role)} is {refs[role].dtype}"
@@ -129,32 +117,32 @@ class CachedScalar(Folding, ABC):
 
     def bundles(self, refs: Refs, arch: Arch) -> Bundles:
         scans = isinstance(self, ScalarScan)
-        opcode = TENSOR_SCALAR_CACHE_CUMULATIVE if scans else TENSOR_SCALAR_CACHE_REDUCE
+        opcode = chip.TENSOR_SCALAR_CACHE_CUMULATIVE if scans else chip.TENSOR_SCALAR_CACHE_REDUCE
         codes = {"op0": Alu[self.op0.data], "op1": Alu[self.op1.data]}
         return [(opcode, _fold_fields(self, refs, "operand0") | codes)]
 
 
-class ScalarScan(CachedScalar, ABC):
+class ScalarScan(CachedScalar):
     """accumulator = (data[i] op0 operand0) op1 accumulator; dst[i] = accumulator."""
 
     NAMES: ClassVar = named("tensor_scalar_cumulative", penguin="scalar_scan")
-    SLOTS: ClassVar = slots(TENSOR_SCALAR_CACHE_CUMULATIVE, dst="dst", data="src")
+    SLOTS: ClassVar = slots(chip.TENSOR_SCALAR_CACHE_CUMULATIVE, dst="dst", data="src")
     RESTRICTIONS: ClassVar = (Dtypes(("dst", "data", "operand0", "initial"), without=TFLOAT32),)
 
 
-class ScalarReduce(CachedScalar, ABC):
+class ScalarReduce(CachedScalar):
     """dst[i] = data[i] op0 operand0; accumulator = dst[i] op1 accumulator."""
 
     NAMES: ClassVar = named("tensor_scalar_reduce", penguin="scalar_reduce")
-    SLOTS: ClassVar = slots(TENSOR_SCALAR_CACHE_REDUCE, dst="dst", data="src")
+    SLOTS: ClassVar = slots(chip.TENSOR_SCALAR_CACHE_REDUCE, dst="dst", data="src")
     RESTRICTIONS: ClassVar = (Dtypes(("operand0", "initial"), without=TFLOAT32),)
 
 
-class Exponential(Folding, ABC):
+class Exponential(Folding):
     """dst = exp(data - max_value). `reduce_cmd` may add it up in the accumulator."""
 
     NAMES: ClassVar = named("exponential")
-    SLOTS: ClassVar = slots(EXPONENTIAL, dst="dst", data="src")
+    SLOTS: ClassVar = slots(chip.EXPONENTIAL, dst="dst", data="src")
     RESTRICTIONS: ClassVar = (
         Dtypes(("dst",), without=NOT_FROM_EXPONENTIAL),
         Dtypes(("data", "max_value", "initial"), without=NOT_INTO_EXPONENTIAL),
@@ -167,13 +155,13 @@ class Exponential(Folding, ABC):
 
     def check_target(self, refs: Refs, arch: Arch) -> None:
         super().check_target(refs, arch)
-        require(arch, Feature.VECTOR_EXPONENTIAL, "use nisa.activation with op=nl.exp")
+        rules.require(arch, Feature.VECTOR_EXPONENTIAL, "use nisa.activation with op=nl.exp")
 
     def bundles(self, refs: Refs, arch: Arch) -> Bundles:
-        return [(EXPONENTIAL, _fold_fields(self, refs, "max_value"))]
+        return [(chip.EXPONENTIAL, _fold_fields(self, refs, "max_value"))]
 
 
-class ReadAccumulator(ChipInstruction, ABC):
+class ReadAccumulator(ChipInstruction):
     """dst = the engine's accumulator, which keeps its value. `negate` flips the sign."""
 
     NAMES: ClassVar = named("read_accumulator", nki=None)

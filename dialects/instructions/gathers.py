@@ -1,23 +1,16 @@
 """GpSimd's gathers."""
 
-from abc import ABC
 from typing import ClassVar
 
 from xdsl.dialects.builtin import IntegerAttr
 from xdsl.irdl import opt_prop_def, prop_def
 
 from neuron_mlir.arch import COMMON, Arch
-from neuron_mlir.chip.gathers import (
-    GATHER,
-    INDIRECT_COPY,
-    LOCAL_COUNTS,
-    LOCAL_INDEX_TAG,
-    LOCAL_RUNS,
-    POOL_BUFFER_LOAD,
-)
+from neuron_mlir.chip import gathers as chip
+from neuron_mlir.chip.gathers import LOCAL_COUNTS, LOCAL_RUNS
 from neuron_mlir.diagnostics import Error, one_of
 from neuron_mlir.dialects.instructions.base import Bundles, ChipInstruction, named, slots
-from neuron_mlir.dialects.instructions.fields import dense_address, descriptor, source_only, unary
+from neuron_mlir.dialects.instructions.encode import dense_address, descriptor, source_only, unary
 from neuron_mlir.dialects.instructions.restrictions import Dtypes
 from neuron_mlir.dialects.instructions.rules import require_dtype, require_size, require_tag
 from neuron_mlir.dialects.neuron.errors import InvalidIR
@@ -38,14 +31,16 @@ POOL_BUFFER = EngineState("GpSimd's gather buffer")
 OTHER_INDICES = dict.fromkeys((DType.int32, DType.uint16, DType.uint8), DType.uint32)
 
 
-class Gather(ChipInstruction, ABC):
+class Gather(ChipInstruction):
     """dst[i] = data[indices[i]] in each partition, or 0 if data has no such element.
 
     With `first_index`, data is a later part of a table, and other indices leave dst alone.
     """
 
     NAMES: ClassVar = named("gather")
-    SLOTS: ClassVar = slots(GATHER, dst="dst", indices="src") | slots(POOL_BUFFER_LOAD, data="src")
+    SLOTS: ClassVar = slots(chip.GATHER, dst="dst", indices="src") | slots(
+        chip.POOL_BUFFER_LOAD, data="src"
+    )
     RESTRICTIONS: ClassVar = (Dtypes(("indices",), without=OTHER_INDICES),)
     STATE: ClassVar = (POOL_BUFFER,)
     PARTIAL: ClassVar = ("dst",)
@@ -78,19 +73,19 @@ class Gather(ChipInstruction, ABC):
             "free_pool_buffer": 1,
         }
         return [
-            (POOL_BUFFER_LOAD, source_only(self, refs, "data") | part),
-            (GATHER, fields),
+            (chip.POOL_BUFFER_LOAD, source_only(self, refs, "data") | part),
+            (chip.GATHER, fields),
         ]
 
 
-class LocalGather(ChipInstruction, ABC):
+class LocalGather(ChipInstruction):
     """dst = `num_elem_per_idx` elements of src_buffer from each offset in index, until it is full.
 
     Every 16 partitions share one list of offsets, which runs down their columns.
     """
 
     NAMES: ClassVar = named("local_gather", bir="indirect_copy")
-    SLOTS: ClassVar = slots(INDIRECT_COPY, dst="dst")
+    SLOTS: ClassVar = slots(chip.INDIRECT_COPY, dst="dst")
     DENSE: ClassVar = ("src_buffer", "index")
     INDIVISIBLE: ClassVar[bool] = True
     dst = destination(Shape.OWN, SBUF_ONLY)
@@ -117,7 +112,7 @@ class LocalGather(ChipInstruction, ABC):
             raise InvalidIR(f"{message} {listed} runs of {self.run}", "shape-mismatch")
 
     def check_target(self, refs: Refs, arch: Arch) -> None:
-        require_tag(refs, "index", [LOCAL_INDEX_TAG])
+        require_tag(refs, "index", [chip.LOCAL_INDEX_TAG])
         require_size(self, refs, "src_buffer", range(2, MAX_COUNT + 1))
         if (count := refs["dst"].pattern.elements // self.run) not in LOCAL_COUNTS:
             message = f"{self.name} takes up to {LOCAL_COUNTS[-1]} indices, not {count}"
@@ -136,4 +131,4 @@ class LocalGather(ChipInstruction, ABC):
             "out_dtype": input_tag(dst.dtype),
             "num_active_channels": dst.pattern.partitions,
         }
-        return [(INDIRECT_COPY, fields)]
+        return [(chip.INDIRECT_COPY, fields)]

@@ -1,6 +1,5 @@
 """The Tensor engine's instructions, and the one that makes MX operands."""
 
-from abc import ABC
 from collections.abc import Iterator
 from typing import ClassVar
 
@@ -9,15 +8,7 @@ from xdsl.irdl import opt_prop_def, prop_def
 from xdsl.traits import EffectInstance
 
 from neuron_mlir.arch import Arch, Feature, Memory
-from neuron_mlir.chip.matmul import (
-    LDTAGS,
-    LDWEIGHTS,
-    LDWEIGHTS_MX,
-    MATMUL,
-    MATMUL_MX,
-    MATMUL_SPARSE,
-    QUANTIZE_MX,
-)
+from neuron_mlir.chip import matmul as chip
 from neuron_mlir.diagnostics import Error, one_of
 from neuron_mlir.dialects.instructions.base import (
     Bundles,
@@ -26,7 +17,7 @@ from neuron_mlir.dialects.instructions.base import (
     named,
     slots,
 )
-from neuron_mlir.dialects.instructions.fields import unary
+from neuron_mlir.dialects.instructions.encode import unary
 from neuron_mlir.dialects.instructions.restrictions import is_pinned
 from neuron_mlir.dialects.instructions.rules import FLOAT32S, require, require_dtype
 from neuron_mlir.dialects.neuron.aliases import storage_of
@@ -72,7 +63,7 @@ def _scale_quadrants(op: Instruction, refs: Refs, arch: Arch) -> Restrictions:
             )
 
 
-class Multiply(ChipInstruction, ABC):
+class Multiply(ChipInstruction):
     """dst = stationary.T @ moving, summed over the partitions in float32.
 
     `accumulate = true` adds to dst and `false` overwrites it. Left out, the cells that an earlier
@@ -80,7 +71,7 @@ class Multiply(ChipInstruction, ABC):
     `tile_position` confine it to those [rows, columns] of the array.
     """
 
-    ENGINES: ClassVar = MATMUL.engines
+    ENGINES: ClassVar = chip.MATMUL.engines
     dst = destination(Shape.OWN, (Memory.PSUM,))
     stationary = source(Shape.OWN, SBUF_ONLY)
     moving = source(Shape.OWN, SBUF_ONLY)
@@ -212,14 +203,16 @@ class Multiply(ChipInstruction, ABC):
             _check_result(refs["dst"], arch)
 
 
-class Matmul(Multiply, ABC):
+class Matmul(Multiply):
     """A dense matmul. With `is_transpose`, moving is a permutation and dst is overwritten.
 
     With a `perf_mode`, each partition of both operands holds two rows of the contraction.
     """
 
     NAMES: ClassVar = named("nc_matmul", penguin="matmul", bir="matmult")
-    SLOTS: ClassVar = slots(MATMUL, dst="dst", moving="src") | slots(LDWEIGHTS, stationary="src")
+    SLOTS: ClassVar = slots(chip.MATMUL, dst="dst", moving="src") | slots(
+        chip.LDWEIGHTS, stationary="src"
+    )
     INDEXABLE: ClassVar = ("dst", "stationary", "moving")
     is_transpose = opt_prop_def(UnitAttr)
     perf_mode = opt_prop_def(PerfModeAttr)
@@ -262,7 +255,7 @@ class Matmul(Multiply, ABC):
                 )
 
 
-class MatmulMx(Multiply, ABC):
+class MatmulMx(Multiply):
     """A matmul of x4 containers, each times the E8M0 scale of its 8 partitions.
 
     It sums over a container's four values as well. Row i of the scales lies in partition
@@ -270,8 +263,8 @@ class MatmulMx(Multiply, ABC):
     """
 
     NAMES: ClassVar = named("nc_matmul_mx", penguin="matmul_mx", bir="matmult_mx")
-    SLOTS: ClassVar = slots(MATMUL_MX, dst="dst", moving="src") | slots(
-        LDWEIGHTS_MX, stationary="src"
+    SLOTS: ClassVar = slots(chip.MATMUL_MX, dst="dst", moving="src") | slots(
+        chip.LDWEIGHTS_MX, stationary="src"
     )
     RESTRICTIONS: ClassVar = (_scale_quadrants,)
     INDEXABLE: ClassVar = ("dst", "stationary", "moving", "stationary_scale", "moving_scale")
@@ -281,7 +274,7 @@ class MatmulMx(Multiply, ABC):
     moving_scale = source(Shape.OWN, SBUF_ONLY)
 
 
-class MatmulSparse(Multiply, ABC):
+class MatmulSparse(Multiply):
     """A matmul whose stationary operand keeps one in `compress_ratio` of its values.
 
     moving is [K, compress_ratio, N], and `tags` say which of its rows each weight multiplies.
@@ -289,9 +282,9 @@ class MatmulSparse(Multiply, ABC):
 
     NAMES: ClassVar = named("nc_matmul_sparse", penguin="matmul_sparse", bir="matmult_sparse")
     SLOTS: ClassVar = (
-        slots(MATMUL_SPARSE, dst="dst", moving="src")
-        | slots(LDWEIGHTS, stationary="src")
-        | slots(LDTAGS, tags="src")
+        slots(chip.MATMUL_SPARSE, dst="dst", moving="src")
+        | slots(chip.LDWEIGHTS, stationary="src")
+        | slots(chip.LDTAGS, tags="src")
     )
     tags = source(Shape.OWN, SBUF_ONLY)
     compress_ratio = prop_def(IntegerAttr)
@@ -323,11 +316,11 @@ class MatmulSparse(Multiply, ABC):
         self.require_all_columns(refs, "a sparse matmul")
 
 
-class QuantizeMx(ChipInstruction, ABC):
+class QuantizeMx(ChipInstruction):
     """dst = src as FP8 containers; dst_scale = the E8M0 scale of each 8 partitions of one."""
 
     NAMES: ClassVar = named("quantize_mx")
-    SLOTS: ClassVar = slots(QUANTIZE_MX, dst="dst", src="src")
+    SLOTS: ClassVar = slots(chip.QUANTIZE_MX, dst="dst", src="src")
     RESTRICTIONS: ClassVar = (_scale_quadrants,)
     INDIVISIBLE: ClassVar[bool] = True
     PARTIAL: ClassVar = ("dst_scale",)
@@ -343,7 +336,9 @@ class QuantizeMx(ChipInstruction, ABC):
             raise self.shape_error("src", src, wanted, "to fill the containers of dst")
 
     def bundles(self, refs: Refs, arch: Arch) -> Bundles:
-        return [(QUANTIZE_MX, unary(self, refs, "src") | {"out_dtype": mx_tag(refs["dst"].dtype)})]
+        return [
+            (chip.QUANTIZE_MX, unary(self, refs, "src") | {"out_dtype": mx_tag(refs["dst"].dtype)})
+        ]
 
     def check_limits(self, refs: Refs, arch: Arch) -> None:
         """`check-mx-scales` does that, and can say more."""

@@ -1,6 +1,5 @@
 """Copies, fills, shuffles and transposes within a core."""
 
-from abc import ABC
 from math import lcm
 from typing import ClassVar
 
@@ -8,15 +7,9 @@ from xdsl.dialects.builtin import DenseArrayBase, FloatAttr, IntegerAttr
 from xdsl.irdl import base, prop_def
 
 from neuron_mlir.arch import COMMON, Arch, EngineType, Feature, Memory
-from neuron_mlir.chip.movement import (
-    CAST,
-    COPY,
-    LOAD_MASK_SELECT,
-    MEMSET,
-    STREAM_SHUFFLE,
-    STREAM_TRANSPOSE,
-)
+from neuron_mlir.chip import movement as chip
 from neuron_mlir.diagnostics import Error
+from neuron_mlir.dialects.instructions import rules
 from neuron_mlir.dialects.instructions.base import (
     Bundles,
     ChipInstruction,
@@ -24,7 +17,7 @@ from neuron_mlir.dialects.instructions.base import (
     named,
     slots,
 )
-from neuron_mlir.dialects.instructions.fields import (
+from neuron_mlir.dialects.instructions.encode import (
     QUADRANT,
     descriptor,
     destination_only,
@@ -32,12 +25,6 @@ from neuron_mlir.dialects.instructions.fields import (
     unary,
 )
 from neuron_mlir.dialects.instructions.matmul import check_pe_transpose
-from neuron_mlir.dialects.instructions.rules import (
-    check_fill_value,
-    require,
-    require_common_starts,
-    require_dtype,
-)
 from neuron_mlir.dialects.neuron.attributes import integers_of
 from neuron_mlir.dialects.neuron.errors import InvalidIR
 from neuron_mlir.dialects.neuron.instruction import Refs, Shape, destination, source
@@ -46,42 +33,44 @@ from neuron_mlir.portability import API_REFERENCE, Restriction
 from neuron_mlir.wire.enums import input_tag
 
 
-class Copy(ChipInstruction, ABC):
+class Copy(ChipInstruction):
     """dst = src: bit for bit between equal dtypes, else through float32."""
 
     NAMES: ClassVar = named("tensor_copy", penguin="copy")
-    SLOTS: ClassVar = slots(COPY, dst="dst", src="src")
+    SLOTS: ClassVar = slots(chip.COPY, dst="dst", src="src")
     INDEXABLE: ClassVar = ("dst", "src")
     dst = destination()
     src = source()
 
     def check_target(self, refs: Refs, arch: Arch) -> None:
         if self.engine and self.engine.data is EngineType.ACTIVATION:
-            require(arch, Feature.SCALAR_ENGINE_COPY, "use nisa.activation with op=nl.copy")
+            rules.require(arch, Feature.SCALAR_ENGINE_COPY, "use nisa.activation with op=nl.copy")
 
     def bundles(self, refs: Refs, arch: Arch) -> Bundles:
         same = refs["dst"].dtype is refs["src"].dtype
-        return [(COPY if same else CAST, unary(self, refs, "src", moves_bits=same))]
+        return [(chip.COPY if same else chip.CAST, unary(self, refs, "src", moves_bits=same))]
 
 
-class Fill(ChipInstruction, ABC):
+class Fill(ChipInstruction):
     """dst = value."""
 
     NAMES: ClassVar = named("memset", penguin="fill")
-    SLOTS: ClassVar = slots(MEMSET, dst="dst")
+    SLOTS: ClassVar = slots(chip.MEMSET, dst="dst")
     dst = destination()
     value = prop_def(base(IntegerAttr) | base(FloatAttr))
 
     def check_target(self, refs: Refs, arch: Arch) -> None:
-        check_fill_value(self, refs, arch)
+        rules.check_fill_value(self, refs, arch)
 
     def bundles(self, refs: Refs, arch: Arch) -> Bundles:
         dtype = refs["dst"].dtype
         fields = destination_only(self, refs, input_tag(dtype))
-        return [(MEMSET, fields | {"set_value": immediate_field(self, refs, "value", dtype)[1]})]
+        return [
+            (chip.MEMSET, fields | {"set_value": immediate_field(self, refs, "value", dtype)[1]})
+        ]
 
 
-class Shuffle(ChipInstruction, ABC):
+class Shuffle(ChipInstruction):
     """In each quadrant, partition i of dst takes partition mask[i] of src; 255 leaves it alone.
 
     The two tiles may have any numbers of partitions. A lane whose source is missing stays as it is.
@@ -89,7 +78,7 @@ class Shuffle(ChipInstruction, ABC):
     """
 
     NAMES: ClassVar = named("nc_stream_shuffle", penguin="shuffle", bir="stream_shuffle")
-    SLOTS: ClassVar = slots(STREAM_SHUFFLE, dst="dst", src="src")
+    SLOTS: ClassVar = slots(chip.STREAM_SHUFFLE, dst="dst", src="src")
     PARTIAL: ClassVar = ("dst",)
     dst = destination(Shape.OWN)
     src = source(Shape.OWN)
@@ -108,24 +97,24 @@ class Shuffle(ChipInstruction, ABC):
             raise InvalidIR(f"a shuffle cannot turn {src.dtype} into {dst.dtype}", "bad-dtype")
 
     def check_target(self, refs: Refs, arch: Arch) -> None:
-        require_common_starts(refs, arch, "a shuffle")
+        rules.require_common_starts(refs, arch, "a shuffle")
 
     def bundles(self, refs: Refs, arch: Arch) -> Bundles:
         partitions = max(ref.pattern.partitions for ref in refs.values())
         fields = unary(self, refs, "src", moves_bits=True)
         fields["num_active_channels"] = partitions + -partitions % QUADRANT
-        load_mask = (LOAD_MASK_SELECT, {"mask": integers_of(self.mask)})
-        return [load_mask, (STREAM_SHUFFLE, fields)]
+        load_mask = (chip.LOAD_MASK_SELECT, {"mask": integers_of(self.mask)})
+        return [load_mask, (chip.STREAM_SHUFFLE, fields)]
 
 
-class Transpose(ChipInstruction, ABC):
+class Transpose(ChipInstruction):
     """dst[f, p] = data[p, f], with the free dimensions of each flattened.
 
     One on the Tensor engine lasts only until `transpose-via-identity`.
     """
 
     NAMES: ClassVar = named("nc_transpose", penguin="transpose", bir="stream_transpose")
-    SLOTS: ClassVar = slots(STREAM_TRANSPOSE, dst="dst", data="src")
+    SLOTS: ClassVar = slots(chip.STREAM_TRANSPOSE, dst="dst", data="src")
     ENGINES: ClassVar[tuple[EngineType, ...]] = (EngineType.PE, EngineType.DVE)
     INDIVISIBLE: ClassVar[bool] = True
     dst = destination(Shape.OWN)
@@ -169,7 +158,7 @@ class Transpose(ChipInstruction, ABC):
                 f"{shape[1]}; for the Tensor engine, put data in SBUF and dst in PSUM",
                 "tile-too-large",
             )
-        require_dtype(refs, "dst", (data.dtype,), " like data")
+        rules.require_dtype(refs, "dst", (data.dtype,), " like data")
 
     def restrictions(self, refs: Refs, arch: Arch) -> Restrictions:
         """Without the transpose mode, the result is a matmul's, so nki-library makes it float32."""
@@ -186,8 +175,8 @@ class Transpose(ChipInstruction, ABC):
             raise Error(f"{self.name} moves at most {QUADRANT} x {QUADRANT}", "tile-too-large")
         fields = unary(self, refs, "data", moves_bits=True) | {"num_active_channels": QUADRANT}
         if data.size == QUADRANT:
-            return [(STREAM_TRANSPOSE, fields)]
+            return [(chip.STREAM_TRANSPOSE, fields)]
         repeated = data.with_dims([(lcm(data.size, QUADRANT) // data.size, 0), *data.dims])
         fields |= {"src": descriptor(self, refs, "data", repeated), "mask_enable": 1}
         mask = (*range(data.size), *[KEEP_LANE] * (QUADRANT - data.size))
-        return [(LOAD_MASK_SELECT, {"mask": mask}), (STREAM_TRANSPOSE, fields)]
+        return [(chip.LOAD_MASK_SELECT, {"mask": mask}), (chip.STREAM_TRANSPOSE, fields)]

@@ -1,17 +1,10 @@
 """Instructions on random numbers."""
 
-from abc import ABC
 from typing import ClassVar
 
 from neuron_mlir.arch import COMMON, Arch, EngineType, Feature
-from neuron_mlir.chip.random import (
-    DROPOUT,
-    RAND2,
-    RAND_GET_STATE,
-    RAND_SET_STATE,
-    RNG,
-    SET_RNG_SEED,
-)
+from neuron_mlir.chip import random as chip
+from neuron_mlir.dialects.instructions import encode, rules
 from neuron_mlir.dialects.instructions.base import (
     Bundles,
     ChipInstruction,
@@ -19,26 +12,7 @@ from neuron_mlir.dialects.instructions.base import (
     named,
     slots,
 )
-from neuron_mlir.dialects.instructions.fields import (
-    SCRATCH_REGISTER,
-    dense_address,
-    destination_only,
-    immediates,
-    one_element,
-    result,
-    source_only,
-    typed_immediate,
-    unary,
-)
 from neuron_mlir.dialects.instructions.restrictions import TFLOAT32, UNLISTED_FP8, Dtypes, Rank
-from neuron_mlir.dialects.instructions.rules import (
-    CONVERT,
-    FLOAT32S,
-    FLOATS,
-    require,
-    require_dtype,
-    require_opcode,
-)
 from neuron_mlir.dialects.neuron.attributes import immediate_value
 from neuron_mlir.dialects.neuron.instruction import (
     SBUF_ONLY,
@@ -51,47 +25,43 @@ from neuron_mlir.dialects.neuron.instruction import (
 )
 from neuron_mlir.numerics.dtypes import DType
 from neuron_mlir.portability import API_REFERENCE, Restriction
-from neuron_mlir.wire import opcodes
-from neuron_mlir.wire.enums import (
-    Distribution,
-    OperandSource,
-    RandomAlgorithm,
-    RandomGenerator,
-    output_tag,
-)
+from neuron_mlir.wire import enums, opcodes
+from neuron_mlir.wire.enums import Distribution, OperandSource, RandomAlgorithm, RandomGenerator
 
 RANDOM_STATE = EngineState("an engine's random state")
 _XORWOW = {"algorithm": RandomAlgorithm.xorwow, "generator": RandomGenerator.xorwow}
 
 
-class Random(ChipInstruction, ABC):
+class Random(ChipInstruction):
     """It uses the random state of its engine, which has a lane per partition."""
 
-    ENGINES: ClassVar[tuple[EngineType, ...]] = RAND2.engines
+    ENGINES: ClassVar[tuple[EngineType, ...]] = chip.RAND2.engines
     STATE: ClassVar = (RANDOM_STATE,)
     INDIVISIBLE: ClassVar[bool] = True
 
 
-class Rng(Random, ABC):
+class Rng(Random):
     """dst = random bits."""
 
     NAMES: ClassVar = named("rng")
-    SLOTS: ClassVar = slots(RNG, dst="dst")
+    SLOTS: ClassVar = slots(chip.RNG, dst="dst")
     dst = destination()
 
     def check_target(self, refs: Refs, arch: Arch) -> None:
         if self.runs_on is EngineType.POOL:
-            require(arch, Feature.GPSIMD_RNG, "use the Vector engine")
+            rules.require(arch, Feature.GPSIMD_RNG, "use the Vector engine")
 
     def bundles(self, refs: Refs, arch: Arch) -> Bundles:
-        return [(RNG, destination_only(self, refs, output_tag(refs["dst"].dtype)))]
+        return [
+            (chip.RNG, encode.destination_only(self, refs, enums.output_tag(refs["dst"].dtype)))
+        ]
 
 
-class Rand2(Random, ABC):
+class Rand2(Random):
     """dst = min + (max - min) * u, for a uniform random u in [0, 1)."""
 
     NAMES: ClassVar = named("rand2")
-    SLOTS: ClassVar = slots(RAND2, dst="dst")
+    SLOTS: ClassVar = slots(chip.RAND2, dst="dst")
     RESTRICTIONS: ClassVar = (
         Dtypes(("dst",), without=UNLISTED_FP8),
         Dtypes(("min", "max"), without=TFLOAT32),
@@ -101,9 +71,9 @@ class Rand2(Random, ABC):
     max = scalar()
 
     def check_target(self, refs: Refs, arch: Arch) -> None:
-        require_opcode(self, arch, RAND2, "scale the bits of nisa.rng")
+        rules.require_opcode(self, arch, chip.RAND2, "scale the bits of nisa.rng")
         for role in ("min", "max"):
-            require_dtype(refs, role, FLOAT32S, CONVERT)
+            rules.require_dtype(refs, role, rules.FLOAT32S, rules.CONVERT)
 
     def restrictions(self, refs: Refs, arch: Arch) -> Restrictions:
         yield from super().restrictions(refs, arch)
@@ -114,16 +84,16 @@ class Rand2(Random, ABC):
             yield Restriction(problem, API_REFERENCE, "swap them, or use nisa.memset for one value")
 
     def bundles(self, refs: Refs, arch: Arch) -> Bundles:
-        fields = result(self, refs) | immediates(self, refs, min="min", max="max")
+        fields = encode.result(self, refs) | encode.immediates(self, refs, min="min", max="max")
         fields |= {"algorithm": RandomAlgorithm.xorwow, "post_process": Distribution.uniform}
-        return [(RAND2, fields)]
+        return [(chip.RAND2, fields)]
 
 
-class Dropout(Random, ABC):
+class Dropout(Random):
     """dst = 0 with the probability prob, else data. Nothing is rescaled."""
 
     NAMES: ClassVar = named("dropout")
-    SLOTS: ClassVar = slots(DROPOUT, dst="dst", data="src")
+    SLOTS: ClassVar = slots(chip.DROPOUT, dst="dst", data="src")
     dst = destination()
     data = source()
     prob = scalar()
@@ -132,21 +102,26 @@ class Dropout(Random, ABC):
         self.require_same_dtype(refs, "data")
 
     def check_target(self, refs: Refs, arch: Arch) -> None:
-        require_dtype(refs, "prob", FLOATS if refs["data"].dtype.is_float else FLOAT32S, CONVERT)
+        rules.require_dtype(
+            refs,
+            "prob",
+            rules.FLOATS if refs["data"].dtype.is_float else rules.FLOAT32S,
+            rules.CONVERT,
+        )
 
     def restrictions(self, refs: Refs, arch: Arch) -> Restrictions:
         if refs["data"].dtype.is_integer:
             yield from Dtypes(("prob",), without=TFLOAT32)(self, refs, arch)
 
     def bundles(self, refs: Refs, arch: Arch) -> Bundles:
-        fields = unary(self, refs, "data", moves_bits=True)
-        return [(DROPOUT, fields | typed_immediate(self, refs, "prob", "threshold"))]
+        fields = encode.unary(self, refs, "data", moves_bits=True)
+        return [(chip.DROPOUT, fields | encode.typed_immediate(self, refs, "prob", "threshold"))]
 
 
-class RandomState(Random, ABC):
+class RandomState(Random):
     """Its one operand has the words of a lane's random state in each partition."""
 
-    ENGINES: ClassVar = RAND_GET_STATE.engines
+    ENGINES: ClassVar = chip.RAND_GET_STATE.engines
 
     def verify_operands(self, refs: Refs) -> None:
         (role,), engine = refs, self.runs_on
@@ -154,37 +129,39 @@ class RandomState(Random, ABC):
         self.require_elements(refs, role, COMMON.random_state_words(engine), why)
 
     def check_target(self, refs: Refs, arch: Arch) -> None:
-        require_opcode(self, arch, RAND_GET_STATE)
+        rules.require_opcode(self, arch, chip.RAND_GET_STATE)
         if self.runs_on is EngineType.DVE:
-            require(arch, Feature.VECTOR_RANDOM_STATE, "use the GpSimd engine")
-        require_dtype(refs, next(iter(refs)), (DType.uint32,))
+            rules.require(arch, Feature.VECTOR_RANDOM_STATE, "use the GpSimd engine")
+        rules.require_dtype(refs, next(iter(refs)), (DType.uint32,))
 
 
-class RandGetState(RandomState, ABC):
+class RandGetState(RandomState):
     """dst = the engine's random state."""
 
     NAMES: ClassVar = named("rand_get_state")
-    SLOTS: ClassVar = slots(RAND_GET_STATE, dst="dst")
+    SLOTS: ClassVar = slots(chip.RAND_GET_STATE, dst="dst")
     RESTRICTIONS: ClassVar = (Rank("dst", 2),)
     dst = destination(Shape.OWN)
 
     def bundles(self, refs: Refs, arch: Arch) -> Bundles:
-        return [(RAND_GET_STATE, result(self, refs) | _XORWOW)]
+        return [(chip.RAND_GET_STATE, encode.result(self, refs) | _XORWOW)]
 
 
-class RandSetState(RandomState, ABC):
+class RandSetState(RandomState):
     """The engine's random state = src_seeds."""
 
     NAMES: ClassVar = named("rand_set_state")
-    SLOTS: ClassVar = slots(RAND_SET_STATE, src_seeds="src")
+    SLOTS: ClassVar = slots(chip.RAND_SET_STATE, src_seeds="src")
     RESTRICTIONS: ClassVar = (Rank("src_seeds", 2),)
     src_seeds = source(Shape.OWN, SBUF_ONLY)
 
     def bundles(self, refs: Refs, arch: Arch) -> Bundles:
-        return [(RAND_SET_STATE, source_only(self, refs, "src_seeds", "in_dtype") | _XORWOW)]
+        return [
+            (chip.RAND_SET_STATE, encode.source_only(self, refs, "src_seeds", "in_dtype") | _XORWOW)
+        ]
 
 
-class SetRngSeed(Random, ABC):
+class SetRngSeed(Random):
     """Seed every lane of the Vector engine from the 32 bits of src_seeds."""
 
     NAMES: ClassVar = named("set_rng_seed")
@@ -196,10 +173,10 @@ class SetRngSeed(Random, ABC):
         self.require_shape("src_seeds", refs["src_seeds"], (1, 1), "as a seed")
 
     def check_target(self, refs: Refs, arch: Arch) -> None:
-        require_dtype(refs, "src_seeds", (DType.uint32, DType.int32, *FLOAT32S))
+        rules.require_dtype(refs, "src_seeds", (DType.uint32, DType.int32, *rules.FLOAT32S))
 
     def bundles(self, refs: Refs, arch: Arch) -> Bundles:
-        load = one_element(SCRATCH_REGISTER, DType.uint32)
-        load["start_addr"] = dense_address(self, refs, "src_seeds")
-        seed = {"seed_src": OperandSource.register, "seed": SCRATCH_REGISTER}
-        return [(opcodes.TENSOR_LOAD, load), (SET_RNG_SEED, seed)]
+        load = encode.one_element(encode.SCRATCH_REGISTER, DType.uint32)
+        load["start_addr"] = encode.dense_address(self, refs, "src_seeds")
+        seed = {"seed_src": OperandSource.register, "seed": encode.SCRATCH_REGISTER}
+        return [(opcodes.TENSOR_LOAD, load), (chip.SET_RNG_SEED, seed)]

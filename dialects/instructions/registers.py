@@ -1,6 +1,5 @@
 """Instructions on registers."""
 
-from abc import ABC
 from math import prod
 from typing import ClassVar
 
@@ -9,7 +8,7 @@ from xdsl.irdl import opt_prop_def
 
 from neuron_mlir.arch import DATAPATH_ENGINES, Arch, EngineType
 from neuron_mlir.dialects.instructions.base import Bundles, ChipInstruction, named
-from neuron_mlir.dialects.instructions.fields import move_constant, move_register, register_id
+from neuron_mlir.dialects.instructions.encode import move_constant, move_register, register_id
 from neuron_mlir.dialects.instructions.restrictions import Rank
 from neuron_mlir.dialects.neuron.errors import InvalidIR
 from neuron_mlir.dialects.neuron.instruction import SBUF_OR_HBM, Refs, Shape, destination, source
@@ -19,7 +18,7 @@ from neuron_mlir.wire import opcodes
 from neuron_mlir.wire.fields import I32, U32
 
 
-class Sequenced(ChipInstruction, ABC):
+class Sequenced(ChipInstruction):
     """It works on registers. Without an engine, it runs on each engine that needs its result."""
 
     ENGINES: ClassVar = tuple(sorted(DATAPATH_ENGINES, key=lambda e: e is not EngineType.SP))
@@ -37,7 +36,7 @@ class Sequenced(ChipInstruction, ABC):
                 raise InvalidIR(message, "bad-dtype")
 
 
-class Assignment(Sequenced, ABC):
+class Assignment(Sequenced):
     """Its last input is a register, or else the constant `value`."""
 
     value = opt_prop_def(IntegerAttr)
@@ -49,7 +48,7 @@ class Assignment(Sequenced, ABC):
             raise InvalidIR(f"{self.value.value.data} does not fit a register", "bad-argument")
 
 
-class RegisterMove(Assignment, ABC):
+class RegisterMove(Assignment):
     """The first register = the second, or `value`."""
 
     NAMES: ClassVar = named("register_move")
@@ -64,7 +63,7 @@ class RegisterMove(Assignment, ABC):
         return [move_register(dst, sources[0])]
 
 
-class RegisterLoad(Sequenced, ABC):
+class RegisterLoad(Sequenced):
     """The register = src, extended to 32 bits as its dtype is signed or not."""
 
     NAMES: ClassVar = named("register_load")
@@ -72,7 +71,7 @@ class RegisterLoad(Sequenced, ABC):
     src = source(Shape.OWN, SBUF_OR_HBM)
 
 
-class RegisterStore(Sequenced, ABC):
+class RegisterStore(Sequenced):
     """dst = the low bits of the register."""
 
     NAMES: ClassVar = named("register_store")

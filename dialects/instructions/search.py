@@ -1,28 +1,15 @@
 """Matches and other searches."""
 
-from abc import ABC
 from typing import ClassVar
 
 from xdsl.dialects.builtin import FloatAttr, IntegerAttr, UnitAttr
 from xdsl.irdl import base, opt_prop_def, prop_def
 
 from neuron_mlir.arch import Arch
-from neuron_mlir.chip.search import (
-    DVE_READ_INDICES,
-    FIND_INDEX8,
-    GET_SEQUENCE_BOUNDS,
-    MATCH_REPLACE8,
-    MATCH_VALUE_LOAD,
-    MAX8,
-    NONZERO_WITH_COUNT,
-    POSITION_TAGS,
-    TOPK,
-    topk_results,
-    topk_sizes,
-)
+from neuron_mlir.chip import search as chip
 from neuron_mlir.diagnostics import Error
 from neuron_mlir.dialects.instructions.base import Bundles, ChipInstruction, named, slots
-from neuron_mlir.dialects.instructions.fields import (
+from neuron_mlir.dialects.instructions.encode import (
     dense_address,
     descriptor,
     destination_only,
@@ -51,11 +38,11 @@ MATCH_SLOTS = EngineState("the Vector engine's match keys and their indices")
 _EACH_KEY = "for the values that it handles at once"
 
 
-class Max8(ChipInstruction, ABC):
+class Max8(ChipInstruction):
     """dst = the eight largest elements of src, largest first."""
 
     NAMES: ClassVar = named("max8")
-    SLOTS: ClassVar = slots(MAX8, dst="dst", src="src")
+    SLOTS: ClassVar = slots(chip.MAX8, dst="dst", src="src")
     BACKWARDS: ClassVar = ("dst",)
     RESTRICTIONS: ClassVar = (Rank("src", 3), Rank("dst", 2))
     INDIVISIBLE: ClassVar[bool] = True
@@ -67,24 +54,24 @@ class Max8(ChipInstruction, ABC):
         self.require_elements(refs, "src", None, "to go with dst")
 
     def bundles(self, refs: Refs, arch: Arch) -> Bundles:
-        return [(MAX8, unary(self, refs, "src"))]
+        return [(chip.MAX8, unary(self, refs, "src"))]
 
 
-class _Matching(ChipInstruction, ABC):
-    ENGINES: ClassVar = MATCH_VALUE_LOAD.engines
+class _Matching(ChipInstruction):
+    ENGINES: ClassVar = chip.MATCH_VALUE_LOAD.engines
     STATE: ClassVar = (MATCH_SLOTS,)
     INDIVISIBLE: ClassVar[bool] = True
 
 
-class FindIndex8(_Matching, ABC):
+class FindIndex8(_Matching):
     """dst[k] = the first index at which data equals vals[k], or all ones.
 
     Equal values take successive indices.
     """
 
     NAMES: ClassVar = named("find_index8")
-    SLOTS: ClassVar = slots(FIND_INDEX8, dst="dst", data="src") | slots(
-        MATCH_VALUE_LOAD, vals="src"
+    SLOTS: ClassVar = slots(chip.FIND_INDEX8, dst="dst", data="src") | slots(
+        chip.MATCH_VALUE_LOAD, vals="src"
     )
     BACKWARDS: ClassVar = ("vals",)
     RESTRICTIONS: ClassVar = (Rank("data", 3), Rank("vals", 3), Rank("dst", 2))
@@ -98,19 +85,19 @@ class FindIndex8(_Matching, ABC):
         self.require_elements(refs, "data", None, "to go with dst")
 
     def bundles(self, refs: Refs, arch: Arch) -> Bundles:
-        load = MATCH_VALUE_LOAD, source_only(self, refs, "vals")
-        return [load, (FIND_INDEX8, unary(self, refs, "data"))]
+        load = chip.MATCH_VALUE_LOAD, source_only(self, refs, "vals")
+        return [load, (chip.FIND_INDEX8, unary(self, refs, "data"))]
 
 
-class MatchReplace8(_Matching, ABC):
+class MatchReplace8(_Matching):
     """dst = data, with imm for the first element that equals each of the eight vals.
 
     Equal values take successive elements, from the last of vals back.
     """
 
     NAMES: ClassVar = named("match_replace8")
-    SLOTS: ClassVar = slots(MATCH_REPLACE8, dst="dst", data="src") | slots(
-        MATCH_VALUE_LOAD, vals="src"
+    SLOTS: ClassVar = slots(chip.MATCH_REPLACE8, dst="dst", data="src") | slots(
+        chip.MATCH_VALUE_LOAD, vals="src"
     )
     dst = destination()
     data = source()
@@ -122,21 +109,23 @@ class MatchReplace8(_Matching, ABC):
             self.require_elements(refs, role, KEYS, _EACH_KEY)
 
     def check_target(self, refs: Refs, arch: Arch) -> None:
-        if "dst_idx" in refs and arch.generation < DVE_READ_INDICES.generation:  # it searches too
+        if (
+            "dst_idx" in refs and arch.generation < chip.DVE_READ_INDICES.generation
+        ):  # it searches too
             require_size(self, refs, "data", SEARCH_SIZES)
-        require_tag(refs, "dst_idx", POSITION_TAGS)
+        require_tag(refs, "dst_idx", chip.POSITION_TAGS)
 
     def bundles(self, refs: Refs, arch: Arch) -> Bundles:
-        load = MATCH_VALUE_LOAD, source_only(self, refs, "vals")
+        load = chip.MATCH_VALUE_LOAD, source_only(self, refs, "vals")
         _, value = immediate_field(self, refs, "imm")
-        return [load, (MATCH_REPLACE8, unary(self, refs, "data") | {"immediate": value})]
+        return [load, (chip.MATCH_REPLACE8, unary(self, refs, "data") | {"immediate": value})]
 
 
-class ReadIndices(_Matching, ABC):
+class ReadIndices(_Matching):
     """dst[k] = the index that vals[k] replaced in the last match_replace8, or all ones."""
 
     NAMES: ClassVar = named("read_indices", nki=None)
-    SLOTS: ClassVar = slots(DVE_READ_INDICES, dst="dst")
+    SLOTS: ClassVar = slots(chip.DVE_READ_INDICES, dst="dst")
     BACKWARDS: ClassVar = ("dst",)
     dst = destination(Shape.OWN)
 
@@ -144,17 +133,19 @@ class ReadIndices(_Matching, ABC):
         self.require_elements(refs, "dst", KEYS, _EACH_KEY)
 
     def bundles(self, refs: Refs, arch: Arch) -> Bundles:
-        return [(DVE_READ_INDICES, destination_only(self, refs, output_tag(refs["dst"].dtype)))]
+        return [
+            (chip.DVE_READ_INDICES, destination_only(self, refs, output_tag(refs["dst"].dtype)))
+        ]
 
 
-class NonzeroWithCount(ChipInstruction, ABC):
+class NonzeroWithCount(ChipInstruction):
     """dst = index_offset + the index of each nonzero of src, then padding_val, then their count.
 
     Only every 16th partition takes part.
     """
 
     NAMES: ClassVar = named("nonzero_with_count")
-    SLOTS: ClassVar = slots(NONZERO_WITH_COUNT, dst="dst", src="src")
+    SLOTS: ClassVar = slots(chip.NONZERO_WITH_COUNT, dst="dst", src="src")
     PARTIAL: ClassVar = ("dst",)
     INDIVISIBLE: ClassVar[bool] = True
     dst = destination(Shape.OWN, SBUF_ONLY)
@@ -182,17 +173,17 @@ class NonzeroWithCount(ChipInstruction, ABC):
         fields = immediates(
             self, refs, DType.int32, index_offset="index_offset", padding_val="padding_val"
         )
-        return [(NONZERO_WITH_COUNT, unary(self, refs, "src") | fields)]
+        return [(chip.NONZERO_WITH_COUNT, unary(self, refs, "src") | fields)]
 
 
-class SequenceBounds(ChipInstruction, ABC):
+class SequenceBounds(ChipInstruction):
     """dst = where each element's run of equal ids starts, then where each one's ends.
 
     Id 0 is padding, which starts at the number of elements and ends at -1.
     """
 
     NAMES: ClassVar = named("sequence_bounds")
-    SLOTS: ClassVar = slots(GET_SEQUENCE_BOUNDS, dst="dst", segment_ids="src")
+    SLOTS: ClassVar = slots(chip.GET_SEQUENCE_BOUNDS, dst="dst", segment_ids="src")
     DENSE: ClassVar = ("dst",)
     INDIVISIBLE: ClassVar[bool] = True
     dst = destination(Shape.OWN, SBUF_ONLY)
@@ -206,10 +197,10 @@ class SequenceBounds(ChipInstruction, ABC):
     def bundles(self, refs: Refs, arch: Arch) -> Bundles:
         count = refs["segment_ids"].pattern.elements
         halves = Tensor(dense_address(self, refs, "dst"), (1, 1, count), (count, 1, 2))
-        return [(GET_SEQUENCE_BOUNDS, unary(self, refs, "segment_ids") | {"dst": halves})]
+        return [(chip.GET_SEQUENCE_BOUNDS, unary(self, refs, "segment_ids") | {"dst": halves})]
 
 
-class Topk(ChipInstruction, ABC):
+class Topk(ChipInstruction):
     """The k largest of the first n elements of each snake of src, smallest first; their indices.
 
     A snake runs down 16 partitions, column by column. Each result is a snake too, at the start
@@ -217,7 +208,7 @@ class Topk(ChipInstruction, ABC):
     """
 
     NAMES: ClassVar = named("topk")
-    SLOTS: ClassVar = slots(TOPK, val_dst="dst", idx_dst="index_dst", src="src")
+    SLOTS: ClassVar = slots(chip.TOPK, val_dst="dst", idx_dst="index_dst", src="src")
     RESTRICTIONS: ClassVar = (Rank("src", 2), Rank("val_dst", 2), Rank("idx_dst", 2))
     PARTIAL: ClassVar = ("val_dst", "idx_dst")
     INDIVISIBLE: ClassVar[bool] = True
@@ -234,10 +225,10 @@ class Topk(ChipInstruction, ABC):
 
     def check_target(self, refs: Refs, arch: Arch) -> None:
         columns, size = refs["src"].pattern.elements, self.n.value.data
-        if size not in (sizes := topk_sizes(columns)):
+        if size not in (sizes := chip.topk_sizes(columns)):
             message = f"with {columns} columns of src, n is {sizes[0]} to {sizes[-1]}, not {size}"
             raise Error(message, "bad-argument")
-        require_size(self, refs, "val_dst", topk_results(size))
+        require_size(self, refs, "val_dst", chip.topk_results(size))
 
     def bundles(self, refs: Refs, arch: Arch) -> Bundles:
         fields = source_only(self, refs, "src", "in_dtype") | {
@@ -248,4 +239,4 @@ class Topk(ChipInstruction, ABC):
             "count": self.n.value.data,
             "descending": self.descending is not None,
         }
-        return [(TOPK, fields)]
+        return [(chip.TOPK, fields)]

@@ -1,6 +1,5 @@
 """Ramps, selects and predicated copies."""
 
-from abc import ABC
 from math import prod
 from typing import ClassVar
 
@@ -8,17 +7,10 @@ from xdsl.dialects.builtin import DenseArrayBase, FloatAttr, IntegerAttr, UnitAt
 from xdsl.irdl import base, opt_prop_def, prop_def
 
 from neuron_mlir.arch import Arch
-from neuron_mlir.chip.selection import (
-    AFFINE_SELECT,
-    COPY_PREDICATED,
-    COPY_PREDICATED_SCALAR,
-    IOTA,
-    RAMP_RANK,
-    RANGE_SELECT,
-    RANGE_TESTS,
-    SELECT_REDUCE,
-)
+from neuron_mlir.chip import selection as chip
+from neuron_mlir.chip.selection import RAMP_RANK
 from neuron_mlir.diagnostics import Error, one_of
+from neuron_mlir.dialects.instructions import encode, rules
 from neuron_mlir.dialects.instructions.base import (
     Bundles,
     ChipInstruction,
@@ -27,27 +19,8 @@ from neuron_mlir.dialects.instructions.base import (
     named,
     slots,
 )
-from neuron_mlir.dialects.instructions.fields import (
-    SCRATCH_REGISTER,
-    binary,
-    descriptor,
-    immediate_field,
-    immediates,
-    move_constant,
-    result,
-    typed_immediate,
-    unary,
-)
 from neuron_mlir.dialects.instructions.folds import CACHED_DTYPES, Accumulating
 from neuron_mlir.dialects.instructions.restrictions import TFLOAT32, WORDS, Dtypes
-from neuron_mlir.dialects.instructions.rules import (
-    CONVERT,
-    FLOATS,
-    check_fill_value,
-    check_two_sources,
-    require_dtype,
-    require_opcode,
-)
 from neuron_mlir.dialects.neuron.attributes import AluOpAttr, integers_of
 from neuron_mlir.dialects.neuron.errors import InvalidIR
 from neuron_mlir.dialects.neuron.instruction import (
@@ -68,7 +41,7 @@ from neuron_mlir.wire.descriptors import MAX_COUNT, MAX_STEP
 from neuron_mlir.wire.enums import AffineTest, Alu, Reverse, input_tag
 from neuron_mlir.wire.fields import I32
 
-_RANGE_TESTS = tuple(AluOp[code.name] for code in RANGE_TESTS)
+_RANGE_TESTS = tuple(AluOp[code.name] for code in chip.RANGE_TESTS)
 
 _MIRRORED = {AluOp.less: AluOp.greater, AluOp.less_equal: AluOp.greater_equal}
 """The tests that the engine lacks, and what each becomes on the negated ramp."""
@@ -76,13 +49,13 @@ _MIRRORED = {AluOp.less: AluOp.greater, AluOp.less_equal: AluOp.greater_equal}
 SIGNED = {dtype: dtype.bits for dtype in (DType.int8, DType.int16, DType.int32)}
 
 
-class Ramped(ChipInstruction, ABC):
+class Ramped(ChipInstruction):
     """Its ramp is offset + partition * channel_multiplier + the sum of index * step, in int32.
 
     `counts` and `steps` list the dimensions, outermost first.
     """
 
-    ENGINES: ClassVar = IOTA.engines
+    ENGINES: ClassVar = chip.IOTA.engines
     INDIVISIBLE: ClassVar[bool] = True
     dst = destination(memories=SBUF_ONLY)
     counts = prop_def(DenseArrayBase)
@@ -130,21 +103,21 @@ class Ramped(ChipInstruction, ABC):
             yield Restriction(problem, API_REFERENCE, "leave out those with a count of 1")
 
 
-class Iota(Ramped, ABC):
+class Iota(Ramped):
     """dst = the ramp."""
 
     NAMES: ClassVar = named("iota")
-    SLOTS: ClassVar = slots(IOTA, dst="dst")
+    SLOTS: ClassVar = slots(chip.IOTA, dst="dst")
 
     def bundles(self, refs: Refs, arch: Arch) -> Bundles:
-        return [(IOTA, result(self, refs, "out_dtype") | _ramp_fields(self.ramp))]
+        return [(chip.IOTA, encode.result(self, refs, "out_dtype") | _ramp_fields(self.ramp))]
 
 
-class AffineSelect(Ramped, ABC):
+class AffineSelect(Ramped):
     """dst = on_true_tile where `ramp cmp_op 0` holds, else on_false_value."""
 
     NAMES: ClassVar = named("affine_select")
-    SLOTS: ClassVar = slots(AFFINE_SELECT, dst="dst", on_true_tile="src")
+    SLOTS: ClassVar = slots(chip.AFFINE_SELECT, dst="dst", on_true_tile="src")
     on_true_tile = source(memories=SBUF_ONLY)
     cmp_op = prop_def(AluOpAttr)
     on_false_value = prop_def(base(IntegerAttr) | base(FloatAttr))
@@ -157,20 +130,20 @@ class AffineSelect(Ramped, ABC):
         test, ramp = self.cmp_op.data, self.ramp
         if test in _MIRRORED:
             test, ramp = _MIRRORED[test], ramp.negated()
-        fields = unary(self, refs, "on_true_tile") | _ramp_fields(ramp)
-        fields |= {"cmp_op": AffineTest[test], "fill_reg": SCRATCH_REGISTER}
-        _, fill = immediate_field(self, refs, "on_false_value")
-        return [move_constant(SCRATCH_REGISTER, fill), (AFFINE_SELECT, fields)]
+        fields = encode.unary(self, refs, "on_true_tile") | _ramp_fields(ramp)
+        fields |= {"cmp_op": AffineTest[test], "fill_reg": encode.SCRATCH_REGISTER}
+        _, fill = encode.immediate_field(self, refs, "on_false_value")
+        return [encode.move_constant(encode.SCRATCH_REGISTER, fill), (chip.AFFINE_SELECT, fields)]
 
 
-class RangeSelect(Accumulating, ABC):
+class RangeSelect(Accumulating):
     """dst[i] = on_true_tile[i] if range_start + i passes both bounds, else the lowest float32.
 
     It folds by maximum.
     """
 
     NAMES: ClassVar = named("range_select")
-    SLOTS: ClassVar = slots(RANGE_SELECT, dst="dst", on_true_tile="src")
+    SLOTS: ClassVar = slots(chip.RANGE_SELECT, dst="dst", on_true_tile="src")
     RESTRICTIONS: ClassVar = (Dtypes(("bound0", "bound1"), without=TFLOAT32),)
     INDIVISIBLE: ClassVar[bool] = True
     dst = destination()
@@ -188,26 +161,30 @@ class RangeSelect(Accumulating, ABC):
 
     def check_target(self, refs: Refs, arch: Arch) -> None:
         super().check_target(refs, arch)
-        require_opcode(self, arch, RANGE_SELECT, "use nisa.affine_select or nisa.select_reduce")
-        require_dtype(refs, "on_true_tile", FLOATS, CONVERT)
+        rules.require_opcode(
+            self, arch, chip.RANGE_SELECT, "use nisa.affine_select or nisa.select_reduce"
+        )
+        rules.require_dtype(refs, "on_true_tile", rules.FLOATS, rules.CONVERT)
         start = 0 if self.range_start is None else self.range_start.value.data
         if (end := start + refs["dst"].pattern.elements) > RANGE_LIMIT:
             message = f"{self.name} counts in float32, which is exact up to {RANGE_LIMIT}"
             raise Error(f"{message}, but its indices reach {end - 1}", "bad-argument")
 
     def bundles(self, refs: Refs, arch: Arch) -> Bundles:
-        fields = unary(self, refs, "on_true_tile") | {
+        fields = encode.unary(self, refs, "on_true_tile") | {
             "comp_op0": Alu[self.comp_op0.data],
             "comp_op1": Alu[self.comp_op1.data],
             "fill": scalar_bits(RANGE_FILL, DType.float32),
             "accumulator_cmd": self.command,
             "reduce_op": Alu.maximum,
         }
-        fields |= immediates(self, refs, base="range_start", bound0="bound0", bound1="bound1")
-        return [(RANGE_SELECT, fields)]
+        fields |= encode.immediates(
+            self, refs, base="range_start", bound0="bound0", bound1="bound1"
+        )
+        return [(chip.RANGE_SELECT, fields)]
 
 
-class Predicated(ChipInstruction, ABC):
+class Predicated(ChipInstruction):
     """Its predicate holds where it is not zero or, with `reverse_pred`, where it is."""
 
     dst = destination()
@@ -221,11 +198,11 @@ class Predicated(ChipInstruction, ABC):
             raise InvalidIR(f"{message}, but must be an integer type", "bad-dtype")
 
 
-class SelectReduce(Predicated, Accumulating, ABC):
+class SelectReduce(Predicated, Accumulating):
     """dst = on_true where the predicate holds, else on_false or 0. It folds by maximum."""
 
     NAMES: ClassVar = named("select_reduce")
-    SLOTS: ClassVar = slots(SELECT_REDUCE, dst="dst", predicate="src0", on_true="src1")
+    SLOTS: ClassVar = slots(chip.SELECT_REDUCE, dst="dst", predicate="src0", on_true="src1")
     RESTRICTIONS: ClassVar = (
         Dtypes(("predicate",), without=WORDS),
         Dtypes(("on_true",), without=TFLOAT32),
@@ -235,31 +212,33 @@ class SelectReduce(Predicated, Accumulating, ABC):
 
     def check_target(self, refs: Refs, arch: Arch) -> None:
         super().check_target(refs, arch)
-        check_two_sources(self, refs, arch)
-        require_dtype(refs, "on_true", CACHED_DTYPES, "; use nisa.tensor_copy_predicated")
+        rules.check_two_sources(self, refs, arch)
+        rules.require_dtype(refs, "on_true", CACHED_DTYPES, "; use nisa.tensor_copy_predicated")
 
     def bundles(self, refs: Refs, arch: Arch) -> Bundles:
-        fields = binary(self, refs, "predicate", "on_true") | {
+        fields = encode.binary(self, refs, "predicate", "on_true") | {
             "op1": Alu.maximum,
             "accumulator_cmd": self.command,
             "reverse_operands": Reverse.first if self.reverse_pred else Reverse.none,
         }
-        return [(SELECT_REDUCE, fields | typed_immediate(self, refs, "on_false", "imm0"))]
+        return [
+            (chip.SELECT_REDUCE, fields | encode.typed_immediate(self, refs, "on_false", "imm0"))
+        ]
 
 
-class _Update(Predicated, ABC):
-    ENGINES: ClassVar = COPY_PREDICATED.engines
+class _Update(Predicated):
+    ENGINES: ClassVar = chip.COPY_PREDICATED.engines
     INDEXABLE: ClassVar = ("dst", "predicate")
     PARTIAL: ClassVar = ("dst",)
 
 
-class CopyPredicated(_Update, ABC):
+class CopyPredicated(_Update):
     """dst = src, bit for bit, where the predicate holds."""
 
     NAMES: ClassVar = named(
         "tensor_copy_predicated", penguin="copy_predicated", bir="copy_predicated"
     )
-    SLOTS: ClassVar = slots(COPY_PREDICATED, dst="dst", predicate="src0", src="src1")
+    SLOTS: ClassVar = slots(chip.COPY_PREDICATED, dst="dst", predicate="src0", src="src1")
     RESTRICTIONS: ClassVar = (Dtypes(("predicate",), without=SIGNED),)
     src = source()
 
@@ -268,41 +247,41 @@ class CopyPredicated(_Update, ABC):
         self.require_same_dtype(refs, "src")
 
     def check_target(self, refs: Refs, arch: Arch) -> None:
-        check_two_sources(self, refs, arch)
+        rules.check_two_sources(self, refs, arch)
 
     def bundles(self, refs: Refs, arch: Arch) -> Bundles:
         if self.reverse_pred:
             message = f"the bundle of {self.name} cannot reverse its predicate"
             raise Error(f"{message}; run legalize-shapes on penguin IR", "pass-order")
-        fields = binary(self, refs, "predicate", "src") | {
+        fields = encode.binary(self, refs, "predicate", "src") | {
             "out_dtype": input_tag(refs["dst"].dtype)
         }
-        return [(COPY_PREDICATED, fields)]
+        return [(chip.COPY_PREDICATED, fields)]
 
 
-class FillPredicated(_Update, ABC):
+class FillPredicated(_Update):
     """dst = value where the predicate holds."""
 
     NAMES: ClassVar = named("memset_predicated", penguin="fill_predicated")
-    SLOTS: ClassVar = slots(COPY_PREDICATED_SCALAR, dst="dst", predicate="pred")
+    SLOTS: ClassVar = slots(chip.COPY_PREDICATED_SCALAR, dst="dst", predicate="pred")
     RESTRICTIONS: ClassVar = (Dtypes(("predicate",), without=SIGNED),)
     value = prop_def(base(IntegerAttr) | base(FloatAttr))
 
     def check_target(self, refs: Refs, arch: Arch) -> None:
-        check_fill_value(self, refs, arch)
+        rules.check_fill_value(self, refs, arch)
 
     def bundles(self, refs: Refs, arch: Arch) -> Bundles:
         dst = refs["dst"]
-        fields = immediates(self, refs, dst.dtype, imm="value") | {
-            "pred": descriptor(self, refs, "predicate"),
+        fields = encode.immediates(self, refs, dst.dtype, imm="value") | {
+            "pred": encode.descriptor(self, refs, "predicate"),
             "pred_dtype": input_tag(refs["predicate"].dtype),
             "reversed_pred": not self.reverse_pred,  # plainly, it writes where that is 0
-            "dst": descriptor(self, refs, "dst"),
+            "dst": encode.descriptor(self, refs, "dst"),
             "in_dtype": input_tag(dst.dtype),
             "out_dtype": input_tag(dst.dtype),
             "num_active_channels": dst.pattern.partitions,
         }
-        return [(COPY_PREDICATED_SCALAR, fields)]
+        return [(chip.COPY_PREDICATED_SCALAR, fields)]
 
 
 def _verify_test(op: Instruction, test: AluOpAttr, allowed: tuple[AluOp, ...]) -> None:

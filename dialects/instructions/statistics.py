@@ -1,6 +1,5 @@
 """Batch-norm statistics, and reductions across partitions."""
 
-from abc import ABC
 from typing import ClassVar
 
 from xdsl.dialects.builtin import UnitAttr
@@ -21,7 +20,7 @@ from neuron_mlir.dialects.instructions.base import (
     named,
     slots,
 )
-from neuron_mlir.dialects.instructions.fields import unary
+from neuron_mlir.dialects.instructions.encode import unary
 from neuron_mlir.dialects.instructions.rules import check_operator, require_common_starts
 from neuron_mlir.dialects.neuron.attributes import AluOpAttr
 from neuron_mlir.dialects.neuron.errors import InvalidIR
@@ -36,7 +35,7 @@ from neuron_mlir.wire.enums import LaneAxis, LaneFold
 _LANE_FOLDS = tuple(dict.fromkeys(fold.meaning for fold in LaneFold))
 
 
-class _Summary(ChipInstruction, ABC):
+class _Summary(ChipInstruction):
     ENGINES: ClassVar = BATCH_NORM_STATS.engines
     INDIVISIBLE: ClassVar[bool] = True
     RESULTS: ClassVar[int]
@@ -48,7 +47,7 @@ class _Summary(ChipInstruction, ABC):
         self.require_shape("dst", refs["dst"], wanted, "for the statistics of data")
 
 
-class BnStats(_Summary, ABC):
+class BnStats(_Summary):
     """dst = the count, mean and count * variance of data's even elements, then of its odd ones."""
 
     NAMES: ClassVar = named("bn_stats")
@@ -64,7 +63,7 @@ class BnStats(_Summary, ABC):
         ]
 
 
-class BnAggr(_Summary, ABC):
+class BnAggr(_Summary):
     """dst = the mean and variance of everything that the bn_stats results in data describe."""
 
     NAMES: ClassVar = named("bn_aggr")
@@ -81,7 +80,7 @@ class BnAggr(_Summary, ABC):
         return [(BATCH_NORM_AGGREGATE, unary(self, refs, "data"))]
 
 
-class PartitionReduce(ChipInstruction, ABC):
+class PartitionReduce(ChipInstruction):
     """Fold the partitions of data into one with op. `average` turns a sum into a mean."""
 
     NAMES: ClassVar = named(

@@ -6,15 +6,8 @@ from xdsl.parser import AttrParser
 from neuron_mlir.arch import COMMON, Memory
 from neuron_mlir.diagnostics import one_of
 from neuron_mlir.dialects.neuron.attributes import InlineAttr, parse_integers
-from neuron_mlir.wire.addresses import (
-    SBUF_VARIABLE,
-    AddressMode,
-    Place,
-    place_of,
-    register_offset_address,
-    variable_address,
-    with_mode,
-)
+from neuron_mlir.wire import addresses
+from neuron_mlir.wire.addresses import AddressMode, Place
 from neuron_mlir.wire.descriptors import Descriptor, Indirect, MxIndirect, MxTensor, Tensor
 from neuron_mlir.wire.fields import Choice
 from neuron_mlir.wire.formats import DTYPE
@@ -34,7 +27,7 @@ def parse_optional_place(parser: AttrParser) -> int | None:
     if memory is None:
         return None
     place = Place(Memory(memory), *_parse_pair(parser))
-    if place_of(place.address) != place:
+    if addresses.place_of(place.address) != place:
         parser.raise_error(f"{place} is not an address", start)
     return place.address
 
@@ -55,13 +48,13 @@ def _parse_optional_variable(parser: AttrParser) -> tuple[int, int] | None:
     if parser.parse_optional_keyword("var"):
         return _parse_pair(parser)
     address = parse_optional_place(parser)
-    return None if address is None else (SBUF_VARIABLE, address)
+    return None if address is None else (addresses.SBUF_VARIABLE, address)
 
 
 def parse_addr4(parser: AttrParser) -> int:
     """A place, `reg<number>`, or any number."""
     if (register := _parse_optional_register(parser)) is not None:
-        return with_mode(AddressMode.REGISTER, register)
+        return addresses.with_mode(AddressMode.REGISTER, register)
     address = parse_optional_place(parser)
     return parser.parse_integer(allow_negative=False) if address is None else address
 
@@ -71,14 +64,16 @@ def parse_addr8(parser: AttrParser) -> int:
     if not parser.parse_optional_keyword("var"):
         address = parse_optional_place(parser)
         return (
-            parser.parse_integer() if address is None else variable_address(SBUF_VARIABLE, address)
+            parser.parse_integer()
+            if address is None
+            else addresses.variable_address(addresses.SBUF_VARIABLE, address)
         )
     with parser.in_angle_brackets():
         variable = parser.parse_integer(allow_negative=False)
         parser.parse_punctuation(",")
         if (register := _parse_optional_register(parser)) is not None:
-            return register_offset_address(variable, register)
-        return variable_address(variable, parser.parse_integer(allow_negative=False))
+            return addresses.register_offset_address(variable, register)
+        return addresses.variable_address(variable, parser.parse_integer(allow_negative=False))
 
 
 def parse_choice(parser: AttrParser, kind: Choice) -> int:

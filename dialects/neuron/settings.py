@@ -30,7 +30,15 @@ _PRINTED_LAST = (
 
 class SettingsOp(IRDLOperation, ABC, metaclass=NominalMeta):
     def __post_init__(self) -> None:
-        """No property has a default value, so skip xDSL's search for them on every creation."""
+        if self._has_defaults():  # few ops have, and xDSL would search on every creation
+            super().__post_init__()  # type: ignore[no-untyped-call]
+
+    @classmethod
+    @cache
+    def _has_defaults(cls) -> bool:
+        definition = cls.get_irdl_definition()
+        parts = (*definition.properties.values(), *definition.attributes.values())
+        return any(part.default_value is not None for part in parts)
 
     @classmethod
     @cache

@@ -7,62 +7,15 @@ from typing import TYPE_CHECKING
 
 from xdsl.ir import Dialect
 
-from neuron_mlir.dialects.instructions.collectives import Collective
-from neuron_mlir.dialects.instructions.level import Level
+from neuron_mlir.dialects.level import Level
 from neuron_mlir.dialects.nki import ops
 from neuron_mlir.dialects.nki.base import NkiOp
-from neuron_mlir.dialects.nki.ops import (
-    Activate2Op,
-    ActivationOp,
-    AllGatherOp,
-    AllGatherVOp,
-    AllReduceOp,
-    AllToAllOp,
-    AllToAllVOp,
-    ExponentialOp,
-    MatchReplace8Op,
-    MatmulMxOp,
-    MatmulOp,
-    MatmulSparseOp,
-    PermuteImplicitOp,
-    PermuteImplicitReduceOp,
-    PermuteOp,
-    RangeSelectOp,
-    ReduceScatterOp,
-    SelectReduceOp,
-    SendRecvOp,
-    TensorScalarReduceOp,
-)
+from neuron_mlir.dialects.nki.ops import COLLECTIVES, MatmulMxOp, MatmulOp, MatmulSparseOp
 
-__all__ = [
-    "COLLECTIVES",
-    "DIALECT",
-    "OPS",
-    "Activate2Op",
-    "ActivationOp",
-    "AllGatherOp",
-    "AllGatherVOp",
-    "AllReduceOp",
-    "AllToAllOp",
-    "AllToAllVOp",
-    "ExponentialOp",
-    "MatchReplace8Op",
-    "MatmulMxOp",
-    "MatmulOp",
-    "MatmulSparseOp",
-    "NkiOp",
-    "PermuteImplicitOp",
-    "PermuteImplicitReduceOp",
-    "PermuteOp",
-    "RangeSelectOp",
-    "ReduceScatterOp",
-    "SelectReduceOp",
-    "SendRecvOp",
-    "TensorScalarReduceOp",
-]
+__all__ = ["COLLECTIVES", "DIALECT", "OPS", "MatmulMxOp", "MatmulOp", "MatmulSparseOp", "NkiOp"]
 
-OPS = Level("nki", NkiOp, ops)
-COLLECTIVES = tuple(op for op in OPS.ops.values() if issubclass(op, Collective))
+OPS = Level("nki", NkiOp, [*vars(ops).values(), *COLLECTIVES])
+
 DIALECT = Dialect("nki", [*OPS.ops.values()], [])
 
 globals().update(OPS.classes())

@@ -1,8 +1,5 @@
 """The ops that have something of their own at this level. Declarations make the others."""
 
-from abc import ABC
-from typing import ClassVar
-
 from xdsl.dialects.builtin import DenseArrayBase, UnitAttr
 from xdsl.irdl import irdl_op_definition, opt_prop_def
 
@@ -127,81 +124,17 @@ class SendRecvOp(NkiOp, Exchange):
     name = "nki.sendrecv"
 
 
-class _Call(Collective, ABC):
-    TYPE: ClassVar[CollectiveType]
-
-    @property
-    def ctype(self) -> CollectiveType:
-        return self.TYPE
-
-
-@irdl_op_definition
-class AllReduceOp(NkiOp, _Call):
-    """`nki.all_reduce %d, %a, groups = [[0, 1]], op = add`"""
-
-    name = "nki.all_reduce"
-    TYPE: ClassVar = CollectiveType.all_reduce
+def _collective(kind: CollectiveType) -> type[NkiOp]:
+    """It is named as in `nki.collectives`."""
+    mnemonic = "collective_" * kind.name.startswith("permute") + kind.name
+    members = {
+        "name": f"nki.{mnemonic}",
+        "ctype": property(lambda op: kind),
+        "__module__": __name__,
+    }
+    title = kind.name.title().replace("_", "")
+    return irdl_op_definition(type(f"{title}Op", (NkiOp, Collective), members))
 
 
-@irdl_op_definition
-class AllGatherOp(NkiOp, _Call):
-    """`nki.all_gather %d, %a, groups = [[0, 1]], dim = 1`"""
-
-    name = "nki.all_gather"
-    TYPE: ClassVar = CollectiveType.all_gather
-
-
-@irdl_op_definition
-class ReduceScatterOp(NkiOp, _Call):
-    """`nki.reduce_scatter %d, %a, groups = [[0, 1]], op = add`"""
-
-    name = "nki.reduce_scatter"
-    TYPE: ClassVar = CollectiveType.reduce_scatter
-
-
-@irdl_op_definition
-class AllToAllOp(NkiOp, _Call):
-    """`nki.all_to_all %d, %a, groups = [[0, 1]]`"""
-
-    name = "nki.all_to_all"
-    TYPE: ClassVar = CollectiveType.all_to_all
-
-
-@irdl_op_definition
-class AllToAllVOp(NkiOp, _Call):
-    """`nki.all_to_all_v %d, %a, metadata = %m, groups = [[0, 1]]`"""
-
-    name = "nki.all_to_all_v"
-    TYPE: ClassVar = CollectiveType.all_to_all_v
-
-
-@irdl_op_definition
-class AllGatherVOp(NkiOp, _Call):
-    """`nki.all_gather_v %d, %a, metadata = %m, groups = [[0, 1]]`"""
-
-    name = "nki.all_gather_v"
-    TYPE: ClassVar = CollectiveType.all_gather_v
-
-
-@irdl_op_definition
-class PermuteOp(NkiOp, _Call):
-    """`nki.collective_permute %d, %a, groups = [[0, 1], [1, 0]]`: (source, target) pairs."""
-
-    name = "nki.collective_permute"
-    TYPE: ClassVar = CollectiveType.permute
-
-
-@irdl_op_definition
-class PermuteImplicitOp(NkiOp, _Call):
-    """`nki.collective_permute_implicit %d, %a, groups = [[0, 1]], channel = 1`"""
-
-    name = "nki.collective_permute_implicit"
-    TYPE: ClassVar = CollectiveType.permute_implicit
-
-
-@irdl_op_definition
-class PermuteImplicitReduceOp(NkiOp, _Call):
-    """`nki.collective_permute_implicit_reduce %d, %a, src1 = %b, groups = [[0, 1]], op = add`"""
-
-    name = "nki.collective_permute_implicit_reduce"
-    TYPE: ClassVar = CollectiveType.permute_implicit_reduce
+_NOT_IN_THE_API = (CollectiveType.invalid, CollectiveType.permute_reduce)
+COLLECTIVES = tuple(_collective(kind) for kind in CollectiveType if kind not in _NOT_IN_THE_API)

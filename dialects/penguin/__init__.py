@@ -8,14 +8,14 @@ from typing import TYPE_CHECKING
 
 from xdsl.ir import Dialect
 
-from neuron_mlir.dialects.instructions.level import Level
+from neuron_mlir.dialects.level import Level
 from neuron_mlir.dialects.penguin import ops
 from neuron_mlir.dialects.penguin.base import PenguinOp
 from neuron_mlir.dialects.penguin.ops import BinaryOp
 
 __all__ = ["DIALECT", "OPS", "BinaryOp", "PenguinOp"]
 
-OPS = Level("penguin", PenguinOp, ops)
+OPS = Level("penguin", PenguinOp, vars(ops).values())
 DIALECT = Dialect("penguin", [*OPS.ops.values()], [])
 
 globals().update(OPS.classes())

@@ -2,8 +2,9 @@
 
 import os
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 
+from neuron_mlir.ambient import Ambient
 from neuron_mlir.arch.engines import EngineType, Memory
 from neuron_mlir.arch.model import (
     KIB,
@@ -102,7 +103,7 @@ COMMON = GEN2.core
 
 _BY_NAME = {name: arch for arch in ARCHS.values() for name in arch.aliases}
 _TARGET_VARIABLE = "NEURON_PLATFORM_TARGET_OVERRIDE"
-_override: Arch | None = None
+_OVERRIDE = Ambient[Arch | None](None)
 
 
 def get_arch(name: str) -> Arch:
@@ -129,18 +130,12 @@ def get_target(name: str) -> Arch:
 
 def default_target() -> Arch:
     """The chip when a call names none: a command's `--arch`, else the environment's, else trn3."""
-    return _override or get_target(os.environ.get(_TARGET_VARIABLE) or GEN4.name)
+    return _OVERRIDE.get() or get_target(os.environ.get(_TARGET_VARIABLE) or GEN4.name)
 
 
-@contextmanager
-def overriding_target(arch: Arch | None) -> Iterator[None]:
+def overriding_target(arch: Arch | None) -> AbstractContextManager[None]:
     """Make `arch`, if given, the default target for the duration."""
-    global _override
-    previous, _override = _override, arch or _override
-    try:
-        yield
-    finally:
-        _override = previous
+    return _OVERRIDE.holding(arch or _OVERRIDE.get())
 
 
 @contextmanager

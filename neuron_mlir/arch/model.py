@@ -5,6 +5,7 @@ A field with a default has that value on every generation.
 
 from dataclasses import dataclass
 from enum import Enum
+from pkgutil import resolve_name
 
 from neuron_mlir.arch.engines import EngineType, Memory
 from neuron_mlir.numerics.dtypes import DType
@@ -263,9 +264,7 @@ class Arch:
 
     def __reduce__(self) -> tuple[object, ...]:
         """A copy is the one instance again."""
-        from neuron_mlir.arch import get_target
-
-        return get_target, (self.name,)
+        return resolve_name("neuron_mlir.arch:get_arch"), (self.name,)
 
     def __repr__(self) -> str:
         return self.name

@@ -12,22 +12,10 @@ from neuron_mlir.numerics.operand import Operand
 from neuron_mlir.numerics.operations import Stage
 from neuron_mlir.timing.compute_costs import Datapath, Work, each
 from neuron_mlir.timing.cost import Cost, Unit
-from neuron_mlir.wire import activation_tables
+from neuron_mlir.wire import activation_tables, formats
 from neuron_mlir.wire.activation_tables import FUNCTIONS
 from neuron_mlir.wire.enums import FLOAT_TAGS, Alu, BiasSource, Reverse, Source, Tag
 from neuron_mlir.wire.fields import U32, Choice, Field
-from neuron_mlir.wire.formats import (
-    ALU,
-    COMMAND,
-    CTRL_NO,
-    DTYPE,
-    DTYPE_NIBBLE,
-    IMMEDIATE,
-    SOURCE,
-    TYPED,
-    dst_field,
-    with_header,
-)
 from neuron_mlir.wire.opcode import Bundle, Decoded, Limits, Violations
 from neuron_mlir.wire.rules.descriptors import INPUT_TAGS, immediate_violations, sourced_violations
 from neuron_mlir.wire.templates import Slot
@@ -62,27 +50,27 @@ def _table_cost(work: Work) -> Cost:
 
 
 ACTIVATION_TABLE_LOAD = Datapath(
-    0x23, "activation_table_load", CTRL_NO, SCALAR,
+    0x23, "activation_table_load", formats.CTRL_NO, SCALAR,
     "Make entry act_tbl_sel of the program's list of activation sets resident.",
     rules=(), run=_run_load_table, cost=_table_cost,
 )  # fmt: skip
 
-S3D3_AC = with_header(
+S3D3_AC = formats.with_header(
     "S3D3_AC",
-    Field("imm_src", 12, SOURCE),
-    Field("scale_src", 13, SOURCE),
-    Field("accumulator_cmd", 14, COMMAND),
+    Field("imm_src", 12, formats.SOURCE),
+    Field("scale_src", 13, formats.SOURCE),
+    Field("accumulator_cmd", 14, formats.COMMAND),
     Field("bias_src_n", 15, Choice(BiasSource)),
     Field("src", 16, Slot("MEM_PATTERN3D", "in_dtype")),
-    Field("in_dtype", 32, DTYPE_NIBBLE),
-    Field("bias_dtype", 32, DTYPE_NIBBLE, bit=4),
-    Field("out_dtype", 33, DTYPE),
+    Field("in_dtype", 32, formats.DTYPE_NIBBLE),
+    Field("bias_dtype", 32, formats.DTYPE_NIBBLE, bit=4),
+    Field("out_dtype", 33, formats.DTYPE),
     Field("num_active_channels", 34),
     Field("func", 35, Choice(FUNCTIONS)),
-    Field("scale", 36, IMMEDIATE),
-    Field("bias", 40, IMMEDIATE),
-    Field("imm", 44, IMMEDIATE),
-    dst_field(48, 3),
+    Field("scale", 36, formats.IMMEDIATE),
+    Field("bias", 40, formats.IMMEDIATE),
+    Field("imm", 44, formats.IMMEDIATE),
+    formats.dst_field(48, 3),
 )
 
 
@@ -131,22 +119,22 @@ ACTIVATE = Datapath(
     run=_run_activate, cost=_activate_cost,
 )  # fmt: skip
 
-S2D2_AC = with_header(
+S2D2_AC = formats.with_header(
     "S2D2_AC",
     Field("src", 12, Slot("MEM_PATTERN2D", "in_dtype")),
-    Field("relu_param_src", 24, SOURCE),
-    Field("imm0_src", 25, SOURCE),
-    Field("accumulator_cmd", 26, COMMAND),
-    Field("imm1_src", 27, SOURCE),
-    Field("imm_dtype", 28, DTYPE),
-    Field("op0", 29, ALU),
-    Field("op1", 30, ALU),
-    Field("reduce_op", 31, ALU),
-    *TYPED,
+    Field("relu_param_src", 24, formats.SOURCE),
+    Field("imm0_src", 25, formats.SOURCE),
+    Field("accumulator_cmd", 26, formats.COMMAND),
+    Field("imm1_src", 27, formats.SOURCE),
+    Field("imm_dtype", 28, formats.DTYPE),
+    Field("op0", 29, formats.ALU),
+    Field("op1", 30, formats.ALU),
+    Field("reduce_op", 31, formats.ALU),
+    *formats.TYPED,
     Field("func", 35, Choice(FUNCTIONS)),
-    Field("imm0", 36, IMMEDIATE),
-    Field("imm1", 40, IMMEDIATE),
-    Field("relu_param", 44, IMMEDIATE),
+    Field("imm0", 36, formats.IMMEDIATE),
+    Field("imm1", 40, formats.IMMEDIATE),
+    Field("relu_param", 44, formats.IMMEDIATE),
     Field("dst", 48, Slot("MEM_PATTERN2D", "out_dtype", writes=True)),
     Field("reverse_operands", 60, Choice(Reverse)),
 )
@@ -182,13 +170,13 @@ ACTIVATE2 = Datapath(
     run=_run_activate2, cost=each(1), generation=4,
 )  # fmt: skip
 
-D1_RD = with_header(
+D1_RD = formats.with_header(
     "D1_RD",
     Field("dst_element_count", 28, U32),
-    Field("dtype", 32, DTYPE),
+    Field("dtype", 32, formats.DTYPE),
     Field("negated", 33),
     Field("num_active_channels", 34),
-    dst_field(44, 1, "dtype"),
+    formats.dst_field(44, 1, "dtype"),
 )
 
 _READ_ACCUMULATOR_LIMITS = Limits("V10", dst_element_count=1)

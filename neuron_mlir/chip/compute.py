@@ -23,17 +23,9 @@ from neuron_mlir.numerics.alu import AluOp
 from neuron_mlir.numerics.operations import Stage
 from neuron_mlir.timing.compute_costs import HALVES, Datapath, Work, each, two_inputs
 from neuron_mlir.timing.cost import Cost
+from neuron_mlir.wire import enums
 from neuron_mlir.wire.descriptors import Tensor
-from neuron_mlir.wire.enums import (
-    BITVEC_OPS,
-    GENERAL_OPS,
-    GPSIMD_ONLY_OPS,
-    TAG_DTYPES,
-    Alu,
-    Source,
-    Subdim,
-    Tag,
-)
+from neuron_mlir.wire.enums import Alu, Source, Subdim, Tag
 from neuron_mlir.wire.formats import S2S2D2_STT, S3S3D3_TT, S4D4_TR
 from neuron_mlir.wire.opcode import Bundle, Decoded, Limits, Violations
 from neuron_mlir.wire.rules.descriptors import immediate_violations
@@ -53,12 +45,12 @@ RECIPROCAL = Datapath(
 
 def _check_tensor_tensor_arith(i: Decoded, b: Bundle) -> Violations:
     if b.engine is EngineType.POOL:
-        allowed = GENERAL_OPS | GPSIMD_ONLY_OPS - {Alu.rsqrt}
+        allowed = enums.GENERAL_OPS | enums.GPSIMD_ONLY_OPS - {Alu.rsqrt}
         yield from b.among("V1", "op", allowed, "general, integer or power")
     else:
         yield from b.among("V1", "op", GENERAL)
     if kinds := Alu(i.op).integer_kinds:
-        suited = [tag for tag, dtype in TAG_DTYPES.items() if dtype.kind in kinds]
+        suited = [tag for tag, dtype in enums.TAG_DTYPES.items() if dtype.kind in kinds]
         yield from b.among("V1", "out_dtype", suited)
         yield from b.equal("V1", "src0_dtype", "out_dtype")
         yield from b.equal("V1", "src1_dtype", "out_dtype")
@@ -170,12 +162,14 @@ _REDUCE_LIMITS = Limits("V4", mask_enable=0, op_dim=set(Subdim) - {Subdim.unused
 
 def _check_reduce(i: Decoded, b: Bundle) -> Violations:
     if i.opcode is TENSOR_REDUCE_BITVEC:
-        yield from b.among("V4", "op", BITVEC_OPS - {Alu.bypass, Alu.invert}, BITVEC.description)
+        yield from b.among(
+            "V4", "op", enums.BITVEC_OPS - {Alu.bypass, Alu.invert}, BITVEC.description
+        )
         yield from b.among("V4", "in_dtype", INTEGER)
         yield from b.equal("V4", "out_dtype", "in_dtype")
         yield from b.among("V4", "negated", [0])
     else:
-        binary = [op for op in GENERAL_OPS if op.meaning and not op.meaning.is_unary]
+        binary = [op for op in enums.GENERAL_OPS if op.meaning and not op.meaning.is_unary]
         yield from b.among("V4", "op", binary, "a general operator of two operands")
         yield from b.among("V4", "negated", [0, 1])
     if i.op_dim:

@@ -10,18 +10,11 @@ from neuron_mlir.numerics import gathers
 from neuron_mlir.numerics.casts import Bits
 from neuron_mlir.numerics.operand import Operand, index_columns
 from neuron_mlir.timing.compute_costs import Datapath, guess
+from neuron_mlir.wire import formats
 from neuron_mlir.wire.addresses import AddressMode, mode_of, without_mode
 from neuron_mlir.wire.descriptors import Tensor
 from neuron_mlir.wire.enums import GatherMiss, Source, Tag
 from neuron_mlir.wire.fields import U16, U32, Addr4, Choice, Field
-from neuron_mlir.wire.formats import (
-    IMMEDIATE,
-    ONE_TYPE,
-    TYPED,
-    result_field,
-    source_field,
-    with_header,
-)
 from neuron_mlir.wire.opcode import Bundle, Decoded, Limits, Violations
 from neuron_mlir.wire.rules.descriptors import immediate_violations, pointer_violations
 
@@ -29,12 +22,12 @@ LOCAL_RUNS = (1, 2, 4, 8, 16, 32)
 LOCAL_COUNTS = range(1, 4096 + 1)
 LOCAL_INDEX_TAG = Tag.uint16
 
-S4_PB = with_header(
+S4_PB = formats.with_header(
     "S4_PB",
-    source_field(12, 4, "dtype"),
-    *ONE_TYPE,
+    formats.source_field(12, 4, "dtype"),
+    *formats.ONE_TYPE,
     Field("start_index", 40, U32),
-    Field("mask", 44, IMMEDIATE),
+    Field("mask", 44, formats.IMMEDIATE),
 )
 
 
@@ -61,14 +54,14 @@ POOL_BUFFER_LOAD = Datapath(
     rules=(_check_load,), run=_run_load, cost=guess, resizes=True,
 )  # fmt: skip
 
-S4D4_GT = with_header(
+S4D4_GT = formats.with_header(
     "S4D4_GT",
-    source_field(12, 4),
-    *TYPED,
+    formats.source_field(12, 4),
+    *formats.TYPED,
     Field("miss", 36, Choice(GatherMiss)),
     Field("free_pool_buffer", 37),
-    Field("immediate", 40, IMMEDIATE),
-    result_field(44, 4),
+    Field("immediate", 40, formats.IMMEDIATE),
+    formats.result_field(44, 4),
 )
 
 
@@ -105,15 +98,15 @@ GATHER = Datapath(
     rules=(Limits("U2", free_pool_buffer=[0, 1]), _check_gather), run=_run_gather, cost=guess,
 )  # fmt: skip
 
-S4D4_IC = with_header(
+S4D4_IC = formats.with_header(
     "S4D4_IC",
     Field("index_addr", 12, Addr4()),
     Field("data_addr", 16, Addr4()),
     Field("count", 20, U16),
-    *TYPED,
+    *formats.TYPED,
     Field("elems_per_index", 35),
     Field("src_buffer_size", 38, U16),
-    result_field(44, 4),
+    formats.result_field(44, 4),
 )
 
 

@@ -24,28 +24,13 @@ from neuron_mlir.numerics.sparse import RATIOS, TAGS_PER_WORD
 from neuron_mlir.numerics.views import View
 from neuron_mlir.timing.compute_costs import Datapath, Work, each
 from neuron_mlir.timing.cost import ARRAY_EDGE, FIRST_ARRAY_LANE, Cost, Unit
+from neuron_mlir.wire import enums, pe_tiles
 from neuron_mlir.wire.addresses import place_of
 from neuron_mlir.wire.descriptors import Indirect, MxIndirect, Tensor
-from neuron_mlir.wire.enums import (
-    FLOAT_TAGS,
-    MX_DTYPES,
-    TAG_SIZES,
-    AccumulateFlag,
-    PerfMode,
-    Tag,
-    TransposeMode,
-)
+from neuron_mlir.wire.enums import AccumulateFlag, PerfMode, Tag, TransposeMode
 from neuron_mlir.wire.fields import U16, Choice, Field
 from neuron_mlir.wire.formats import DTYPE, FROM_GEN3, MASK, ONLY_GEN2, ONLY_GEN4, with_header
 from neuron_mlir.wire.opcode import Bundle, Decoded, Limits, Violations
-from neuron_mlir.wire.pe_tiles import (
-    ALL_LANES,
-    GROUPS,
-    TILE_EDGES,
-    XBUS_SELECTORS,
-    forced_tag_bits,
-    result_tag,
-)
 from neuron_mlir.wire.templates import Slot
 
 _MODES = {mode.value: mode for mode in Fp32Mode}
@@ -86,8 +71,8 @@ S3_LW = with_header(
 
 def _group(b: Bundle, rule: str, mask: str, count: str, operand: str) -> Violations:
     i = b.instruction
-    yield from b.among(rule, mask, GROUPS)
-    if lanes := GROUPS.get(i[mask]):
+    yield from b.among(rule, mask, pe_tiles.GROUPS)
+    if lanes := pe_tiles.GROUPS.get(i[mask]):
         yield from b.among(rule, count, range(1, len(lanes) + 1), f"1 to {len(lanes)}")
         if operand in i.opcode.slots and (place := place_of(i[operand].address)):
             reason = f"must start on partition {lanes.start}, as {mask} does"
@@ -102,26 +87,28 @@ def _check_tile(i: Decoded, b: Bundle) -> Violations:
     yield from _group(b, "P3", "row_grp", "num_active_rows", "src")
     yield from _group(b, "P4", "col_grp", "num_active_cols", "dst")
     if b.generation == 2:
-        yield from b.among("P8", "col_grp", XBUS_SELECTORS)
-        yield from b.among("P8", "xbus_sel", [XBUS_SELECTORS.get(i.col_grp, i.xbus_sel)])
+        yield from b.among("P8", "col_grp", pe_tiles.XBUS_SELECTORS)
+        yield from b.among("P8", "xbus_sel", [pe_tiles.XBUS_SELECTORS.get(i.col_grp, i.xbus_sel)])
     if i.opcode not in _DENSE:
-        yield from b.among("P9", "col_grp", [ALL_LANES])
-        yield from b.among("P9", "num_active_rows", TILE_EDGES)
+        yield from b.among("P9", "col_grp", [pe_tiles.ALL_LANES])
+        yield from b.among("P9", "num_active_rows", pe_tiles.TILE_EDGES)
 
 
 def _check_dtype(i: Decoded, b: Bundle) -> Violations:
-    yield from b.among("P2", "in_dtype", FLOAT_TAGS | ({Tag.uint8} if b.generation == 2 else set()))
+    yield from b.among(
+        "P2", "in_dtype", enums.FLOAT_TAGS | ({Tag.uint8} if b.generation == 2 else set())
+    )
     matches = bool(i.fp32_mode) == (i.in_dtype == Tag.fp32)
     yield from b.require("P2", "fp32_mode", matches, "must be set exactly when in_dtype is fp32")
 
 
 def _check_double_row(i: Decoded, b: Bundle) -> Violations:
     if i.perf_opt == PerfMode.double_row:
-        is_narrow = TAG_SIZES.get(i.in_dtype) == 1
+        is_narrow = enums.TAG_SIZES.get(i.in_dtype) == 1
         yield from b.require("P10", "in_dtype", is_narrow, "must be one byte wide for double_row")
         is_paired = isinstance(i.src, Tensor) and i.src.counts[-1] == 2
         yield from b.require("P10", "src", is_paired, "needs the pair as its outermost dimension")
-        yield from b.among("P10", "col_grp", [ALL_LANES])
+        yield from b.among("P10", "col_grp", [pe_tiles.ALL_LANES])
         yield from b.among("P10", "transpose_mode", [TransposeMode.off])
 
 
@@ -218,7 +205,7 @@ def _check_result(i: Decoded, b: Bundle) -> Violations:
     size = i.src.size // (values_per_cell(i) or 1)
     yield from b.require("G3", "dst", i.dst.size == size, f"must hold {size} elements")
     if i.opcode is MATMUL and i.transpose_mode == TransposeMode.packed:
-        narrow = TAG_SIZES.get(i.in_dtype, 0) <= 2
+        narrow = enums.TAG_SIZES.get(i.in_dtype, 0) <= 2
         yield from b.require("A5", "transpose_mode", narrow, "needs an 8- or 16-bit in_dtype")
 
 
@@ -247,7 +234,7 @@ class _Result:
     """A matmul's cells in PSUM, and their written marks."""
 
     def __init__(self, core: Core, i: Decoded) -> None:
-        self.cell, flags = core.dtype(result_tag(i)), i.psum_accumulate_flags
+        self.cell, flags = core.dtype(pe_tiles.result_tag(i)), i.psum_accumulate_flags
         self._cells = core.operand(i, i.dst, self.cell, i.num_active_cols)
         self._marks, self._starts = core.psum_marks, bool(flags & _START)
         self._always_adds = bool(flags & _ALWAYS)
@@ -326,7 +313,7 @@ MATMUL = Datapath(
 )  # fmt: skip
 
 SMX1_LW = with_header("SMX1_LW", _pe_source(16, "MXMEM_PATTERN1D"), *_PE_TILE)
-_MX_LIMITS = Limits("P9", in_dtype=MX_DTYPES)
+_MX_LIMITS = Limits("P9", in_dtype=enums.MX_DTYPES)
 
 
 def _check_mx(i: Decoded, b: Bundle) -> Violations:
@@ -390,8 +377,8 @@ S3_LT = with_header(
 def _check_tags(i: Decoded, b: Bundle) -> Violations:
     words = -(-i.num_active_cols // TAGS_PER_WORD)
     yield from b.require("P11", "src", i.src.size == words, f"must hold {words} words of tags")
-    if rows := GROUPS.get(i.row_grp):
-        yield from b.among("P11", "force_tag_bits", [forced_tag_bits(rows)])
+    if rows := pe_tiles.GROUPS.get(i.row_grp):
+        yield from b.among("P11", "force_tag_bits", [pe_tiles.forced_tag_bits(rows)])
 
 
 def _run_load_tags(core: Core, i: Decoded) -> Issue:

@@ -7,18 +7,8 @@ from neuron_mlir.numerics.alu import AluOp
 from neuron_mlir.numerics.dtypes import DType
 from neuron_mlir.numerics.operand import Operand
 from neuron_mlir.numerics.operations import Fold
-from neuron_mlir.wire.enums import (
-    BITVEC_OPS,
-    FLOAT_TAGS,
-    GENERAL_OPS,
-    INTEGER_TAGS,
-    TAG_SIZES,
-    Alu,
-    Reverse,
-    Source,
-    Subdim,
-    Tag,
-)
+from neuron_mlir.wire import enums
+from neuron_mlir.wire.enums import Alu, Reverse, Source, Subdim, Tag
 from neuron_mlir.wire.opcode import Bundle, Decoded, Described, Limits, Rule, Violations
 from neuron_mlir.wire.rules.descriptors import CHANNELS, INPUT_TAGS, immediate_violations
 
@@ -29,12 +19,14 @@ UNSEEDED = (AccumulatorCommand.idle, AccumulatorCommand.reduce, AccumulatorComma
 """The commands of a Vector instruction that has no field for the accumulator's first value."""
 
 QUADRANT = COMMON.partitions_per_quadrant
-GENERAL = Described(GENERAL_OPS, "a general operator")
-BITVEC = Described(BITVEC_OPS, "a bitvec operator")
-INTEGER = Described(INTEGER_TAGS, "an integer type")
+GENERAL = Described(enums.GENERAL_OPS, "a general operator")
+BITVEC = Described(enums.BITVEC_OPS, "a bitvec operator")
+INTEGER = Described(enums.INTEGER_TAGS, "an integer type")
 WHOLE_QUADRANTS = tuple(CHANNELS[QUADRANT - 1 :: QUADRANT])
 
-CACHED_INPUT_TAGS = FLOAT_TAGS | {tag for tag in INTEGER_TAGS if TAG_SIZES[tag] < 4}
+CACHED_INPUT_TAGS = enums.FLOAT_TAGS | {
+    tag for tag in enums.INTEGER_TAGS if enums.TAG_SIZES[tag] < 4
+}
 """A 32-bit integer would leave the accumulator no room to widen."""
 
 

@@ -7,6 +7,7 @@ from neuron_mlir.chip.parts import GPSIMD, INTEGER, VECTOR
 from neuron_mlir.machine.core import Complete, Core, Issue, pipelined
 from neuron_mlir.numerics import random
 from neuron_mlir.timing.compute_costs import Datapath, each, guess
+from neuron_mlir.wire import formats
 from neuron_mlir.wire.enums import (
     FLOAT_TAGS,
     Distribution,
@@ -18,17 +19,6 @@ from neuron_mlir.wire.enums import (
     Threshold,
 )
 from neuron_mlir.wire.fields import U32, Array, Choice, Field
-from neuron_mlir.wire.formats import (
-    D4_MR,
-    DTYPE,
-    IMMEDIATE,
-    ONE_TYPE,
-    SOURCE,
-    TYPED,
-    result_field,
-    source_field,
-    with_header,
-)
 from neuron_mlir.wire.opcode import Bundle, Decoded, Limits, Violations
 from neuron_mlir.wire.rules.descriptors import immediate_violations, sourced_violations
 
@@ -48,7 +38,7 @@ def _run_rng(core: Core, i: Decoded) -> Issue:
 
 
 RNG = Datapath(
-    0x4D, "rng", D4_MR, VECTOR + GPSIMD,
+    0x4D, "rng", formats.D4_MR, VECTOR + GPSIMD,
     "Fill dst with the low bits of random words.",
     rules=(Limits("N1", dtype=INTEGER, serialization=0, set_value=0), _check_rng), run=_run_rng,
     cost=guess, reads_sequencer=True,
@@ -57,16 +47,16 @@ RNG = Datapath(
 _ALGORITHM = Field("algorithm", 12, Choice(RandomAlgorithm))
 _DISTRIBUTION = Field("post_process", 14, Choice(Distribution))
 
-D3_RAND = with_header(
+D3_RAND = formats.with_header(
     "D3_RAND",
     _ALGORITHM,
     _DISTRIBUTION,
-    *ONE_TYPE,
-    Field("min_src", 38, SOURCE),
-    Field("max_src", 39, SOURCE),
-    Field("min", 40, IMMEDIATE),
-    Field("max", 44, IMMEDIATE),
-    result_field(48, 3, "dtype"),
+    *formats.ONE_TYPE,
+    Field("min_src", 38, formats.SOURCE),
+    Field("max_src", 39, formats.SOURCE),
+    Field("min", 40, formats.IMMEDIATE),
+    Field("max", 44, formats.IMMEDIATE),
+    formats.result_field(48, 3, "dtype"),
 )
 
 
@@ -88,15 +78,15 @@ RAND2 = Datapath(
     run=_run_rand2, cost=guess, generation=4,
 )  # fmt: skip
 
-S3D3_DROPOUT = with_header(
+S3D3_DROPOUT = formats.with_header(
     "S3D3_DROPOUT",
-    source_field(16, 3),
-    *TYPED,
-    Field("threshold_src", 35, SOURCE),
-    Field("threshold_dtype", 36, DTYPE),
+    formats.source_field(16, 3),
+    *formats.TYPED,
+    Field("threshold_src", 35, formats.SOURCE),
+    Field("threshold_dtype", 36, formats.DTYPE),
     Field("threshold_type", 43, Choice(Threshold)),
-    Field("threshold", 44, IMMEDIATE),
-    result_field(48, 3),
+    Field("threshold", 44, formats.IMMEDIATE),
+    formats.result_field(48, 3),
 )
 
 
@@ -124,15 +114,15 @@ DROPOUT = Datapath(
     rules=(Limits("N4", out_dtype="in_dtype"), _check_dropout), run=_run_dropout, cost=each(1),
 )  # fmt: skip
 
-D4_RAND = with_header(
+D4_RAND = formats.with_header(
     "D4_RAND",
     _ALGORITHM,
     Field("steps", 13),
     _DISTRIBUTION,
     Field("generator", 15, Choice(RandomGenerator)),
     Field("params", 16, Array(U32, 4)),
-    *ONE_TYPE,
-    result_field(44, 4, "dtype"),
+    *formats.ONE_TYPE,
+    formats.result_field(44, 4, "dtype"),
 )
 
 _STATE_LIMITS = Limits("N3", algorithm=RandomAlgorithm.xorwow, generator=RandomGenerator.xorwow)
@@ -158,13 +148,13 @@ RAND_GET_STATE = Datapath(
     reads_sequencer=True,
 )  # fmt: skip
 
-S1_RAND = with_header(
+S1_RAND = formats.with_header(
     "S1_RAND",
     _ALGORITHM,
     Field("num_active_channels", 13),
     Field("update", 14),
-    Field("in_dtype", 15, DTYPE),
-    source_field(16, 1),
+    Field("in_dtype", 15, formats.DTYPE),
+    formats.source_field(16, 1),
     Field("generator", 24, Choice(RandomGenerator)),
     Field("state", 32, Array(U32, 8)),
 )
@@ -191,10 +181,10 @@ RAND_SET_STATE = Datapath(
     resizes=True, reads_sequencer=True,
 )  # fmt: skip
 
-PSEUDO_SET_RNG_SEED = with_header(
+PSEUDO_SET_RNG_SEED = formats.with_header(
     "PSEUDO_SET_RNG_SEED",
     Field("seed_src", 12, Choice(OperandSource)),
-    Field("seed", 16, IMMEDIATE),
+    Field("seed", 16, formats.IMMEDIATE),
 )
 
 

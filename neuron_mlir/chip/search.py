@@ -9,21 +9,10 @@ from neuron_mlir.numerics.dtypes import DType
 from neuron_mlir.numerics.operand import Operand
 from neuron_mlir.numerics.search import KEYS, SEARCH_SIZES
 from neuron_mlir.timing.compute_costs import Datapath, each, guess, guess_across_partitions
+from neuron_mlir.wire import formats
 from neuron_mlir.wire.descriptors import Tensor
 from neuron_mlir.wire.enums import Tag
 from neuron_mlir.wire.fields import I16, U16, Field
-from neuron_mlir.wire.formats import (
-    D4_MR,
-    DTYPE,
-    IMMEDIATE,
-    ONE_TYPE,
-    S4D2_BN,
-    SOURCE,
-    TYPED,
-    result_field,
-    source_field,
-    with_header,
-)
 from neuron_mlir.wire.opcode import Bundle, Decoded, Limits, Violations
 from neuron_mlir.wire.rules.descriptors import sourced_violations
 
@@ -39,12 +28,12 @@ def _run_max8(core: Core, i: Decoded) -> Issue:
 
 
 MAX8 = Datapath(
-    0x6C, "max8", S4D2_BN, VECTOR,
+    0x6C, "max8", formats.S4D2_BN, VECTOR,
     "dst = the eight largest elements of src, smallest first.",
     rules=(_EIGHT_RESULTS_LIMITS,), run=_run_max8, cost=each(1), resizes=True,
 )  # fmt: skip
 
-S2_BN = with_header("S2_BN", source_field(16, 2, "dtype"), *ONE_TYPE)
+S2_BN = formats.with_header("S2_BN", formats.source_field(16, 2, "dtype"), *formats.ONE_TYPE)
 
 
 def _run_load_keys(core: Core, i: Decoded) -> Issue:
@@ -74,14 +63,18 @@ def _run_find_index(core: Core, i: Decoded) -> Issue:
 
 
 FIND_INDEX8 = Datapath(
-    0x6E, "find_index8", S4D2_BN, VECTOR,
+    0x6E, "find_index8", formats.S4D2_BN, VECTOR,
     "Each element of src claims the first free slot that equals it; dst = each slot's index.",
     rules=(Limits("V12", out_dtype=POSITION_TAGS), _EIGHT_RESULTS_LIMITS), run=_run_find_index,
     cost=each(1), resizes=True,
 )  # fmt: skip
 
-S4D4_MR = with_header(
-    "S4D4_MR", source_field(12, 4), *TYPED, Field("immediate", 40, IMMEDIATE), result_field(44, 4)
+S4D4_MR = formats.with_header(
+    "S4D4_MR",
+    formats.source_field(12, 4),
+    *formats.TYPED,
+    Field("immediate", 40, formats.IMMEDIATE),
+    formats.result_field(44, 4),
 )
 
 
@@ -110,23 +103,23 @@ def _run_read_indices(core: Core, i: Decoded) -> Issue:
 
 
 DVE_READ_INDICES = Datapath(
-    0xE9, "dve_read_indices", D4_MR, VECTOR,
+    0xE9, "dve_read_indices", formats.D4_MR, VECTOR,
     "dst = the index that claimed each slot in the last match.",
     rules=(Limits("Q3", dst=KEYS, dtype=POSITION_TAGS, serialization=0, set_value=0),),
     run=_run_read_indices, cost=guess, generation=3, reads_out_state=True,
 )  # fmt: skip
 
-S3D3_NONZERO_WITH_COUNT = with_header(
+S3D3_NONZERO_WITH_COUNT = formats.with_header(
     "S3D3_NONZERO_WITH_COUNT",
     Field("num_active_channels", 12),
-    Field("in_dtype", 13, DTYPE),
-    Field("out_dtype", 14, DTYPE),
-    Field("index_offset_src", 15, SOURCE),
-    source_field(16, 3),
-    Field("index_offset", 32, IMMEDIATE),
-    Field("padding_val_src", 36, SOURCE),
-    Field("padding_val", 40, IMMEDIATE),
-    result_field(44, 3),
+    Field("in_dtype", 13, formats.DTYPE),
+    Field("out_dtype", 14, formats.DTYPE),
+    Field("index_offset_src", 15, formats.SOURCE),
+    formats.source_field(16, 3),
+    Field("index_offset", 32, formats.IMMEDIATE),
+    Field("padding_val_src", 36, formats.SOURCE),
+    Field("padding_val", 40, formats.IMMEDIATE),
+    formats.result_field(44, 3),
 )
 
 
@@ -148,13 +141,13 @@ NONZERO_WITH_COUNT = Datapath(
     run=_run_nonzero, cost=guess, generation=3, resizes=True,
 )  # fmt: skip
 
-S3D3_SEQ_BOUNDS = with_header(
+S3D3_SEQ_BOUNDS = formats.with_header(
     "S3D3_SEQ_BOUNDS",
     Field("num_active_channels", 12),
-    Field("in_dtype", 14, DTYPE),
-    Field("out_dtype", 15, DTYPE),
-    source_field(16, 3),
-    result_field(32, 3),
+    Field("in_dtype", 14, formats.DTYPE),
+    Field("out_dtype", 15, formats.DTYPE),
+    formats.source_field(16, 3),
+    formats.result_field(32, 3),
 )
 
 
@@ -177,17 +170,17 @@ GET_SEQUENCE_BOUNDS = Datapath(
     run=_run_sequence_bounds, cost=guess, generation=3, resizes=True,
 )  # fmt: skip
 
-S2D2D2_TOPK = with_header(  # our own layout
+S2D2D2_TOPK = formats.with_header(  # our own layout
     "S2D2D2_TOPK",
-    source_field(12, 2),
-    result_field(24, 2, "index_dtype", "index_dst"),
-    Field("in_dtype", 36, DTYPE),
-    Field("out_dtype", 37, DTYPE),
-    Field("index_dtype", 38, DTYPE),
+    formats.source_field(12, 2),
+    formats.result_field(24, 2, "index_dtype", "index_dst"),
+    Field("in_dtype", 36, formats.DTYPE),
+    Field("out_dtype", 37, formats.DTYPE),
+    Field("index_dtype", 38, formats.DTYPE),
     Field("num_active_channels", 39),
     Field("count", 40, U16),
     Field("descending", 42),
-    result_field(48, 2),
+    formats.result_field(48, 2),
 )
 
 

@@ -2,16 +2,7 @@
 
 from math import prod
 
-from neuron_mlir.chip.parts import (
-    CACHED_INPUT_TAGS,
-    GPSIMD,
-    INTEGER,
-    UNSEEDED,
-    VECTOR,
-    operator,
-    typed_immediate,
-    unseeded_fold,
-)
+from neuron_mlir.chip import parts
 from neuron_mlir.machine.core import Core, Issue, pipelined, pipelined_update
 from neuron_mlir.numerics import selection
 from neuron_mlir.numerics.alu import AluOp
@@ -21,23 +12,9 @@ from neuron_mlir.numerics.operand import Operand
 from neuron_mlir.numerics.operations import Stage
 from neuron_mlir.numerics.selection import RANGE_FILL, RANGE_LIMIT
 from neuron_mlir.timing.compute_costs import Datapath, each, two_inputs
+from neuron_mlir.wire import formats
 from neuron_mlir.wire.enums import FLOAT_TAGS, AffineTest, Alu, Reverse, Source, Tag
 from neuron_mlir.wire.fields import I16, I32, U16, Array, Choice, Field
-from neuron_mlir.wire.formats import (
-    ACTIVE_CHANNELS,
-    ALU,
-    COMMAND,
-    DTYPE,
-    DTYPE_NIBBLE,
-    IMMEDIATE,
-    OUT_DTYPE,
-    S2S2D2_STT,
-    S3S3D3_TT,
-    SOURCE,
-    result_field,
-    source_field,
-    with_header,
-)
 from neuron_mlir.wire.opcode import Bundle, Decoded, Limits, Violations
 from neuron_mlir.wire.rules.descriptors import immediate_violations, sourced_violations
 from neuron_mlir.wire.templates import Slot
@@ -54,13 +31,13 @@ def _ramp_fields(offset: int) -> tuple[Field, ...]:
     )
 
 
-D4_IOTA = with_header(
+D4_IOTA = formats.with_header(
     "D4_IOTA",
     *_ramp_fields(12),
-    OUT_DTYPE,
-    ACTIVE_CHANNELS,
+    formats.OUT_DTYPE,
+    formats.ACTIVE_CHANNELS,
     Field("channel_multiplier", 36, I32),
-    result_field(44, 4),
+    formats.result_field(44, 4),
 )
 
 
@@ -82,25 +59,27 @@ def _run_iota(core: Core, i: Decoded) -> Issue:
 
 
 IOTA = Datapath(
-    0x7E, "iota", D4_IOTA, GPSIMD,
+    0x7E, "iota", D4_IOTA, parts.GPSIMD,
     "dst = ramp_base + partition * channel_multiplier + the sum of index * step, in int32.",
     rules=(_check_ramp,), run=_run_iota, cost=each(1),
 )  # fmt: skip
 
 
 def _dtype_pair(offset: int) -> tuple[Field, ...]:
-    return Field("in_dtype", offset, DTYPE_NIBBLE), Field("out_dtype", offset, DTYPE_NIBBLE, bit=4)
+    return Field("in_dtype", offset, formats.DTYPE_NIBBLE), Field(
+        "out_dtype", offset, formats.DTYPE_NIBBLE, bit=4
+    )
 
 
-S2D2_TS_AS = with_header(
+S2D2_TS_AS = formats.with_header(
     "S2D2_TS_AS",
     Field("num_active_channels", 12),
     *_dtype_pair(13),
     Field("cmp_op", 14, Choice(AffineTest)),
     Field("fill_reg", 15),
     *_ramp_fields(16),
-    source_field(36, 2),
-    result_field(48, 2),
+    formats.source_field(36, 2),
+    formats.result_field(48, 2),
     Field("channel_multiplier", 60, I32),
 )
 
@@ -112,28 +91,28 @@ def _run_affine_select(core: Core, i: Decoded) -> Issue:
 
 
 AFFINE_SELECT = Datapath(
-    0x92, "affine_select", S2D2_TS_AS, GPSIMD,
+    0x92, "affine_select", S2D2_TS_AS, parts.GPSIMD,
     "dst = src where the ramp passes cmp_op, else the float32 in register fill_reg.",
     rules=(_check_ramp,), run=_run_affine_select, cost=each(1), reads_sequencer=True,
 )  # fmt: skip
 
-S2D2_RS = with_header(
+S2D2_RS = formats.with_header(
     "S2D2_RS",
     Field("num_active_channels", 12),
     *_dtype_pair(13),
-    Field("accumulator_cmd", 14, COMMAND),
-    Field("reduce_op", 15, ALU),
-    Field("base", 16, IMMEDIATE),
-    Field("fill", 20, IMMEDIATE),
-    source_field(24, 2),
-    Field("comp_op0", 36, ALU),
-    Field("comp_op1", 37, ALU),
-    Field("bound0_src", 38, SOURCE),
-    Field("bound1_src", 39, SOURCE),
-    Field("bound0", 40, IMMEDIATE),
-    Field("bound1", 44, IMMEDIATE),
-    result_field(48, 2),
-    Field("base_src", 60, SOURCE),
+    Field("accumulator_cmd", 14, formats.COMMAND),
+    Field("reduce_op", 15, formats.ALU),
+    Field("base", 16, formats.IMMEDIATE),
+    Field("fill", 20, formats.IMMEDIATE),
+    formats.source_field(24, 2),
+    Field("comp_op0", 36, formats.ALU),
+    Field("comp_op1", 37, formats.ALU),
+    Field("bound0_src", 38, formats.SOURCE),
+    Field("bound1_src", 39, formats.SOURCE),
+    Field("bound0", 40, formats.IMMEDIATE),
+    Field("bound1", 44, formats.IMMEDIATE),
+    formats.result_field(48, 2),
+    Field("base_src", 60, formats.SOURCE),
 )
 
 
@@ -146,37 +125,37 @@ def _check_range_select(i: Decoded, b: Bundle) -> Violations:
 
 def _run_range_select(core: Core, i: Decoded) -> Issue:
     src, dst, start = core.slot(i, "src"), core.slot(i, "dst"), core.sourced(i, "base")
-    bounds = [Stage(operator(i[f"comp_op{n}"]), core.sourced(i, f"bound{n}")) for n in (0, 1)]
-    fold = unseeded_fold(core, i, operator(i.reduce_op))
+    bounds = [Stage(parts.operator(i[f"comp_op{n}"]), core.sourced(i, f"bound{n}")) for n in (0, 1)]
+    fold = parts.unseeded_fold(core, i, parts.operator(i.reduce_op))
     return pipelined(dst, lambda: selection.range_select(src, start, bounds, fold, dst.dtype))
 
 
 RANGE_SELECT = Datapath(
-    0xBC, "range_select", S2D2_RS, VECTOR,
+    0xBC, "range_select", S2D2_RS, parts.VECTOR,
     "dst = src where base + index passes both bounds, else fill; it may fold by maximum.",
     rules=(Limits("S2", comp_op0=RANGE_TESTS, comp_op1=RANGE_TESTS, reduce_op=Alu.maximum,
-           accumulator_cmd=UNSEEDED, in_dtype=FLOAT_TAGS,
+           accumulator_cmd=parts.UNSEEDED, in_dtype=FLOAT_TAGS,
            fill=scalar_bits(RANGE_FILL, DType.float32)), _check_range_select),
     run=_run_range_select, cost=each(1), generation=3, keeps_accumulator=True,
 )  # fmt: skip
 
 
 def _check_select_reduce(i: Decoded, b: Bundle) -> Violations:
-    yield from typed_immediate(b, "S3", "imm0")
+    yield from parts.typed_immediate(b, "S3", "imm0")
 
 
 def _run_select_reduce(core: Core, i: Decoded) -> Issue:
     sources = core.slot(i, "src0"), core.slot(i, "src1"), core.sourced(i, "imm0", i.imm0_dtype)
     dst, reverse = core.slot(i, "dst"), bool(i.reverse_operands)
-    fold = unseeded_fold(core, i, operator(i.op1))
+    fold = parts.unseeded_fold(core, i, parts.operator(i.op1))
     return pipelined(dst, lambda: selection.select(*sources, fold, dst.dtype, reverse=reverse))
 
 
 SELECT_REDUCE = Datapath(
-    0xEA, "select_reduce", S2S2D2_STT, VECTOR,
+    0xEA, "select_reduce", formats.S2S2D2_STT, parts.VECTOR,
     "dst = src1 where src0 is not zero, else imm0; it may fold by maximum.",
-    rules=(Limits("S3", op0=Alu.bypass, op1=Alu.maximum, src0_dtype=INTEGER,
-           src1_dtype=CACHED_INPUT_TAGS, accumulator_cmd=UNSEEDED,
+    rules=(Limits("S3", op0=Alu.bypass, op1=Alu.maximum, src0_dtype=parts.INTEGER,
+           src1_dtype=parts.CACHED_INPUT_TAGS, accumulator_cmd=parts.UNSEEDED,
            reverse_operands=[Reverse.none, Reverse.first]), _check_select_reduce),
     run=_run_select_reduce, cost=two_inputs, keeps_accumulator=True,
 )  # fmt: skip
@@ -188,22 +167,22 @@ def _run_copy_predicated(core: Core, i: Decoded) -> Issue:
 
 
 COPY_PREDICATED = Datapath(
-    0x72, "copy_predicated", S3S3D3_TT, VECTOR,
+    0x72, "copy_predicated", formats.S3S3D3_TT, parts.VECTOR,
     "dst = src1 where src0 is not zero. Other elements are left alone.",
-    rules=(Limits("S4", op=Alu.bypass, src0_dtype=INTEGER, src1_dtype="out_dtype"),),
+    rules=(Limits("S4", op=Alu.bypass, src0_dtype=parts.INTEGER, src1_dtype="out_dtype"),),
     run=_run_copy_predicated, cost=two_inputs,
 )  # fmt: skip
 
-S3D3_CP_PRED_SCALAR = with_header(
+S3D3_CP_PRED_SCALAR = formats.with_header(
     "S3D3_CP_PRED_SCALAR",
     Field("pred", 16, Slot("MEM_PATTERN3D", "pred_dtype")),
-    Field("pred_dtype", 32, DTYPE),
+    Field("pred_dtype", 32, formats.DTYPE),
     Field("reversed_pred", 33),
-    ACTIVE_CHANNELS,
-    Field("in_dtype", 41, DTYPE),
-    Field("out_dtype", 42, DTYPE),
-    Field("imm_src", 43, SOURCE),
-    Field("imm", 44, IMMEDIATE),
+    formats.ACTIVE_CHANNELS,
+    Field("in_dtype", 41, formats.DTYPE),
+    Field("out_dtype", 42, formats.DTYPE),
+    Field("imm_src", 43, formats.SOURCE),
+    Field("imm", 44, formats.IMMEDIATE),
     Field("dst", 48, Slot("MEM_PATTERN3D", "out_dtype", writes=True)),
 )
 
@@ -219,9 +198,9 @@ def _run_copy_predicated_scalar(core: Core, i: Decoded) -> Issue:
 
 
 COPY_PREDICATED_SCALAR = Datapath(
-    0xE8, "copy_predicated_scalar", S3D3_CP_PRED_SCALAR, VECTOR,
+    0xE8, "copy_predicated_scalar", S3D3_CP_PRED_SCALAR, parts.VECTOR,
     "dst = imm where pred is zero or, with reversed_pred, where it is not.",
-    rules=(Limits("S5", pred_dtype=INTEGER, reversed_pred=[0, 1], in_dtype="out_dtype"),
+    rules=(Limits("S5", pred_dtype=parts.INTEGER, reversed_pred=[0, 1], in_dtype="out_dtype"),
            _check_copy_predicated_scalar),
     run=_run_copy_predicated_scalar, cost=each(1),
 )  # fmt: skip

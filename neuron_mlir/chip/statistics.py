@@ -9,16 +9,9 @@ from neuron_mlir.numerics import statistics
 from neuron_mlir.numerics.casts import float_of
 from neuron_mlir.numerics.statistics import AGGREGATES, MOMENTS, STATISTICS
 from neuron_mlir.timing.compute_costs import Datapath, each, guess_across_partitions
+from neuron_mlir.wire import formats
 from neuron_mlir.wire.enums import LaneAxis, LaneFold, Tag
 from neuron_mlir.wire.fields import Choice, Field
-from neuron_mlir.wire.formats import (
-    IMMEDIATE,
-    S4D2_BN,
-    TYPED,
-    result_field,
-    source_field,
-    with_header,
-)
 from neuron_mlir.wire.opcode import Bundle, Decoded, Limits, Violations
 
 STATISTIC_TAGS = (Tag.fp32, Tag.bf16, Tag.fp16)
@@ -36,7 +29,7 @@ def _run_stats(core: Core, i: Decoded) -> Issue:
 
 
 BATCH_NORM_STATS = Datapath(
-    0x61, "batch_norm_stats", S4D2_BN, VECTOR,
+    0x61, "batch_norm_stats", formats.S4D2_BN, VECTOR,
     "dst = even_count, mean and squared deviations of the even elements; then the odd ones'.",
     rules=(Limits("B1", src=range(1, COMMON.dve.bn_stats_max_elements + 1),
            dst=STATISTICS, out_dtype=STATISTIC_TAGS), _check_stats),
@@ -55,20 +48,20 @@ def _run_aggregate(core: Core, i: Decoded) -> Issue:
 
 
 BATCH_NORM_AGGREGATE = Datapath(
-    0x62, "batch_norm_aggregate", S4D2_BN, VECTOR,
+    0x62, "batch_norm_aggregate", formats.S4D2_BN, VECTOR,
     "dst = the pooled mean and variance of the triples that batch_norm_stats wrote.",
     rules=(Limits("B2", dst=AGGREGATES, even_count=0, odd_count=0), _check_aggregate),
     run=_run_aggregate, cost=each(13 / 3), resizes=True,
 )  # fmt: skip
 
-S4D4_CR = with_header(
+S4D4_CR = formats.with_header(
     "S4D4_CR",
-    source_field(12, 4),
-    *TYPED,
+    formats.source_field(12, 4),
+    *formats.TYPED,
     Field("reduce_op", 35, Choice(LaneFold)),
     Field("reduce_axis", 36, Choice(LaneAxis)),
-    Field("scale", 40, IMMEDIATE),
-    result_field(44, 4),
+    Field("scale", 40, formats.IMMEDIATE),
+    formats.result_field(44, 4),
 )
 
 

@@ -4,18 +4,7 @@ TS rules concern the plain ones, K rules the two cached ones, and E rules the ex
 """
 
 from neuron_mlir.arch import ARCHS, EngineType, Feature
-from neuron_mlir.chip.parts import (
-    BITVEC,
-    CACHED_INPUT_TAGS,
-    GENERAL,
-    GPSIMD,
-    INTEGER,
-    SCALAR,
-    VECTOR,
-    operator,
-    reversals,
-    whole_blocks,
-)
+from neuron_mlir.chip import parts
 from neuron_mlir.machine.core import Core, Issue, pipelined
 from neuron_mlir.numerics import operations
 from neuron_mlir.numerics.accumulator import RESET_VALUES, AccumulatorCommand
@@ -74,8 +63,8 @@ def _check_arith(i: Decoded, b: Bundle) -> Violations:
         for field in ("op1", "imm0", "imm1", "imm0_src", "imm1_src"):
             yield from b.among("TS2", field, [0])
         return
-    yield from b.among("TS2", "op0", GENERAL)
-    yield from b.among("TS2", "op1", GENERAL)
+    yield from b.among("TS2", "op0", parts.GENERAL)
+    yield from b.among("TS2", "op1", parts.GENERAL)
     if b.engine is EngineType.ACTIVATION and not ARCHS[b.generation].has(Feature.SCALAR_ENGINE_ALU):
         reason = "is beyond the Scalar engine, which multiplies, then adds"
         yield from b.require("TS2", "op0", (i.op0, i.op1) in SCALAR_ENGINE_OPS, reason)
@@ -92,7 +81,7 @@ def _immediates(core: Core, i: Decoded) -> list[Operand]:
 
 def _stages(core: Core, i: Decoded) -> list[Stage]:
     codes = (i.op0,) if i.op1 == Alu.bypass else (i.op0, i.op1)
-    return list(map(Stage, map(operator, codes), _immediates(core, i), reversals(i)))
+    return list(map(Stage, map(parts.operator, codes), _immediates(core, i), parts.reversals(i)))
 
 
 def _run_arith(core: Core, i: Decoded) -> Issue:
@@ -101,13 +90,13 @@ def _run_arith(core: Core, i: Decoded) -> Issue:
 
 
 TENSOR_SCALAR_ARITH = Datapath(
-    0x43, "tensor_scalar_arith", S3D3_TS, VECTOR + SCALAR + GPSIMD,
+    0x43, "tensor_scalar_arith", S3D3_TS, parts.VECTOR + parts.SCALAR + parts.GPSIMD,
     "dst = (src op0 imm0) op1 imm1, in float32.",
     rules=(_PLAIN_LIMITS, _check_plain, _check_arith), run=_run_arith, cost=one_input,
 )  # fmt: skip
 
 TENSOR_SCALAR_PTR_ARITH = Datapath(
-    0x44, "tensor_scalar_ptr_arith", S3D3_TS, VECTOR,
+    0x44, "tensor_scalar_ptr_arith", S3D3_TS, parts.VECTOR,
     "Deprecated: tensor_scalar_arith whose immediates are both pointers.",
     rules=(_PLAIN_LIMITS, _check_plain, _check_arith), run=_run_arith, cost=one_input,
 )  # fmt: skip
@@ -124,13 +113,15 @@ def _run_transposed_arith(core: Core, i: Decoded) -> Issue:
 
 
 TRANSPOSE_TENSOR_SCALAR_ARITH = Datapath(
-    0x93, "transpose_tensor_scalar_arith", S3D3_TS, VECTOR,
+    0x93, "transpose_tensor_scalar_arith", S3D3_TS, parts.VECTOR,
     "tensor_scalar_arith on src with each 32 x 32 block transposed.",
-    rules=(whole_blocks("TS8"), _PLAIN_LIMITS, _check_plain, _check_arith),
+    rules=(parts.whole_blocks("TS8"), _PLAIN_LIMITS, _check_plain, _check_arith),
     run=_run_transposed_arith, cost=guess,
 )  # fmt: skip
 
-_BITVEC_LIMITS = Limits("TS4", op0=BITVEC, op1=BITVEC, in_dtype=INTEGER, out_dtype="in_dtype")
+_BITVEC_LIMITS = Limits(
+    "TS4", op0=parts.BITVEC, op1=parts.BITVEC, in_dtype=parts.INTEGER, out_dtype="in_dtype"
+)
 
 
 def _check_bitvec(i: Decoded, b: Bundle) -> Violations:
@@ -146,14 +137,14 @@ def _run_bitvec(core: Core, i: Decoded) -> Issue:
 
 
 TENSOR_SCALAR_BITVEC = Datapath(
-    0x53, "tensor_scalar_bitvec", S3D3_TS, VECTOR,
+    0x53, "tensor_scalar_bitvec", S3D3_TS, parts.VECTOR,
     "dst = (src op0 imm0) op1 imm1, on raw bits.",
     rules=(_PLAIN_LIMITS, _check_plain, _BITVEC_LIMITS, _check_bitvec), run=_run_bitvec,
     cost=one_input,
 )  # fmt: skip
 
 TENSOR_SCALAR_PTR_BITVEC = Datapath(
-    0x54, "tensor_scalar_ptr_bitvec", S3D3_TS, VECTOR,
+    0x54, "tensor_scalar_ptr_bitvec", S3D3_TS, parts.VECTOR,
     "Deprecated: tensor_scalar_bitvec whose immediates are both pointers.",
     rules=(_PLAIN_LIMITS, _check_plain, _BITVEC_LIMITS, _check_bitvec), run=_run_bitvec,
     cost=one_input,
@@ -161,8 +152,8 @@ TENSOR_SCALAR_PTR_BITVEC = Datapath(
 
 _CACHED_LIMITS = (
     Limits("K1", accumulator_cmd=[*_FOLDING, AccumulatorCommand.load_reduce]),
-    Limits("K2", op0=GENERAL),
-    Limits("K4", in_dtype=CACHED_INPUT_TAGS),
+    Limits("K2", op0=parts.GENERAL),
+    Limits("K4", in_dtype=parts.CACHED_INPUT_TAGS),
     Limits("K5", reverse_operands=Reverse.none),
 )
 
@@ -184,20 +175,20 @@ def _check_cached(i: Decoded, b: Bundle) -> Violations:
 def _run_cached(core: Core, i: Decoded) -> Issue:
     src, dst = core.slot(i, "src"), core.slot(i, "dst")
     operand, seed = _immediates(core, i)
-    stage, command = Stage(operator(i.op0), operand), AccumulatorCommand(i.accumulator_cmd)
-    fold = Fold(core.vector_accumulator, command, seed, operator(i.op1))
+    stage, command = Stage(parts.operator(i.op0), operand), AccumulatorCommand(i.accumulator_cmd)
+    fold = Fold(core.vector_accumulator, command, seed, parts.operator(i.op1))
     is_scan = i.opcode is TENSOR_SCALAR_CACHE_CUMULATIVE
     return pipelined(dst, lambda: operations.cached(src, stage, fold, dst.dtype, scans=is_scan))
 
 
 TENSOR_SCALAR_CACHE_REDUCE = Datapath(
-    0x9A, "tensor_scalar_cache_reduce", S3D3_TS, VECTOR,
+    0x9A, "tensor_scalar_cache_reduce", S3D3_TS, parts.VECTOR,
     "dst = t = src op0 imm0, and accumulator = t op1 accumulator for each element.",
     rules=(*_CACHED_LIMITS, _check_cached), run=_run_cached, cost=each(1), keeps_accumulator=True,
 )  # fmt: skip
 
 TENSOR_SCALAR_CACHE_CUMULATIVE = Datapath(
-    0xE6, "tensor_scalar_cache_cumulative", S3D3_TS, VECTOR,
+    0xE6, "tensor_scalar_cache_cumulative", S3D3_TS, parts.VECTOR,
     "accumulator = (src op0 imm0) op1 accumulator; dst takes every value.",
     rules=(*_CACHED_LIMITS, _check_cached), run=_run_cached, cost=guess, keeps_accumulator=True,
 )  # fmt: skip
@@ -226,7 +217,7 @@ def _run_exponential(core: Core, i: Decoded) -> Issue:
 
 
 EXPONENTIAL = Datapath(
-    0x30, "exponential", S3D3_TS, VECTOR,
+    0x30, "exponential", S3D3_TS, parts.VECTOR,
     "dst = exp(src - imm0); the accumulator may sum it, from imm1.",
     rules=(Limits("E1", op0=0, op1=0, reverse_operands=0), _check_exponential),
     run=_run_exponential, cost=each(1 / 4), generation=4, keeps_accumulator=True,

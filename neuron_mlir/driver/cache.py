@@ -1,6 +1,7 @@
 """The compile cache. Its key is the traced IR, so no global or closure can make it stale."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
+from functools import cache
 from itertools import accumulate, compress
 from operator import is_not
 from typing import NamedTuple
@@ -72,8 +73,25 @@ class _Entry(NamedTuple):
         return self.key.ops + constant_bytes // _CONSTANT_BYTES_PER_OP
 
 
-_entries: list[_Entry] = []
-"""The most recently used first."""
+class _Recent:
+    """The most recently used first. The list is replaced whole, for threads that are searching."""
+
+    entries: Sequence[_Entry] = ()
+
+    def keep(self, entry: _Entry) -> None:
+        if entry.weight <= _MOST_OPS:
+            recent = [entry, *(other for other in self.entries if other is not entry)][
+                :_MOST_ENTRIES
+            ]
+            totals = accumulate(each.weight for each in recent)
+            self.entries = [
+                each for each, ops in zip(recent, totals, strict=True) if ops <= _MOST_OPS
+            ]
+
+
+_recent = cache(_Recent)
+forget_programs = _recent.cache_clear
+"""They name tiles after variables, which only the source shows."""
 
 
 def machine_for(module: ModuleOp, done: Collection[type[ModulePass]] = ()) -> Machine:
@@ -81,26 +99,12 @@ def machine_for(module: ModuleOp, done: Collection[type[ModulePass]] = ()) -> Ma
     if current_options().dump:
         return Machine(compile_in_place(module, done))
     key = _Key(module)
-    if entry := next((entry for entry in _entries if entry.key.matches(key)), None):
+    if entry := next((entry for entry in _recent().entries if entry.key.matches(key)), None):
         for warning in entry.warnings:
             warning.issue()
     else:
         with recorded_warnings() as warnings:  # the machine validates as it decodes
             machine = Machine(compile_in_place(module, [*done, ValidateIsaPass]))
         entry = _Entry(key, machine, warnings)
-    _keep(entry)
+    _recent().keep(entry)
     return entry.machine
-
-
-def forget_programs() -> None:
-    """They name tiles after variables, which only the source shows."""
-    _entries.clear()
-
-
-def _keep(entry: _Entry) -> None:
-    global _entries  # replaced whole, so that other threads can go on searching the old list
-    if entry.weight > _MOST_OPS:
-        return
-    recent = [entry, *(other for other in _entries if other is not entry)][:_MOST_ENTRIES]
-    totals = accumulate(each.weight for each in recent)
-    _entries = [each for each, ops in zip(recent, totals, strict=True) if ops <= _MOST_OPS]

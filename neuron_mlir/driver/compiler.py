@@ -9,19 +9,17 @@ from neuron_mlir import progress
 from neuron_mlir.collector import paused_gc
 from neuron_mlir.diagnostics import Error, caller
 from neuron_mlir.dialects.neuron.copies import copy_of
-from neuron_mlir.dialects.neuron.cores import Cores, only_program
+from neuron_mlir.dialects.neuron.cores import only_program
 from neuron_mlir.dialects.neuron.kernels import arch_of, kernels_of, verify
-from neuron_mlir.dialects.neuron.locations import stack_of
 from neuron_mlir.dialects.reader import make_context
 from neuron_mlir.driver.dumps import Dump
 from neuron_mlir.driver.entry import entry_point
 from neuron_mlir.driver.options import current_options
 from neuron_mlir.driver.program import Program
-from neuron_mlir.passes.bir.convert_bir_to_isa import ConvertBirToIsaPass
-from neuron_mlir.passes.isa.listings import ByteListing
+from neuron_mlir.passes.emitter import emit_image
 from neuron_mlir.passes.isa.programs import assemble
-from neuron_mlir.passes.isa.validate_isa import ValidateIsaPass, validate_stream
-from neuron_mlir.passes.pipeline import STAGES, lower
+from neuron_mlir.passes.isa.validate_isa import ValidateIsaPass
+from neuron_mlir.passes.pipeline import lower
 from neuron_mlir.wire.image import Image
 
 
@@ -50,25 +48,9 @@ def convert_linalg(module: ModuleOp) -> None:
 
 def compile_in_place(module: ModuleOp, done: Collection[type[ModulePass]] = ()) -> Image:
     """Lower a verified module that nobody needs afterwards."""
-    cores, directory = only_program(module), current_options().dump
-    if not directory:
-        return _compile_unread(module, cores, done)
-    dump = Dump(directory, module)
+    if not (directory := current_options().dump):
+        return emit_image(make_context(), module, done)
+    dump, cores = Dump(directory, module), only_program(module)
     lower(make_context(), module, dump.after_level, done)
     dump.save_program(image := assemble(ValidateIsaPass(), cores, arch_of(module)))
     return image
-
-
-def _compile_unread(module: ModuleOp, cores: Cores, done: Collection[type[ModulePass]]) -> Image:
-    """The same, but bundles go straight to bytes, since nobody will see them as `isa` ops."""
-    ctx, arch = make_context(), arch_of(module)
-    lower(ctx, module, done=[*done, *STAGES["isa"]])
-    listings = [ByteListing(stack_of(kernel)) for kernel in cores]
-    with progress.stage("compiling: encoding bundles"):
-        for kernel, listing in zip(cores, listings, strict=True):
-            ConvertBirToIsaPass().convert(kernel, arch, listing)
-            for engine, bundles in listing.bundles.items() if ValidateIsaPass not in done else ():
-                validate_stream(bundles, listing.sources[engine], engine, arch)
-        for kind in STAGES["isa"]:  # for the queues, and for IR that came as `isa`
-            kind().apply(ctx, module)
-        return assemble(ValidateIsaPass(), cores, arch, listings)

@@ -1,7 +1,6 @@
 """`neuron-run --dump`: the IR after each level, and the program."""
 
 import re
-from collections import Counter
 from io import StringIO
 from pathlib import Path
 
@@ -17,8 +16,6 @@ from neuron_mlir.driver.options import current_options
 from neuron_mlir.files import make_directory, write_bytes
 from neuron_mlir.wire.container import write_image
 from neuron_mlir.wire.image import Image
-
-_dumped: Counter[Path] = Counter()
 
 
 class _Printer(Printer):
@@ -36,8 +33,8 @@ class Dump:
     def __init__(self, directory: Path, module: ModuleOp) -> None:
         kernel = only_program(module)[0]
         stem = directory / re.sub(r"[^\w-]", "_", kernel.sym_name.data)
-        _dumped[stem] += 1
-        self._stem = str(stem) if _dumped[stem] == 1 else f"{stem}.{_dumped[stem]}"
+        (dumped := current_options().dumped)[stem] += 1
+        self._stem = str(stem) if dumped[stem] == 1 else f"{stem}.{dumped[stem]}"
         self._module = module
         dialects = {op.dialect_name() for op in in_order(kernel.body.block)}
         self._first = next((i for i, level in enumerate(LEVELS) if level in dialects), 0)

@@ -12,11 +12,11 @@ from neuron_mlir.dialects.neuron.cores import only_program
 from neuron_mlir.dialects.neuron.kernels import arch_of
 from neuron_mlir.dialects.neuron.locations import stack_of
 from neuron_mlir.dialects.reader import make_context
-from neuron_mlir.driver.agreement import require_same
 from neuron_mlir.driver.cache import machine_for
 from neuron_mlir.driver.compiler import compile_in_place
 from neuron_mlir.driver.dumps import Dump
 from neuron_mlir.driver.options import current_options
+from neuron_mlir.driver.output_comparison import require_same
 from neuron_mlir.machine import Hbm, Machine
 from neuron_mlir.machine.arguments import bind
 from neuron_mlir.passes.nki.verify_target import VerifyTargetPass

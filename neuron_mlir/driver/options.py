@@ -1,13 +1,14 @@
 """How kernels run when nothing in the call says: what `neuron-run`'s flags set for a script."""
 
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from collections import Counter
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from functools import reduce
 from numbers import Integral
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Protocol
 
+from neuron_mlir.ambient import Ambient
 from neuron_mlir.collectives.settings import Settings
 from neuron_mlir.collectives.topology import ALONE, Seat
 from neuron_mlir.diagnostics import Error
@@ -55,6 +56,8 @@ class RunOptions:
     """Options for `collectives.Settings`."""
     files: FileUses = field(default_factory=FileUses)
     """Those of the command, which dumps and reports must not replace."""
+    dumped: Counter[Path] = field(default_factory=Counter)
+    """How many compilations of each kernel `dump` holds."""
 
     def settings(self, options: Mapping[str, Any]) -> Settings:
         """Those of collectives, with a call's own options on top."""
@@ -62,18 +65,5 @@ class RunOptions:
         return reduce(Settings.updated, layers, Settings())
 
 
-_current = RunOptions()
-
-
-def current_options() -> RunOptions:
-    return _current
-
-
-@contextmanager
-def using_options(options: RunOptions) -> Iterator[None]:
-    global _current
-    previous, _current = _current, options
-    try:
-        yield
-    finally:
-        _current = previous
+_OPTIONS = Ambient(RunOptions())
+current_options, using_options = _OPTIONS.get, _OPTIONS.holding

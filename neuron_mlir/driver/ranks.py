@@ -12,8 +12,8 @@ from neuron_mlir.collectives.report import Report
 from neuron_mlir.collectives.topology import Seat
 from neuron_mlir.collectives.worlds import World
 from neuron_mlir.diagnostics import Error, KernelWarning
-from neuron_mlir.driver.agreement import require_same
 from neuron_mlir.driver.options import current_options
+from neuron_mlir.driver.output_comparison import require_same
 from neuron_mlir.limits import Limit
 from neuron_mlir.machine import Hbm, Machine
 from neuron_mlir.machine.arguments import bind

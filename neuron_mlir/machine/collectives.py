@@ -19,19 +19,10 @@ from neuron_mlir.numerics.dtypes import DType
 from neuron_mlir.numerics.operand import Operand
 from neuron_mlir.numerics.views import View
 from neuron_mlir.sources import Stack
-from neuron_mlir.wire import opcodes
+from neuron_mlir.wire import enums, opcodes
 from neuron_mlir.wire.addresses import SBUF_VARIABLE
 from neuron_mlir.wire.collectives import METADATA_DTYPE, RankLists, Region
-from neuron_mlir.wire.enums import (
-    TAG_DTYPES,
-    Alu,
-    Chaining,
-    CollectiveType,
-    MetadataRows,
-    RankTarget,
-    Tag,
-    output_tag,
-)
+from neuron_mlir.wire.enums import Alu, Chaining, CollectiveType, MetadataRows, RankTarget, Tag
 from neuron_mlir.wire.image import CoreImage, Image, Use
 from neuron_mlir.wire.opcode import Decoded
 from neuron_mlir.wire.transfers import Side
@@ -90,7 +81,7 @@ class _Decoder(NamedTuple):
         i = steps[index].instruction
         if i.opcode is opcodes.SEND_RECV:
             return self._send_or_receive(i)
-        dtype = self.image.fp8_form if i.dtype == Tag.fp8_e4 else TAG_DTYPES[i.dtype]
+        dtype = self.image.fp8_form if i.dtype == Tag.fp8_e4 else enums.TAG_DTYPES[i.dtype]
         if i.opcode is opcodes.TRIGGER_COLLECTIVE2:
             return self._extended(i, steps[index + 1].instruction, dtype)
         src = Region(i.input_tensor_id, View.dense(dtype, [i.num_elements], i.src_offset))
@@ -166,7 +157,7 @@ def start(core: Core, port: Port, trigger: Trigger) -> tuple[Flight, Complete]:
 def _operand(core: Core, region: Region, *, writes: bool) -> Operand:
     dtype, offset, counts, strides = region.view
     steps = tuple(stride * dtype.size for stride in strides[::-1])
-    tag = output_tag(dtype)
+    tag = enums.output_tag(dtype)
     side = Side(region.variable, offset * dtype.size, tag, dtype.size, steps, counts[::-1])
     return side_operand(core, side, dtype, writes=writes)
 

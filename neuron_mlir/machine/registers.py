@@ -20,7 +20,7 @@ from neuron_mlir.machine.register_file import MODULUS, Registers
 from neuron_mlir.numerics.alu import AluOp
 from neuron_mlir.numerics.casts import bits_dtype, integer_dtype
 from neuron_mlir.numerics.operand import Operand
-from neuron_mlir.wire import opcodes
+from neuron_mlir.wire import enums, opcodes
 from neuron_mlir.wire.addresses import (
     SBUF_VARIABLE,
     AddressMode,
@@ -34,16 +34,7 @@ from neuron_mlir.wire.addresses import (
 )
 from neuron_mlir.wire.codec import encode
 from neuron_mlir.wire.descriptors import Descriptor, Tensor
-from neuron_mlir.wire.enums import (
-    TAG_DTYPES,
-    TAG_SIZES,
-    WIDE_TAGS,
-    Alu,
-    BranchTarget,
-    Comparison,
-    OperandSource,
-    Tag,
-)
+from neuron_mlir.wire.enums import Alu, BranchTarget, Comparison, OperandSource, Tag
 from neuron_mlir.wire.fields import Addr8, Choice
 from neuron_mlir.wire.formats import immediate_of
 from neuron_mlir.wire.opcode import Decoded, Opcode
@@ -118,13 +109,13 @@ def move(registers: Registers, i: Decoded) -> None:
 def alu(registers: Registers, i: Decoded) -> None:
     op, kinds = Alu(i.op).meaning, Alu(i.op).integer_kinds
     on_words = {i.dtype, i.dst_dtype} <= {Tag.int32, Tag.uint32}
-    suits = on_words and (not kinds or TAG_DTYPES[i.dtype].kind in kinds)
+    suits = on_words and (not kinds or enums.TAG_DTYPES[i.dtype].kind in kinds)
     if op is None or op in _FLOAT_ONLY or not suits:
         raise unsupported(f"{i.show('op')} on registers of {i.show('dtype')}")
     is_immediate = i.src1_datasrc == OperandSource.immediate
     right = i.immediate % MODULUS if is_immediate or op.is_unary else registers[i.src1_lo]
     words = np.array([[registers[i.src0_lo]], [right]], np.uint32)
-    operands = words if op.is_bitvec else words.view(integer_dtype(TAG_DTYPES[i.dtype]))
+    operands = words if op.is_bitvec else words.view(integer_dtype(enums.TAG_DTYPES[i.dtype]))
     sources = (i.src0_lo,) if is_immediate or op.is_unary else (i.src0_lo, i.src1_lo)
     registers.derive(i.dst_lo, int(op.apply(*operands)[0]), *sources)
 
@@ -137,7 +128,7 @@ def _guarded_alu(core: Core, registers: Registers, i: Decoded) -> None:
 
 
 def _memory(core: Core, i: Decoded, *, writes: bool) -> Operand:
-    if i.dtype in WIDE_TAGS:
+    if i.dtype in enums.WIDE_TAGS:
         raise unsupported("a 64-bit load or store")
     if i.opcode in (opcodes.PSEUDO_TENSOR_LOAD, opcodes.PSEUDO_TENSOR_STORE):
         variable, offset = i.var_id, i.var_offset
@@ -145,7 +136,7 @@ def _memory(core: Core, i: Decoded, *, writes: bool) -> Operand:
         variable, offset = SBUF_VARIABLE, i.start_addr
     else:
         raise unsupported("a load or store at an address other than one of SBUF or a variable")
-    size = TAG_SIZES[i.dtype]
+    size = enums.TAG_SIZES[i.dtype]
     steps = tuple(step * size for step in i.step_elem)
     return side_operand(
         core,

@@ -2,7 +2,6 @@
 
 from math import prod
 
-from neuron_mlir.dialects import nki
 from neuron_mlir.dialects.instructions.activation import Activate, Activate2, Activating
 from neuron_mlir.dialects.instructions.compute import (
     Reciprocal,
@@ -95,14 +94,14 @@ def _reduce(op: Reduce, refs: Refs, state: State) -> None:
 
 
 @means(Activate)
-def _activation(op: nki.ActivationOp, refs: Refs, state: State) -> None:
+def _activation(op: Activate, refs: Refs, state: State) -> None:
     scale = state.scalar(refs.get("scale", op.scale), default=1)
     stages = operations.scale_and_bias(scale, state.scalar(refs.get("bias", op.bias)))
     _activate(op, refs, state, stages, state.scalar(None), AluOp.add)
 
 
 @means(Activate2)
-def _activate2(op: nki.Activate2Op, refs: Refs, state: State) -> None:
+def _activate2(op: Activate2, refs: Refs, state: State) -> None:
     stages = [
         Stage(operator.data, state.scalar(operand), reverse is not None)
         for operator, operand, reverse in (
@@ -150,7 +149,7 @@ def _cached(op: CachedScalar, refs: Refs, state: State) -> None:
 
 
 @means(Exponential)
-def _exponential(op: nki.ExponentialOp, refs: Refs, state: State) -> None:
+def _exponential(op: Exponential, refs: Refs, state: State) -> None:
     dst, data = operands(refs, state, "dst", "data")
     peak = state.scalar(refs.get("max_value", op.max_value))
     dst.store(operations.exponential(data, peak, fold_of(op, AluOp.add, refs, state), dst.dtype))

@@ -21,8 +21,8 @@ from neuron_mlir.dialects.neuron.locations import error_at, stack_of
 from neuron_mlir.dialects.neuron.loops import carrying_loop, in_order
 from neuron_mlir.limits import Limit, require_countable, runaway_loop
 from neuron_mlir.machine import Hbm
-from neuron_mlir.reference.catalogue import MEANINGS
 from neuron_mlir.reference.collectives import call_of, carry_on, collectives_of
+from neuron_mlir.reference.meaning import meanings
 from neuron_mlir.reference.state import State
 from neuron_mlir.reference.unrounded import UnroundedHbm, UnroundedState
 from neuron_mlir.wire.fields import I32
@@ -98,7 +98,7 @@ def run_ops(
                 refs = dict(op.refs())
                 if (dst := refs.get("dst")) and (tell := state.before_printing.get(dst.buffer)):
                     tell(prod(dst.shape) * dst.dtype.size)
-                MEANINGS[type(op)](op, refs, state)
+                meanings()[type(op)](op, refs, state)
                 state.written.update(ref.buffer for ref, writes in op.touched() if writes)
             elif isinstance(op, OffsetOp):
                 state.take_offset(op)

@@ -1,6 +1,5 @@
 """What searches mean."""
 
-from neuron_mlir.dialects import nki
 from neuron_mlir.dialects.instructions.search import (
     FindIndex8,
     MatchReplace8,
@@ -29,7 +28,7 @@ def _find_index(op: FindIndex8, refs: Refs, state: State) -> None:
 
 
 @means(MatchReplace8)
-def _match_replace(op: nki.MatchReplace8Op, refs: Refs, state: State) -> None:
+def _match_replace(op: MatchReplace8, refs: Refs, state: State) -> None:
     dst, data, vals = operands(refs, state, "dst", "data", "vals")
     positions = search.match(data, vals.floats()[:, ::-1])[:, ::-1]
     dst.store(search.replace(data, positions, state.scalar(op.imm), dst.dtype))

@@ -32,7 +32,7 @@ def _affine_select(op: AffineSelect, refs: Refs, state: State) -> None:
 
 
 @means(RangeSelect)
-def _range_select(op: nki.RangeSelectOp, refs: Refs, state: State) -> None:
+def _range_select(op: RangeSelect, refs: Refs, state: State) -> None:
     dst, src, bound0, bound1 = operands(refs, state, "dst", "on_true_tile", "bound0", "bound1")
     bounds = Stage(op.comp_op0.data, bound0), Stage(op.comp_op1.data, bound1)
     fold = fold_of(op, AluOp.maximum, refs, state)
@@ -41,7 +41,7 @@ def _range_select(op: nki.RangeSelectOp, refs: Refs, state: State) -> None:
 
 
 @means(SelectReduce)
-def _select_reduce(op: nki.SelectReduceOp, refs: Refs, state: State) -> None:
+def _select_reduce(op: SelectReduce, refs: Refs, state: State) -> None:
     dst, predicate, on_true = operands(refs, state, "dst", "predicate", "on_true")
     on_false = state.scalar(refs.get("on_false", op.on_false))
     fold, reverse = fold_of(op, AluOp.maximum, refs, state), op.reverse_pred is not None

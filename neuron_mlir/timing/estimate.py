@@ -5,8 +5,8 @@ from os import PathLike
 
 from neuron_mlir.diagnostics import KernelWarning
 from neuron_mlir.files import write_bytes
+from neuron_mlir.timing.buffer_reuse import buffer_reuse_warnings
 from neuron_mlir.timing.reports.words import show_time
-from neuron_mlir.timing.serialised import serialised_buffers
 from neuron_mlir.timing.summary import Summary, summarise
 from neuron_mlir.timing.timeline import Timeline
 
@@ -41,7 +41,7 @@ class Estimate:
     @property
     def warnings(self) -> list[KernelWarning]:
         """The waste that has a known cure."""
-        return list(serialised_buffers(self._timeline, self._summary))
+        return list(buffer_reuse_warnings(self._timeline, self._summary))
 
     def as_dict(self) -> dict[str, object]:
         """The summary as plain data, with its times in seconds."""

@@ -1,8 +1,7 @@
 """A set of opcodes, which gives bytes their meaning."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence, Set
 from pkgutil import resolve_name
-from types import ModuleType
 
 from neuron_mlir.diagnostics import Error
 from neuron_mlir.wire.codec import decode
@@ -11,15 +10,9 @@ from neuron_mlir.wire.opcode import Decoded, Opcode
 
 
 class InstructionSet:
-    def __init__(self, home: str, families: Iterable[ModuleType]) -> None:
-        """Of the opcodes that these modules define. `home` is its `module:name`, for pickle."""
+    def __init__(self, home: str, found: Set[Opcode]) -> None:
+        """`home` is its `module:name`, for pickle."""
         self._home = home
-        found = {
-            each
-            for module in families
-            for each in vars(module).values()
-            if isinstance(each, Opcode)
-        }
         self.opcodes = sorted(found, key=lambda opcode: (opcode.code, opcode.name))
         self.by_code = {opcode.code: opcode for opcode in self.opcodes if not opcode.extends}
         self._extensions = {(each.extends.code, each.code): each for each in found if each.extends}

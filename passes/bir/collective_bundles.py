@@ -4,7 +4,7 @@ from neuron_mlir.arch import COMMON, Memory
 from neuron_mlir.diagnostics import Error
 from neuron_mlir.dialects.instructions.base import Bundles, Fields
 from neuron_mlir.dialects.instructions.collectives import RingRank, TypedCollective
-from neuron_mlir.dialects.instructions.fields import register_id
+from neuron_mlir.dialects.instructions.encode import register_id
 from neuron_mlir.dialects.neuron import Ref
 from neuron_mlir.dialects.neuron.instruction import Refs
 from neuron_mlir.passes.bir.transfer_bundles import Variables

@@ -13,7 +13,7 @@ from xdsl.ir import Operation, SSAValue
 
 from neuron_mlir.arch import Arch, Memory
 from neuron_mlir.dialects import bir
-from neuron_mlir.dialects.instructions.fields import start_address
+from neuron_mlir.dialects.instructions.encode import start_address
 from neuron_mlir.dialects.neuron import (
     AluOpAttr,
     GuardsAttr,

@@ -14,7 +14,7 @@ from neuron_mlir.dialects import bir, isa
 from neuron_mlir.dialects.instructions.base import Bundles, Fields
 from neuron_mlir.dialects.instructions.collectives import RingRank, TypedCollective
 from neuron_mlir.dialects.instructions.cores import Meeting
-from neuron_mlir.dialects.instructions.fields import index_address
+from neuron_mlir.dialects.instructions.encode import index_address
 from neuron_mlir.dialects.instructions.registers import RegisterLoad, RegisterStore
 from neuron_mlir.dialects.neuron import DgeMode, EngineAttr, LoopOp, NextOp, Ref
 from neuron_mlir.dialects.neuron.aliases import IndexedOp, storage_of

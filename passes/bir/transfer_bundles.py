@@ -8,35 +8,20 @@ from xdsl.ir import SSAValue
 from neuron_mlir.arch import COMMON, Memory
 from neuron_mlir.diagnostics import Error
 from neuron_mlir.dialects import bir
+from neuron_mlir.dialects.instructions import encode
 from neuron_mlir.dialects.instructions.base import Bundles, Fields
-from neuron_mlir.dialects.instructions.fields import (
-    address_register,
-    index_address,
-    move_constant,
-    one_element,
-    register_id,
-    start_address,
-)
 from neuron_mlir.dialects.instructions.registers import RegisterLoad
 from neuron_mlir.dialects.neuron import Ref, RowsOp, Tile, buffer_of
 from neuron_mlir.dialects.neuron.attributes import integers_of
 from neuron_mlir.dialects.neuron.instruction import Refs
 from neuron_mlir.numerics.views import View
 from neuron_mlir.passes import shapes
-from neuron_mlir.wire import opcodes
+from neuron_mlir.wire import opcodes, transfers
 from neuron_mlir.wire.addresses import PEER_SBUF_VARIABLE, Place
 from neuron_mlir.wire.enums import ComputeOp, DgeOp, UpdateMode, WaitMode, input_tag, output_tag
 from neuron_mlir.wire.fields import U32
 from neuron_mlir.wire.opcode import Opcode
-from neuron_mlir.wire.transfers import (
-    COMPLETION,
-    INDEX_CHANNELS,
-    Bound,
-    Indexing,
-    Side,
-    Transfer,
-    direct_fields,
-)
+from neuron_mlir.wire.transfers import Bound, Indexing, Side, Transfer
 
 Variables = Callable[[SSAValue], int]
 """The id of a buffer's variable."""
@@ -56,7 +41,9 @@ def transfer_of(op: bir.BirOp, refs: Refs, variable: Variables) -> Transfer:
         if ref.offsets:
             raise Error(f"{op.name} takes no indirect operand", "field-overflow")
         side = _side(ref.tile, variable(ref.buffer), tag)
-        sides.append(side._replace(register=address_register(op, ref)) if ref.alias else side)
+        sides.append(
+            side._replace(register=encode.address_register(op, ref)) if ref.alias else side
+        )
     transpose = (src.shape[0], src.shape[-1]) if type(op) is bir.DmaTransposeOp else ()
     return Transfer(sides[0], sides[1], transpose, "adds" in op.properties)
 
@@ -82,7 +69,7 @@ def _walking(view: View, variable: int, tag: int) -> Side:
 
 def _direct(transfer: Transfer) -> Fields:
     try:
-        return direct_fields(transfer) | {"sem_increment": COMPLETION}
+        return transfers.direct_fields(transfer) | {"sem_increment": transfers.COMPLETION}
     except ValueError as reason:
         raise Error(f"{reason}; use dge_mode none", "field-overflow") from None
 
@@ -99,9 +86,9 @@ def direct_bundles(op: bir.TransferOp, refs: Refs, variable: Variables) -> Bundl
     elif transfer.transpose or transfer.adds:
         raise Error(f"without an index, this {op.name} needs dge_mode none", "invalid-ir")
     for role, ref in refs.items() if op.skips else ():
-        if ref.memory is Memory.HBM and address_register(op, ref) is not None:
+        if ref.memory is Memory.HBM and encode.address_register(op, ref) is not None:
             size = min(buffer_of(ref.buffer).partition_bytes, U32.high)
-            before.append(move_constant(_BOUND_REGISTERS[role], size))
+            before.append(encode.move_constant(_BOUND_REGISTERS[role], size))
             extras[f"{role}_bound_reg"] = int(Bound.enabled | Bound.quiet) | _BOUND_REGISTERS[role]
     return [
         *before,
@@ -143,12 +130,12 @@ def _extension(op: bir.TransferOp, refs: dict[str, Ref]) -> Fields:
     indices = {role: index for role in ("src", "dst") if (index := refs[role].rows)}
     fields: Fields = {
         "flags": Indexing(tuple(indices), faults=not op.skips).flags,
-        "idx_num_active_channels": INDEX_CHANNELS,
+        "idx_num_active_channels": transfers.INDEX_CHANNELS,
         "compute_op": ComputeOp.add if "adds" in op.properties else ComputeOp.copy,
     }
     for role, index in indices.items():
         high, low = divmod(buffer_of(refs[role].buffer).partition_bytes, U32.high + 1)
-        fields[f"{role}_idx_start_addr"] = index_address(index)
+        fields[f"{role}_idx_start_addr"] = encode.index_address(index)
         fields[f"{role}_bound"], fields[f"{role}_bound_hi"] = low, high
     return fields
 
@@ -170,7 +157,7 @@ def meeting_bundles(op: bir.BirOp, variable: Variables, numbers: Iterator[int]) 
     return [
         barrier(),
         (opcodes.DMA_DIRECT2D, _direct(send) | {"semaphore": EXCHANGE_SEMAPHORE}),
-        (opcodes.NOP, landing | {"semaphore_value": COMPLETION}),
+        (opcodes.NOP, landing | {"semaphore_value": transfers.COMPLETION}),
         barrier(),
     ]
 
@@ -180,8 +167,8 @@ def memory_access(op: bir.BirOp, refs: Refs, variable: int) -> tuple[Opcode, Fie
     ((role, ref),), loads = refs.items(), isinstance(op, RegisterLoad)
     if ref.alias:
         raise Error(f"{op.name} takes a static address", "field-overflow")
-    fields = one_element(register_id(op, op.registers[0]), ref.dtype)
-    address = start_address(op, role, ref)
+    fields = encode.one_element(encode.register_id(op, op.registers[0]), ref.dtype)
+    address = encode.start_address(op, role, ref)
     if ref.memory is Memory.SBUF:
         return opcodes.TENSOR_LOAD if loads else opcodes.TENSOR_STORE, fields | {
             "start_addr": address

@@ -24,12 +24,12 @@ from xdsl.ir import Attribute, Operation, SSAValue
 
 from neuron_mlir.dialects.neuron.errors import InvalidIR
 from neuron_mlir.dialects.neuron.kernels import name_of
-from neuron_mlir.dialects.upstream.linalg import STRUCTURED, element_type, integers_in, shape_of
-from neuron_mlir.dialects.upstream.literals import is_stock_parser_corrected
 from neuron_mlir.limits import Limit
 from neuron_mlir.numerics.casts import Bits, bits_dtype, from_float, integer_dtype, to_float
 from neuron_mlir.numerics.dtypes import DType
 from neuron_mlir.numerics.views import Shape, View, reshaped
+from neuron_mlir.parsing.linalg import STRUCTURED, element_type, integers_in, shape_of
+from neuron_mlir.parsing.literals import is_stock_parser_corrected
 from neuron_mlir.passes.linalg import reductions, scalars, structured, terms
 from neuron_mlir.passes.linalg.scalars import unsupported
 from neuron_mlir.passes.linalg.structured import blaming

@@ -8,7 +8,7 @@ from xdsl.dialects.utils import FastMathFlag
 from neuron_mlir.numerics.activation import Activation
 from neuron_mlir.numerics.alu import AluOp
 from neuron_mlir.numerics.dtypes import DType
-from neuron_mlir.passes.linalg import floats, integers
+from neuron_mlir.passes.linalg import floats, integers, terms
 from neuron_mlir.passes.linalg.floats import LOSERS
 from neuron_mlir.passes.linalg.operators import (
     BOOL,
@@ -26,16 +26,7 @@ from neuron_mlir.passes.linalg.operators import (
     subtract,
 )
 from neuron_mlir.passes.linalg.rounding import times_reciprocal
-from neuron_mlir.passes.linalg.terms import (
-    EXACT_IN_FLOAT,
-    Apply,
-    Function,
-    Reduce,
-    Special,
-    Term,
-    along,
-    reduce,
-)
+from neuron_mlir.passes.linalg.terms import Apply, Function, Reduce, Special, Term
 
 COMBINERS: dict[str, tuple[AluOp, float | None]] = {
     "arith.addf": (AluOp.add, 0),
@@ -74,12 +65,12 @@ def fold(
     if x.dtype.is_float:
         return cast(_fold_floats(combiner, x, axes, initial, flags), x.dtype)
     if op.is_bitvec:
-        return reduce(_LOGICAL[op] if x.dtype is BOOL else op, x.dtype, x, axes)
+        return terms.reduce(_LOGICAL[op] if x.dtype is BOOL else op, x.dtype, x, axes)
     wide = integers.as_unsigned(x) if combiner.endswith("ui") else integers.signed(x)
     if op in LOSERS:
         return integers.wrapped(_extreme(op, wide, axes), x.dtype)
     factors = _factors(wide) if op is AluOp.add else ()
-    return integers.wrapped(reduce(op, I32, wide, axes, factors), x.dtype)
+    return integers.wrapped(terms.reduce(op, I32, wide, axes, factors), x.dtype)
 
 
 def _fold_floats(
@@ -87,31 +78,35 @@ def _fold_floats(
 ) -> Term:
     op, start = COMBINERS[combiner][0], initial.constant
     if combiner.endswith("numf") and FastMathFlag.NO_NANS not in flags:
-        folded = reduce(op, F32, select(counts := is_number(x), cast(x, F32), LOSERS[op]), axes)
+        folded = terms.reduce(
+            op, F32, select(counts := is_number(x), cast(x, F32), LOSERS[op]), axes
+        )
         if start is not None and not math.isnan(start):
             return folded
-        return select(reduce(AluOp.maximum, BOOL, counts, axes), folded, math.nan)
+        return select(terms.reduce(AluOp.maximum, BOOL, counts, axes), folded, math.nan)
     factors = _factors(x) if op is AluOp.add else []
-    folded = reduce(op, F32, x, axes, factors)
+    folded = terms.reduce(op, F32, x, axes, factors)
     if FastMathFlag.NO_SIGNED_ZEROS in flags or combiner.endswith(("numf", "mulf")):
         return folded
     bits = bits_of(cast(x, F32))
     if op in LOSERS:
-        return floats.with_ordered_zeros(op, folded, reduce(floats.SIGN_OF[op], I32, bits, axes))
+        return floats.with_ordered_zeros(
+            op, folded, terms.reduce(floats.SIGN_OF[op], I32, bits, axes)
+        )
     if factors or not (start is None or (start == 0 and math.copysign(1, start) < 0)):
         return folded
     # The engine's sum starts from 0, and so is never -0.
-    sign = sign_bit(reduce(AluOp.bitwise_and, I32, bits, axes))
+    sign = sign_bit(terms.reduce(AluOp.bitwise_and, I32, bits, axes))
     return bitcast(bit_or(bits_of(folded), sign), F32)
 
 
 def _extreme(op: AluOp, x: Term, axes: Sequence[int]) -> Term:
     """Beyond what float32 holds: the best high half, and the best low half that goes with it."""
-    if x.node.magnitude <= EXACT_IN_FLOAT:
-        return reduce(op, x.dtype, x, axes)
+    if x.node.magnitude <= terms.EXACT_IN_FLOAT:
+        return terms.reduce(op, x.dtype, x, axes)
     high, low = integers.halves(x)
-    best = reduce(op, F32, high, axes)
-    rest = reduce(op, F32, select(equal(high, best), cast(low, F32), LOSERS[op]), axes)
+    best = terms.reduce(op, F32, high, axes)
+    rest = terms.reduce(op, F32, select(equal(high, best), cast(low, F32), LOSERS[op]), axes)
     return bit_or(cast(best, x.dtype), cast(rest, x.dtype))
 
 
@@ -119,7 +114,7 @@ def _factors(x: Term) -> list[Term]:
     """If it is a product that the Tensor engine can add up, its two sides, before any widening."""
     if not (isinstance(x.node, Apply) and x.node.function is AluOp.multiply):
         return []
-    if x.dtype.is_integer and x.node.magnitude * _SHORTEST_GROUP > EXACT_IN_FLOAT:
+    if x.dtype.is_integer and x.node.magnitude * _SHORTEST_GROUP > terms.EXACT_IN_FLOAT:
         return []
     factors = [_unwidened(side.through(x.index, x.shape)) for side in x.node.operands]
     is_narrow = all(side.dtype in (DType.bfloat16, DType.float16) for side in factors)
@@ -141,8 +136,8 @@ def _unwidened(x: Term) -> Term:
 
 
 def softmax(x: Term, axis: int) -> Term:
-    weights = exp(subtract(x, reduce(AluOp.maximum, F32, x, [axis])))
-    return cast(times_reciprocal(weights, reduce(AluOp.add, F32, weights, [axis])), x.dtype)
+    weights = exp(subtract(x, terms.reduce(AluOp.maximum, F32, x, [axis])))
+    return cast(times_reciprocal(weights, terms.reduce(AluOp.add, F32, weights, [axis])), x.dtype)
 
 
 def is_softmax(weight: Term, total: Term) -> bool:
@@ -163,7 +158,7 @@ def is_softmax(weight: Term, total: Term) -> bool:
         return False
     if [found.sizes[axis] for axis in found.axes] != [x.shape[axis] for axis in summed.axes]:
         return False
-    walks = {a: along(b, len(x.shape)) for a, b in zip(found.axes, summed.axes, strict=True)}
+    walks = {a: terms.along(b, len(x.shape)) for a, b in zip(found.axes, summed.axes, strict=True)}
     index = tuple(walks.get(axis, row) for axis, row in enumerate(peak.index))
     searched = found.operands[0].through(index, x.shape)
     return searched.at(x.location) == x and peak.axes.isdisjoint(summed.axes)

@@ -11,8 +11,8 @@ from xdsl.ir import Attribute, Operation
 from neuron_mlir.diagnostics import Error
 from neuron_mlir.dialects.neuron.buffers import element_dtype
 from neuron_mlir.dialects.neuron.kernels import name_of
-from neuron_mlir.dialects.upstream.linalg import element_type
 from neuron_mlir.numerics.dtypes import DType, Kind
+from neuron_mlir.parsing.linalg import element_type
 from neuron_mlir.passes.linalg import floats, integers, reductions
 from neuron_mlir.passes.linalg.operators import BOOL, F32, I32, bitcast, cast, saturates, select
 from neuron_mlir.passes.linalg.rounding import times_reciprocal

@@ -18,9 +18,9 @@ from xdsl.ir.affine import (
 from neuron_mlir.diagnostics import Error, one_of
 from neuron_mlir.dialects.neuron.errors import InvalidIR
 from neuron_mlir.dialects.neuron.kernels import name_of
-from neuron_mlir.dialects.upstream.linalg import element_type, structure_of
 from neuron_mlir.numerics.dtypes import DType
 from neuron_mlir.numerics.views import Shape, View
+from neuron_mlir.parsing.linalg import element_type, structure_of
 from neuron_mlir.passes.base import located
 from neuron_mlir.passes.linalg import reductions, scalars
 from neuron_mlir.passes.linalg.scalars import unsupported

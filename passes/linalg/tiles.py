@@ -15,19 +15,9 @@ from neuron_mlir.dialects.neuron.attributes import boolean
 from neuron_mlir.numerics.activation import Activation
 from neuron_mlir.numerics.alu import AluOp
 from neuron_mlir.numerics.dtypes import DType
+from neuron_mlir.passes.linalg import terms
 from neuron_mlir.passes.linalg.instructions import Builder, Stage, low_bits, part, stretched
-from neuron_mlir.passes.linalg.terms import (
-    EXACT_IN_FLOAT,
-    Apply,
-    Computed,
-    Constant,
-    Node,
-    Reduce,
-    Special,
-    Term,
-    moved_by,
-    shares_loops,
-)
+from neuron_mlir.passes.linalg.terms import Apply, Computed, Constant, Node, Reduce, Special, Term
 from neuron_mlir.passes.linalg.windows import (
     MAX_FREE,
     PARTITIONS,
@@ -67,7 +57,7 @@ def computed(b: Builder, node: Computed, window: Window, uses: Mapping[Node, int
         first = _first_stage(node, window, uses)
         return _in_two_stages(b, node, first, window) if first else _applied(b, node, window)
     assert isinstance(node, Reduce)
-    if not moved_by(window.index):
+    if not terms.moved_by(window.index):
         return _total(b, node, window)
     for stationary, moving in zip(node.factors, node.factors[::-1], strict=True):
         if 0 not in window.dims_moving(moving.axes):
@@ -112,7 +102,7 @@ def _in_parts(b: Builder, node: Node, window: Window, dim: int, count: int) -> R
 def _is_beyond_float(node: Apply | Reduce) -> bool:
     """Whether it is integer arithmetic that float32 would round."""
     is_arithmetic = node.function in (AluOp.add, AluOp.subtract, AluOp.multiply)
-    return is_arithmetic and node.dtype is DType.int32 and node.magnitude > EXACT_IN_FLOAT
+    return is_arithmetic and node.dtype is DType.int32 and node.magnitude > terms.EXACT_IN_FLOAT
 
 
 def _is_immediate(node: Apply, operand: Term) -> bool:
@@ -130,7 +120,7 @@ def _first_stage(node: Apply, window: Window, uses: Mapping[Node, int]) -> Term 
     """An operand that nobody else needs, and that the node's instruction can compute on its way."""
     for operand, other in permutations(node.operands, 2):
         inner, second = operand.node, node.function
-        if not (isinstance(inner, Apply) and uses[inner] == 1 and shares_loops(operand)):
+        if not (isinstance(inner, Apply) and uses[inner] == 1 and terms.shares_loops(operand)):
             continue
         if not (isinstance(first := inner.function, AluOp) and isinstance(second, AluOp)):
             continue
@@ -239,7 +229,7 @@ def _product(b: Builder, node: Reduce, window: Window, stationary: Term, moving:
     ]
     length, total = len(steps), None
     if node.dtype.is_integer:  # only so many products add up exactly
-        length = EXACT_IN_FLOAT // (node.operands[0].node.magnitude * PARTITIONS)
+        length = terms.EXACT_IN_FLOAT // (node.operands[0].node.magnitude * PARTITIONS)
     for first in range(0, len(steps), length):
         tile = yield from _group(b, steps[first : first + length], node.dtype, window)
         total = tile if total is None else b.binary(AluOp.add, node.dtype, total, tile)

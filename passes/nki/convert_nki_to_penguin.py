@@ -124,7 +124,7 @@ def _dma_transpose(op: DmaTranspose, parts: Parts, arch: Arch) -> Lowered:
     return _unchanged(op, parts, arch)
 
 
-def _match_replace(op: nki.MatchReplace8Op, parts: Parts, arch: Arch) -> Lowered:
+def _match_replace(op: MatchReplace8, parts: Parts, arch: Arch) -> Lowered:
     """The match, and the read of its indices. Chips without that read search once more, first."""
     found = parts.pop("dst_idx", None)
     match = penguin.MatchReplace8Op.of(op.location, **parts)

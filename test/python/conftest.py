@@ -2,6 +2,7 @@ import pytest
 from hypothesis import HealthCheck, settings
 
 import neuron_mlir
+from neuron_mlir.driver.cache import forget_programs
 
 neuron_mlir.install_nki()
 
@@ -30,4 +31,4 @@ def chip(request, monkeypatch, default_chip):
 @pytest.fixture(autouse=True)
 def empty_cache(monkeypatch):
     """Some tests break a pass on purpose."""
-    monkeypatch.setattr("neuron_mlir.driver.cache._entries", [])
+    forget_programs()

@@ -6,7 +6,8 @@ import neuron_mlir
 from neuron_mlir.arch import DATAPATH_ENGINES, get_target, overriding_target
 from neuron_mlir.chip.catalogue import INSTRUCTION_SET
 from neuron_mlir.dialects.isa import StreamOp
-from neuron_mlir.dialects.reader import make_context, read_module
+from neuron_mlir.dialects.reader import make_context
+from neuron_mlir.parsing.reader import read_module
 from neuron_mlir.wire.validation import Validator
 
 ENGINES = {engine.external_name.lower(): engine for engine in DATAPATH_ENGINES}

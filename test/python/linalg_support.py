@@ -10,9 +10,10 @@ from support import BF16, F16, F32
 from neuron_mlir.arch import get_target
 from neuron_mlir.diagnostics import KernelWarning
 from neuron_mlir.dialects.neuron.kernels import set_arch, verify
-from neuron_mlir.dialects.reader import make_context, read_module
+from neuron_mlir.dialects.reader import make_context
 from neuron_mlir.driver.launch import launch
 from neuron_mlir.driver.options import RunOptions, using_options
+from neuron_mlir.parsing.reader import read_module
 from neuron_mlir.passes.linalg.convert_linalg_to_nki import ConvertLinalgToNkiPass
 
 ELEMENTS = {F32: "f32", F16: "f16", BF16: "bf16", np.bool_: "i1"}

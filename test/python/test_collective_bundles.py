@@ -8,7 +8,8 @@ from isa_support import broken, encoded, op
 from support import assert_same, refused, small_integers
 
 import neuron_mlir
-from neuron_mlir.dialects.reader import make_context, read_module
+from neuron_mlir.dialects.reader import make_context
+from neuron_mlir.parsing.reader import read_module
 from neuron_mlir.tools import run
 
 TRIGGER = {"op": "add", "dtype": "fp32", "ctype": "all_reduce", "src0_addr": "var<1, 0>"}

@@ -8,7 +8,8 @@ import pytest
 from support import assert_same, refused, run, small_integers
 
 import neuron_mlir
-from neuron_mlir.dialects.reader import make_context, read_module
+from neuron_mlir.dialects.reader import make_context
+from neuron_mlir.parsing.reader import read_module
 
 X = small_integers((2, 40, 24))
 

@@ -5,7 +5,8 @@ import pytest
 from support import ROOT, refused
 
 from neuron_mlir.dialects.neuron import AllocOp, Buffer, DType, Memory, Ref
-from neuron_mlir.dialects.reader import make_context, read_module
+from neuron_mlir.dialects.reader import make_context
+from neuron_mlir.parsing.reader import read_module
 from neuron_mlir.passes.pipeline import STAGES, NeuronPipelinePass
 
 BUFFER = AllocOp.of(Buffer(Memory.HBM, DType.int32, (4, 5, 6))).result

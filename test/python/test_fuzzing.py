@@ -20,7 +20,8 @@ from support import ROOT, normal, stored, tile
 
 import neuron_mlir
 from neuron_mlir.dialects.neuron.kernels import verify
-from neuron_mlir.dialects.reader import make_context, read_module
+from neuron_mlir.dialects.reader import make_context
+from neuron_mlir.parsing.reader import read_module
 from neuron_mlir.tools import objdump
 
 SCALE = int(os.environ.get("NEURON_MLIR_FUZZ", "1"))

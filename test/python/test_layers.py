@@ -22,6 +22,8 @@ LAYERS = [
     [
         "arch",
         "numerics",
+        "ambient",
+        "families",
         "collector",
         "diagnostics",
         "files",

@@ -11,7 +11,8 @@ import neuron_mlir
 from neuron_mlir.arch import Memory
 from neuron_mlir.dialects import nki
 from neuron_mlir.dialects.neuron import AllocOp, buffer_of
-from neuron_mlir.dialects.reader import make_context, read_module
+from neuron_mlir.dialects.reader import make_context
+from neuron_mlir.parsing.reader import read_module
 from neuron_mlir.tools import run
 
 MLP, ATTENTION = (ROOT / f"examples/linalg/{name}.mlir" for name in ("mlp", "attention"))

@@ -11,7 +11,8 @@ from support import F32, assert_same, refused, small_integers
 
 import neuron_mlir
 from neuron_mlir.dialects import nki
-from neuron_mlir.dialects.reader import make_context, read_module
+from neuron_mlir.dialects.reader import make_context
+from neuron_mlir.parsing.reader import read_module
 
 
 def window(f, x, starts, shape):

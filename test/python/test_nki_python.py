@@ -18,10 +18,11 @@ from neuron_mlir import dialects
 from neuron_mlir.dialects.neuron import Ref, buffer_of
 from neuron_mlir.dialects.neuron.cores import only_program, programs_of
 from neuron_mlir.dialects.neuron.kernels import arch_of
-from neuron_mlir.dialects.reader import make_context, read_module
+from neuron_mlir.dialects.reader import make_context
 from neuron_mlir.nki import kernel as front_end
 from neuron_mlir.nki import ranks
 from neuron_mlir.numerics.casts import numpy_dtype
+from neuron_mlir.parsing.reader import read_module
 from neuron_mlir.passes.nki.python import NkiPythonTarget
 
 NKI = dialects.all_dialects()["nki"]()

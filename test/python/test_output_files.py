@@ -4,7 +4,6 @@ import os
 import shlex
 import subprocess
 import sys
-from collections import Counter
 from pathlib import Path
 
 import numpy as np
@@ -27,7 +26,6 @@ INTERPRET = "neuron-opt k.mlir -p 'neuron-pipeline,interpret{%s}'"
 @pytest.fixture(autouse=True)
 def folder(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr("neuron_mlir.driver.dumps._dumped", Counter())
     Path("k.mlir").write_text(KERNEL)
     Path("two.mlir").write_text(KERNEL + KERNEL.replace("@k", "@other"))
     Path("k.py").write_text(SCRIPT)
@@ -35,7 +33,6 @@ def folder(tmp_path, monkeypatch):
         np.save(name, np.ones(4, np.float32))
     np.savez("want", np.ones(4, np.float32))
     assert main("neuron-run k.mlir --dump ir -i x.npy -o /dev/null") == 0
-    monkeypatch.setattr("neuron_mlir.driver.dumps._dumped", Counter())
     os.symlink("x.npy", "soft.npy")
     os.link("x.npy", "hard.npy")
     os.symlink("new.npz", "dangling.npz")

@@ -3,7 +3,7 @@
 import subprocess
 import sys
 
-from neuron_mlir.passes.pipeline import all_passes
+from neuron_mlir.passes.catalogue import all_passes
 from neuron_mlir.tools.universe import UNIVERSE
 
 

@@ -8,11 +8,16 @@ import numpy as np
 from neuron_mlir.arch import EngineType, Memory
 from neuron_mlir.machine.checks.clocks import Clock, Event, Semaphore
 from neuron_mlir.machine.checks.findings import Findings
+from neuron_mlir.machine.checks.observed_operands import Chosen, ObservedOperand, Rows
+from neuron_mlir.machine.checks.observed_run import (
+    ObservedCore,
+    ObservedExecution,
+    RunObserver,
+    Streams,
+)
 from neuron_mlir.machine.checks.ownership import Foreign, Origin, Ownership
 from neuron_mlir.machine.checks.races import Access, Change, Races
 from neuron_mlir.machine.checks.spaces import Footprint, Site
-from neuron_mlir.machine.checks.watch import Streams, Watch, WatchedCore, WatchedExecution
-from neuron_mlir.machine.checks.watched import Chosen, Rows, Watched
 from neuron_mlir.machine.core import Runnable
 from neuron_mlir.machine.execution import BARRIER_SEMAPHORE, Engine, Work
 from neuron_mlir.machine.hbm import Hbm
@@ -29,7 +34,7 @@ _UNAWAITED = 0
 """The timeline of transfers that no bundle waits for."""
 
 
-class Checker(Watch):
+class Checker(RunObserver):
     def __init__(self, image: Image, streams: Sequence[Streams], hbm: Hbm) -> None:
         self.foreign: dict[int, Foreign] = {}
         """By the number of the read."""
@@ -54,7 +59,7 @@ class Checker(Watch):
         self.timelines = {name: number for number, name in enumerate(names, _UNAWAITED + 1)}
         self.events: Counter[int] = Counter()
 
-    def read(self, operand: Watched, rows: Rows | None) -> Bits:
+    def read(self, operand: ObservedOperand, rows: Rows | None) -> Bits:
         self.accesses.append((operand.footprint_of(rows), False, None))
         if foreign := self._ownership.read(self.site, operand, rows):
             self.foreign[self.reads + 1] = foreign
@@ -62,11 +67,11 @@ class Checker(Watch):
                 self._poison[self.reads + 1] = foreign, FRESH
         return super().read(operand, rows)
 
-    def before_write(self, operand: Watched) -> None:
+    def before_write(self, operand: ObservedOperand) -> None:
         is_shared = self._has_two_cores and operand.space.kind is Memory.HBM
         self._replaced = operand.inner.cells.copy() if is_shared else None
 
-    def write(self, operand: Watched, rows: Rows | None, chosen: Chosen | None) -> None:
+    def write(self, operand: ObservedOperand, rows: Rows | None, chosen: Chosen | None) -> None:
         old, cells = self._replaced, operand.inner
         change = None if old is None else Change(cells, np.asarray(old != cells.cells))
         self.accesses.append((operand.footprint_of(rows), True, change))
@@ -74,10 +79,10 @@ class Checker(Watch):
         super().write(operand, rows, chosen)
 
 
-class CheckedExecution(WatchedExecution):
+class CheckedExecution(ObservedExecution):
     """Gives each instruction its event, and checks its accesses against that."""
 
-    def __init__(self, core: WatchedCore, streams: Streams, checker: Checker) -> None:
+    def __init__(self, core: ObservedCore, streams: Streams, checker: Checker) -> None:
         super().__init__(core, streams)
         self._checker = checker
         start: Clock = np.zeros(len(checker.timelines) + 1, np.int32)

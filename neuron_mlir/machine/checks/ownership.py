@@ -10,8 +10,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from neuron_mlir.machine.checks.observed_operands import Chosen, ObservedOperand, Rows
 from neuron_mlir.machine.checks.spaces import Site, Space, tiles_around
-from neuron_mlir.machine.checks.watched import Chosen, Rows, Watched
 from neuron_mlir.machine.pages import zeroed_memory
 from neuron_mlir.numerics.operand import Bytes, Operand
 from neuron_mlir.wire.image import TileInfo
@@ -34,7 +34,7 @@ class Foreign(NamedTuple):
     """A read of data that its tile did not put there."""
 
     site: Site
-    operand: Watched
+    operand: ObservedOperand
     packed: bytes
     """A bit for each byte of the operand."""
     tile: TileInfo | None
@@ -51,7 +51,7 @@ class Foreign(NamedTuple):
 class _Holder(NamedTuple):
     tile: TileInfo
     mark: int
-    writes: dict[Watched, Site]
+    writes: dict[ObservedOperand, Site]
     """Kept for a manual tile only."""
 
 
@@ -63,7 +63,9 @@ class Ownership:
         self._by_mark: defaultdict[tuple[Space, int], list[_Holder]] = defaultdict(list)
         self._masks: dict[bytes, bytes] = {}
 
-    def write(self, site: Site, operand: Watched, rows: Rows | None, chosen: Chosen | None) -> None:
+    def write(
+        self, site: Site, operand: ObservedOperand, rows: Rows | None, chosen: Chosen | None
+    ) -> None:
         if operand.space.is_given:
             return
         mark = _ANYBODY
@@ -81,7 +83,7 @@ class Ownership:
         else:
             shadow.fill(word)
 
-    def read(self, site: Site, operand: Watched, rows: Rows | None) -> Foreign | None:
+    def read(self, site: Site, operand: ObservedOperand, rows: Rows | None) -> Foreign | None:
         if operand.space.is_given:
             return None
         numbers = tiles_around(site, operand.footprint, writes=False)
@@ -125,7 +127,7 @@ class Ownership:
             return read._replace(origin=origin, writer=writer)
         return read
 
-    def _writer(self, operand: Watched, mark: int) -> tuple[TileInfo, Site] | None:
+    def _writer(self, operand: ObservedOperand, mark: int) -> tuple[TileInfo, Site] | None:
         """The last write to part of `operand` by a manual tile with this mark."""
         box = operand.footprint
         for holder in reversed(self._by_mark[operand.space, mark]):
@@ -145,7 +147,7 @@ class Ownership:
             self._by_mark[space, holder.mark].append(holder)
         return holder
 
-    def _shadow(self, operand: Watched) -> Operand:
+    def _shadow(self, operand: ObservedOperand) -> Operand:
         if operand.shadow is None:
             if (space := operand.space) not in self._planes:
                 self._planes[space] = zeroed_memory(len(space.memory))

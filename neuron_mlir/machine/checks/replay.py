@@ -21,8 +21,14 @@ from neuron_mlir.arch import COMMON, Memory
 from neuron_mlir.collectives.replays import Council
 from neuron_mlir.diagnostics import Error, Errors, KernelWarning
 from neuron_mlir.machine.checks.checked import CheckedExecution, Checker
+from neuron_mlir.machine.checks.observed_run import (
+    ObservedCore,
+    ObservedExecution,
+    Poison,
+    RunObserver,
+    Streams,
+)
 from neuron_mlir.machine.checks.ownership import Foreign, Origin, bytes_of_cells
-from neuron_mlir.machine.checks.watch import Poison, Streams, Watch, WatchedCore, WatchedExecution
 from neuron_mlir.machine.collectives import Link, cores_of_job
 from neuron_mlir.machine.hbm import Hbm, describe_region
 from neuron_mlir.machine.schedules import Branches, run_with_pauses
@@ -68,7 +74,9 @@ def run_checked(
     """Run on `hbm`. Races and foreign data that matters are errors if it `is_strict`."""
     before, checker, failure = hbm.copy(), Checker(image, streams, hbm), None
     cores = [
-        CheckedExecution(WatchedCore(image, number, checker, cores_of_job(links)), engines, checker)
+        CheckedExecution(
+            ObservedCore(image, number, checker, cores_of_job(links)), engines, checker
+        )
         for number, engines in enumerate(streams)
     ]
     for link in links:
@@ -83,7 +91,7 @@ def run_checked(
     return branches
 
 
-class _Replay(Watch):
+class _Replay(RunObserver):
     def __init__(self, hbm: Hbm, poison: Poison, first: Checker) -> None:
         super().__init__(hbm, poison)
         self._expected = first.decisions
@@ -192,8 +200,8 @@ class _Replays:
     def _replay(self, replay: _Replay) -> Generator[None, None, _Effect | None]:
         """Where it leaves the first run's path, if it does."""
         cores = [
-            WatchedExecution(
-                WatchedCore(self.image, number, replay, cores_of_job(self.links)), engines
+            ObservedExecution(
+                ObservedCore(self.image, number, replay, cores_of_job(self.links)), engines
             )
             for number, engines in enumerate(self.streams)
         ]

@@ -1,20 +1,8 @@
 """`nki.isa`: one function for each instruction. Each writes its first argument."""
 
 from neuron_mlir.diagnostics import Error
+from neuron_mlir.families import names_exported_within
 from neuron_mlir.nki import tracing
-from neuron_mlir.nki.isa import (
-    compute,
-    cores,
-    folds,
-    gathers,
-    matmul,
-    movement,
-    random,
-    registers,
-    search,
-    selection,
-    statistics,
-)
 from neuron_mlir.nki.isa.compute import *
 from neuron_mlir.nki.isa.constants import (
     dge_mode,
@@ -41,19 +29,6 @@ from neuron_mlir.nki.unknown_names import fallback
 from neuron_mlir.nki.values import VirtualRegister
 from neuron_mlir.numerics import sparse
 
-_FAMILIES = (
-    compute,
-    cores,
-    folds,
-    gathers,
-    matmul,
-    movement,
-    random,
-    registers,
-    search,
-    selection,
-    statistics,
-)
 __all__ = [
     "NkiInstruction",
     "NkiValidationError",
@@ -74,7 +49,7 @@ __all__ = [
     "unknown_engine",
     "vector_engine",
 ]
-__all__ += [name for family in _FAMILIES for name in family.__all__]
+__all__ += names_exported_within(__name__)
 
 globals().update(accepting_older_calls(globals()))
 tensor_copy_dynamic_src = as_removed("tensor_copy_dynamic_src", tensor_copy)

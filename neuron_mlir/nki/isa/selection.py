@@ -10,24 +10,12 @@ from neuron_mlir.diagnostics import Error
 from neuron_mlir.dialects import nki
 from neuron_mlir.dialects.neuron.attributes import flag, immediate, integers
 from neuron_mlir.dialects.neuron.instruction import Part
+from neuron_mlir.nki import operands
 from neuron_mlir.nki.isa.compute import Scalar, tensor_scalar, tensor_tensor
 from neuron_mlir.nki.isa.constants import command_attr
 from neuron_mlir.nki.isa.constants import reduce_cmd as Command
 from neuron_mlir.nki.isa.movement import dma_copy, tensor_copy
 from neuron_mlir.nki.isa.registers import register_store
-from neuron_mlir.nki.operands import (
-    Operator,
-    alu,
-    element,
-    number,
-    operator_name,
-    optional_ref,
-    ref,
-    refs,
-    required_scalar,
-    tensor,
-    whole,
-)
 from neuron_mlir.nki.tensor import NkiTensor
 from neuron_mlir.nki.tracing import NkiInstruction, emit
 from neuron_mlir.nki.values import VirtualRegister
@@ -38,7 +26,11 @@ from neuron_mlir.numerics.selection import RANGE_FILL
 
 __all__ = ["affine_select", "iota", "range_select", "select_reduce", "tensor_copy_predicated"]
 
-_ADD, _EQUAL, _MAXIMUM = Operator(AluOp.add), Operator(AluOp.equal), Operator(AluOp.maximum)
+_ADD, _EQUAL, _MAXIMUM = (
+    operands.Operator(AluOp.add),
+    operands.Operator(AluOp.equal),
+    operands.Operator(AluOp.maximum),
+)
 
 
 def iota(
@@ -51,14 +43,16 @@ def iota(
     """dst = the ramp."""
     if isinstance(offset, VirtualRegister):
         return tensor_copy(dst, _moved_ramp(dst, pattern, offset, channel_multiplier))
-    return emit(nki.IotaOp, dst=ref(dst, "dst"), **_ramp(pattern, offset, channel_multiplier))
+    return emit(
+        nki.IotaOp, dst=operands.ref(dst, "dst"), **_ramp(pattern, offset, channel_multiplier)
+    )
 
 
 def _moved_ramp(
     dst: NkiTensor, pattern: Any, offset: VirtualRegister, channel_multiplier: int
 ) -> NkiTensor:
     """A ramp in int32. The bundle's base is a constant, so the offset is added afterwards."""
-    shape = len(tensor(dst, "dst")), dst.size // len(dst)
+    shape = len(operands.tensor(dst, "dst")), dst.size // len(dst)
     iota(ramp := NkiTensor(shape, DType.int32), pattern, 0, channel_multiplier)
     register_store(cell := NkiTensor((1, 1), DType.int32), offset)
     dma_copy(column := NkiTensor((len(dst), 1), DType.int32), cell.ap([[0, len(dst)], [1, 1]]))
@@ -72,7 +66,7 @@ def affine_select(
     channel_multiplier: int,
     on_true_tile: NkiTensor,
     on_false_value: float,
-    cmp_op: Operator = _EQUAL,
+    cmp_op: operands.Operator = _EQUAL,
     offset: int | VirtualRegister = 0,
     name: str | None = None,
 ) -> NkiInstruction:
@@ -84,38 +78,38 @@ def affine_select(
         return tensor_copy_predicated(dst, on_false_value, passes, reverse_pred=True)
     return emit(
         nki.AffineSelectOp,
-        **refs(dst=dst, on_true_tile=on_true_tile),
+        **operands.refs(dst=dst, on_true_tile=on_true_tile),
         **_ramp(pattern, offset, channel_multiplier),
-        cmp_op=alu(cmp_op, "cmp_op"),
-        on_false_value=immediate(float(number(on_false_value, "on_false_value"))),
+        cmp_op=operands.alu(cmp_op, "cmp_op"),
+        on_false_value=immediate(float(operands.number(on_false_value, "on_false_value"))),
     )
 
 
 def range_select(
     dst: NkiTensor,
     on_true_tile: NkiTensor,
-    comp_op0: Operator,
-    comp_op1: Operator,
+    comp_op0: operands.Operator,
+    comp_op1: operands.Operator,
     bound0: NkiTensor,
     bound1: NkiTensor,
     reduce_cmd: Any = Command.reset_reduce,
     reduce_res: NkiTensor | None = None,
-    reduce_op: Operator | None = _MAXIMUM,
+    reduce_op: operands.Operator | None = _MAXIMUM,
     range_start: int = 0,
     on_false_value: float = RANGE_FILL,
     name: str | None = None,
 ) -> NkiInstruction:
     """Keep the elements whose index, from `range_start`, passes both bounds; take their maximum."""
-    if immediate(float(number(on_false_value, "on_false_value"))) != immediate(RANGE_FILL):
+    if immediate(float(operands.number(on_false_value, "on_false_value"))) != immediate(RANGE_FILL):
         message = f"range_select fills with the lowest float32, {RANGE_FILL:.8g}"
         raise Error(f"{message}, not {on_false_value}; use nisa.select_reduce", "bad-argument")
     return emit(
         nki.RangeSelectOp,
-        **refs(dst=dst, on_true_tile=on_true_tile, bound0=bound0, bound1=bound1),
+        **operands.refs(dst=dst, on_true_tile=on_true_tile, bound0=bound0, bound1=bound1),
         **_maximum(reduce_op, reduce_cmd, reduce_res),
-        comp_op0=alu(comp_op0, "comp_op0"),
-        comp_op1=alu(comp_op1, "comp_op1"),
-        range_start=whole(range_start, "range_start"),
+        comp_op0=operands.alu(comp_op0, "comp_op0"),
+        comp_op1=operands.alu(comp_op1, "comp_op1"),
+        range_start=operands.whole(range_start, "range_start"),
     )
 
 
@@ -126,16 +120,16 @@ def select_reduce(
     on_false: Scalar,
     reduce_res: NkiTensor | None = None,
     reduce_cmd: Any = Command.idle,
-    reduce_op: Operator | None = _MAXIMUM,
+    reduce_op: operands.Operator | None = _MAXIMUM,
     reverse_pred: bool = False,
     name: str | None = None,
 ) -> NkiInstruction:
     """dst = on_true where the predicate is not zero, else on_false; take its maximum."""
     return emit(
         nki.SelectReduceOp,
-        **refs(dst=dst, predicate=predicate, on_true=on_true),
+        **operands.refs(dst=dst, predicate=predicate, on_true=on_true),
         **_maximum(reduce_op, reduce_cmd, reduce_res),
-        on_false=required_scalar(on_false, "on_false"),
+        on_false=operands.required_scalar(on_false, "on_false"),
         reverse_pred=flag(reverse_pred),
     )
 
@@ -148,10 +142,10 @@ def tensor_copy_predicated(
     name: str | None = None,
 ) -> NkiInstruction:
     """dst = src, a tile or a constant, where the predicate is not zero. The rest stays."""
-    tiles, reverse = refs(dst=dst, predicate=predicate), flag(reverse_pred)
+    tiles, reverse = operands.refs(dst=dst, predicate=predicate), flag(reverse_pred)
     if isinstance(src, NkiTensor):
         return emit(nki.TensorCopyPredicatedOp, **tiles, src=src.as_ref(), reverse_pred=reverse)
-    value = element(src, tiles["dst"].dtype, "src")
+    value = operands.element(src, tiles["dst"].dtype, "src")
     return emit(nki.MemsetPredicatedOp, **tiles, value=value, reverse_pred=reverse)
 
 
@@ -164,15 +158,15 @@ def _ramp(pattern: Any, offset: Any, channel_multiplier: Any) -> dict[str, Part 
     return {
         "counts": integers(counts),
         "steps": integers(steps),
-        "offset": whole(offset, "offset"),
-        "channel_multiplier": whole(channel_multiplier, "channel_multiplier"),
+        "offset": operands.whole(offset, "offset"),
+        "channel_multiplier": operands.whole(channel_multiplier, "channel_multiplier"),
     }
 
 
 def _maximum(reduce_op: Any, reduce_cmd: Any, reduce_res: Any) -> dict[str, Part | None]:
-    if reduce_op is not None and operator_name(reduce_op, "reduce_op") != AluOp.maximum:
+    if reduce_op is not None and operands.operator_name(reduce_op, "reduce_op") != AluOp.maximum:
         raise Error(f"a select reduces with nl.maximum only, not {reduce_op}", "bad-operator")
     return {
         "reduce_cmd": command_attr(reduce_cmd),
-        "reduce_res": optional_ref(reduce_res, "reduce_res"),
+        "reduce_res": operands.optional_ref(reduce_res, "reduce_res"),
     }

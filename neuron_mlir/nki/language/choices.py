@@ -15,6 +15,8 @@ from neuron_mlir.numerics.arrays import dtype_of
 from neuron_mlir.numerics.casts import float_limits
 from neuron_mlir.numerics.dtypes import DType
 
+__all__ = ["dropout", "gather_flattened", "rand", "random_seed", "where"]
+
 
 @restricted(restrictions.where)
 def where(condition: NkiTensor, x: Any, y: Any, dtype: Any = None) -> NkiTensor:

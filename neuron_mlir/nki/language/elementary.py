@@ -13,6 +13,8 @@ from neuron_mlir.nki.operands import Operator, as_operator, tensor
 from neuron_mlir.nki.tensor import NkiTensor
 from neuron_mlir.numerics.dtypes import DType
 
+__all__ = ["ceil", "cos", "floor", "fmod", "mod", "sin", "tan", "trunc"]
+
 _F32 = DType.float32
 _WHOLE = 2.0**23  # every float32 of this magnitude or more is a whole number
 _DIGIT_BITS = 12  # half a significand, so that a product of two digits is exact

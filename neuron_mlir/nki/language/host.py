@@ -20,6 +20,8 @@ from neuron_mlir.numerics.arrays import Array, as_dtype, dtype_of, load_arrays
 from neuron_mlir.numerics.casts import numpy_dtype
 from neuron_mlir.numerics.dtypes import DType, Kind
 
+__all__ = ["device_print", "shared_constant", "shared_identity_matrix"]
+
 _identities: WeakKeyDictionary[tracing.Trace, dict[tuple[Block, Buffer], SSAValue]]
 _identities = WeakKeyDictionary()
 

@@ -13,6 +13,8 @@ from neuron_mlir.nki.tensor import NkiTensor
 from neuron_mlir.numerics.arrays import dtype_of
 from neuron_mlir.numerics.dtypes import DType
 
+__all__ = ["load_transpose2d", "matmul", "transpose"]
+
 
 def _matrix(value: Any, role: str) -> NkiTensor:
     if (matrix := tensor(value, role)).ndim != 2:

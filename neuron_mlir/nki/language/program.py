@@ -13,6 +13,18 @@ from neuron_mlir.nki.values import RunTimeValue
 from neuron_mlir.nki.views import whole_number, whole_numbers
 from neuron_mlir.numerics.dtypes import DType
 
+__all__ = [
+    "affine_range",
+    "ds",
+    "no_reorder",
+    "num_programs",
+    "program_id",
+    "program_ndim",
+    "sequential_range",
+    "static_range",
+    "tile_size",
+]
+
 
 def _unrolled(name: str) -> Callable[..., range]:
     def loop(start: int, stop: int | None = None, step: int = 1) -> range:

@@ -14,6 +14,8 @@ from neuron_mlir.nki.tensor import NkiTensor
 from neuron_mlir.numerics.arrays import dtype_of
 from neuron_mlir.numerics.dtypes import DType
 
+__all__ = ["all", "max", "mean", "min", "prod", "rms_norm", "softmax", "sum", "var"]
+
 
 def _reduction(name: str, fold: Operator) -> Operator:
     def apply(x: NkiTensor, axis: Any, dtype: Any = None, keepdims: bool = False) -> NkiTensor:

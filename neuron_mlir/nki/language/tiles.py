@@ -13,6 +13,18 @@ from neuron_mlir.numerics.arrays import dtype_of
 from neuron_mlir.numerics.dtypes import DType
 from neuron_mlir.numerics.views import Shape
 
+__all__ = [
+    "broadcast_to",
+    "empty_like",
+    "expand_dims",
+    "full",
+    "load",
+    "ones",
+    "store",
+    "zeros",
+    "zeros_like",
+]
+
 
 def full(
     shape: Any, fill_value: float, dtype: Any, buffer: Any = MemoryRegion.sbuf, name: str = ""

@@ -1,16 +1,10 @@
 """Rules of the bundles that start collectives, and that ask for ranks."""
 
 from neuron_mlir.arch import COMMON, Feature
+from neuron_mlir.wire import enums
 from neuron_mlir.wire.addresses import SBUF_VARIABLE, Marker, marker_of, split_variable_address
 from neuron_mlir.wire.collectives import MAX_RING_CHANNELS, MAX_STREAMS, METADATA_DTYPE
-from neuron_mlir.wire.enums import (
-    COLLECTIVE_REDUCTIONS,
-    TAG_DTYPES,
-    TAG_SIZES,
-    Alu,
-    CollectiveType,
-    RankTarget,
-)
+from neuron_mlir.wire.enums import Alu, CollectiveType, RankTarget
 from neuron_mlir.wire.opcode import Bundle, Decoded, Violations
 from neuron_mlir.wire.rules.dma import MAX_PRIORITY
 
@@ -28,14 +22,14 @@ def _operand(i: Decoded, b: Bundle, name: str, alignment: int = 1) -> Violations
 def trigger(i: Decoded, b: Bundle) -> Violations:
     kind = CollectiveType(i.ctype)
     yield from b.require("C1", "ctype", kind is not CollectiveType.invalid, "must be set")
-    yield from b.among("C1", "op", COLLECTIVE_REDUCTIONS if kind.reduces else [Alu.bypass])
-    yield from b.among("C1", "dtype", TAG_DTYPES)
+    yield from b.among("C1", "op", enums.COLLECTIVE_REDUCTIONS if kind.reduces else [Alu.bypass])
+    yield from b.among("C1", "dtype", enums.TAG_DTYPES)
     has_second = kind.has_metadata or kind is CollectiveType.permute_implicit_reduce
     if "num_elements" in vars(i):
         yield from b.require("C1", "ctype", not has_second, "needs trigger_collective2")
         yield from b.require("C2", "num_elements", i.num_elements > 0, "must be positive")
         return
-    size = TAG_SIZES.get(i.dtype, 1)
+    size = enums.TAG_SIZES.get(i.dtype, 1)
     yield from b.among("C1", "cc_dim", [0, 1] if kind is CollectiveType.all_gather else [0])
     yield from _operand(i, b, "src0", size)
     if has_second:

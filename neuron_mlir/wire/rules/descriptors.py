@@ -6,27 +6,10 @@ from typing import NamedTuple
 from neuron_mlir.arch import ARCHS, COMMON, EngineType, Memory
 from neuron_mlir.diagnostics import one_of
 from neuron_mlir.numerics.mx import SCALE_OFFSETS
-from neuron_mlir.wire.addresses import (
-    SHAPED_MARKER,
-    AddressMode,
-    Marker,
-    marker_of,
-    mode_of,
-    place_of,
-    split_variable_address,
-    with_mode,
-    without_mode,
-)
+from neuron_mlir.wire import addresses, enums
+from neuron_mlir.wire.addresses import AddressMode, Marker
 from neuron_mlir.wire.descriptors import Descriptor, Indirect, MxIndirect, MxTensor, Tensor
-from neuron_mlir.wire.enums import (
-    FLOAT_TAGS,
-    INDEX_TAG,
-    INTEGER_TAGS,
-    TAG_DTYPES,
-    TAG_SIZES,
-    Source,
-    Tag,
-)
+from neuron_mlir.wire.enums import Source, Tag
 from neuron_mlir.wire.opcode import Bundle, Decoded, Violations
 from neuron_mlir.wire.pe_tiles import result_tag
 from neuron_mlir.wire.templates import Family, Template
@@ -37,7 +20,7 @@ Reasons = Iterator[tuple[str, str]]
 _SBUF = (Memory.SBUF,)
 _MARKERS = frozenset(Marker)
 CHANNELS = range(1, COMMON.statebuf.num_partitions + 1)
-INPUT_TAGS = INTEGER_TAGS | FLOAT_TAGS
+INPUT_TAGS = enums.INTEGER_TAGS | enums.FLOAT_TAGS
 
 
 class Use(NamedTuple):
@@ -50,11 +33,11 @@ class Use(NamedTuple):
 
 
 def address_reasons(address: int, use: Use) -> Reasons:
-    if mode_of(address) & AddressMode.REGISTER:
-        yield from _register_reasons(without_mode(address))
+    if addresses.mode_of(address) & AddressMode.REGISTER:
+        yield from _register_reasons(addresses.without_mode(address))
         return
-    size = TAG_SIZES.get(use.tag, 1)
-    place = place_of(without_mode(address))
+    size = enums.TAG_SIZES.get(use.tag, 1)
+    place = addresses.place_of(addresses.without_mode(address))
     if place is None:
         yield "A2", "lies outside SBUF and PSUM"
         return
@@ -69,13 +52,16 @@ def address_reasons(address: int, use: Use) -> Reasons:
 
 def is_shaped(descriptor: Descriptor) -> bool:
     """Whether its steps and counts come from a register, and so cannot be checked."""
-    return isinstance(descriptor, Tensor) and bool(mode_of(descriptor.address) & AddressMode.SHAPED)
+    return isinstance(descriptor, Tensor) and bool(
+        addresses.mode_of(descriptor.address) & AddressMode.SHAPED
+    )
 
 
 def descriptor_reasons(descriptor: Descriptor, template: Template, use: Use) -> Reasons:
     """The validator of whichever arm `descriptor` is."""
     is_marked = (
-        isinstance(descriptor, Tensor) and mode_of(descriptor.address) & AddressMode.INDIRECT
+        isinstance(descriptor, Tensor)
+        and addresses.mode_of(descriptor.address) & AddressMode.INDIRECT
     )
     if is_marked or (isinstance(descriptor, Indirect) and template.family is Family.TENSOR):
         yield "T2", f"carries the indirect marker in a {template.name} slot"
@@ -91,7 +77,7 @@ def descriptor_reasons(descriptor: Descriptor, template: Template, use: Use) -> 
 
 def _part(rule: str, part: str, address: int, use: Use) -> Reasons:
     """The address rules, as they apply to one address of a descriptor."""
-    if mode_of(address) not in (AddressMode.IMMEDIATE, AddressMode.REGISTER):
+    if addresses.mode_of(address) not in (AddressMode.IMMEDIATE, AddressMode.REGISTER):
         yield rule, f"has {part} whose address is neither a plain one nor a register"
         return
     for _, reason in address_reasons(address, use):
@@ -101,12 +87,12 @@ def _part(rule: str, part: str, address: int, use: Use) -> Reasons:
 def _indirect_reasons(descriptor: Indirect, use: Use) -> Reasons:
     if not descriptor.size:
         yield "I1", "has no indices"
-    yield from _part("I2", "an index", descriptor.index, Use(INDEX_TAG, _SBUF))
-    if mode_of(descriptor.address) != AddressMode.IMMEDIATE:
+    yield from _part("I2", "an index", descriptor.index, Use(enums.INDEX_TAG, _SBUF))
+    if addresses.mode_of(descriptor.address) != AddressMode.IMMEDIATE:
         yield "I3", "has data whose address is not a plain one"
         return
     yield from _part("I3", "data", descriptor.address, use)
-    index, data = place_of(descriptor.index), place_of(descriptor.address)
+    index, data = addresses.place_of(descriptor.index), addresses.place_of(descriptor.address)
     if index and data and data.memory is Memory.SBUF and index.quadrant != data.quadrant:
         yield "I4", "has its data and its index in different quadrants"
 
@@ -116,15 +102,17 @@ def _mx_reasons(descriptor: MxTensor | MxIndirect, use: Use) -> Reasons:
     container = Tag.uint16 if is_static and use.tag == Tag.fp4_e2 else Tag.uint32
     yield from _part("X1", "data", descriptor.address, Use(container, _SBUF))
     yield from _part("X2", "a scale", descriptor.scale, Use(Tag.uint8, _SBUF))
-    if (scale := place_of(descriptor.scale)) and scale.partition % COMMON.partitions_per_quadrant:
+    if (
+        scale := addresses.place_of(descriptor.scale)
+    ) and scale.partition % COMMON.partitions_per_quadrant:
         yield "X2", "has a scale whose address is not in the first partition of a quadrant"
     if not descriptor.size:
         yield "X3", "has a count of zero"
     if isinstance(descriptor, MxIndirect):
-        yield from _part("I2", "an index", descriptor.index, Use(INDEX_TAG, _SBUF))
+        yield from _part("I2", "an index", descriptor.index, Use(enums.INDEX_TAG, _SBUF))
     elif descriptor.step not in (1, -1):
         yield "X3", "must have a step of 1 or -1"
-    in_register = mode_of(descriptor.address) & AddressMode.REGISTER
+    in_register = addresses.mode_of(descriptor.address) & AddressMode.REGISTER
     if not in_register and descriptor.scale_partition not in SCALE_OFFSETS:
         yield "X4", f"must have its scales {one_of(SCALE_OFFSETS)} partitions into the quadrant"
 
@@ -142,14 +130,14 @@ def slot_violations(instruction: Decoded, bundle: Bundle) -> Violations:
         for rule, reason in descriptor_reasons(descriptor, slot.template(bundle.generation), use):
             yield bundle.violation(rule, name, reason)
         rule = "A6" if on_pe else "G1"
-        address = descriptor.address & ~with_mode(AddressMode.SHAPED, 0)
+        address = descriptor.address & ~addresses.with_mode(AddressMode.SHAPED, 0)
         yield from _start_violations(bundle, rule, name, address, partitions)
 
 
 def addr8_violations(bundle: Bundle, field: str) -> Violations:
     address = bundle.instruction[field]
-    marker = marker_of(address) & ~SHAPED_MARKER
-    _, low_word = split_variable_address(address)
+    marker = addresses.marker_of(address) & ~addresses.SHAPED_MARKER
+    _, low_word = addresses.split_variable_address(address)
     if marker not in _MARKERS:
         yield bundle.violation("H3", field, "has an undefined marker in its top byte")
     elif marker == Marker.VARIABLE and not bundle.instruction.opcode.is_pseudo:
@@ -166,7 +154,7 @@ def immediate_violations(
     """An immediate fits its dtype, or names a register, or points at one value per partition."""
     value = bundle.instruction[field]
     if source is Source.inline:
-        size = TAG_SIZES.get(tag, 4)
+        size = enums.TAG_SIZES.get(tag, 4)
         yield from bundle.require(rule, field, not value >> 8 * size, f"must fit {size} bytes")
     elif source is Source.register:
         yield from (bundle.violation(rule, field, reason) for _, reason in _register_reasons(value))
@@ -176,7 +164,7 @@ def immediate_violations(
 
 def pointer_violations(bundle: Bundle, rule: str, field: str, address: int, tag: int) -> Violations:
     """A bare address, from which the instruction reads in each of its partitions."""
-    if mode_of(address) != AddressMode.IMMEDIATE:
+    if addresses.mode_of(address) != AddressMode.IMMEDIATE:
         yield bundle.violation(rule, field, "must be a plain address")
         return
     yield from _start_violations(
@@ -207,7 +195,7 @@ def _register_reasons(register: int) -> Reasons:
 def _start_violations(
     bundle: Bundle, rule: str, field: str, address: int, partitions: int
 ) -> Violations:
-    place, starts = place_of(address), COMMON.start_partitions(partitions)
+    place, starts = addresses.place_of(address), COMMON.start_partitions(partitions)
     if place and starts and place.partition not in starts:
         reason = f"must start on partition {one_of(starts)} to cover {partitions} partitions"
         yield bundle.violation(rule, field, reason)
@@ -219,7 +207,7 @@ def compute_violations(i: Decoded, b: Bundle) -> Violations:
         return
     yield from b.among("G1", "num_active_channels", CHANNELS)
     for name, slot in i.opcode.slots.items():
-        yield from b.among("G2", slot.dtype, TAG_DTYPES if slot.writes else INPUT_TAGS)
+        yield from b.among("G2", slot.dtype, enums.TAG_DTYPES if slot.writes else INPUT_TAGS)
         if not i.opcode.resizes and i[name].size != i.dst.size:
             yield b.violation("G3", "dst", f"must hold {i[name].size} elements, as {name} does")
     if "dst_element_count" in i.opcode.format.fields:
@@ -229,7 +217,7 @@ def compute_violations(i: Decoded, b: Bundle) -> Violations:
 
 
 def _two_sources(i: Decoded, b: Bundle) -> Violations:
-    first, second = place_of(i.src0.address), place_of(i.src1.address)
+    first, second = addresses.place_of(i.src0.address), addresses.place_of(i.src1.address)
     if first and second and first.memory is second.memory:
         if first.memory is Memory.PSUM:
             yield b.violation("G5", "src1", "cannot lie in PSUM as well as src0")

@@ -5,21 +5,13 @@ from math import prod
 
 from neuron_mlir.arch import Memory
 from neuron_mlir.diagnostics import one_of
+from neuron_mlir.wire import transfers
 from neuron_mlir.wire.addresses import SHAPED_MARKER, marker_of, place_of, show_variable
 from neuron_mlir.wire.enums import TAG_DTYPES, TAG_SIZES, DgeOp, Tag
 from neuron_mlir.wire.formats import DTYPE
 from neuron_mlir.wire.opcode import Bundle, Decoded, Violation, Violations
 from neuron_mlir.wire.rules.descriptors import addr8_violations
-from neuron_mlir.wire.transfers import (
-    INDEX_CHANNELS,
-    MAX_INDICES,
-    MAX_RUN,
-    Bound,
-    Indexing,
-    Side,
-    Transfer,
-    direct_transfer,
-)
+from neuron_mlir.wire.transfers import MAX_INDICES, MAX_RUN, Bound, Indexing, Side, Transfer
 
 _PRIORITY_MASK, MAX_PRIORITY = 7, 4
 _TILE_ROWS, _TILE_ROW_BYTES, TRANSPOSE_ALIGN = 16, 256, 32
@@ -71,7 +63,7 @@ def direct(i: Decoded, b: Bundle) -> Violations:
         clean = not i[bound] or bool(i[bound] & Bound.enabled)
         yield from b.require("D3", bound, clean, "must be zero unless it is enabled")
     is_shaped = marker_of(i.src_start_addr | i.dst_start_addr) & SHAPED_MARKER
-    for violation in transfer_violations(direct_transfer(i)):
+    for violation in transfer_violations(transfers.direct_transfer(i)):
         if not (is_shaped and violation.rule == "D1"):
             yield violation
 
@@ -86,7 +78,7 @@ def extension(i: Decoded, b: Bundle) -> Violations:
 
 
 def _indirect(dma: Bundle, extension: Bundle) -> Violations:
-    yield from extension.among("D5", "idx_num_active_channels", [INDEX_CHANNELS])
+    yield from extension.among("D5", "idx_num_active_channels", [transfers.INDEX_CHANNELS])
     sides, _, dimensions = Indexing.of(extension.instruction.flags)
     for side in sides:
         is_innermost = dimensions[side == "dst"] == 0
@@ -111,7 +103,7 @@ def _gather_transpose(dma: Bundle, extension: Bundle) -> Violations:
     is_tiled = dma.instruction.dst_num_elem[0] == rows and rows % _TILE_ROWS == 0
     reason = f"must start with the source's outer count, a multiple of {_TILE_ROWS}"
     yield from dma.require("D7", "dst_num_elem", is_tiled, reason)
-    yield from extension.among("D7", "idx_num_active_channels", [INDEX_CHANNELS])
+    yield from extension.among("D7", "idx_num_active_channels", [transfers.INDEX_CHANNELS])
     gathers_rows = Indexing.of(extension.instruction.flags).dimensions[0] == 1
     yield from extension.require("D7", "flags", gathers_rows, "must gather dimension Y")
 
@@ -120,7 +112,7 @@ def _transposed_data(dma: Bundle, rule: str, sizes: tuple[int, ...]) -> Violatio
     is_sized = TAG_SIZES.get(dma.instruction.in_dtype) in sizes
     yield from dma.require(rule, "in_dtype", is_sized, f"must be {one_of(sizes)} bytes wide")
     yield from dma.equal(rule, "out_dtype", "in_dtype")
-    dst = direct_transfer(dma.instruction).dst
+    dst = transfers.direct_transfer(dma.instruction).dst
     steps = [step for step, count in zip(dst.steps, dst.counts, strict=True) if count > 1]
     for field, numbers in (("dst_start_addr", [dst.offset]), ("dst_step_elem", steps)):
         is_aligned = not any(number % TRANSPOSE_ALIGN for number in numbers)

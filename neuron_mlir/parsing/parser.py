@@ -22,7 +22,7 @@ from xdsl.parser import Parser
 from xdsl.utils.mlir_lexer import MLIRTokenKind
 
 from neuron_mlir.dialects.neuron.locations import line_location
-from neuron_mlir.dialects.upstream.literals import TensorLiteralElement
+from neuron_mlir.parsing.literals import TensorLiteralElement
 
 _LOCATION_ALIAS = re.compile(r"^[ \t]*(#[\w$.-]+)\s*=\s*(?=loc\()", re.MULTILINE)
 _BLOB = re.compile(r'<"0x((?:[0-9A-Fa-f]{2})*+)">')

@@ -36,7 +36,7 @@ from xdsl.rewriter import Rewriter
 from xdsl.utils.exceptions import VerifyException
 
 from neuron_mlir.dialects.neuron.attributes import InlineAttr, parse_integers
-from neuron_mlir.dialects.upstream.linalg import STRUCTURED, element_type, implied_body, shape_of
+from neuron_mlir.parsing.linalg import STRUCTURED, element_type, implied_body, shape_of
 
 _PROPERTIES = ("indexing_maps", "iterator_types", "doc", "library_call", "cast", "kind")
 _UNSEGMENTED = ("transpose", "broadcast", "reduce", "map", "softmax")

@@ -1,4 +1,4 @@
-"""A run in which every access passes a watcher, which may change what foreign data reads as."""
+"""A run in which every access passes a listener, which may change what foreign data reads as."""
 
 from collections.abc import Mapping
 from functools import cached_property, partial
@@ -10,9 +10,9 @@ from neuron_mlir.arch import EngineType, Memory
 from neuron_mlir.diagnostics import KernelWarning
 from neuron_mlir.machine.checks import values
 from neuron_mlir.machine.checks.findings import Findings
+from neuron_mlir.machine.checks.observed_operands import Chosen, ObservedOperand, Rows
 from neuron_mlir.machine.checks.ownership import Foreign, bytes_of_cells
 from neuron_mlir.machine.checks.spaces import Site, Space
-from neuron_mlir.machine.checks.watched import Chosen, Rows, Watched
 from neuron_mlir.machine.core import Core
 from neuron_mlir.machine.execution import Engine, Execution, Work
 from neuron_mlir.machine.hbm import Hbm
@@ -37,7 +37,7 @@ class _Misses(NamedTuple):
     missed: Chosen
 
 
-class Watch:
+class RunObserver:
     """Numbers the reads of a run, and keeps what the run decides and what it deserves a word on."""
 
     site: Site
@@ -65,7 +65,7 @@ class Watch:
     def add(self, space: Space) -> None:
         self.spaces[id(space.memory)] = space
 
-    def read(self, operand: Watched, rows: Rows | None) -> Bits:
+    def read(self, operand: ObservedOperand, rows: Rows | None) -> Bits:
         self.reads += 1
         cells = operand.inner.cells
         if entry := self.poison.get(self.reads):
@@ -73,14 +73,14 @@ class Watch:
             np.copyto(bytes_of_cells(cells), np.uint8(byte), where=foreign.mask(cells.shape))
         return cells
 
-    def before_write(self, operand: Watched) -> None:
+    def before_write(self, operand: ObservedOperand) -> None:
         pass
 
-    def write(self, operand: Watched, rows: Rows | None, chosen: Chosen | None) -> None:
+    def write(self, operand: ObservedOperand, rows: Rows | None, chosen: Chosen | None) -> None:
         if self._rounded and operand.dtype.is_integer:
             self.warn(self._rounded.pop(self.site.source, None))
 
-    def widened(self, operand: Watched, bits: Bits, floats: Floats) -> Floats:
+    def widened(self, operand: ObservedOperand, bits: Bits, floats: Floats) -> Floats:
         if operand.dtype.size == floats.itemsize:
             self.warn(values.rounded_integer(bits, operand.dtype, floats))
         return floats.view(self._integers)
@@ -116,54 +116,54 @@ class Watch:
             self.values.add(finding[1], site, partial(KernelWarning, *finding, site.source))
 
 
-class WatchedCore(Core):
-    def __init__(self, image: Image, number: int, watch: Watch, among: int) -> None:
-        super().__init__(image, image.cores[number], watch.hbm, among)
-        self.number, self.watch = number, watch
+class ObservedCore(Core):
+    def __init__(self, image: Image, number: int, observer: RunObserver, among: int) -> None:
+        super().__init__(image, image.cores[number], observer.hbm, among)
+        self.number, self.observer = number, observer
         for kind, memory in self.memories.items():
-            watch.add(Space(memory, kind, self.model.on_chip(kind).partition_step, core=number))
+            observer.add(Space(memory, kind, self.model.on_chip(kind).partition_step, core=number))
 
     def bind(self, memory: Bytes, locate: Locate) -> Operand:
-        return Watched(self.watch, self.watch.spaces[id(memory)], locate)
+        return ObservedOperand(self.observer, self.observer.spaces[id(memory)], locate)
 
     def note_decision(self, what: str, value: object) -> None:
-        self.watch.decide(what, value)
+        self.observer.decide(what, value)
 
     def note_counts(self, guard: Guard, counts: Bits | int) -> None:
         if problem := guard.broken_by(counts):
-            self.watch.warn((f"{problem}; it reaches another part of the tensor", "stray-index"))
+            self.observer.warn((f"{problem}; it reaches another part of the tensor", "stray-index"))
 
     def note_gather(self, offsets: Bits, hits: Chosen, *, is_continued: bool) -> None:
-        self.watch.gather(offsets, hits, is_continued=is_continued)
+        self.observer.gather(offsets, hits, is_continued=is_continued)
 
     def note_rows(self, i: Decoded, side: str, indices: Bits, rows: Operand) -> None:
-        self.watch.warn(values.picked_rows(i, side, indices, rows))
+        self.observer.warn(values.picked_rows(i, side, indices, rows))
 
     def note_activation(
         self, function: Activation, src: Operand, stages: list[operations.Stage]
     ) -> None:
         if function.accurate_range:
-            self.watch.warn(values.activation_range(function, operations.staged(src, stages)))
+            self.observer.warn(values.activation_range(function, operations.staged(src, stages)))
 
 
-class WatchedExecution(Execution):
-    """Tells the watch which bundle is at work."""
+class ObservedExecution(Execution):
+    """Tells the observer which bundle is at work."""
 
-    core: WatchedCore
+    core: ObservedCore
 
     def site(self, engine: Engine, index: int) -> Site:
         return Site(self.core.number, self.core.program, engine.type, index, engine.open_passes)
 
     def finish(self) -> None:
         super().finish()
-        self.core.watch.settle_gathers()
+        self.core.observer.settle_gathers()
 
     def issue(self, engine: Engine) -> None:
-        self.core.watch.site = self.site(engine, engine.next)
+        self.core.observer.site = self.site(engine, engine.next)
         super().issue(engine)
 
     def _finish(self, work: Work) -> None:
-        watch = self.core.watch
-        issuing, watch.site = watch.site, self.site(work.engine, work.index)
+        observer = self.core.observer
+        issuing, observer.site = observer.site, self.site(work.engine, work.index)
         super()._finish(work)
-        watch.site = issuing
+        observer.site = issuing

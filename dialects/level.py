@@ -1,64 +1,28 @@
 """From the declarations to the ops of one level."""
 
-from types import ModuleType
+from collections.abc import Iterable
 from typing import Generic, TypeVar, cast
 
 from xdsl.irdl import irdl_op_definition
 
-from neuron_mlir.dialects.instructions import (
-    activation,
-    collectives,
-    compute,
-    cores,
-    dma,
-    folds,
-    gathers,
-    matmul,
-    movement,
-    random,
-    registers,
-    search,
-    selection,
-    statistics,
-)
 from neuron_mlir.dialects.instructions.base import ChipInstruction
+from neuron_mlir.families import members_of
 
 _Op = TypeVar("_Op", bound=ChipInstruction)
 
-_FAMILIES = (
-    activation,
-    collectives,
-    compute,
-    cores,
-    dma,
-    folds,
-    gathers,
-    matmul,
-    movement,
-    random,
-    registers,
-    search,
-    selection,
-    statistics,
-)
-DECLARATIONS: tuple[type[ChipInstruction], ...] = tuple(
+
+DECLARATIONS = [
     kind
-    for family in _FAMILIES
-    for kind in vars(family).values()
-    if isinstance(kind, type) and kind.__module__ == family.__name__ and vars(kind).get("NAMES")
-)
+    for kind in members_of("neuron_mlir.dialects.instructions")
+    if isinstance(kind, type) and issubclass(kind, ChipInstruction) and vars(kind).get("NAMES")
+]
 
 
 class Level(Generic[_Op]):
     """The ops of a dialect: those written out for it, and one for each other declaration."""
 
-    def __init__(self, name: str, base: type[_Op], *written: ModuleType) -> None:
-        own = (
-            kind
-            for module in written
-            for kind in vars(module).values()
-            if isinstance(kind, type) and issubclass(kind, base)
-        )
+    def __init__(self, name: str, base: type[_Op], written: Iterable[object]) -> None:
+        own = (kind for kind in written if isinstance(kind, type) and issubclass(kind, base))
         self._name = name
         self.ops = {kind.name: kind for kind in own if "name" in dir(kind)}
         for declaration in DECLARATIONS:

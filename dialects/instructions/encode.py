@@ -15,19 +15,10 @@ from neuron_mlir.numerics.casts import scalar_bits
 from neuron_mlir.numerics.dtypes import DType
 from neuron_mlir.numerics.mx import LANES
 from neuron_mlir.numerics.views import View
-from neuron_mlir.wire import opcodes
+from neuron_mlir.wire import enums, opcodes
 from neuron_mlir.wire.addresses import AddressMode, Place, with_mode
 from neuron_mlir.wire.descriptors import Descriptor, Indirect, MxIndirect, MxTensor, Tensor
-from neuron_mlir.wire.enums import (
-    INDEX_TAG,
-    TAG_SIZES,
-    Alu,
-    OperandSource,
-    Source,
-    Tag,
-    input_tag,
-    output_tag,
-)
+from neuron_mlir.wire.enums import Alu, OperandSource, Source, Tag
 from neuron_mlir.wire.formats import MEM_DATA, MOVES
 from neuron_mlir.wire.opcode import Opcode
 
@@ -43,8 +34,8 @@ def unary(op: ChipInstruction, refs: Refs, source: str, *, moves_bits: bool = Fa
     return {
         "src": descriptor(op, refs, source),
         "dst": descriptor(op, refs, "dst"),
-        "in_dtype": input_tag(refs[source].dtype),
-        "out_dtype": input_tag(dst.dtype) if moves_bits else output_tag(dst.dtype),
+        "in_dtype": enums.input_tag(refs[source].dtype),
+        "out_dtype": enums.input_tag(dst.dtype) if moves_bits else enums.output_tag(dst.dtype),
         "num_active_channels": dst.pattern.partitions,
     }
 
@@ -54,9 +45,9 @@ def binary(op: ChipInstruction, refs: Refs, first: str, second: str) -> Fields:
         "src0": descriptor(op, refs, first),
         "src1": descriptor(op, refs, second),
         "dst": descriptor(op, refs, "dst"),
-        "src0_dtype": input_tag(refs[first].dtype),
-        "src1_dtype": input_tag(refs[second].dtype),
-        "out_dtype": output_tag(refs["dst"].dtype),
+        "src0_dtype": enums.input_tag(refs[first].dtype),
+        "src1_dtype": enums.input_tag(refs[second].dtype),
+        "out_dtype": enums.output_tag(refs["dst"].dtype),
         "num_active_channels": refs["dst"].pattern.partitions,
     }
 
@@ -79,7 +70,7 @@ def destination_only(op: ChipInstruction, refs: Refs, tag: Tag) -> Fields:
 def result(op: ChipInstruction, refs: Refs, dtype_field: str = "dtype") -> Fields:
     return {
         "dst": descriptor(op, refs, "dst"),
-        dtype_field: output_tag(refs["dst"].dtype),
+        dtype_field: enums.output_tag(refs["dst"].dtype),
         "num_active_channels": refs["dst"].pattern.partitions,
     }
 
@@ -87,7 +78,7 @@ def result(op: ChipInstruction, refs: Refs, dtype_field: str = "dtype") -> Field
 def source_only(op: ChipInstruction, refs: Refs, role: str, dtype_field: str = "dtype") -> Fields:
     return {
         "src": descriptor(op, refs, role),
-        dtype_field: input_tag(refs[role].dtype),
+        dtype_field: enums.input_tag(refs[role].dtype),
         "num_active_channels": refs[role].pattern.partitions,
     }
 
@@ -128,7 +119,11 @@ def dense_address(op: ChipInstruction, refs: Refs, role: str) -> int:
 
 def index_address(index: Ref) -> int:
     tile = placed_tile(index)
-    if tile is None or index.dtype.size != TAG_SIZES[INDEX_TAG] or not tile.free.is_dense:
+    if (
+        tile is None
+        or index.dtype.size != enums.TAG_SIZES[enums.INDEX_TAG]
+        or not tile.free.is_dense
+    ):
         message = "a descriptor takes an index of dense 32-bit words, in a tile that has an address"
         raise Error(f"{message}; run legalize-shapes and allocate-memory", "pass-order")
     return Place(Memory.SBUF, tile.start, tile.free.offset * index.dtype.size).address
@@ -197,7 +192,7 @@ def typed_immediate(
     op: ChipInstruction, refs: Refs, role: str, field: str, dtype: DType = DType.float32
 ) -> Fields:
     """An immediate that has a dtype field too. A constant is of `dtype`."""
-    tag = input_tag(refs[role].dtype if role in refs else dtype)
+    tag = enums.input_tag(refs[role].dtype if role in refs else dtype)
     return immediates(op, refs, dtype, **{field: role}) | {f"{field}_dtype": tag}
 
 
@@ -221,7 +216,7 @@ def move_constant(register: int, bits: int) -> tuple[Opcode, Fields]:
 def one_element(register: int, dtype: DType) -> Fields:
     """The fields of a load or store of one register, but for its address."""
     shape = {"num_elem": (1, 1), "step_elem": (1, 1)}
-    return {"dtype": input_tag(dtype), "data": _first(register, MEM_DATA), **shape}
+    return {"dtype": enums.input_tag(dtype), "data": _first(register, MEM_DATA), **shape}
 
 
 def start_address(op: ChipInstruction, role: str, ref: Ref) -> int:

@@ -1,4 +1,4 @@
-"""Operands that tell a watcher of every read and write."""
+"""Operands that tell a listener of every read and write."""
 
 from functools import cached_property
 from typing import Any, Protocol
@@ -14,23 +14,23 @@ Chosen = NDArray[np.bool_]
 Rows = NDArray[np.intp]
 
 
-class Watcher(Protocol):
-    def read(self, operand: "Watched", rows: Rows | None) -> Bits:
+class AccessListener(Protocol):
+    def read(self, operand: "ObservedOperand", rows: Rows | None) -> Bits:
         """The cells as the instruction is to see them. It looks only at `rows`, if given."""
 
-    def before_write(self, operand: "Watched") -> None:
+    def before_write(self, operand: "ObservedOperand") -> None:
         """The cells still hold what the next `write` replaces."""
 
-    def write(self, operand: "Watched", rows: Rows | None, chosen: Chosen | None) -> None:
+    def write(self, operand: "ObservedOperand", rows: Rows | None, chosen: Chosen | None) -> None:
         """Only `rows` are written, if given, or the elements that the data has `chosen`."""
 
-    def widened(self, operand: "Watched", bits: Bits, values: Floats) -> Floats:
+    def widened(self, operand: "ObservedOperand", bits: Bits, values: Floats) -> Floats:
         """Integers have become float32. Returns the values to compute with."""
 
 
-class Watched(Operand):
-    def __init__(self, watcher: Watcher, space: Space, locate: Locate) -> None:
-        self.watcher, self.space, self.locate = watcher, space, locate
+class ObservedOperand(Operand):
+    def __init__(self, listener: AccessListener, space: Space, locate: Locate) -> None:
+        self.listener, self.space, self.locate = listener, space, locate
         self.inner = locate(space.memory)
         self.dtype = self.inner.dtype
         self.shadow: Operand | None = None
@@ -46,7 +46,7 @@ class Watched(Operand):
 
     @property
     def cells(self) -> Bits:
-        return self.watcher.read(self, None)
+        return self.listener.read(self, None)
 
     @property
     def partitions(self) -> int:
@@ -57,37 +57,37 @@ class Watched(Operand):
         return self.inner.inside
 
     def bits_for(self, partitions: Rows) -> Bits:
-        return self.watcher.read(self, partitions).copy().reshape(self.partitions, -1)
+        return self.listener.read(self, partitions).copy().reshape(self.partitions, -1)
 
     def floats(self) -> Floats:
         bits = np.atleast_1d(self.cells)
         values = to_float(bits, self.dtype)
         if self.dtype.is_integer:
-            values = self.watcher.widened(self, bits, values)
+            values = self.listener.widened(self, bits, values)
         return values.reshape(self.partitions, -1)
 
     def addresses(self, memory: Bytes) -> NDArray[np.int64]:
         return self.inner.addresses(memory)
 
     def store(self, bits: Bits, where: NDArray[Any] | None = None) -> None:
-        self.watcher.before_write(self)
+        self.listener.before_write(self)
         self.inner.store(bits, where)
-        self.watcher.write(self, where, None)
+        self.listener.write(self, where, None)
 
     def store_where(self, bits: Bits, chosen: Chosen) -> None:
-        self.watcher.before_write(self)
+        self.listener.before_write(self)
         self.inner.store_where(bits, chosen)
-        self.watcher.write(self, None, chosen)
+        self.listener.write(self, None, chosen)
 
     def update(self, masked: Masked) -> None:
-        self.watcher.before_write(self)
+        self.listener.before_write(self)
         self.inner.update(masked)
-        self.watcher.write(self, None, masked.mask.reshape(-1))
+        self.listener.write(self, None, masked.mask.reshape(-1))
 
     def fill(self, bits: int) -> None:
-        self.watcher.before_write(self)
+        self.listener.before_write(self)
         self.inner.fill(bits)
-        self.watcher.write(self, None, None)
+        self.listener.write(self, None, None)
 
     def indexed(self, offsets: NDArray[Any]) -> Operand:
-        return Watched(self.watcher, self.space, lambda m: self.locate(m).indexed(offsets))
+        return ObservedOperand(self.listener, self.space, lambda m: self.locate(m).indexed(offsets))

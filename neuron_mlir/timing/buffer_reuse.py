@@ -11,7 +11,7 @@ _WORTH_A_WARNING = 0.1
 """The share of the whole time."""
 
 
-def serialised_buffers(timeline: Timeline, summary: Summary) -> Iterator[KernelWarning]:
+def buffer_reuse_warnings(timeline: Timeline, summary: Summary) -> Iterator[KernelWarning]:
     least = _WORTH_A_WARNING * summary.duration
     if dict(summary.limiters).get(Limiter.buffers, 0) < least:
         return

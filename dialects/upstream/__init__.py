@@ -1,1 +1,0 @@
-"""Reading what upstream MLIR prints, where xDSL by itself cannot."""
