@@ -9,6 +9,7 @@ from pathlib import Path
 
 import nki
 import nki.collectives as ncc
+import nki.isa as nisa
 import nki.language as nl
 import pytest
 from support import assert_same, normal, stored
@@ -164,3 +165,8 @@ def test_a_pool_runs_a_script_s_kernel_for_the_same_chip(method, tmp_path):
 def test_every_operator_stays_itself(twin_of):
     operators = [each for each in vars(nl).values() if isinstance(each, type(nl.add))]
     assert len(operators) > 50 and all(twin_of(each) is each for each in operators)
+
+
+def test_every_instruction_stays_itself(twin_of):
+    functions = [each for each in vars(nisa).values() if hasattr(each, "__wrapped__")]
+    assert len(functions) > 40 and all(twin_of(each) is each for each in functions)

@@ -120,6 +120,7 @@ def _adapted(function: Call) -> Call:
         today = on_booleans if any(map(is_boolean, (*args, *kwargs.values()))) else function
         return adapter(today, *args, **kwargs) if adapter else today(*args, **kwargs)
 
+    call.__module__ = str(__package__)  # where pickle must look for it
     return call
 
 
@@ -131,4 +132,5 @@ def as_removed(name: str, tensor_copy: Call) -> Call:
         _warn(f"NKI 0.4 removed {name}", "use nisa.tensor_copy on a view with a scalar_offset")
         return tensor_copy(*args, **kwargs)
 
+    call.__qualname__ = name
     return call
