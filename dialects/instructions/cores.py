@@ -19,9 +19,14 @@ SHARED_HBM = EngineState("the HBM that the cores share")
 class Meeting(ChipInstruction):
     """Neither core goes on until both are here, and then each sees what the other wrote to HBM."""
 
-    NAMES: ClassVar = named("core_barrier")
     ENGINES: ClassVar = opcodes.CORE_BARRIER.engines
     STATE: ClassVar = (SHARED_HBM,)
+
+
+class CoreBarrier(Meeting):
+    """It only meets."""
+
+    NAMES: ClassVar = named("core_barrier")
 
 
 class Exchange(Meeting):

@@ -95,9 +95,10 @@ def test_manual_tiles_at_one_address_share_their_bytes():
         return stored(nl.ndarray(a.shape, nl.int32, address=(0, 64)))
 
     x = normal((8, 4))
-    assert_same(nki.simulate(kernel)(x), x.view(np.int32))
-    with refused("lowering-mismatch", "tiles placed over each other"):
-        run(kernel, x)
+    with pytest.warns(KernelWarning, match="at the same address"):
+        assert_same(nki.simulate(kernel)(x), x.view(np.int32))
+        with refused("lowering-mismatch", "tiles placed over each other"):
+            run(kernel, x)
 
 
 def test_no_tile_comes_between_manual_ones_that_hand_data_on():
@@ -108,7 +109,8 @@ def test_no_tile_comes_between_manual_ones_that_hand_data_on():
         other = stored(nl.zeros(x.shape, x.dtype))
         return stored(nl.ndarray(x.shape, x.dtype, address=(0, 0))), other
 
-    assert_same(nki.simulate(kernel)(x)[0], x)
+    with pytest.warns(KernelWarning, match="at the same address"):
+        assert_same(nki.simulate(kernel)(x)[0], x)
 
 
 def test_tiles_that_fit_only_if_the_largest_goes_first():

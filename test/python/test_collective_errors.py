@@ -240,6 +240,7 @@ def test_two_cores_cannot_share_a_collective_whose_dst_moves():
 
 
 @pytest.mark.filterwarnings("ignore:.*unwritten-output")
+@pytest.mark.filterwarnings("ignore:(?s).*duplicate-write")
 def test_core_1_gets_receive_counts_only_through_shared_hbm():
     @nki.jit
     def kernel(table, memory, readers):
@@ -281,7 +282,7 @@ def test_a_check_follows_unwritten_data_through_a_collective(schedule):
 
     x, options = np.ones((2, 4), np.float32), {"check": True, "schedule": schedule}
     assert (neuron_mlir.simulate_ranks(kernel, [(x, 2), (x, 2)], **options)[1] == 4).all()
-    with refused("uninitialised", r"\[2:4, 0:4\], where nothing .* result 0 on rank 0"):
+    with refused("uninitialised", r"\[2:4, 0:4\], where nothing .* result 0 (.|\n)*on rank 0"):
         neuron_mlir.simulate_ranks(kernel, [(x, 3), (x, 2)], **options)
 
 

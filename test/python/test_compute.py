@@ -62,7 +62,8 @@ def test_32_bit_integers_are_exact_unless_sent_to_the_vector_engine(chip):
         on_vector = into(nisa.tensor_tensor, x, y, nl.add, engine=nisa.vector_engine, like=x)
         return nl.add(x, y), nl.multiply(x, y), on_vector
 
-    total, product, rounded = on_tiles(body, a, b)
+    with pytest.warns(KernelWarning, match="rounded-integer"):
+        total, product, rounded = on_tiles(body, a, b)
     assert_same(total, a + b)
     assert_same(product, a * b)
     assert_same(rounded, (a.astype(F32) + b.astype(F32)).astype(np.int32))

@@ -47,7 +47,7 @@ def test_the_tutorial(tmp_path, monkeypatch, capsys):
         for command, output in re.findall(r"^\$ neuron-run (.*)\n((?:[^$].*\n)*)", text, re.M):
             (tmp_path / "matmul.py").write_text(script)
             assert run.main(shlex.split(command)) == ("error:" in output)
-            assert_excerpt(output, shown := "".join(capsys.readouterr()))
+            assert_excerpt(output, shown := "".join(capsys.readouterr()[::-1]))
             assert "not-portable" not in shown
             commands += 1
             script = first if "error:" in output else script

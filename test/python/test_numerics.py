@@ -9,6 +9,7 @@ import numpy as np
 import pytest
 from support import BF16, F16, F32, assert_same, on_tiles, run, stored
 
+from neuron_mlir import KernelWarning
 from neuron_mlir.numerics.activation import Activation
 
 E4M3, E4M3FN, E5M2 = ml_dtypes.float8_e4m3, ml_dtypes.float8_e4m3fn, ml_dtypes.float8_e5m2
@@ -68,7 +69,8 @@ def test_casts_go_through_float32():
         nisa.tensor_copy(result := nl.ndarray(source.shape, nl.uint32), source)
         return result
 
-    assert on_tiles(cast, np.array([[2**24 + 1]], np.int32)).tolist() == [[2**24]]
+    with pytest.warns(KernelWarning, match="rounded-integer"):
+        assert on_tiles(cast, np.array([[2**24 + 1]], np.int32)).tolist() == [[2**24]]
 
 
 def test_tfloat32_keeps_ten_mantissa_bits_like_float16():
@@ -122,6 +124,7 @@ FUNCTIONS = {
 
 
 @pytest.mark.parametrize("name", Activation.__members__)
+@pytest.mark.filterwarnings("ignore:(?s).*activation-range")
 def test_activation_functions(name, chip):
     x = np.concatenate([np.geomspace(1e-6, 9, 200), np.linspace(0.05, 3, 56)]).astype(F32)
     x = np.stack([x, x if name in ("log", "sqrt", "rsqrt") else -x])

@@ -89,7 +89,7 @@ def test_it_says_why_values_are_not_known():
     with refused("out-of-bounds"):
         run(kernel, A)
     line = kernel.__code__.co_firstlineno + 1
-    assert f"<values not known: nki.dma_copy at {__file__}:{line} fails: " in seen[2]
+    assert f"<values not known: neuron.offset at {__file__}:{line} fails: " in seen[2]
 
 
 def test_a_long_trace_keeps_only_the_tiles_that_can_still_be_printed():

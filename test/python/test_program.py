@@ -230,14 +230,14 @@ def test_a_missing_wait_gives_a_wrong_answer(tmp_path):
 
     compiled(kernel).save(path := tmp_path / "k")
     edit_bundles(path, "Activation", drop_wait)
-    assert np.isnan(neuron_mlir.load(path).run(X)[0]).all()
+    assert np.isnan(neuron_mlir.load(path).run(X, check=False)[0]).all()
 
 
 def test_a_missing_wait_within_one_engine_gives_a_wrong_answer(tmp_path):
     compiled(lambda a: stored(nl.add(nl.ones(a.shape, a.dtype), 1.0))).save(path := tmp_path / "k")
     assert (neuron_mlir.load(path).run(X) == 2).all()
     edit_bundles(path, "DVE", drop_wait)
-    assert np.isnan(neuron_mlir.load(path).run(X)).all()
+    assert np.isnan(neuron_mlir.load(path).run(X, check=False)).all()
 
 
 @pytest.mark.parametrize("schedule", [None, 0])

@@ -12,7 +12,7 @@ from neuron_mlir.arch import Memory
 from neuron_mlir.diagnostics import Error
 from neuron_mlir.dialects import nki
 from neuron_mlir.dialects.instructions.collectives import Collective, RankId, RingRank
-from neuron_mlir.dialects.instructions.cores import Meeting
+from neuron_mlir.dialects.instructions.cores import CoreBarrier
 from neuron_mlir.dialects.instructions.dma import Dma
 from neuron_mlir.dialects.instructions.registers import RegisterLoad, RegisterMove, Sequenced
 from neuron_mlir.dialects.neuron import (
@@ -148,7 +148,7 @@ class Body:
                 yield f"{indent}{other}.depends_on({name})"
 
     def _instruction(self, op: nki.NkiOp, indent: str) -> Iterator[str]:
-        if isinstance(op, Meeting):
+        if isinstance(op, CoreBarrier):
             for tensor in self._scope.exchanged():
                 yield from wrapped("nisa.core_barrier", arguments(tensor, (0, 1)), indent)
             return
