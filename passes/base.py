@@ -7,7 +7,7 @@ from typing import TypeVar, cast
 
 from xdsl.context import Context
 from xdsl.dialects.builtin import ModuleOp
-from xdsl.dialects.func import FuncOp
+from xdsl.dialects.func import FuncOp, ReturnOp
 from xdsl.ir import Operation, OpResult, SSAValues
 from xdsl.passes import ModulePass
 
@@ -16,12 +16,15 @@ from neuron_mlir.diagnostics import Error
 from neuron_mlir.dialects import LEVELS, bir
 from neuron_mlir.dialects.neuron import AllocOp, Buffer, LoopOp, NextOp, Ref, TileAttr
 from neuron_mlir.dialects.neuron.errors import InvalidIR
-from neuron_mlir.dialects.neuron.kernels import arch_of, kernels_of
+from neuron_mlir.dialects.neuron.kernels import arch_of, is_ours, kernels_of, require_interface
 from neuron_mlir.dialects.neuron.locations import error_at, stack_of
 from neuron_mlir.dialects.neuron.loops import in_order
 
 _T = TypeVar("_T")
 _Op = TypeVar("_Op", bound=Operation)
+
+_HIDING = ("scf.", "affine.", "memref.", "func.call")
+"""Ops behind which a pass would miss instructions or accesses."""
 
 _NO_RESULTS = SSAValues[OpResult]()
 
@@ -35,6 +38,7 @@ class KernelPass(ModulePass):
     def apply(self, ctx: Context, op: ModuleOp) -> None:
         arch = arch_of(op)
         for kernel in kernels_of(op):
+            require_interface(kernel)
             self.run(kernel, arch)
 
     @abstractmethod
@@ -44,6 +48,14 @@ class KernelPass(ModulePass):
         """The kernel's ops of one level. Ops of a later level have no more need of this pass."""
         ops = in_order(kernel.body.block)
         present: set[type[Operation]] = set(map(type, ops))
+        if any(kind.name.startswith(_HIDING) for kind in present):
+            op = next(op for op in ops if op.name.startswith(_HIDING))
+            raise self.not_ready(op, "is not folded away", "convert-upstream-to-nki")
+        for op in (
+            ops if any(kind is not ReturnOp and not is_ours(kind) for kind in present) else ()
+        ):
+            if op.regions and not is_ours(op) and any(map(is_ours, op.walk())):
+                raise error_at(op, f"instructions cannot be nested in {op.name}", "unsupported")
         earlier = LEVELS[: LEVELS.index(level)]
         if unready := {other for other in present if other.name.partition(".")[0] in earlier}:
             op = next(op for op in ops if type(op) in unready)

@@ -11,6 +11,7 @@ from typing import Any
 
 STAGES = {
     "nki": (
+        "upstream/convert-upstream-to-nki",
         "nki/verify-target",
         "nki/check-hbm-usage",
         "nki/shape-split",
@@ -22,6 +23,10 @@ STAGES = {
     ),
     "penguin": (
         "nki/convert-nki-to-penguin",
+        "penguin/forward-loads",
+        "penguin/propagate-copies",
+        "penguin/fuse-arithmetic",
+        "penguin/remove-dead-stores",
         "penguin/select-engines",
         "penguin/transpose-via-identity",
         "penguin/legalize-shapes",

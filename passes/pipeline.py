@@ -10,8 +10,9 @@ from xdsl.passes import ModulePass
 from neuron_mlir import progress
 from neuron_mlir.collector import paused_gc
 from neuron_mlir.diagnostics import Error, one_of
-from neuron_mlir.dialects.neuron.kernels import arch_of, set_arch
+from neuron_mlir.dialects.neuron.kernels import allow_optimizing, arch_of, kernels_of, set_arch
 from neuron_mlir.passes import catalogue
+from neuron_mlir.passes.penguin.optimizing import OptimizingPass
 
 STAGES: dict[str, list[type[ModulePass]]] = {
     level: list(map(catalogue.load, entries)) for level, entries in catalogue.STAGES.items()
@@ -35,7 +36,8 @@ def lower(
                     f"compiling: {kind.name}", _IN_ORDER.index(kind) / len(_IN_ORDER)
                 )
                 if kind not in done:
-                    kind().apply(ctx, module)
+                    each = kind(marked_only=True) if issubclass(kind, OptimizingPass) else kind()
+                    each.apply(ctx, module)
             if after:
                 after(level)
 
@@ -48,9 +50,13 @@ class NeuronPipelinePass(ModulePass):
 
     before: str | None = None
     """Stop ahead of this pass. A later `neuron-pipeline` takes up from there."""
+    optimize: bool = False
+    """Remove and fuse instructions in every kernel, not only in those that an importer made."""
 
     def apply(self, ctx: Context, op: ModuleOp) -> None:
         names = [*(kind.name for kind in _IN_ORDER), None]
         if self.before not in names:
             raise Error(f"before takes {one_of(names[:-1])}, not {self.before}", "usage")
+        if self.optimize:
+            allow_optimizing(*kernels_of(op))
         lower(ctx, op, done=_IN_ORDER[names.index(self.before) :])

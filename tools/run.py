@@ -47,6 +47,7 @@ def _parser(*, for_script: bool) -> argparse.ArgumentParser:
         action=argparse.BooleanOptionalAction,
         help="make races and uses of unwritten data errors, not warnings; or skip the checks",
     )
+    add("--optimize", action="store_true", help="remove and fuse the kernel's own instructions")
     add("--dump", type=Path, metavar="DIR", help="write the IR after each level, and the .nprog")
     add = parser.add_mutually_exclusive_group().add_argument
     add("--level", choices=["nki", "isa"], help="nki: use the reference executor, not the bundles")
@@ -79,7 +80,13 @@ def main(argv: Sequence[str] | None = None) -> int:
 
     def command() -> int:
         options = RunOptions(
-            args.level == "nki", args.check_lowering, args.schedule, args.dump, args.check, profiler
+            args.level == "nki",
+            args.check_lowering,
+            args.schedule,
+            args.dump,
+            args.check,
+            profiler,
+            args.optimize,
         )
         arch = get_target(args.arch) if args.arch else None
         with (

@@ -4,10 +4,15 @@ from abc import ABC
 from collections.abc import Callable, Iterable, Iterator
 from typing import Any, ClassVar, NamedTuple
 
+from xdsl.irdl import traits_def
+
 from neuron_mlir.arch import Arch, EngineType
+from neuron_mlir.arch.engines import Memory
 from neuron_mlir.dialects import LEVELS
 from neuron_mlir.dialects.instructions.rules import require_opcode, require_size, require_tag
-from neuron_mlir.dialects.neuron.instruction import Instruction, Refs
+from neuron_mlir.dialects.neuron.canonicalization import InstructionPatterns
+from neuron_mlir.dialects.neuron.instruction import Instruction, Ref, Refs, RoleEffects
+from neuron_mlir.dialects.neuron.ops import is_seen_elsewhere
 from neuron_mlir.numerics.views import View
 from neuron_mlir.portability import Restriction
 from neuron_mlir.wire.opcode import Opcode
@@ -53,6 +58,8 @@ class ChipInstruction(Instruction, ABC):
     """The roles that its bundles take only as consecutive elements of SBUF, at a fixed address."""
     RESTRICTIONS: ClassVar[tuple[Check, ...]] = ()
 
+    traits = traits_def(RoleEffects(), InstructionPatterns())
+
     def __init_subclass__(cls) -> None:
         """Unless it says otherwise, it runs where the opcode of its first slot does."""
         super().__init_subclass__()
@@ -72,6 +79,26 @@ class ChipInstruction(Instruction, ABC):
     def traversal(self, role: str, free: View) -> View:
         """The elements of an operand, in the order in which its descriptor names them."""
         return free.reversed() if role in self.BACKWARDS else free
+
+    def copied(self) -> Ref | None:
+        """The operand whose very bits it puts in dst, if that is all that it computes."""
+        return None
+
+    def is_redundant(self) -> bool:
+        """Whether it copies dst onto itself, or repeats the op before it to no new effect."""
+        if not self.only_stores or any(ref.memory is Memory.PSUM for ref, _ in self.touched()):
+            return False
+        if (copied := self.copied()) is not None and copied == self.ref("dst"):
+            return True
+        before, accesses = self.prev_op, self.accesses()
+        is_repeat = isinstance(before, type(self)) and before.parts() == self.parts()
+        return is_repeat and not any(
+            written.buffer is read.buffer or is_seen_elsewhere(written.buffer)
+            for written, writes in accesses
+            if writes
+            for read, is_write in accesses
+            if not is_write
+        )
 
     def check_target(self, refs: Refs, arch: Arch) -> None:
         """Raise an `Error` if the chip cannot do it, for a reason beyond `check_limits`."""

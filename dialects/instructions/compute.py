@@ -31,10 +31,11 @@ from neuron_mlir.dialects.instructions.encode import (
     unary,
 )
 from neuron_mlir.dialects.instructions.restrictions import TFLOAT32, WORDS, Dtypes
-from neuron_mlir.dialects.neuron.attributes import AluOpAttr
+from neuron_mlir.dialects.neuron.attributes import AluOpAttr, immediate_value
 from neuron_mlir.dialects.neuron.errors import InvalidIR
 from neuron_mlir.dialects.neuron.instruction import (
     Instruction,
+    Ref,
     Refs,
     Shape,
     destination,
@@ -175,6 +176,12 @@ class TensorScalar(ChipInstruction):
         fields["imm0_src"], fields["imm0"] = immediate_field(self, refs, "operand0", dtype)
         fields["imm1_src"], fields["imm1"] = immediate_field(self, refs, "operand1", dtype)
         return [(TENSOR_SCALAR_BITVEC if is_bitvec else TENSOR_SCALAR_ARITH, fields)]
+
+    def copied(self) -> Ref | None:
+        data, factor = self.ref("data"), self.operand0
+        is_one = isinstance(factor, IntegerAttr | FloatAttr) and immediate_value(factor) == 1
+        is_same = self.op0.data is AluOp.multiply and is_one and self.op1 is None
+        return data if is_same and data.dtype is self.ref("dst").dtype is DType.float32 else None
 
 
 class ScalarTensorTensor(ChipInstruction):

@@ -12,7 +12,14 @@ from neuron_mlir.dialects.instructions.restrictions import partition_steps
 from neuron_mlir.dialects.instructions.rules import require, require_engine
 from neuron_mlir.dialects.neuron.attributes import DgeMode, DgeModeAttr, engine_name
 from neuron_mlir.dialects.neuron.errors import InvalidIR
-from neuron_mlir.dialects.neuron.instruction import SBUF_OR_HBM, Refs, Shape, destination, source
+from neuron_mlir.dialects.neuron.instruction import (
+    SBUF_OR_HBM,
+    Ref,
+    Refs,
+    Shape,
+    destination,
+    source,
+)
 from neuron_mlir.numerics.dtypes import DType
 from neuron_mlir.numerics.views import Shape as Sizes
 from neuron_mlir.portability import API_REFERENCE, Restriction
@@ -114,6 +121,10 @@ class Dma(Transfer):
                     API_REFERENCE,
                     "go through a tile",
                 )
+
+    def copied(self) -> Ref | None:
+        src = self.ref("src")
+        return src if src.dtype is self.ref("dst").dtype and not self.updates("dst") else None
 
 
 class DmaTranspose(Transfer):

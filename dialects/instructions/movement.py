@@ -27,7 +27,7 @@ from neuron_mlir.dialects.instructions.encode import (
 from neuron_mlir.dialects.instructions.matmul import check_pe_transpose
 from neuron_mlir.dialects.neuron.attributes import integers_of
 from neuron_mlir.dialects.neuron.errors import InvalidIR
-from neuron_mlir.dialects.neuron.instruction import Refs, Shape, destination, source
+from neuron_mlir.dialects.neuron.instruction import Ref, Refs, Shape, destination, source
 from neuron_mlir.numerics.operations import KEEP_LANE
 from neuron_mlir.portability import API_REFERENCE, Restriction
 from neuron_mlir.wire.enums import input_tag
@@ -49,6 +49,10 @@ class Copy(ChipInstruction):
     def bundles(self, refs: Refs, arch: Arch) -> Bundles:
         same = refs["dst"].dtype is refs["src"].dtype
         return [(chip.COPY if same else chip.CAST, unary(self, refs, "src", moves_bits=same))]
+
+    def copied(self) -> Ref | None:
+        src = self.ref("src")
+        return src if src.dtype is self.ref("dst").dtype else None
 
 
 class Fill(ChipInstruction):

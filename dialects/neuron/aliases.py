@@ -4,18 +4,28 @@ An alias has the type of its source, so any instruction takes one, and static co
 """
 
 from abc import ABC
+from collections.abc import Iterator
 from typing import Self
 
 from xdsl.dialects.builtin import IntegerAttr, LocationAttr, MemRefType, UnitAttr
-from xdsl.ir import Attribute, SSAValue
-from xdsl.irdl import irdl_op_definition, operand_def, opt_prop_def, prop_def, result_def
+from xdsl.ir import Attribute, Operation, SSAValue
+from xdsl.irdl import (
+    irdl_op_definition,
+    operand_def,
+    opt_prop_def,
+    prop_def,
+    result_def,
+    traits_def,
+)
 from xdsl.parser import Parser
 from xdsl.printer import Printer
+from xdsl.traits import Pure
 
 from neuron_mlir.arch import Memory
 from neuron_mlir.dialects.neuron import syntax
 from neuron_mlir.dialects.neuron.attributes import GuardsAttr
 from neuron_mlir.dialects.neuron.buffers import buffer_of
+from neuron_mlir.dialects.neuron.effects import ReadsRegister
 from neuron_mlir.dialects.neuron.errors import InvalidIR
 from neuron_mlir.dialects.neuron.patterns import TileAttr
 from neuron_mlir.dialects.neuron.registers import RegisterType, register_of
@@ -104,6 +114,7 @@ class OffsetOp(CountedOp):
     buffer = operand_def(MemRefType)
     register = operand_def(RegisterType)
     stride = prop_def(IntegerAttr)
+    traits = traits_def(ReadsRegister())
 
     def verify_(self) -> None:
         super().verify_()
@@ -118,6 +129,7 @@ class IndexedOp(CountedOp, ABC):
     pattern = prop_def(TileAttr)
     guards = opt_prop_def(GuardsAttr)
     """What `lower-address-kinds` makes of `most`."""
+    traits = traits_def(Pure())
 
     def verify_(self) -> None:
         super().verify_()
@@ -184,3 +196,11 @@ def storage_of(buffer: SSAValue) -> SSAValue:
     while (alias := alias_of(buffer)) is not None:
         buffer = alias.source
     return buffer
+
+
+def names_of(buffer: SSAValue) -> Iterator[SSAValue]:
+    """Itself, and each buffer that it was made from by an alias or by a view of upstream's."""
+    yield buffer
+    for source in buffer.owner.operands[:1] if isinstance(buffer.owner, Operation) else ():
+        if isinstance(source.type, MemRefType):
+            yield from names_of(source)

@@ -76,7 +76,20 @@ def buffer_type(buffer: Buffer) -> MemRefType:
 
 
 def buffer_of(value: SSAValue) -> Buffer:
+    """Patterns on a subview count as if it were dense, until it is folded into them."""
     return _describe(value.type)
+
+
+def dense_buffer_of(value: SSAValue) -> Buffer:
+    """For storage of its own, which is never strided."""
+    if not isinstance(getattr(value.type, "layout", None), NoneAttr):
+        raise InvalidIR(f"a buffer is a memref with no layout, not {value.type}")
+    return _describe(value.type)
+
+
+def is_plain_hbm(type: Attribute) -> bool:
+    is_dense = isinstance(type, MemRefType) and isinstance(type.layout, NoneAttr)
+    return is_dense and memory_of(type) in (None, Memory.HBM)
 
 
 def memory_of(type: Attribute) -> Memory | None:
@@ -87,8 +100,8 @@ def memory_of(type: Attribute) -> Memory | None:
 
 @identity_cache
 def _describe(type: Attribute) -> Buffer:
-    if not isinstance(type, MemRefType) or not isinstance(type.layout, NoneAttr):
-        raise InvalidIR(f"a buffer is a memref with no layout, not {type}")
+    if not isinstance(type, MemRefType):
+        raise InvalidIR(f"a buffer is a memref, not {type}")
     memory = Memory.HBM if isinstance(type.memory_space, NoneAttr) else memory_of(type)
     if memory is None:
         spaces = one_of(f'"{memory}"' for memory in Memory)

@@ -33,7 +33,7 @@ from neuron_mlir.arch import COMMON, EngineType, Memory
 from neuron_mlir.diagnostics import one_of
 from neuron_mlir.dialects import LEVELS
 from neuron_mlir.dialects.neuron import syntax
-from neuron_mlir.dialects.neuron.aliases import AliasOp, IndirectOp, RowsOp, storage_of
+from neuron_mlir.dialects.neuron.aliases import AliasOp, IndirectOp, RowsOp, names_of, storage_of
 from neuron_mlir.dialects.neuron.attributes import EngineAttr, engine_name
 from neuron_mlir.dialects.neuron.buffers import buffer_of
 from neuron_mlir.dialects.neuron.errors import InvalidIR
@@ -304,7 +304,7 @@ class Instruction(SettingsOp, ABC):
             yield EffectInstance(WRITE if writes else READ, ref.buffer)
             if is_seen_elsewhere(ref.buffer):
                 yield EffectInstance(WRITE if writes else READ)
-                yield EffectInstance(READ, ref.buffer)
+                yield from (EffectInstance(READ, each) for each in names_of(ref.buffer))
         for state, changes in self.state_accesses():
             yield from (
                 EffectInstance(kind, resource=state) for kind in (READ, WRITE)[: 1 + changes]
@@ -313,6 +313,14 @@ class Instruction(SettingsOp, ABC):
             yield from (EffectInstance(kind, register) for register in self.registers)
             if self.event is not None or self.after is not None:
                 yield EffectInstance(kind, resource=ORDERINGS)
+
+    @property
+    def only_stores(self) -> bool:
+        """Whether it does nothing but write its destinations, at places known beforehand."""
+        is_bound = (
+            self.orderings or self.takes_registers or any(ref.alias for _, ref in self.refs())
+        )
+        return not is_bound and not any(changes for _, changes in self.state_accesses())
 
     def parts(self) -> Parts:
         """What `of` takes to build this op again."""

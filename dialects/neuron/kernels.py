@@ -26,12 +26,12 @@ from neuron_mlir.arch import Arch, Memory, default_target, get_target
 from neuron_mlir.diagnostics import Error
 from neuron_mlir.dialects import LEVELS
 from neuron_mlir.dialects.neuron.aliases import alias_of
-from neuron_mlir.dialects.neuron.buffers import buffer_of, memory_of
+from neuron_mlir.dialects.neuron.buffers import buffer_of, dense_buffer_of, memory_of
 from neuron_mlir.dialects.neuron.caching import signature
 from neuron_mlir.dialects.neuron.errors import InvalidIR
 from neuron_mlir.dialects.neuron.instruction import Instruction
 from neuron_mlir.dialects.neuron.locations import error_at, stack_of
-from neuron_mlir.dialects.neuron.loops import LoopOp, in_order
+from neuron_mlir.dialects.neuron.loops import in_order
 from neuron_mlir.dialects.neuron.names import display_name
 from neuron_mlir.dialects.neuron.ops import AllocOp, ConstantOp, IdentityOp, ResultOp, initial_bits
 from neuron_mlir.dialects.neuron.shared import GetSharedOp, SharedOp
@@ -39,6 +39,7 @@ from neuron_mlir.wire import structure
 from neuron_mlir.wire.image import Interface, Result, Variable
 
 _ARCH, _KERNEL, _NAME, _RETURNS = "neuron.arch", "neuron.kernel", "neuron.name", "neuron.returns"
+_OPTIMIZE = "neuron.optimize"
 _DEFINITIONS = (AllocOp, ConstantOp, IdentityOp, GetSharedOp)
 _OUR_PREFIXES = tuple(f"{dialect}." for dialect in ("neuron", *LEVELS))
 
@@ -76,6 +77,16 @@ def mark_kernel(function: FuncOp) -> None:
     function.attributes[_KERNEL] = UnitAttr()
 
 
+def allow_optimizing(*kernels: FuncOp) -> None:
+    """Let the pipeline remove and fuse their instructions, which it otherwise keeps."""
+    for kernel in kernels:
+        kernel.attributes[_OPTIMIZE] = UnitAttr()
+
+
+def may_optimize(kernel: FuncOp) -> bool:
+    return _OPTIMIZE in kernel.attributes
+
+
 def linalg_functions(module: ModuleOp) -> list[FuncOp]:
     """Those that `convert-linalg-to-nki` would turn into kernels."""
     functions = (op for op in module.ops if isinstance(op, FuncOp))
@@ -86,7 +97,7 @@ def name_of(op: Operation) -> str:
     return op.op_name.data if isinstance(op, UnregisteredOp) else op.name
 
 
-def is_ours(op: Operation) -> bool:
+def is_ours(op: Operation | type[Operation]) -> bool:
     return op.name.startswith(_OUR_PREFIXES)
 
 
@@ -157,26 +168,38 @@ def _verify_block(block: Block, defined: set[SSAValue], shared: dict[str, MemRef
         if type(op) is GetSharedOp and shared.pop(op.symbol.string_value(), None) != op.result.type:
             message = f"{op.symbol} needs a neuron.shared of this type, and is got once in a kernel"
             raise error_at(op, message, "invalid-ir")
-        if type(op) is LoopOp:
-            _verify_block(op.body.block, set(defined), shared)
-        elif op.regions and not is_ours(op) and any(map(is_ours, op.walk())):
-            raise error_at(op, f"instructions cannot be nested in {op.name}", "unsupported")
+        for region in op.regions if op.dialect_name() != "isa" else ():
+            if len(region.blocks) == 1:
+                _verify_block(region.block, defined | set(region.block.args), shared)
 
 
 def _verify_kernel(kernel: FuncOp, shared: dict[str, MemRefType]) -> None:
+    if len(kernel.body.blocks) == 1:
+        _verify_block(kernel.body.block, set(kernel.args), shared)
+        _structure(kernel)
+
+
+def require_arguments(kernel: FuncOp) -> None:
+    """What lowering asks of a kernel's outside. A function that kernels call may be otherwise."""
     if len(kernel.body.blocks) != 1 or not isinstance(kernel.body.block.last_op, ReturnOp):
         raise error_at(kernel, "a kernel is one block that ends in func.return", "invalid-ir")
-    block = kernel.body.block
-    _verify_block(block, set(block.args), shared)
-    for value in (*block.args, *_returned(kernel)):
+    _require_in_hbm(kernel, kernel.args)
+
+
+def require_interface(kernel: FuncOp) -> None:
+    require_arguments(kernel)
+    _require_in_hbm(kernel, _returned(kernel))
+
+
+def _require_in_hbm(kernel: FuncOp, values: Sequence[SSAValue]) -> None:
+    for value in values:
         try:
-            if (memory := buffer_of(value).memory) is not Memory.HBM:
+            if (memory := dense_buffer_of(value).memory) is not Memory.HBM:
                 raise InvalidIR(f"a kernel's arguments and results are in HBM, not {memory.name}")
             if alias_of(value.owner.source if isinstance(value.owner, ResultOp) else value):
                 raise InvalidIR("a kernel cannot return an alias", "bad-result")
         except InvalidIR as reason:
             raise error_at(kernel, str(reason), reason.code) from None
-    _structure(kernel)
 
 
 def _returned(kernel: FuncOp) -> Sequence[SSAValue]:

@@ -4,8 +4,8 @@ from typing import Self
 
 import numpy as np
 from xdsl.dialects.builtin import DenseArrayBase, LocationAttr, MemRefType, StringAttr, UnitAttr
-from xdsl.dialects.func import ReturnOp
-from xdsl.ir import Attribute, SSAValue
+from xdsl.dialects.func import FuncOp, ReturnOp
+from xdsl.ir import Attribute, Block, SSAValue
 from xdsl.irdl import (
     IRDLOperation,
     irdl_op_definition,
@@ -17,13 +17,21 @@ from xdsl.irdl import (
 )
 from xdsl.parser import Parser
 from xdsl.printer import Printer
-from xdsl.traits import MemoryAllocEffect, Pure
+from xdsl.traits import Pure
 
 from neuron_mlir.arch import Memory
 from neuron_mlir.dialects.neuron import syntax
-from neuron_mlir.dialects.neuron.aliases import alias_of
+from neuron_mlir.dialects.neuron.aliases import alias_of, storage_of
 from neuron_mlir.dialects.neuron.attributes import integers, integers_of
-from neuron_mlir.dialects.neuron.buffers import Buffer, buffer_of, buffer_type
+from neuron_mlir.dialects.neuron.buffers import (
+    Buffer,
+    buffer_of,
+    buffer_type,
+    dense_buffer_of,
+    is_plain_hbm,
+)
+from neuron_mlir.dialects.neuron.canonicalization import BufferPatterns
+from neuron_mlir.dialects.neuron.effects import Allocates
 from neuron_mlir.dialects.neuron.errors import InvalidIR
 from neuron_mlir.dialects.neuron.patterns import ViewAttr
 from neuron_mlir.dialects.neuron.settings import SettingsOp
@@ -49,7 +57,7 @@ class AllocOp(SettingsOp):
     address = opt_prop_def(DenseArrayBase)
     base = opt_prop_def(DenseArrayBase)
     prefix = opt_prop_def(StringAttr)
-    traits = traits_def(MemoryAllocEffect())
+    traits = traits_def(Allocates(), BufferPatterns())
 
     @classmethod
     def of(
@@ -66,7 +74,7 @@ class AllocOp(SettingsOp):
         return cls.create(result_types=types, properties=properties, location=location)
 
     def verify_(self) -> None:
-        buffer = buffer_of(self.results[0])
+        buffer = dense_buffer_of(self.results[0])
         for pair in (self.address, self.base):
             if pair is not None and (len(pair) != 2 or buffer.memory is Memory.HBM):
                 message = "an address is a (partition, byte) pair in SBUF or PSUM"
@@ -102,11 +110,13 @@ def manual_address(buffer: SSAValue) -> tuple[int, ...] | None:
 
 
 def is_seen_elsewhere(buffer: SSAValue) -> bool:
-    """Whether its bytes are reached by another name: a tile at its address, or the host's print."""
-    alloc = allocation_of(buffer)
-    return alloc is not None and not alloc.properties.keys().isdisjoint(
-        ("address", "base", "prefix")
-    )
+    """Whether its bytes may have another name: a tile at its address, a print, or a subview."""
+    if (alloc := allocation_of(buffer)) is not None:
+        return not alloc.properties.keys().isdisjoint(("address", "base", "prefix"))
+    owner = storage_of(buffer).owner
+    if isinstance(owner, Block):
+        return not isinstance(owner.parent_op(), FuncOp) or not is_plain_hbm(buffer.type)
+    return owner.dialect_name() != AllocOp.dialect_name()
 
 
 @irdl_op_definition
@@ -122,7 +132,7 @@ class IdentityOp(IRDLOperation):
     assembly_format = "attr-dict `:` type($result)"
 
     def verify_(self) -> None:
-        memory, _, shape = buffer_of(self.result)
+        memory, _, shape = dense_buffer_of(self.result)
         if memory is not Memory.HBM or len(shape) != 2 or shape[0] != shape[1]:
             raise InvalidIR(f"an identity is a square matrix in HBM, not {self.result.type}")
 
@@ -141,7 +151,7 @@ class ConstantOp(IRDLOperation):
     value = prop_def(StringAttr)
     splat = opt_prop_def(UnitAttr)
     result = result_def(MemRefType)
-    traits = traits_def(MemoryAllocEffect())
+    traits = traits_def(Allocates())
     assembly_format = "(`splat` $splat^)? $value attr-dict `:` type($result)"
 
     @classmethod
@@ -160,7 +170,7 @@ class ConstantOp(IRDLOperation):
             raise InvalidIR("a constant is written as pairs of hexadecimal digits") from None
 
     def verify_(self) -> None:
-        buffer = buffer_of(self.result)
+        buffer = dense_buffer_of(self.result)
         if buffer.memory is not Memory.HBM:
             raise InvalidIR(f"a constant is in HBM, not {buffer.memory.name}", "wrong-memory")
         size = buffer.dtype.size if self.splat else buffer.partition_bytes

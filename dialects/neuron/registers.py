@@ -6,10 +6,10 @@ from xdsl.dialects.builtin import IntegerAttr, LocationAttr
 from xdsl.ir import Attribute, ParametrizedAttribute, SSAValue, TypeAttribute
 from xdsl.irdl import irdl_attr_definition, irdl_op_definition, opt_prop_def, result_def, traits_def
 from xdsl.parser import Parser
-from xdsl.traits import MemoryAllocEffect
 
 from neuron_mlir.arch import COMMON
 from neuron_mlir.dialects.neuron.attributes import EngineAttr
+from neuron_mlir.dialects.neuron.effects import Allocates
 from neuron_mlir.dialects.neuron.errors import InvalidIR
 from neuron_mlir.dialects.neuron.settings import SettingsOp
 
@@ -36,7 +36,7 @@ class RegisterOp(SettingsOp):
     result = result_def(RegisterType)
     engine = opt_prop_def(EngineAttr)
     id = opt_prop_def(IntegerAttr)
-    traits = traits_def(MemoryAllocEffect())
+    traits = traits_def(Allocates())
 
     @classmethod
     def of(cls, location: LocationAttr | None = None, engine: EngineAttr | None = None) -> Self:

@@ -5,7 +5,7 @@ from xdsl.irdl import IRDLOperation, irdl_op_definition, prop_def, result_def, t
 from xdsl.traits import HasParent, Pure, SymbolOpInterface
 
 from neuron_mlir.arch import Memory
-from neuron_mlir.dialects.neuron.buffers import buffer_of
+from neuron_mlir.dialects.neuron.buffers import dense_buffer_of
 from neuron_mlir.dialects.neuron.errors import InvalidIR
 
 
@@ -31,5 +31,5 @@ class GetSharedOp(IRDLOperation):
     assembly_format = "$symbol attr-dict `:` type($result)"
 
     def verify_(self) -> None:
-        if buffer_of(self.result).memory is not Memory.HBM:
+        if dense_buffer_of(self.result).memory is not Memory.HBM:
             raise InvalidIR(f"cores share only HBM, not {self.result.type}", "wrong-memory")

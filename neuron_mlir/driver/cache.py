@@ -28,7 +28,7 @@ class _Key:
 
     def __init__(self, module: ModuleOp) -> None:
         self.ops = 0
-        self._structure: list[object] = []
+        self._structure: list[object] = [current_options().optimize]
         self._attributes: list[Attribute] = []
         self._add(module, {})
 

@@ -21,8 +21,11 @@ from neuron_mlir.machine import Hbm, Machine
 from neuron_mlir.machine.arguments import bind
 from neuron_mlir.passes.nki.verify_target import VerifyTargetPass
 from neuron_mlir.passes.pipeline import STAGES
+from neuron_mlir.passes.upstream.convert_upstream_to_nki import ConvertUpstreamToNkiPass
 from neuron_mlir.reference import Reference
 from neuron_mlir.reference.unrounded import UnroundedHbm
+
+_DONE_BY_TRACING = (ConvertUpstreamToNkiPass, VerifyTargetPass)
 
 
 def launch(
@@ -35,7 +38,7 @@ def launch(
 ) -> Hbm:
     """Run a verified module, which is used up, and return the memory that the run leaves."""
     options, cores = current_options(), only_program(module)
-    done: Collection[type[ModulePass]] = [VerifyTargetPass] if is_traced else []  # as it traces
+    done: Collection[type[ModulePass]] = _DONE_BY_TRACING if is_traced else []
     if is_unrounded:  # no bundle can ask for that
         options = replace(options, use_reference=True)
     try:

@@ -48,6 +48,8 @@ class RunOptions:
     """Whether races and the like are errors. With None they are warnings, and False skips them."""
     after_run: Observer = lambda image, branches, seat=ALONE: None
     """Is told of each program that has run as bundles."""
+    optimize: bool = False
+    """Remove and fuse an author's instructions too."""
     mpi: bool = False
     """Run one rank of each job in this process, and the others in those of `mpiexec`."""
     explain: bool = False

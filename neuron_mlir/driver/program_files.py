@@ -86,12 +86,12 @@ def _read_ir(file: str, arch: str | None) -> "ModuleOp":
     # Imported here so that a saved program runs without xDSL.
     from neuron_mlir.dialects.neuron.kernels import set_arch, verify
     from neuron_mlir.dialects.reader import make_context
-    from neuron_mlir.driver.compiler import convert_linalg
+    from neuron_mlir.driver.compiler import import_kernels
     from neuron_mlir.parsing.reader import read_module
 
     module = read_module(make_context(), read_bytes(file), file)
     if arch:
         set_arch(module, get_target(arch))
     verify(module)
-    convert_linalg(module)
+    import_kernels(module)
     return module

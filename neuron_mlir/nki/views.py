@@ -8,7 +8,7 @@ from typing import Any
 
 from neuron_mlir.diagnostics import Error
 from neuron_mlir.numerics.dtypes import DType
-from neuron_mlir.numerics.views import Shape, View, fold, reshaped
+from neuron_mlir.numerics.views import Shape, View, composed, reshaped
 
 Names = Sequence[str | Sequence[str]]
 
@@ -154,29 +154,6 @@ def reinterpret(view: View, dtype: DType) -> View:
     return start.with_dims([*dims, (rescale(count, view.dtype, dtype), 1)])
 
 
-def compose(view: View, pattern: View) -> View:
-    """The elements that `pattern` would pick from a dense copy of `view`, where they really lie."""
-    dims = [view.dims[0], *fold(view.dims[1:])]
-    units = View.dense(view.dtype, [count for count, _ in dims]).strides
-
-    def digits(distance: int) -> list[int]:
-        rests = accumulate(units, operator.mod, initial=abs(distance))
-        sign = -1 if distance < 0 else 1
-        return [sign * (rest // unit) for rest, unit in zip(rests, units, strict=False)]
-
-    def placed(distance: int) -> int:
-        return sum(n * stride for n, (_, stride) in zip(digits(distance), dims, strict=True))
-
-    for axis, (size, _) in enumerate(dims):
-        steps = tuple(digits(stride)[axis] for stride in pattern.strides)
-        low, high = pattern._replace(offset=digits(pattern.offset)[axis], strides=steps).extent()
-        if low < 0 or high > size:
-            message = f"the pattern does not follow the rows of the {view.shape} view"
-            raise bad_view(f"{message} that it is applied to; call .ap on the whole tile instead")
-    strides = tuple(map(placed, pattern.strides))
-    return View(view.dtype, view.offset + placed(pattern.offset), pattern.shape, strides)
-
-
 def rescale(elements: int, old: DType, new: DType) -> int:
     scaled, rest = divmod(elements * old.size, new.size)
     if rest:
@@ -217,3 +194,10 @@ def _fixed_sizes(fixed: Any) -> dict[str, int]:
     if not isinstance(fixed, Mapping):
         raise Error(f"fixed_sizes must map names to sizes, unlike {fixed!r}", "bad-argument")
     return {name: whole_number(size, f"the size of {name!r}") for name, size in fixed.items()}
+
+
+def compose(view: View, pattern: View) -> View:
+    if (result := composed(view, pattern)) is None:
+        message = f"the pattern does not follow the rows of the {view.shape} view"
+        raise bad_view(f"{message} that it is applied to; call .ap on the whole tile instead")
+    return result

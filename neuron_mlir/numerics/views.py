@@ -1,7 +1,9 @@
 """Strided views of flat storage."""
 
+import operator
 from collections.abc import Iterable, Sequence
 from functools import lru_cache
+from itertools import accumulate
 from math import prod
 from typing import NamedTuple
 
@@ -99,3 +101,28 @@ def reshaped(view: View, shape: Shape) -> View | None:
         dims.append((size, stride))
         count, stride = count // size, stride * size
     return view.with_dims(reversed(dims))
+
+
+def composed(view: View, pattern: View) -> View | None:
+    """The elements that `pattern` would pick from a dense copy of `view`, where they really lie.
+
+    None if it does not follow the rows of `view`.
+    """
+    dims = [*view.dims[:1], *fold(view.dims[1:])] or [(1, 1)]
+    units = View.dense(view.dtype, [count for count, _ in dims]).strides
+
+    def digits(distance: int) -> list[int]:
+        rests = accumulate(units, operator.mod, initial=abs(distance))
+        sign = -1 if distance < 0 else 1
+        return [sign * (rest // unit) for rest, unit in zip(rests, units, strict=False)]
+
+    def placed(distance: int) -> int:
+        return sum(n * stride for n, (_, stride) in zip(digits(distance), dims, strict=True))
+
+    for axis, (size, _) in enumerate(dims):
+        steps = tuple(digits(stride)[axis] for stride in pattern.strides)
+        low, high = pattern._replace(offset=digits(pattern.offset)[axis], strides=steps).extent()
+        if low < 0 or high > size:
+            return None
+    strides = tuple(map(placed, pattern.strides))
+    return View(view.dtype, view.offset + placed(pattern.offset), pattern.shape, strides)

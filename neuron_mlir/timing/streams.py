@@ -72,9 +72,9 @@ def read_stream(image: Image, program: CoreImage, engine: EngineType, seat: Seat
     def read(step: Step) -> Op:
         operation, i, _, waits, updates, landing = step
         if i.opcode in _CONTROL:
-            return Op(_control_cost(i.opcode, engine, arch), waits, updates, control=i)
+            return Op(control_cost(i.opcode, engine, arch), waits, updates, control=i)
         if i.opcode is opcodes.DMA_DIRECT2D:
-            return start(step, _direct(i), Unit.DIRECT_DMA, i.semaphore, i.sem_increment)
+            return start(step, placed_transfer(i), Unit.DIRECT_DMA, i.semaphore, i.sem_increment)
         if i.opcode is opcodes.DMA_TRIGGER:
             transfer, semaphore = queued_transfer(program, i)
             return start(step, transfer, Unit.QUEUED_DMA, semaphore, COMPLETION)
@@ -113,7 +113,7 @@ def _collectives(image: Image, program: CoreImage, engine: EngineType, seat: Sea
     return collective_costs([trigger.call for trigger in triggers.values()], image, seat)
 
 
-def _direct(i: Decoded) -> Transfer:
+def placed_transfer(i: Decoded) -> Transfer:
     """A side whose offset is in a register counts from the start of its variable."""
     src, dst, *_ = direct_transfer(i)
     return Transfer(
@@ -128,7 +128,7 @@ def _landing(semaphore: int, gain: int) -> tuple[Update, ...]:
 
 
 @cache
-def _control_cost(opcode: Opcode, engine: EngineType, arch: Arch) -> Cost:
+def control_cost(opcode: Opcode, engine: EngineType, arch: Arch) -> Cost:
     speeds = SPEEDS[arch]
     issue = 0 if opcode in _FREE else speeds.engines[engine].step_ns
     is_remote = opcode in _HBM_ACCESSES

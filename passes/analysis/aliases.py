@@ -1,22 +1,128 @@
-"""Whether two buffers or operands may share a byte."""
+"""What an op touches, and whether two operands may share bytes."""
 
-from xdsl.ir import SSAValue
+from collections.abc import Iterator
+from typing import NamedTuple
 
-from neuron_mlir.dialects.neuron import buffer_of
-from neuron_mlir.dialects.neuron.aliases import storage_of
-from neuron_mlir.dialects.neuron.ops import manual_address
+from xdsl.ir import Operation, SSAValue
+from xdsl.traits import get_effects
+
+from neuron_mlir.arch.chips import COMMON
+from neuron_mlir.arch.engines import Memory
+from neuron_mlir.dialects import isa
+from neuron_mlir.dialects.instructions.cores import SHARED_HBM
+from neuron_mlir.dialects.neuron.aliases import AliasOp, names_of
+from neuron_mlir.dialects.neuron.attributes import integers_of
+from neuron_mlir.dialects.neuron.instruction import Instruction, Ref
+from neuron_mlir.dialects.neuron.kernels import is_ours
+from neuron_mlir.dialects.neuron.ops import allocation_of
+from neuron_mlir.dialects.neuron.patterns import Tile
+from neuron_mlir.dialects.neuron.registers import RegisterType
+from neuron_mlir.numerics.dtypes import DType
+from neuron_mlir.numerics.views import View
+from neuron_mlir.passes.analysis.hazards import Box
+from neuron_mlir.wire.addresses import place_of
+from neuron_mlir.wire.codec import decode
+from neuron_mlir.wire.descriptors import Tensor
+from neuron_mlir.wire.enums import TAG_SIZES
+from neuron_mlir.wire.formats import immediate_of
+
+_ALL = Box(0, 1, 1)
+_ANYTHING = object()
+"""Every op reads it, and one that we do not know writes it."""
 
 
-def may_alias(one: SSAValue, other: SSAValue) -> bool:
-    """Distinct buffers share bytes only where the author has placed both."""
-    if storage_of(one) is storage_of(other):
-        return True
-    places, buffers = (manual_address(one), manual_address(other)), map(buffer_of, (one, other))
-    (first, second), (left, right) = places, buffers
-    return (
-        first is not None
-        and second is not None
-        and left.memory is right.memory
-        and -left.partitions < first[0] - second[0] < right.partitions
-        and -left.partition_bytes < first[1] - second[1] < right.partition_bytes
+class Access(NamedTuple):
+    space: object
+    """A memory, a buffer that has no place in one yet, a register, or state in an engine."""
+    box: Box
+    writes: bool
+
+    def overlaps(self, other: "Access") -> bool:
+        (low, high, mask), box = self.box, other.box
+        is_near = low < box.high and box.low < high and bool(mask & box.mask)
+        return self.space == other.space and is_near
+
+
+def may_alias(one: Ref | SSAValue, other: Ref | SSAValue) -> bool:
+    """Of two operands, or of two whole buffers. False is certain, and True may be too careful."""
+    first, second = (reach_of(each) for each in (one, other))
+    return Access(*_place(first), False).overlaps(Access(*_place(second), False))
+
+
+def reach_of(operand: Ref | SSAValue) -> Ref:
+    """Behind an alias or a subview, that is all of the buffer."""
+    ref = operand if isinstance(operand, Ref) else Ref.of(operand)
+    *views, storage = names_of(ref.buffer)
+    return Ref.of(storage) if views else ref
+
+
+def accesses(
+    op: Operation, in_hbm: dict[SSAValue, dict[Tile, Box]] | None = None
+) -> Iterator[Access]:
+    """Of the op itself, not of those inside it. `in_hbm` has finer boxes than a range of bytes."""
+    if op.dialect_name() == "isa":
+        yield from _bundle_accesses(op)
+        return
+    is_unknown = not is_ours(op) and not isinstance(op, Instruction) and get_effects(op) != set()
+    yield Access(_ANYTHING, _ALL, is_unknown)
+    registers = [value for value in op.operands if type(value.type) is RegisterType]
+    sets = not isinstance(op, AliasOp) and getattr(op, "SETS_REGISTER", True)
+    yield from (Access(register, _ALL, sets and not n) for n, register in enumerate(registers))
+    if not isinstance(op, Instruction):
+        return
+    yield from (Access(state, _ALL, changes) for state, changes in op.state_accesses())
+    for given, writes in op.touched():
+        ref = reach_of(given)
+        if ref.memory is Memory.HBM:
+            yield Access(SHARED_HBM, _ALL, False)
+        if in_hbm and ref.memory is Memory.HBM:
+            yield Access(ref.buffer, in_hbm[ref.buffer][ref.tile], writes)
+        else:
+            yield Access(*_place(ref), writes)
+
+
+def _place(ref: Ref) -> tuple[object, Box]:
+    """A tile is a space of its own until it has a place in its memory."""
+    alloc, memory = allocation_of(ref.buffer), ref.memory
+    space: object = memory
+    if ref.pattern.IS_PHYSICAL and memory is not Memory.HBM:
+        partition, byte = 0, 0
+    elif alloc is not None and alloc.base is not None:
+        partition, byte = integers_of(alloc.base)
+    elif alloc is not None and alloc.address is not None:
+        partition, byte = integers_of(alloc.address)
+        byte += COMMON.statebuf.first_usable * (memory is Memory.SBUF)
+    else:
+        space, partition, byte = ref.buffer, 0, 0
+    (low, high), (first, end) = ref.tile.free.byte_extent(), ref.tile.partition_extent
+    return space, _box(byte + low, byte + high, partition + first, end - first)
+
+
+def _box(low: int, high: int, partition: int, partitions: int) -> Box:
+    return Box(low, high, (1 << partitions) - 1 << partition)
+
+
+def _bundle_accesses(op: Operation) -> Iterator[Access]:
+    """Only plain descriptors are looked into. Any other bundle may touch anything."""
+    if not isinstance(op, isa.BundleOp) or not op.OPCODE.slots:
+        yield Access(_ANYTHING, _ALL, True)
+        return
+    i = decode(op.encode(), op.OPCODE)
+    is_plain = all(
+        i.show(f.name) == "inline" for f in i.opcode.format.fields.values() if immediate_of(f)
     )
+    yield Access(op.parent, _ALL, True)  # its stream, whose engine keeps state between bundles
+    for name, slot in i.opcode.slots.items():
+        if isinstance(tensor := i[name], Tensor) and (place := place_of(tensor.address)):
+            size = TAG_SIZES.get(i[slot.dtype], 4)
+            low, high = View(DType.uint8, 0, tensor.counts, tensor.steps).extent()
+            box = _box(
+                place.offset + low * size,
+                place.offset + high * size,
+                place.partition,
+                i[slot.partitions],
+            )
+            yield Access(place.memory, box, slot.writes)
+        else:
+            is_plain = False
+    yield Access(_ANYTHING, _ALL, not is_plain)

@@ -28,9 +28,9 @@ from neuron_mlir.dialects.neuron import buffer_of
 from neuron_mlir.dialects.neuron.attributes import integers, integers_of
 from neuron_mlir.dialects.neuron.locations import error_at, stack_of
 from neuron_mlir.dialects.neuron.names import display_name
+from neuron_mlir.passes.analysis.lifetimes import Lifetime, lifetimes
 from neuron_mlir.passes.base import KernelPass
 from neuron_mlir.passes.bir.arena import Arena, Claim, FixedRanges, pack_largest_first
-from neuron_mlir.passes.bir.liveness import Lifetime, lifetimes
 from neuron_mlir.passes.bir.protect_accumulators import ProtectAccumulatorsPass
 from neuron_mlir.passes.bir.spilling import spill
 from neuron_mlir.passes.bir.track_psum_sums import require_tracked_sums

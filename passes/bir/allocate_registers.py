@@ -18,8 +18,8 @@ from neuron_mlir.dialects.neuron.attributes import engine_name, integer
 from neuron_mlir.dialects.neuron.locations import error_at
 from neuron_mlir.dialects.neuron.loops import in_order
 from neuron_mlir.dialects.neuron.registers import register_of
+from neuron_mlir.passes.analysis.lifetimes import Periods
 from neuron_mlir.passes.base import KernelPass, Step
-from neuron_mlir.passes.bir.liveness import Periods
 
 
 @dataclass(frozen=True)

@@ -7,7 +7,7 @@ from bisect import bisect_right
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 
-from neuron_mlir.passes.bir.liveness import Lifetime
+from neuron_mlir.passes.analysis.lifetimes import Lifetime
 
 Evictions = dict[Lifetime, set[int]]
 """For each tile that leaves the memory, the uses at which it has to come back."""

@@ -31,8 +31,8 @@ from neuron_mlir.dialects.neuron.loops import carrying_loop
 from neuron_mlir.dialects.neuron.names import label_of
 from neuron_mlir.numerics.dtypes import DType
 from neuron_mlir.numerics.views import View
+from neuron_mlir.passes.analysis.lifetimes import Lifetime
 from neuron_mlir.passes.base import insert_before, new_buffer, replace
-from neuron_mlir.passes.bir.liveness import Lifetime
 from neuron_mlir.passes.bir.spill_points import evictions
 from neuron_mlir.passes.penguin.select_engines import default_dge_mode
 

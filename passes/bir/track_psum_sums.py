@@ -35,8 +35,8 @@ from neuron_mlir.dialects.neuron.locations import error_at, stack_of
 from neuron_mlir.dialects.neuron.ops import manual_address
 from neuron_mlir.numerics.dtypes import DType
 from neuron_mlir.passes.analysis.aliases import may_alias
+from neuron_mlir.passes.analysis.lifetimes import Lifetime, lifetimes
 from neuron_mlir.passes.base import KernelPass, insert_before, new_buffer
-from neuron_mlir.passes.bir.liveness import Lifetime, lifetimes
 from neuron_mlir.passes.bir.psum_cells import Cells
 from neuron_mlir.passes.bir.psum_writes import PsumWrites, Write, reach
 from neuron_mlir.passes.shapes import descriptor_dims

@@ -9,7 +9,8 @@ from neuron_mlir.arch import COMMON, Memory
 from neuron_mlir.diagnostics import Error
 from neuron_mlir.dialects import bir
 from neuron_mlir.dialects.instructions import encode
-from neuron_mlir.dialects.instructions.base import Bundles, Fields
+from neuron_mlir.dialects.instructions.base import Bundles, ChipInstruction, Fields
+from neuron_mlir.dialects.instructions.dma import DmaTranspose
 from neuron_mlir.dialects.instructions.registers import RegisterLoad
 from neuron_mlir.dialects.neuron import Ref, RowsOp, Tile, buffer_of
 from neuron_mlir.dialects.neuron.attributes import integers_of
@@ -33,7 +34,7 @@ _BOUND_REGISTERS = dict(zip(("src", "dst"), range(COMMON.num_registers)[-2:], st
 """Beyond those that `allocate-registers` hands out."""
 
 
-def transfer_of(op: bir.BirOp, refs: Refs, variable: Variables) -> Transfer:
+def transfer_of(op: ChipInstruction, refs: Refs, variable: Variables) -> Transfer:
     dst, src = refs.values()
     tags = input_tag(src.dtype), (input_tag if src.dtype is dst.dtype else output_tag)(dst.dtype)
     sides = []
@@ -44,7 +45,7 @@ def transfer_of(op: bir.BirOp, refs: Refs, variable: Variables) -> Transfer:
         sides.append(
             side._replace(register=encode.address_register(op, ref)) if ref.alias else side
         )
-    transpose = (src.shape[0], src.shape[-1]) if type(op) is bir.DmaTransposeOp else ()
+    transpose = (src.shape[0], src.shape[-1]) if isinstance(op, DmaTranspose) else ()
     return Transfer(sides[0], sides[1], transpose, "adds" in op.properties)
 
 

@@ -23,7 +23,13 @@ from xdsl.passes import ModulePass
 from neuron_mlir.arch import Arch, Memory
 from neuron_mlir.collector import paused_gc
 from neuron_mlir.dialects.neuron import Buffer, buffer_type
-from neuron_mlir.dialects.neuron.kernels import arch_of, linalg_functions, mark_kernel, set_arch
+from neuron_mlir.dialects.neuron.kernels import (
+    allow_optimizing,
+    arch_of,
+    linalg_functions,
+    mark_kernel,
+    set_arch,
+)
 from neuron_mlir.limits import Limit
 from neuron_mlir.passes.base import located
 from neuron_mlir.passes.linalg.dataflow import Outputs, outputs_of
@@ -83,6 +89,7 @@ def _replace_body(function: FuncOp, block: Block) -> None:
     function.body.erase_block(function.body.block, safe_erase=False)
     function.body.add_block(block)
     function.update_function_type()
+    allow_optimizing(function)
     if not block.args:
         mark_kernel(function)
 

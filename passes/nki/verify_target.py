@@ -28,7 +28,7 @@ from neuron_mlir.dialects.neuron.attributes import immediate_value
 from neuron_mlir.dialects.neuron.errors import InvalidIR
 from neuron_mlir.dialects.neuron.forms import Form, Forms
 from neuron_mlir.dialects.neuron.instruction import Refs
-from neuron_mlir.dialects.neuron.kernels import arch_of, kernels_of
+from neuron_mlir.dialects.neuron.kernels import arch_of, kernels_of, require_interface
 from neuron_mlir.dialects.neuron.locations import line_of, stack_of
 from neuron_mlir.dialects.neuron.loops import in_order
 from neuron_mlir.dialects.neuron.ops import manual_address
@@ -63,6 +63,7 @@ class VerifyTargetPass(ModulePass):
     def apply(self, ctx: Context, op: ModuleOp) -> None:
         found: dict[tuple[str, Stack], Restriction] = {}  # once for both cores
         for kernel in kernels_of(op):
+            require_interface(kernel)
             check, errors = TargetCheck(arch_of(op)), Errors()
             for each in in_order(kernel.body.block):
                 try:

@@ -4,21 +4,12 @@ import nki.isa as nisa
 import nki.language as nl
 import numpy as np
 import pytest
+from generic_passes import drop_unread_stores
 from support import stored, tile
 from xdsl.traits import MemoryEffectKind, get_effects
 
 import neuron_mlir
-from neuron_mlir.dialects.neuron import AllocOp, Instruction, LoopOp
-
-
-def drop_unread_stores(module):
-    effects = {op: get_effects(op) for op in module.walk() if isinstance(op, Instruction)}
-    read = {e.value for own in effects.values() for e in own if e.kind is MemoryEffectKind.READ}
-    for op, own in effects.items():
-        written = [e.value for e in own if e.kind is MemoryEffectKind.WRITE]
-        is_tile = [v is not None and "hbm" not in str(v.type) for v in written]
-        if all(is_tile) and all(isinstance(v.owner, AllocOp) and v not in read for v in written):
-            op.parent.erase_op(op)
+from neuron_mlir.dialects.neuron import Instruction, LoopOp
 
 
 def drop_overwritten_stores(module):

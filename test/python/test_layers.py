@@ -13,6 +13,7 @@ LAYERS = [
     ["driver"],
     ["passes"],
     ["reference"],
+    ["parsing"],
     ["dialects"],
     ["chip"],
     ["timing"],
@@ -52,6 +53,8 @@ def test_imports_point_down():
     for path in SOURCES:
         top, *rest = path.relative_to(ROOT).with_suffix("").parts
         depth = DEPTH[rest[0] if top == "neuron_mlir" else top]
+        if (top, *rest) == ("dialects", "reader"):  # the documented name of what `parsing` does
+            depth = DEPTH["parsing"]
         for name in imports(path):
             package, part, *_ = (*name.split("."), "__init__")
             is_upward = package == "neuron_mlir" and DEPTH.get(part, DEPTH["__init__"]) < depth

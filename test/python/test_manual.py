@@ -50,7 +50,7 @@ def test_the_tutorial(tmp_path, monkeypatch, capsys):
             assert_excerpt(output, shown := "".join(capsys.readouterr()[::-1]))
             assert "not-portable" not in shown
             commands += 1
-            script = first if "error:" in output else script
+            script = first if "error:" in output or "[uninitialised]" in output else script
     assert commands == 7 and (tmp_path / "report.html").exists()
 
 

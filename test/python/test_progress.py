@@ -1,6 +1,7 @@
 """Long work shows how far it is on a terminal, and nowhere else."""
 
 import io
+import sys
 import threading
 
 import nki
@@ -69,10 +70,10 @@ def test_what_the_script_writes_meanwhile_arrives_unchanged(monkeypatch):
     text = "[/rank 0]\t" + "long " * 40
     with progress.stage("working"):
         assert terminal.shows("working")
+        assert "write" not in vars(terminal) and sys.stdout is terminal
         print(text, end="", flush=True)
-    assert f"\x1b[K{text}" in terminal.getvalue()
+    assert text in terminal.getvalue()
     assert "\r" not in terminal.getvalue()  # which would lose an unfinished line
-    assert "write" not in vars(terminal)
 
 
 def test_neuron_opt_shows_its_reading_and_its_passes(monkeypatch, tmp_path):

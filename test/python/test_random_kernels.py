@@ -5,13 +5,22 @@ from dataclasses import replace
 
 import nki
 import pytest
+from generic_passes import drop_unread_stores
 from hypothesis import Phase, given, settings
 from hypothesis import strategies as st
 from random_kernels import EXPECTED_WARNINGS, WIDTH, random_kernel
-from support import run, small_integers
+from support import assert_same, run, small_integers
+from xdsl.transforms.canonicalize import CanonicalizePass
+from xdsl.transforms.common_subexpression_elimination import CommonSubexpressionElimination
+from xdsl.transforms.dead_code_elimination import DeadCodeElimination
 
+import neuron_mlir
 from neuron_mlir import Error
+from neuron_mlir.arch import get_target, overriding_target
+from neuron_mlir.dialects.neuron.kernels import allow_optimizing, kernels_of
 from neuron_mlir.dialects.neuron.loops import outside_loops
+from neuron_mlir.dialects.reader import make_context
+from neuron_mlir.driver.options import RunOptions, using_options
 from neuron_mlir.passes.analysis import hazards
 from neuron_mlir.passes.bir import allocate_memory, mark_accumulation_groups, psum_writes
 from neuron_mlir.passes.bir.psum_writes import reach
@@ -37,6 +46,33 @@ def check(seed, arch, cores, schedule):
 @kernels
 def test_machine_equals_reference(seed, arch, cores, schedule):
     check(seed, arch, cores, schedule)
+
+
+def simplify_with_xdsl(module):
+    for each in (CanonicalizePass(), CommonSubexpressionElimination(), DeadCodeElimination()):
+        each.apply(make_context(), module)
+
+
+def optimize(module):
+    allow_optimizing(*kernels_of(module))
+
+
+def check_unchanged_by(change, seed, arch, cores, schedule):
+    """The bundles of the changed kernel, against the reference executor on the original."""
+    kernel = nki.jit(random_kernel)[1 if arch == "trn1" else cores]
+    with using_options(RunOptions(use_reference=True)), overriding_target(get_target(arch)):
+        wanted = kernel(SOURCE.copy(), random.Random(seed))
+    change(module := neuron_mlir.trace(kernel, (SOURCE, random.Random(seed)), arch=arch))
+    found = neuron_mlir.compile(module).run(SOURCE.copy(), schedule=schedule, check=False)
+    for got, want in zip(found, wanted, strict=True):
+        assert_same(got, want)
+
+
+@pytest.mark.parametrize("change", [optimize, drop_unread_stores, simplify_with_xdsl])
+@settings(max_examples=40)
+@kernels
+def test_optimizing_changes_no_result(change, seed, arch, cores, schedule):
+    check_unchanged_by(change, seed, arch, cores, schedule)
 
 
 def forget_reads(monkeypatch):

@@ -9,5 +9,6 @@ UNIVERSE = Universe(
     all_passes={
         "expand-lerp": lambda: import_module("neuron_extras.lerp").ExpandLerpPass,
         "fuse-scalars": lambda: import_module("neuron_extras.fuse_scalars").FuseScalarsPass,
+        "work-in-place": lambda: import_module("neuron_extras.work_in_place").WorkInPlacePass,
     },
 )

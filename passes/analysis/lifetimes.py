@@ -6,8 +6,8 @@ from dataclasses import dataclass
 from xdsl.ir import Operation, SSAValue
 
 from neuron_mlir.arch import Memory
-from neuron_mlir.dialects import bir
 from neuron_mlir.dialects.neuron import AllocOp, LoopOp, Ref, buffer_of
+from neuron_mlir.dialects.neuron.instruction import Instruction
 from neuron_mlir.dialects.neuron.locations import error_at
 from neuron_mlir.dialects.neuron.loops import carrying_loop, loops_around
 from neuron_mlir.dialects.neuron.ops import allocation_of
@@ -56,13 +56,13 @@ class Periods:
         return (span(first)[0], span(last)[1]) if self._spans else (first, last)
 
 
-def lifetimes(ops: Sequence[bir.BirOp]) -> list[Lifetime]:
+def lifetimes(ops: Sequence[Instruction]) -> list[Lifetime]:
     """Those of the tiles that `ops` access, in the order in which they begin."""
     found: dict[tuple[SSAValue, bool], Lifetime] = {}
     fixed: set[Lifetime] = set()
     for index, op in enumerate(ops):
         for ref, writes in op.touched():
-            key = ref.buffer, type(ref.pattern) is bir.PhysicalAttr
+            key = ref.buffer, ref.pattern.IS_PHYSICAL
             lifetime = found.get(key)
             if lifetime is None and (memory := buffer_of(ref.buffer).memory) is Memory.HBM:
                 continue
@@ -85,7 +85,7 @@ def lifetimes(ops: Sequence[bir.BirOp]) -> list[Lifetime]:
     return sorted(found.values(), key=lambda tile: tile.first)
 
 
-def _follow_contents(lifetime: Lifetime, op: bir.BirOp, ref: Ref, writes: bool) -> None:
+def _follow_contents(lifetime: Lifetime, op: Instruction, ref: Ref, writes: bool) -> None:
     tile = ref.tile
     low, high = tile.free.byte_extent()
     span = (1 << high - low) - 1 << low

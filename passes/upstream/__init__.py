@@ -1,0 +1,1 @@
+"""From upstream MLIR's loops, integers, views and calls to straight `nki`."""
