@@ -43,6 +43,7 @@ class ForwardLoadsPass(OptimizingPass):
                 held, since = loaded[src]
                 if held == dst and not liveness.is_written_within(dst.buffer, since, at - 1):
                     replace(op, [])
+                    loaded[src] = dst, at
                     continue
                 has_room = is_whole_tile(held) and pressure.has_room(held.buffer, at)
                 if has_room and take_twin(liveness, op, held.buffer, since):

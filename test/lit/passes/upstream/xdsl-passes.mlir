@@ -12,6 +12,7 @@
 // CHECK-NEXT: nki.register_move(%r)
 // CHECK-NEXT: %here = neuron.offset
 // CHECK-NEXT: nki.dma_copy %here[0:1, 0:2], %x[0:1, 0:2]
+// CHECK-NEXT: nki.dma_copy %x[1:2, 0:2], %here[0:1, 0:2]
 // CHECK-NEXT: func.return
 func.func @simplified(%a: memref<2x2xf32, "hbm">) {
   %x = neuron.alloc : memref<2x2xf32, "sbuf">
@@ -31,7 +32,8 @@ func.func @simplified(%a: memref<2x2xf32, "hbm">) {
   nki.register_move(%r), value = 1
   %here = neuron.offset %a, %r, stride = 8
   %same = neuron.offset %a, %r, stride = 8
-  nki.dma_copy %same[0:1, 0:2], %x[0:1, 0:2]
+  nki.dma_copy %here[0:1, 0:2], %x[0:1, 0:2]
+  nki.dma_copy %x[1:2, 0:2], %same[0:1, 0:2]
   return
 }
 
