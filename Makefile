@@ -6,21 +6,23 @@ TREE := build/tree/neuron_mlir
 # The tests start many processes, each of which would compile the sources again.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo test lint docs bench clean
+.PHONY: demo test tree lint docs bench clean
 
-demo: $(VENV)/.has-runtime
+demo: $(VENV)/.has-runtime tree
 	$(BIN)/neuron-run --arch trn2 examples/matmul_softmax.py
 
 test: $(VENV)/.has-test
 	PATH="$(BIN):$$PATH" $(BIN)/lit -sv test/lit
 	OPENBLAS_NUM_THREADS=1 $(BIN)/pytest -q -n auto --maxprocesses 8 --dist worksteal
 
-# mypy cannot follow the package-dir mapping, so it checks a tree of links shaped like the package.
-lint: $(VENV)/.has-lint
-	$(BIN)/ruff check .
-	$(BIN)/ruff format --check .
+# Editors and mypy cannot follow the package-dir mapping, so they get links shaped like the package.
+tree:
 	rm -rf $(TREE) && mkdir -p $(TREE)
 	ln -s "$(CURDIR)"/neuron_mlir/* "$(CURDIR)"/dialects "$(CURDIR)"/passes "$(CURDIR)"/tools $(TREE)
+
+lint: $(VENV)/.has-lint tree
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
 	ln -sf "$(CURDIR)"/docs/generate.py $(TREE)/..
 	cd $(TREE)/.. && $(BIN)/mypy --strict --config-file ../../pyproject.toml --cache-dir ../mypy -p neuron_mlir -m generate
 

@@ -29,12 +29,15 @@ class Level(Generic[_Op]):
             if (mnemonic := declaration.NAMES.get(name)) and f"{name}.{mnemonic}" not in self.ops:
                 self.ops[f"{name}.{mnemonic}"] = self._derive(mnemonic, base, declaration)
 
-    def _derive(self, mnemonic: str, base: type[_Op], declaration: type) -> type[_Op]:
+    def _derive(
+        self, mnemonic: str, base: type[_Op], declaration: type[ChipInstruction]
+    ) -> type[_Op]:
         words = mnemonic.removeprefix("nc_").title().replace("_", "")
         members = {
             "name": f"{self._name}.{mnemonic}",
             "__module__": base.__module__.rpartition(".")[0],
         }
+        members |= declaration.NKI_ONLY if self._name == "nki" else {}
         return cast(type[_Op], irdl_op_definition(type(f"{words}Op", (base, declaration), members)))
 
     def op_for(self, op: ChipInstruction) -> type[_Op]:

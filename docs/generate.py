@@ -27,10 +27,10 @@ from neuron_mlir.dialects.neuron import Instruction
 from neuron_mlir.dialects.neuron.attributes import engine_name
 from neuron_mlir.dialects.neuron.instruction import Role, Shape
 from neuron_mlir.nki.language.program import TileSize
-from neuron_mlir.nki.operands import Operator
 from neuron_mlir.numerics import matmul
 from neuron_mlir.passes.catalogue import all_passes
 from neuron_mlir.passes.pipeline import STAGES
+from neuron_mlir.tracing.operands import Operator
 from neuron_mlir.wire import enums, fields, formats, templates
 from neuron_mlir.wire.templates import ARM_LAYOUTS, TEMPLATES, Slot
 

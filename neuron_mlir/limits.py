@@ -10,7 +10,7 @@ _GIB = 1 << 30
 
 class Limit(Enum):
     instructions = 2_000_000, "instructions traced for one core"
-    passes = 100_000, "passes of one dynamic loop"
+    passes = 100_000, "iterations of one dynamic loop"
     timed_bundles = 20_000_000, "bundles timed on one engine"
     ranks = 1024, "ranks of one job"
     unpacked_bytes = 2 * _GIB, "bytes that a file unpacks to"

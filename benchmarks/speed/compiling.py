@@ -19,8 +19,8 @@ import neuron_mlir
 from neuron_mlir.arch import get_target
 from neuron_mlir.collector import paused_gc
 from neuron_mlir.driver.cache import machine_for
-from neuron_mlir.nki.kernel import traced
 from neuron_mlir.passes.nki.verify_target import VerifyTargetPass
+from neuron_mlir.tracing.kernels import traced
 
 SMALL, LARGE, HUGE = (4096, 4096, 4096), (10240, 8192, 8192), (10240, 16384, 16896)
 

@@ -10,6 +10,7 @@ from neuron_mlir.chip.activation import ACCUMULATOR_TAGS, ACTIVATE, ACTIVATE2, A
 from neuron_mlir.diagnostics import one_of, warn
 from neuron_mlir.dialects.instructions import rules
 from neuron_mlir.dialects.instructions.base import (
+    READ_BACK,
     Bundles,
     ChipInstruction,
     Restrictions,
@@ -42,7 +43,6 @@ ACTIVATION_TABLE = EngineState("the resident activation table")
 class Activating(ChipInstruction):
     """It applies the function op, and its `reduce_cmd` drives the Scalar engine's accumulator."""
 
-    ENGINES: ClassVar = ACTIVATE.engines
     INDEXABLE: ClassVar = ("dst", "data")
     STATE: ClassVar = (SCALAR_ACCUMULATOR, ACTIVATION_TABLE)
     dst = destination()
@@ -67,6 +67,7 @@ class Activate(Activating):
     """dst = op(data * scale + bias). `reduce_cmd` may add it up in the accumulator."""
 
     NAMES: ClassVar = named("activation", penguin="activate")
+    NKI_ONLY: ClassVar = READ_BACK
     SLOTS: ClassVar = slots(ACTIVATE, dst="dst", data="src")
     RESTRICTIONS: ClassVar = (Dtypes(("scale", "bias"), without=TFLOAT32),)
     scale = scalar()
@@ -112,6 +113,7 @@ class Activate2(Activating):
     """
 
     NAMES: ClassVar = named("activate2")
+    NKI_ONLY: ClassVar = READ_BACK
     SLOTS: ClassVar = slots(ACTIVATE2, dst="dst", data="src")
     op0 = opt_prop_def(AluOpAttr)
     imm0 = scalar()

@@ -4,14 +4,13 @@ from abc import ABC
 from collections.abc import Callable, Iterable, Iterator
 from typing import Any, ClassVar, NamedTuple
 
-from xdsl.irdl import traits_def
+from xdsl.irdl import opt_prop_def, traits_def
 
-from neuron_mlir.arch import Arch, EngineType
-from neuron_mlir.arch.engines import Memory
+from neuron_mlir.arch import Arch, EngineType, Memory
 from neuron_mlir.dialects import LEVELS
 from neuron_mlir.dialects.instructions.rules import require_opcode, require_size, require_tag
 from neuron_mlir.dialects.neuron.canonicalization import InstructionPatterns
-from neuron_mlir.dialects.neuron.instruction import Instruction, Ref, Refs, RoleEffects
+from neuron_mlir.dialects.neuron.instruction import Instruction, Ref, Refs, Role, RoleEffects, Shape
 from neuron_mlir.dialects.neuron.ops import is_seen_elsewhere
 from neuron_mlir.numerics.views import View
 from neuron_mlir.portability import Restriction
@@ -22,6 +21,10 @@ Fields = dict[str, Any]
 Bundles = list[tuple[Opcode, Fields]]
 Restrictions = Iterator[Restriction]
 Check = Callable[[Instruction, Refs, Arch], Iterable[Restriction]]
+
+
+READ_BACK = {"reduce_res": opt_prop_def(Role(writes=True, shape=Shape.COLUMN))}
+"""It takes the accumulator as the instruction leaves it."""
 
 
 class Carrier(NamedTuple):
@@ -50,6 +53,8 @@ class ChipInstruction(Instruction, ABC):
     """`check_target`, `restrictions` and `bundles` are pure functions of an op's form."""
 
     NAMES: ClassVar[dict[str, str]] = {}
+    NKI_ONLY: ClassVar[dict[str, Any]] = {}
+    """Roles and properties of the call that become an instruction of their own in `penguin`."""
     SLOTS: ClassVar[dict[str, Carrier]] = {}
     """The descriptor of each role that has one. Other roles travel as bare addresses."""
     BACKWARDS: ClassVar[tuple[str, ...]] = ()

@@ -11,7 +11,14 @@ from neuron_mlir.chip.activation import ACTIVATION_READ_ACCUMULATOR, DVE_READ_AC
 from neuron_mlir.diagnostics import Error, one_of
 from neuron_mlir.dialects.instructions import rules
 from neuron_mlir.dialects.instructions.activation import SCALAR_ACCUMULATOR
-from neuron_mlir.dialects.instructions.base import Bundles, ChipInstruction, Fields, named, slots
+from neuron_mlir.dialects.instructions.base import (
+    READ_BACK,
+    Bundles,
+    ChipInstruction,
+    Fields,
+    named,
+    slots,
+)
 from neuron_mlir.dialects.instructions.encode import destination_only, immediate_field, unary
 from neuron_mlir.dialects.instructions.restrictions import TFLOAT32, UNLISTED_FP8, Dtypes, Rank
 from neuron_mlir.dialects.neuron.attributes import AluOpAttr, CommandAttr
@@ -46,7 +53,6 @@ class Accumulating(ChipInstruction):
     The fold starts afresh with `reset_reduce`, and from where the last fold ended with `reduce`.
     """
 
-    ENGINES: ClassVar = DVE_READ_ACCUMULATOR.engines
     STATE: ClassVar = (VECTOR_ACCUMULATOR,)
     COMMANDS: ClassVar[tuple[AccumulatorCommand, ...]] = (AccumulatorCommand.idle, *_FOLDS)
     reduce_cmd = opt_prop_def(CommandAttr)
@@ -131,9 +137,13 @@ class ScalarScan(CachedScalar):
 
 
 class ScalarReduce(CachedScalar):
-    """dst[i] = data[i] op0 operand0; accumulator = dst[i] op1 accumulator."""
+    """dst[i] = data[i] op0 operand0; accumulator = dst[i] op1 accumulator.
+
+    `reduce_res` takes the accumulator as this instruction leaves it, negated with `negate`.
+    """
 
     NAMES: ClassVar = named("tensor_scalar_reduce", penguin="scalar_reduce")
+    NKI_ONLY: ClassVar = READ_BACK | {"negate": opt_prop_def(UnitAttr)}
     SLOTS: ClassVar = slots(chip.TENSOR_SCALAR_CACHE_REDUCE, dst="dst", data="src")
     RESTRICTIONS: ClassVar = (Dtypes(("operand0", "initial"), without=TFLOAT32),)
 
@@ -142,6 +152,7 @@ class Exponential(Folding):
     """dst = exp(data - max_value). `reduce_cmd` may add it up in the accumulator."""
 
     NAMES: ClassVar = named("exponential")
+    NKI_ONLY: ClassVar = READ_BACK
     SLOTS: ClassVar = slots(chip.EXPONENTIAL, dst="dst", data="src")
     RESTRICTIONS: ClassVar = (
         Dtypes(("dst",), without=NOT_FROM_EXPONENTIAL),

@@ -46,7 +46,7 @@ class Gather(ChipInstruction):
     PARTIAL: ClassVar = ("dst",)
     INDIVISIBLE: ClassVar[bool] = True
     dst = destination(memories=SBUF_ONLY)
-    data = source(Shape.OWN, SBUF_ONLY)
+    data = source(Shape.TALL, SBUF_ONLY)
     indices = source(memories=SBUF_ONLY)
     first_index = opt_prop_def(IntegerAttr)
 
@@ -55,7 +55,6 @@ class Gather(ChipInstruction):
         return 0 if self.first_index is None else self.first_index.value.data
 
     def verify_operands(self, refs: Refs) -> None:
-        self.require_elements(refs, "data", None, "to go with dst")
         self.require_same_dtype(refs, "data")
         if self.start < 0 or self.start % (part := COMMON.pool.gather_buffer_elements):
             raise InvalidIR(
@@ -89,8 +88,8 @@ class LocalGather(ChipInstruction):
     DENSE: ClassVar = ("src_buffer", "index")
     INDIVISIBLE: ClassVar[bool] = True
     dst = destination(Shape.OWN, SBUF_ONLY)
-    src_buffer = source(Shape.OWN, SBUF_ONLY)
-    index = source(Shape.OWN, SBUF_ONLY)
+    src_buffer = source(Shape.TALL, SBUF_ONLY)
+    index = source(Shape.TALL, SBUF_ONLY)
     num_elem_per_idx = prop_def(IntegerAttr)
 
     @property
@@ -98,8 +97,6 @@ class LocalGather(ChipInstruction):
         return self.num_elem_per_idx.value.data
 
     def verify_operands(self, refs: Refs) -> None:
-        for role in ("src_buffer", "index"):
-            self.require_elements(refs, role, None, "to go with dst")
         self.require_whole_cores(refs["dst"])
         self.require_same_dtype(refs, "src_buffer")
         if self.run not in LOCAL_RUNS:

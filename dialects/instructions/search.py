@@ -24,6 +24,7 @@ from neuron_mlir.dialects.neuron.instruction import (
     SBUF_ONLY,
     EngineState,
     Refs,
+    Role,
     Shape,
     destination,
     source,
@@ -35,7 +36,6 @@ from neuron_mlir.wire.enums import output_tag
 from neuron_mlir.wire.fields import I32
 
 MATCH_SLOTS = EngineState("the Vector engine's match keys and their indices")
-_EACH_KEY = "for the values that it handles at once"
 
 
 class Max8(ChipInstruction):
@@ -46,12 +46,8 @@ class Max8(ChipInstruction):
     BACKWARDS: ClassVar = ("dst",)
     RESTRICTIONS: ClassVar = (Rank("src", 3), Rank("dst", 2))
     INDIVISIBLE: ClassVar[bool] = True
-    dst = destination(Shape.OWN)
-    src = source(Shape.OWN)
-
-    def verify_operands(self, refs: Refs) -> None:
-        self.require_elements(refs, "dst", KEYS, _EACH_KEY)
-        self.require_elements(refs, "src", None, "to go with dst")
+    dst = destination(KEYS)
+    src = source(Shape.TALL)
 
     def bundles(self, refs: Refs, arch: Arch) -> Bundles:
         return [(chip.MAX8, unary(self, refs, "src"))]
@@ -75,14 +71,9 @@ class FindIndex8(_Matching):
     )
     BACKWARDS: ClassVar = ("vals",)
     RESTRICTIONS: ClassVar = (Rank("data", 3), Rank("vals", 3), Rank("dst", 2))
-    dst = destination(Shape.OWN)
-    data = source(Shape.OWN)
-    vals = source(Shape.OWN)
-
-    def verify_operands(self, refs: Refs) -> None:
-        for role in ("dst", "vals"):
-            self.require_elements(refs, role, KEYS, _EACH_KEY)
-        self.require_elements(refs, "data", None, "to go with dst")
+    dst = destination(KEYS)
+    data = source(Shape.TALL)
+    vals = source(KEYS)
 
     def bundles(self, refs: Refs, arch: Arch) -> Bundles:
         load = chip.MATCH_VALUE_LOAD, source_only(self, refs, "vals")
@@ -92,21 +83,19 @@ class FindIndex8(_Matching):
 class MatchReplace8(_Matching):
     """dst = data, with imm for the first element that equals each of the eight vals.
 
-    Equal values take successive elements, from the last of vals back.
+    Equal values take successive elements, from the last of vals back. `dst_idx` takes the index
+    that each value replaced.
     """
 
     NAMES: ClassVar = named("match_replace8")
+    NKI_ONLY: ClassVar = {"dst_idx": opt_prop_def(Role(True, Shape.TALL, elements=KEYS))}
     SLOTS: ClassVar = slots(chip.MATCH_REPLACE8, dst="dst", data="src") | slots(
         chip.MATCH_VALUE_LOAD, vals="src"
     )
     dst = destination()
     data = source()
-    vals = source(Shape.OWN)
+    vals = source(KEYS)
     imm = prop_def(base(IntegerAttr) | base(FloatAttr))
-
-    def verify_operands(self, refs: Refs) -> None:
-        for role in filter(refs.__contains__, ("vals", "dst_idx")):
-            self.require_elements(refs, role, KEYS, _EACH_KEY)
 
     def check_target(self, refs: Refs, arch: Arch) -> None:
         if (
@@ -127,10 +116,7 @@ class ReadIndices(_Matching):
     NAMES: ClassVar = named("read_indices", nki=None)
     SLOTS: ClassVar = slots(chip.DVE_READ_INDICES, dst="dst")
     BACKWARDS: ClassVar = ("dst",)
-    dst = destination(Shape.OWN)
-
-    def verify_operands(self, refs: Refs) -> None:
-        self.require_elements(refs, "dst", KEYS, _EACH_KEY)
+    dst = destination(KEYS)
 
     def bundles(self, refs: Refs, arch: Arch) -> Bundles:
         return [
@@ -214,14 +200,13 @@ class Topk(ChipInstruction):
     INDIVISIBLE: ClassVar[bool] = True
     val_dst = destination(Shape.OWN, SBUF_ONLY)
     idx_dst = destination(Shape.OWN, SBUF_ONLY)
-    src = source(Shape.OWN, SBUF_ONLY)
+    src = source(Shape.TALL, SBUF_ONLY)
     n = prop_def(IntegerAttr)
     descending = opt_prop_def(UnitAttr)
 
     def verify_operands(self, refs: Refs) -> None:
         self.require_whole_cores(values := refs["val_dst"])
         self.require_elements(refs, "idx_dst", values.pattern.elements, "to go with val_dst")
-        self.require_elements(refs, "src", None, "to go with val_dst")
 
     def check_target(self, refs: Refs, arch: Arch) -> None:
         columns, size = refs["src"].pattern.elements, self.n.value.data

@@ -12,6 +12,7 @@ from neuron_mlir.chip.selection import RAMP_RANK
 from neuron_mlir.diagnostics import Error, one_of
 from neuron_mlir.dialects.instructions import encode, rules
 from neuron_mlir.dialects.instructions.base import (
+    READ_BACK,
     Bundles,
     ChipInstruction,
     Fields,
@@ -143,6 +144,7 @@ class RangeSelect(Accumulating):
     """
 
     NAMES: ClassVar = named("range_select")
+    NKI_ONLY: ClassVar = READ_BACK
     SLOTS: ClassVar = slots(chip.RANGE_SELECT, dst="dst", on_true_tile="src")
     RESTRICTIONS: ClassVar = (Dtypes(("bound0", "bound1"), without=TFLOAT32),)
     INDIVISIBLE: ClassVar[bool] = True
@@ -202,6 +204,7 @@ class SelectReduce(Predicated, Accumulating):
     """dst = on_true where the predicate holds, else on_false or 0. It folds by maximum."""
 
     NAMES: ClassVar = named("select_reduce")
+    NKI_ONLY: ClassVar = READ_BACK
     SLOTS: ClassVar = slots(chip.SELECT_REDUCE, dst="dst", predicate="src0", on_true="src1")
     RESTRICTIONS: ClassVar = (
         Dtypes(("predicate",), without=WORDS),

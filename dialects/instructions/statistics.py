@@ -36,7 +36,6 @@ _LANE_FOLDS = tuple(dict.fromkeys(fold.meaning for fold in LaneFold))
 
 
 class _Summary(ChipInstruction):
-    ENGINES: ClassVar = BATCH_NORM_STATS.engines
     INDIVISIBLE: ClassVar[bool] = True
     RESULTS: ClassVar[int]
     dst = destination(Shape.OWN)

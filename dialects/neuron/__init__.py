@@ -1,6 +1,6 @@
 """The `neuron` dialect: buffers, attributes and operand forms that the levels share."""
 
-from xdsl.ir import Dialect
+from xdsl.ir import Attribute, Dialect, Operation
 
 from neuron_mlir.arch import EngineType, Memory
 from neuron_mlir.dialects.neuron.aliases import AliasOp, IndirectOp, OffsetOp, RowsOp
@@ -83,35 +83,11 @@ __all__ = [
     "source",
 ]
 
+_KINDS = [
+    kind for kind in list(globals().values()) if isinstance(kind, type) and "name" in vars(kind)
+]
 DIALECT = Dialect(
     "neuron",
-    [
-        AllocOp,
-        ConstantOp,
-        IdentityOp,
-        ResultOp,
-        RegisterOp,
-        OffsetOp,
-        IndirectOp,
-        RowsOp,
-        LoopOp,
-        NextOp,
-        SharedOp,
-        GetSharedOp,
-    ],
-    [
-        ActivationAttr,
-        AluOpAttr,
-        ChainingAttr,
-        CollectiveTypeAttr,
-        CommandAttr,
-        DgeModeAttr,
-        EngineAttr,
-        GuardsAttr,
-        PerfModeAttr,
-        RankListsAttr,
-        RegisterType,
-        TileAttr,
-        ViewAttr,
-    ],
+    [kind for kind in _KINDS if issubclass(kind, Operation)],
+    [kind for kind in _KINDS if issubclass(kind, Attribute)],
 )

@@ -11,7 +11,7 @@ from dataclasses import dataclass
 
 from xdsl.ir import Attribute
 
-from neuron_mlir.arch.engines import Memory
+from neuron_mlir.arch import Memory
 from neuron_mlir.dialects.neuron.buffers import buffer_of
 from neuron_mlir.dialects.neuron.instruction import Instruction, Ref, Refs
 from neuron_mlir.dialects.neuron.ops import manual_address

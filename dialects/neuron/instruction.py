@@ -142,6 +142,8 @@ class Shape(Enum):
     """As many partitions, and as many elements in each. Elements pair up in order."""
     COLUMN = auto()
     """As many partitions, with one element in each."""
+    TALL = auto()
+    """As many partitions as the first operand, with `elements` in each if that is given."""
     OWN = auto()
     """The op checks it."""
 
@@ -152,6 +154,7 @@ class Role(AttrConstraint[Attribute]):
     shape: Shape = Shape.SAME
     memories: tuple[Memory, ...] = ON_CHIP
     may_be_constant: bool = False
+    elements: int | None = None
 
     def verify(self, attr: Attribute, constraint_context: VerificationContext) -> None:
         is_constant = isinstance(attr, IntegerAttr | FloatAttr)
@@ -162,12 +165,21 @@ class Role(AttrConstraint[Attribute]):
         return self
 
 
-def destination(shape: Shape = Shape.SAME, memories: tuple[Memory, ...] = ON_CHIP) -> Attribute:
-    return prop_def(Role(writes=True, shape=shape, memories=memories))
+def destination(
+    shape: Shape | int = Shape.SAME, memories: tuple[Memory, ...] = ON_CHIP
+) -> Attribute:
+    """A number for a shape is the elements in each partition."""
+    return prop_def(_role(True, shape, memories))
 
 
-def source(shape: Shape = Shape.SAME, memories: tuple[Memory, ...] = ON_CHIP) -> Attribute:
-    return prop_def(Role(shape=shape, memories=memories))
+def source(shape: Shape | int = Shape.SAME, memories: tuple[Memory, ...] = ON_CHIP) -> Attribute:
+    return prop_def(_role(False, shape, memories))
+
+
+def _role(writes: bool, shape: Shape | int, memories: tuple[Memory, ...]) -> Role:
+    if isinstance(shape, Shape):
+        return Role(writes, shape, memories)
+    return Role(writes, Shape.TALL, memories, elements=shape)
 
 
 def scalar() -> Attribute | None:
@@ -387,8 +399,11 @@ class Instruction(SettingsOp, ABC):
         ref.pattern.tile_in(buffer)
 
     def _verify_shape(self, name: str, ref: Ref, refs: Refs) -> None:
-        shape = self.roles()[name].shape
-        if shape is Shape.OWN:
+        shape, elements = self.roles()[name].shape, self.roles()[name].elements
+        if shape is Shape.TALL:
+            why = "for what it handles at once" if elements else f"to go with {next(iter(refs))}"
+            self.require_elements(refs, name, elements, why)
+        if shape in (Shape.OWN, Shape.TALL):
             return
         dst, found = refs["dst"], (ref.pattern.partitions, ref.pattern.elements)
         wanted = dst.pattern.partitions, 1 if shape is Shape.COLUMN else dst.pattern.elements

@@ -45,11 +45,11 @@ class _TestEffects(MemoryEffect):
 
 @irdl_op_definition
 class LoopOp(SettingsOp):
-    """`neuron.loop(%r) { ... }` repeats while the register is not zero, testing before each pass.
+    """`neuron.loop(%r) { ... }` repeats while the register is not zero, and tests that first.
 
     `neuron.loop(%i, %stop) step = 1 { ... }` repeats while i < stop, and adds `step` to i after
-    each pass. A tile that the body allocates is new in each pass. After `lower-address-kinds` the
-    loop has one such test for each engine, and no `step`.
+    each iteration. A tile that the body allocates is new in each iteration. After `lower-address-
+    kinds` the loop has one such test for each engine, and no `step`.
     """
 
     name = "neuron.loop"
@@ -112,7 +112,7 @@ class LoopOp(SettingsOp):
 
 @irdl_op_definition
 class NextOp(IRDLOperation):
-    """`neuron.next` ends a pass of its loop."""
+    """`neuron.next` ends an iteration of its loop."""
 
     name = "neuron.next"
     traits = traits_def(IsTerminator(), HasParent(LoopOp), NoMemoryEffect())
@@ -142,7 +142,7 @@ def outside_loops(op: Operation) -> Operation:
 
 
 def carrying_loop(definition: Operation, user: Operation) -> LoopOp | None:
-    """The outermost loop that holds `user` but not `definition`, whose value its passes share."""
+    """The outermost loop that holds `user` but not `definition`, which its iterations share."""
     if user.parent is definition.parent:
         return None
     return next(loop for loop in loops_around(user) if loop.parent is definition.parent)

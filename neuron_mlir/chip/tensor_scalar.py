@@ -15,7 +15,7 @@ from neuron_mlir.timing.compute_costs import Datapath, each, guess, one_input
 from neuron_mlir.wire.descriptors import Tensor
 from neuron_mlir.wire.enums import TAG_SIZES, Alu, Reverse, Source, Tag
 from neuron_mlir.wire.fields import Choice, Field
-from neuron_mlir.wire.formats import ALU, COMMAND, DTYPE, IMMEDIATE, SOURCE, dst_field, with_header
+from neuron_mlir.wire.formats import ALU, COMMAND, IMMEDIATE, SOURCE, TYPED, dst_field, with_header
 from neuron_mlir.wire.opcode import Bundle, Decoded, Limits, Violations
 from neuron_mlir.wire.rules.descriptors import immediate_violations
 from neuron_mlir.wire.templates import Slot
@@ -29,9 +29,7 @@ S3D3_TS = with_header(
     "S3D3_TS",
     Field("accumulator_cmd", 12, COMMAND),
     Field("src", 16, Slot("MEM_PATTERN3D", "in_dtype")),
-    Field("in_dtype", 32, DTYPE),
-    Field("out_dtype", 33, DTYPE),
-    Field("num_active_channels", 34),
+    *TYPED,
     Field("imm0_src", 35, SOURCE),
     Field("op0", 36, ALU),
     Field("op1", 37, ALU),

@@ -5,8 +5,7 @@ from dataclasses import dataclass
 from functools import lru_cache, partial
 from typing import NamedTuple
 
-from neuron_mlir.arch import Arch, Memory
-from neuron_mlir.arch.engines import EngineType
+from neuron_mlir.arch import Arch, EngineType, Memory
 from neuron_mlir.diagnostics import Error
 from neuron_mlir.machine.hbm import Hbm
 from neuron_mlir.machine.marks import Marks

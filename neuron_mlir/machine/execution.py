@@ -27,16 +27,8 @@ from neuron_mlir.wire.validation import Validator
 _D = TypeVar("_D", bound=Error | KernelWarning)
 
 _SEMAPHORE_MODULUS = 1 << 32
-_EVENTS_ONLY = (
-    opcodes.EVENT_SEMAPHORE,
-    opcodes.NOP,
-    opcodes.SET_ORDERING_MODE,
-    opcodes.BRANCH_LABEL,
-    opcodes.DMA_EXTENSION,
-    opcodes.COLLECTIVE_EXTENSION,
-)
-_BARRIERS = (opcodes.SYNC_BARRIER, opcodes.CORE_BARRIER)
-_WITHOUT_EFFECT = frozenset((*_EVENTS_ONLY, *_BARRIERS))
+
+
 BARRIER_SEMAPHORE = 2  # the runtime's, on which the engines of a core meet
 
 
@@ -59,12 +51,12 @@ class Engine:
     in_flight: deque[Work] = field(default_factory=deque)
     registers: Registers = field(default_factory=Registers)
     labels: dict[int, int] = field(default_factory=dict)
-    passes: Counter[int] = field(default_factory=Counter)
+    iterations: Counter[int] = field(default_factory=Counter)
     """How often each open loop has gone back to its start, by the place of that."""
     loops: list[range] = field(default_factory=list)
     """The bundles from each label to the branch back to it, outermost first."""
-    open_passes: tuple[int, ...] = ()
-    """The number of the running pass of each loop around the next bundle."""
+    open_iterations: tuple[int, ...] = ()
+    """The number of the running iteration of each loop around the next bundle."""
     snapshots: dict[int, object] = field(default_factory=dict)
     """The registers when each loop last went back to its start."""
     arrivals: Counter[int] = field(default_factory=Counter)
@@ -85,9 +77,9 @@ class Engine:
                 self.loops.append(range(self.labels[step.instruction.br_immediate], index + 1))
         self.loops.sort(key=lambda loop: loop.start)
 
-    def note_passes(self) -> None:
+    def note_iterations(self) -> None:
         around = (loop for loop in self.loops if self.next in loop)
-        self.open_passes = tuple(self.passes[loop.start] + 1 for loop in around)
+        self.open_iterations = tuple(self.iterations[loop.start] + 1 for loop in around)
 
     @property
     def has_issued_all(self) -> bool:
@@ -113,7 +105,7 @@ class Execution:
         self.posting: defaultdict[int, dict[Work, None]] = defaultdict(dict)
         """For each semaphore, the work in flight that will update it, oldest first."""
         self._prepared: dict[bytes, Issue] = {}
-        self._most_passes = Limit.passes.most
+        self._most_iterations = Limit.passes.most
 
     def unmet_wait(self, engine: Engine) -> Wait | None:
         """What keeps the engine's next bundle from issuing."""
@@ -128,7 +120,7 @@ class Execution:
         index, step = engine.next, engine.steps[engine.next]
         self.issued += 1
         try:
-            if step.instruction.opcode in _BARRIERS and engine.barrier is None:
+            if step.instruction.opcode in opcodes.BARRIERS and engine.barrier is None:
                 engine.barrier = self._arrive(engine, step.instruction)
                 return
             engine.next, engine.barrier = index + 1, None
@@ -183,7 +175,7 @@ class Execution:
 
     def _start(self, engine: Engine, index: int, step: Step) -> Complete | None:
         opcode = step.instruction.opcode
-        if opcode in _WITHOUT_EFFECT:
+        if opcode in opcodes.ONLY_EVENTS:
             return None
         is_compute = engine.type is EngineType.DVE and opcode.slots
         if is_compute and isinstance(opcode, Runnable) and not opcode.keeps_accumulator:
@@ -219,7 +211,7 @@ class Execution:
             return None
         if opcode is opcodes.COMPARE_BRANCH:
             self._branch(engine, i)
-            engine.note_passes()
+            engine.note_iterations()
             return None
         if semaphores := cleared_by(i):
             for semaphore in semaphores:
@@ -235,10 +227,10 @@ class Execution:
         if (target := engine.labels.get(i.br_immediate)) is None:
             raise Error(f"this stream has no label {i.br_immediate}", "invalid-bundle")
         if target < engine.next:
-            for inner in [start for start in engine.passes if start > target]:
-                del engine.passes[inner]
-            engine.passes[target] += 1
-            if engine.passes[target] > self._most_passes:
+            for inner in [start for start in engine.iterations if start > target]:
+                del engine.iterations[inner]
+            engine.iterations[target] += 1
+            if engine.iterations[target] > self._most_iterations:
                 raise runaway_loop()
             if engine.snapshots.get(target) == (now := engine.registers.snapshot()):
                 raise Error(  # a sequencer's path depends on nothing else
@@ -304,11 +296,11 @@ def _in_context(error: Error, engine: Engine) -> Error:
     ]
     if values and error.code == "out-of-bounds":
         error.noting(f"its dynamic offset was loaded as {' and '.join(map(str, values))}")
-    return in_passes(error, engine.open_passes)
+    return in_iterations(error, engine.open_iterations)
 
 
-def in_passes(diagnostic: _D, passes: tuple[int, ...]) -> _D:
-    numbers = ", and within it pass ".join(map(str, passes))
-    if passes:
-        diagnostic.noting(f"in pass {numbers} of a dynamic loop")
+def in_iterations(diagnostic: _D, iterations: tuple[int, ...]) -> _D:
+    numbers = ", and within it iteration ".join(map(str, iterations))
+    if iterations:
+        diagnostic.noting(f"in iteration {numbers} of a dynamic loop")
     return diagnostic

@@ -32,7 +32,7 @@ class Hbm:
         """Where each output has been written. Nobody looks unless it still holds fresh bytes."""
         self._filled = dict.fromkeys(interface.prints, 0)
         """How many bytes each printed variable has taken in its latest pass."""
-        self._passes: dict[int, list[list[str]]] = {id: [] for id in interface.prints}
+        self._iterations: dict[int, list[list[str]]] = {id: [] for id in interface.prints}
         """What it showed in the earlier ones."""
 
     def copy(self) -> "Hbm":
@@ -41,7 +41,7 @@ class Hbm:
         twin.written = set(self.written)
         twin._writes = {id: list(writes) for id, writes in self._writes.items()}
         twin._filled = dict(self._filled)
-        twin._passes = {id: list(passes) for id, passes in self._passes.items()}
+        twin._iterations = {id: list(iterations) for id, iterations in self._iterations.items()}
         return twin
 
     def note_write(self, id: int, locate: Locate) -> None:
@@ -52,7 +52,7 @@ class Hbm:
     def before_printing(self, id: int, nbytes: int) -> None:
         """Bytes are about to land in a printed variable. If it is full, a loop has come round."""
         if self._filled[id] >= self.interface.variables[id].nbytes:
-            self._passes[id].append(self._shown(id, is_repeated=True))
+            self._iterations[id].append(self._shown(id, is_repeated=True))
             self._filled[id] = 0
         self._filled[id] += nbytes
 
@@ -98,13 +98,16 @@ class Hbm:
 
     def printed(self) -> Iterator[str]:
         """The lines of each `device_print` that ran, abridged as NumPy's options say."""
-        for id, earlier in self._passes.items():
+        for id, earlier in self._iterations.items():
             if id in self.written:
                 yield from chain(*earlier, self._shown(id, is_repeated=bool(earlier)))
 
     def _shown(self, id: int, *, is_repeated: bool) -> list[str]:
         _, dtype, shape = self.interface.variables[id]
-        heading = self.interface.prints[id] + f" (pass {len(self._passes[id]) + 1})" * is_repeated
+        heading = (
+            self.interface.prints[id]
+            + f" (iteration {len(self._iterations[id]) + 1})" * is_repeated
+        )
         values = self._read(Result(id, View.dense(dtype, shape)))
         return list(show_array(heading, values, np.get_printoptions()["threshold"]))
 

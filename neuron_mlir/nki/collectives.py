@@ -10,15 +10,15 @@ from neuron_mlir.dialects import nki
 from neuron_mlir.dialects.neuron import Instruction
 from neuron_mlir.dialects.neuron.attributes import ChainingAttr, RankListsAttr, flag
 from neuron_mlir.dialects.neuron.instruction import Part, Registers
-from neuron_mlir.nki.arguments import NKIObject
-from neuron_mlir.nki.memory import MemoryRegion, is_hbm
-from neuron_mlir.nki.operands import alu, ref, whole
-from neuron_mlir.nki.tensor import NkiTensor
-from neuron_mlir.nki.tracing import active, emit, nameable
 from neuron_mlir.nki.unknown_names import fallback
-from neuron_mlir.nki.values import VirtualRegister
-from neuron_mlir.nki.views import whole_number, whole_numbers
 from neuron_mlir.portability import REPORTS, Restriction
+from neuron_mlir.tracing.arguments import NKIObject
+from neuron_mlir.tracing.memory import MemoryRegion, is_hbm
+from neuron_mlir.tracing.operands import alu, ref, whole
+from neuron_mlir.tracing.tensor import NkiTensor
+from neuron_mlir.tracing.trace import active_trace, emit, nameable
+from neuron_mlir.tracing.values import VirtualRegister
+from neuron_mlir.tracing.views import whole_number, whole_numbers
 from neuron_mlir.wire.collectives import RankLists
 from neuron_mlir.wire.enums import Chaining
 
@@ -291,7 +291,7 @@ def _by_channel(channel_ids: Any, **tensors: Any) -> list[_Parts]:
 
 def _check_buffers(tensors: Tensors) -> None:
     """The IR tells neither the kinds of HBM apart, nor a `name=` from a variable's name."""
-    trace, in_hbm = active(), [each for each in tensors if is_hbm(each.buffer)]
+    trace, in_hbm = active_trace(), [each for each in tensors if is_hbm(each.buffer)]
     if not all(each.name for each in in_hbm):
         problem = "the vendor's compiler fails on a collective's tensor in HBM that has no name"
         trace.warn_of(Restriction(problem, "nki-library's tests", "allocate each with name="))

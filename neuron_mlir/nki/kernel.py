@@ -1,49 +1,35 @@
-"""Kernels: tracing one by running its Python, and calling one."""
+"""Kernels, and calling one."""
 
 import copy
 import functools
-import inspect
 import sys
 from collections.abc import Callable, Mapping, Sequence
-from math import prod
 from typing import Any
 
 from xdsl.dialects.builtin import ModuleOp
-from xdsl.dialects.func import ReturnOp
-from xdsl.ir import Attribute, SSAValue
 
 from neuron_mlir import progress
-from neuron_mlir.arch import Arch, Feature, Memory, default_target, get_target
+from neuron_mlir.arch import default_target, get_target
 from neuron_mlir.collector import paused_gc
-from neuron_mlir.diagnostics import Error, caller, one_of
-from neuron_mlir.dialects.neuron import AllocOp, Buffer, ResultOp, buffer_of, buffer_type
-from neuron_mlir.dialects.neuron.cores import set_core
-from neuron_mlir.dialects.neuron.kernels import make_kernel, set_arch
-from neuron_mlir.dialects.neuron.locations import location_of, stack_of
+from neuron_mlir.diagnostics import Error, caller
 from neuron_mlir.driver.delivery import deliver
 from neuron_mlir.driver.entry import entry_point
 from neuron_mlir.driver.launch import launch
-from neuron_mlir.nki import edits, legacy, printing, subset, tracing
-from neuron_mlir.nki.arguments import map_arrays
-from neuron_mlir.nki.doubts import Probe, Traced, settle
-from neuron_mlir.nki.launches import check_configuration
-from neuron_mlir.nki.loops import require_closed
-from neuron_mlir.nki.memory import MemoryRegion
+from neuron_mlir.nki import legacy
+from neuron_mlir.nki.language.assignment import assign
+from neuron_mlir.nki.loops import test_of_while
 from neuron_mlir.nki.misuse import as_error
-from neuron_mlir.nki.orderings import Schedule, require_known, schedule_of
-from neuron_mlir.nki.python_state import Snapshot
-from neuron_mlir.nki.sharing import share
-from neuron_mlir.nki.tensor import NkiTensor
-from neuron_mlir.nki.tracing import Trace
-from neuron_mlir.nki.views import whole_numbers
-from neuron_mlir.numerics.arrays import Array, dtype_of
 from neuron_mlir.reference import unrounded
-from neuron_mlir.sources import SourceLine, Stack
-from neuron_mlir.wire import structure
+from neuron_mlir.tracing.kernels import traced
+from neuron_mlir.tracing.orderings import Schedule, schedule_of
+from neuron_mlir.tracing.trace import FrontEnd, is_tracing
+from neuron_mlir.tracing.views import whole_numbers
 
 
 class Kernel:
     """A function that runs on the device. `kernel[2]` launches it on two cores."""
+
+    front_end = FrontEnd(assign, test_of_while, as_error)
 
     def __init__(self, function: Callable[..., Any], grid: tuple[int, ...] = ()) -> None:
         functools.update_wrapper(self, function)
@@ -73,7 +59,7 @@ class Kernel:
 
     @entry_point
     def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
-        if tracing.is_tracing():
+        if is_tracing():
             return self.func(*args, **kwargs)  # a kernel called from a kernel is inlined
         where = caller()
         with paused_gc(), progress.stage("compiling"):
@@ -153,179 +139,3 @@ def as_kernel(function: Any) -> Kernel:
         message = f"a kernel is a function, not a {type(function).__name__}"
         raise Error(message, "bad-argument", caller())
     return function if isinstance(function, Kernel) else Kernel(function)
-
-
-def traced(
-    kernel: Kernel,
-    args: Sequence[Any],
-    kwargs: Mapping[str, Any],
-    arch: Arch,
-    *,
-    has_values: bool = False,
-) -> tuple[ModuleOp, list[Array]]:
-    """The module, and the arrays that its arguments stand for. Each core is traced by itself."""
-    count, name = prod(kernel.grid), getattr(kernel.func, "__name__", "kernel")
-    available = arch.board.device.num_cores if arch.has(Feature.CORE_PAIRS) else 1
-    if min(kernel.grid, default=1) < 1 or count > available:
-        message = f"on {arch} a kernel runs on {one_of(range(1, available + 1))} core"
-        raise Error(
-            f"{message}{'s' * (available > 1)}, not {list(kernel.grid)}", "unsupported-on-target"
-        )
-    traces: list[Trace] = []
-    functions = []
-    types: list[Attribute] = []  # found first, since a block copies its arguments to add one
-    bind_call(kernel.func, args, kwargs, lambda array, path: types.append(_type_of(array, path)))
-
-    def new_trace(earlier: Sequence[Trace], probe: Probe | None = None) -> Trace:
-        checks, entry = has_values and not probe, sys._getframe(1)
-        return Trace(
-            arch,
-            kernel.grid,
-            entry,
-            earlier,
-            argument_types=types,
-            checks_target=checks,
-            probe=probe,
-        )
-
-    def retrace(probe: Probe) -> Traced:
-        again = new_trace(traces[:-1], probe)
-        try:
-            returns = _trace_core(kernel.func, args, kwargs, again, has_values=False)[1]
-        except Exception as failure:
-            return Traced(again.block, again.hoisted, None, again.growth.count, failure)
-        return Traced(again.block, again.hoisted, returns, again.growth.count)
-
-    for core in range(count):
-        traces.append(trace := new_trace(traces))
-        arrays, returns = _trace_core(kernel.func, args, kwargs, trace, has_values)
-        if trace.doubts:
-            state = Snapshot([kernel.func, args, kwargs])
-            first = Traced(trace.block, trace.hoisted, returns, trace.growth.count)
-            for warning in settle(trace.doubts, first, retrace, state):
-                trace.report(warning)
-        for names in kernel.schedule:
-            tracing.require_order(trace, *map(trace.orderings.call_named, names))
-        functions.append(
-            make_kernel(f"{name}.core{core}" if core else name, trace.block, list(arrays), returns)
-        )
-    check_configuration(traces[0], _definition(kernel.func))
-    require_known(kernel.schedule, [trace.orderings for trace in traces])
-    module = ModuleOp([*(share(traces) if count > 1 else ()), *functions])
-    module.location = location_of(_definition(kernel.func))
-    for core, function in enumerate(functions):
-        function.location = module.location
-        if count > 1:
-            set_core(function, core)
-    set_arch(module, arch)
-    return module, list(arrays.values())
-
-
-def _type_of(array: Array, path: str) -> Attribute:
-    try:
-        buffer = Buffer(Memory.HBM, dtype_of(array.dtype), array.shape)
-    except Error as error:
-        raise Error(f"argument {path!r}: {error.message}", error.code) from None
-    if not array.size:
-        raise Error(f"argument {path!r} has the empty shape {array.shape}", "bad-shape")
-    return buffer_type(buffer)
-
-
-def _trace_core(
-    function: Callable[..., Any],
-    args: Sequence[Any],
-    kwargs: Mapping[str, Any],
-    trace: Trace,
-    has_values: bool,
-) -> tuple[dict[str, Array], Any]:
-    """Fill the trace's block. Returns its arguments by name, and how its results nest."""
-    home = _definition(function)
-    arrays: dict[str, Array] = {}
-    arguments = iter(trace.block.args)
-
-    def as_argument(array: Array, path: str) -> NkiTensor:
-        arrays[path], value = array, next(arguments)
-        return NkiTensor.over(value, MemoryRegion.shared_hbm, path)
-
-    bound = bind_call(function, args, kwargs, as_argument)
-    values = list(arrays.values()) if has_values else None
-    with (
-        tracing.tracing(trace),
-        printing.showing(trace, values),
-        paused_gc(),
-        progress.stage(trace.growth.status),
-    ):
-        if not (trace.core or trace.probe):
-            for restriction, stack in subset.findings(function, bound, home):
-                trace.warn_of(restriction, stack)
-        try:
-            returned = function(*bound.args, **bound.kwargs)
-            require_closed(trace)
-            results, returns = _results(returned, trace, home)
-        except Exception as failure:
-            if (error := as_error(failure)) is not None:
-                trace.errors.add(error.at(home).with_traceback(failure.__traceback__))
-            trace.errors.raise_any()  # the kernel's own exception may follow from one of those
-            raise
-    trace.errors.raise_any()
-    if not (trace.core or trace.probe) and (warning := trace.growth.warning()):
-        warning.stack = warning.stack or home
-        warning.issue()
-
-    trace.add(ReturnOp.create(operands=results, location=location_of(home)))
-    return arrays, returns
-
-
-def bind_call(
-    function: Callable[..., Any],
-    args: Sequence[Any],
-    kwargs: Mapping[str, Any],
-    convert: Callable[[Array, str], Any],
-) -> inspect.BoundArguments:
-    """The call with each array converted, in the order of the program's arguments."""
-    name = getattr(function, "__name__", "kernel")
-    try:
-        bound = inspect.signature(function).bind(*args, **kwargs)
-    except TypeError as reason:
-        raise Error(f"cannot call {name}: {reason}", "bad-argument") from None
-    for parameter, value in bound.arguments.items():
-        is_keywords = bound.signature.parameters[parameter].kind is inspect.Parameter.VAR_KEYWORD
-        bound.arguments[parameter] = (
-            {key: map_arrays(item, key, convert) for key, item in value.items()}
-            if is_keywords
-            else map_arrays(value, parameter, convert)
-        )
-    return bound
-
-
-def _definition(function: Callable[..., Any]) -> Stack:
-    code = getattr(inspect.unwrap(getattr(function, "func", function)), "__code__", None)
-    if code is None:
-        return caller()
-    edits.notice(code)
-    return (SourceLine(code.co_filename, code.co_firstlineno),)
-
-
-def _results(returned: Any, trace: Trace, home: Stack) -> tuple[list[SSAValue], Any]:
-    results: list[SSAValue] = []
-
-    def index_of(value: object) -> int | None:
-        if not isinstance(value, NkiTensor):
-            return None
-        if value.is_indirect():
-            message = "the kernel returns a view with a dynamic offset"
-            raise Error(f"{message}; copy it to a tensor of its own", "bad-result")
-        buffer, pattern = value.as_ref()
-        if buffer_of(buffer).memory is not Memory.HBM:
-            message = f"the kernel returns a tile in {value.buffer.name.upper()}"
-            raise Error(f"{message}; store it to a tensor in nl.shared_hbm", "bad-result")
-        if value.buffer is not MemoryRegion.shared_hbm and isinstance(buffer.owner, AllocOp):
-            trace.warn_of(legacy.PRIVATE_RESULT, stack_of(buffer.owner) or home)
-        if pattern.data != buffer_of(buffer).whole:
-            trace.add(view := ResultOp.of(buffer, pattern.data, location_of(home)))
-            buffer = view.result
-        results.append(buffer)
-        return len(results) - 1
-
-    is_nothing = isinstance(returned, tracing.NkiInstruction)  # as in `return nisa.dma_copy(...)`
-    return results, structure.describe(None if is_nothing else returned, index_of)

@@ -52,11 +52,6 @@ PLATFORM_TARGET = Restriction(
     MIGRATION_GUIDE,
     "set NEURON_PLATFORM_TARGET_OVERRIDE",
 )
-PRIVATE_RESULT = Restriction(
-    "the kernel returns this tensor, which since NKI 0.3 must be shared",
-    MIGRATION_GUIDE,
-    "allocate it with buffer=nl.shared_hbm",
-)
 
 
 def removal(owner: str, name: str) -> str | None:

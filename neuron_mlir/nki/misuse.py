@@ -8,8 +8,8 @@ from difflib import get_close_matches
 from neuron_mlir.diagnostics import Error, is_internal
 from neuron_mlir.dialects.neuron.errors import InvalidIR
 from neuron_mlir.nki import isa, language, legacy
-from neuron_mlir.nki.source_loops import visited
-from neuron_mlir.nki.tensor import NkiTensor
+from neuron_mlir.tracing.source_loops import visited
+from neuron_mlir.tracing.tensor import NkiTensor
 
 _BAD_CALL = re.compile(r"(?:NkiTensor\.)?(\w+)\(\) (?:got|missing|takes) ")
 _UNKNOWN_KEYWORD = re.compile(r"unexpected keyword argument '(\w+)'")

@@ -21,9 +21,10 @@ from neuron_mlir.driver.program import Program, machine_of
 from neuron_mlir.driver.ranks import Case, run_ranks, world_of
 from neuron_mlir.limits import Limit
 from neuron_mlir.machine.arguments import in_order
-from neuron_mlir.nki.arguments import NKIObject
-from neuron_mlir.nki.kernel import Kernel, as_kernel, bind_call, traced
+from neuron_mlir.nki.kernel import Kernel, as_kernel
 from neuron_mlir.numerics.arrays import Array
+from neuron_mlir.tracing.arguments import NKIObject
+from neuron_mlir.tracing.kernels import bind_call, traced
 
 _RUN_OPTIONS = ("schedule", "check", "mpi", "explain")
 

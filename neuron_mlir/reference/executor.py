@@ -103,7 +103,7 @@ def run_ops(
             elif isinstance(op, OffsetOp):
                 state.take_offset(op)
             elif isinstance(op, LoopOp):
-                for _ in _passes(op, state):
+                for _ in _iterations(op, state):
                     yield from run_ops(op.body.block.ops, state, last_uses)
         except Error as error:
             raise error.at(stack_of(op)) from None
@@ -111,7 +111,7 @@ def run_ops(
             state.release(buffer)
 
 
-def _passes(loop: LoopOp, state: State) -> Iterator[None]:
+def _iterations(loop: LoopOp, state: State) -> Iterator[None]:
     first, *limit = loop.tests[0]
     for register in (first, *limit) if limit else ():
         require_countable(state.register(register))
@@ -125,7 +125,7 @@ def _passes(loop: LoopOp, state: State) -> Iterator[None]:
 
 
 def tile_ends(block: Block) -> dict[Operation, list[SSAValue]]:
-    """The block's tiles that end with each op. One of a loop thus starts each pass afresh."""
+    """The block's tiles that end with each op. One of a loop thus starts each iteration afresh."""
     ends: dict[SSAValue, Operation] = {}
     for op in in_order(block):
         for ref, _ in op.touched() if isinstance(op, nki.NkiOp) else ():

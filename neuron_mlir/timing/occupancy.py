@@ -30,7 +30,7 @@ class Stay(NamedTuple):
 
 
 def stays(timeline: Timeline, core: int) -> dict[Memory, list[Stay]]:
-    """A tile whose uses all lie in one dynamic loop has a stay for each pass."""
+    """A tile whose uses all lie in one dynamic loop has a stay for each iteration."""
     runs = {engine: _Runs(timeline, core, engine) for engine in EngineType}
     tiles = timeline.image.cores[core].tiles
     found: dict[Memory, list[Stay]] = {Memory.SBUF: [], Memory.PSUM: []}

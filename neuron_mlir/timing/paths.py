@@ -44,7 +44,7 @@ def find_path(
     places, recorded, registers = list(control), iter(outcomes or b""), Registers()
     visits: Counter[int] = Counter()
     path, start, length = [], 0, 0
-    most_passes, most_bundles = Limit.passes.most, Limit.timed_bundles.most
+    most_iterations, most_bundles = Limit.passes.most, Limit.timed_bundles.most
     while (number := bisect_left(branches, start)) < len(branches):
         at = branches[number]
         path.append(range(start, at + 1))
@@ -61,11 +61,11 @@ def find_path(
             else:
                 taken = bool(next(recorded))
             if taken is None:
-                passes = _trips_at(source(at), trips)
-                taken = visits[at] >= passes if target > at else visits[at] + 1 < passes
+                iterations = _trips_at(source(at), trips)
+                taken = visits[at] >= iterations if target > at else visits[at] + 1 < iterations
             stays = taken == (target < at)
             visits[at] = visits[at] + 1 if stays else 0
-            if target > at and visits[at] > most_passes:
+            if target > at and visits[at] > most_iterations:
                 raise runaway_loop()
         except Error as error:
             raise error.at(source(at)) from None

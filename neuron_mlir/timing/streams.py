@@ -26,26 +26,10 @@ from neuron_mlir.wire.opcode import Decoded, Opcode
 from neuron_mlir.wire.transfers import COMPLETION, Transfer, direct_transfer
 
 _MOST_SHARED = 8192
-_FREE = (
-    opcodes.SET_ORDERING_MODE,
-    opcodes.BRANCH_LABEL,
-    opcodes.DMA_EXTENSION,
-    opcodes.COLLECTIVE_EXTENSION,
-)
-_CONTROL = frozenset(
-    (
-        *_FREE,
-        *SEQUENCER,
-        *RANK_QUERIES,
-        opcodes.EVENT_SEMAPHORE,
-        opcodes.EVENT_SEMAPHORE_RANGE_CLEAR,
-        opcodes.NOP,
-        opcodes.COMPARE_BRANCH,
-        opcodes.SYNC_BARRIER,
-        opcodes.CORE_BARRIER,
-    )
-)
 
+
+_STEERING = (opcodes.EVENT_SEMAPHORE_RANGE_CLEAR, opcodes.COMPARE_BRANCH)
+_CONTROL = opcodes.ONLY_EVENTS.union(SEQUENCER, RANK_QUERIES, _STEERING)
 _HBM_ACCESSES = (opcodes.PSEUDO_TENSOR_LOAD, opcodes.PSEUDO_TENSOR_STORE)
 
 
@@ -130,7 +114,7 @@ def _landing(semaphore: int, gain: int) -> tuple[Update, ...]:
 @cache
 def control_cost(opcode: Opcode, engine: EngineType, arch: Arch) -> Cost:
     speeds = SPEEDS[arch]
-    issue = 0 if opcode in _FREE else speeds.engines[engine].step_ns
+    issue = 0 if opcode in opcodes.MARKERS else speeds.engines[engine].step_ns
     is_remote = opcode in _HBM_ACCESSES
     issue += speeds.queued_start_ns * is_remote
     return Cost(opcode.name.removeprefix("pseudo_"), Unit.SEQUENCER, issue, is_guess=is_remote)

@@ -32,7 +32,7 @@ class Limiter(Enum):
     dma_latency = "DMA latency", "Load earlier, into more buffers, so that transfers overlap."
     collectives = "collectives", "Give the engines other work meanwhile, or send less."
     latency = "dependent instructions", "Use larger tiles, or interleave chains."
-    control = "registers, loops and barriers", "Do more work in each pass of a dynamic loop."
+    control = "registers, loops and barriers", "Do more work in each iteration of a dynamic loop."
 
     def __init__(self, label: str, advice: str) -> None:
         self.label, self.advice = label, advice

@@ -120,9 +120,7 @@ S2S2D2_STT = with_header(
 S4D4_TR = with_header(
     "S4D4_TR",
     Field("src", 12, Slot("MEM_PATTERN4D", "in_dtype")),
-    Field("in_dtype", 32, DTYPE),
-    Field("out_dtype", 33, DTYPE),
-    Field("num_active_channels", 34),
+    *TYPED,
     Field("negated", 35),
     Field("op", 36, ALU),
     Field("op_dim", 37, Choice(Subdim)),
@@ -134,8 +132,7 @@ S4D4_TR = with_header(
 D4_MR = with_header(
     "D4_MR",
     Field("dst_element_count", 28, U32),
-    Field("dtype", 32, DTYPE),
-    Field("num_active_channels", 34),
+    *ONE_TYPE,
     Field("serialization", 36),
     Field("set_value", 40, IMMEDIATE),
     dst_field(44, 4, "dtype"),
@@ -143,9 +140,7 @@ D4_MR = with_header(
 S4D2_BN = with_header(
     "S4D2_BN",
     Field("src", 12, Slot("MEM_PATTERN4D", "in_dtype")),
-    Field("in_dtype", 32, DTYPE),
-    Field("out_dtype", 33, DTYPE),
-    Field("num_active_channels", 34),
+    *TYPED,
     Field("even_count", 40, IMMEDIATE),
     Field("odd_count", 44, IMMEDIATE),
     dst_field(48, 2),

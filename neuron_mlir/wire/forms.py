@@ -6,7 +6,7 @@ they are worked out once for each. A form keeps an address's partition and its a
 
 from functools import cache, lru_cache
 
-from neuron_mlir.arch.chips import COMMON
+from neuron_mlir.arch import COMMON
 from neuron_mlir.wire.addresses import MARKER_BITS, MODE_BITS, Marker, marker_of
 from neuron_mlir.wire.fields import BUNDLE_BYTES, U32, Addr8, Field
 from neuron_mlir.wire.formats import immediate_of

@@ -6,8 +6,7 @@ from typing import NamedTuple
 from xdsl.ir import Operation, SSAValue
 from xdsl.traits import get_effects
 
-from neuron_mlir.arch.chips import COMMON
-from neuron_mlir.arch.engines import Memory
+from neuron_mlir.arch import COMMON, Memory
 from neuron_mlir.dialects import isa
 from neuron_mlir.dialects.instructions.cores import SHARED_HBM
 from neuron_mlir.dialects.neuron.aliases import AliasOp, names_of

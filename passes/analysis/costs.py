@@ -6,8 +6,7 @@ from typing import NamedTuple
 from xdsl.dialects.builtin import UnitAttr
 from xdsl.ir import Operation
 
-from neuron_mlir.arch.engines import EngineType, Memory
-from neuron_mlir.arch.model import Arch
+from neuron_mlir.arch import Arch, EngineType, Memory
 from neuron_mlir.dialects import bir, isa
 from neuron_mlir.dialects.instructions.base import ChipInstruction
 from neuron_mlir.dialects.instructions.dma import Transfer

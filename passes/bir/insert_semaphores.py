@@ -12,7 +12,7 @@ implies it. Vector clocks (Fidge; Mattern) tell both. An engine overlaps its own
 waits for itself too; only matmuls need not wait for each other, since they reach PSUM in order. On
 trn1, two pairs of engines also take turns at a whole memory.
 
-Counts would differ from one pass of a loop to the next, so as in the vendor's programs a fence
+Counts would differ from one iteration of a loop to the next, so as in the vendor's programs a fence
 stands at each start and end of a loop, and every stretch between two fences counts from zero. A
 meeting of the cores is ordered against every access to a shared buffer that either core writes.
 """

@@ -2,7 +2,7 @@
 
 A load is slow and one set is resident at a time. Each load takes the set that serves the longest
 run of the activations ahead; for covering a sequence with runs, that greedy choice is optimal.
-A dynamic loop whose functions fit one set has its load before it, not in each pass.
+A dynamic loop whose functions fit one set has its load before it, not in each iteration.
 """
 
 from dataclasses import dataclass

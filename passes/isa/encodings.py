@@ -7,7 +7,7 @@ the offsets. One more encoding for each operand finds what a step of its offset 
 from collections.abc import Callable
 from operator import sub
 
-from neuron_mlir.arch.engines import Memory
+from neuron_mlir.arch import Memory
 from neuron_mlir.dialects.instructions.base import Bundles
 from neuron_mlir.dialects.neuron.instruction import Ref, Refs
 from neuron_mlir.wire.codec import PACKED, pack

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 import numpy as np
 from xdsl.ir import SSAValue
 
-from neuron_mlir.arch.model import Arch
+from neuron_mlir.arch import Arch
 from neuron_mlir.dialects.instructions.collectives import Collective
 from neuron_mlir.dialects.instructions.cores import Meeting
 from neuron_mlir.dialects.instructions.dma import Dma

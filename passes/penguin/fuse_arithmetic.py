@@ -9,7 +9,7 @@ from dataclasses import dataclass
 
 from xdsl.ir import Attribute
 
-from neuron_mlir.arch.model import Arch, Feature
+from neuron_mlir.arch import Arch, Feature
 from neuron_mlir.dialects.instructions.activation import Activate
 from neuron_mlir.dialects.instructions.compute import TensorScalar
 from neuron_mlir.dialects.neuron import Activation, AluOp, DType, Instruction, LoopOp, NextOp, Ref

@@ -7,7 +7,7 @@ from xdsl.dialects.func import FuncOp
 from xdsl.ir import SSAValue
 from xdsl.transforms.dead_code_elimination import is_trivially_dead
 
-from neuron_mlir.arch.model import Arch
+from neuron_mlir.arch import Arch
 from neuron_mlir.dialects import penguin
 from neuron_mlir.dialects.neuron import AllocOp, Instruction, Memory, Ref
 from neuron_mlir.dialects.neuron.kernels import may_optimize

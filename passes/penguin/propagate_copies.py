@@ -5,7 +5,7 @@ That holds for a whole tile of SBUF that only the copy writes, while the origina
 
 from dataclasses import dataclass
 
-from neuron_mlir.arch.model import Arch
+from neuron_mlir.arch import Arch
 from neuron_mlir.dialects import penguin
 from neuron_mlir.dialects.neuron import Memory
 from neuron_mlir.passes.analysis import Liveness

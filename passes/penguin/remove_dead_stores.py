@@ -11,7 +11,7 @@ from dataclasses import dataclass
 
 from xdsl.ir import Operation, SSAValue
 
-from neuron_mlir.arch.model import Arch
+from neuron_mlir.arch import Arch
 from neuron_mlir.dialects import penguin
 from neuron_mlir.dialects.neuron import Instruction, LoopOp, Memory, NextOp, Ref, Tile
 from neuron_mlir.dialects.neuron.loops import in_order

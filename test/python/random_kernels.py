@@ -81,7 +81,7 @@ class _Builder:
         nisa.dma_copy(mailbox[self.core], self.view((5, 32), 24))
         nisa.core_barrier(mailbox, (0, 1))
         nisa.dma_copy(self.view((40, 32), 24, reads=False), mailbox[1 - self.core])
-        if self.depth:  # or the next pass would overwrite what the other core still reads
+        if self.depth:  # or the next iteration would overwrite what the other core still reads
             nisa.core_barrier(mailbox, (0, 1))
 
     def step_loop(self):
@@ -468,7 +468,7 @@ class _Builder:
         if self.banks > 2:  # a tile that is written at a dynamic offset cannot be spilled
             return psum[band, first : first + 24], state[band, first : first + 24], start
         if may_wander and self.indices and first < 40 and rng.random() < 0.2:
-            reached = state[band, first : first + 26].copy()  # each pass covers another part
+            reached = state[band, first : first + 26].copy()  # each iteration covers another part
             return psum[band, first:][:, nl.ds(self.indices[-1], 24)], reached, start
         column = self.count(first) if rng.random() < 0.2 else first
         return psum[band][:, nl.ds(column, 24)], state[band, first : first + 24], start

@@ -1,6 +1,7 @@
 """Imports point down the layers only, and the lower ones know nothing of xDSL."""
 
 import ast
+import graphlib
 import subprocess
 import sys
 
@@ -10,6 +11,7 @@ from support import ROOT
 LAYERS = [
     ["tools"],
     ["nki"],
+    ["tracing"],
     ["driver"],
     ["passes"],
     ["reference"],
@@ -74,3 +76,22 @@ def test_imports_point_down():
 def test_nothing_is_imported_before_it_is_needed(code, absent):
     check = f"{code}; import sys; assert {absent!r} not in sys.modules"
     subprocess.run([sys.executable, "-c", check], check=True)
+
+
+def test_no_modules_import_each_other_in_a_circle():
+    names = {}
+    for path in SOURCES:
+        parts = path.relative_to(ROOT).with_suffix("").parts
+        name = ".".join(("neuron_mlir", *parts)[parts[0] == "neuron_mlir" :])
+        names[name.removesuffix(".__init__")] = path
+    graph = {
+        name: {each if each in names else each.rpartition(".")[0] for each in imports(path)}
+        & names.keys() - {name}
+        for name, path in names.items()
+    }
+    assert len(list(graphlib.TopologicalSorter(graph).static_order())) == len(names)
+
+
+def test_no_module_rebinds_a_global():
+    nodes = (node for path in SOURCES for node in ast.walk(ast.parse(path.read_text())))
+    assert not any(isinstance(node, ast.Global) for node in nodes)

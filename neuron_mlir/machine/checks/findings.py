@@ -5,7 +5,7 @@ from contextlib import nullcontext, suppress
 
 from neuron_mlir.diagnostics import Error, Errors, KernelWarning
 from neuron_mlir.machine.checks.spaces import Site
-from neuron_mlir.machine.execution import in_passes
+from neuron_mlir.machine.execution import in_iterations
 
 Finding = Error | KernelWarning
 """An error is a warning too, unless the caller has asked for the checks."""
@@ -18,7 +18,7 @@ class Findings:
     def add(self, code: str, site: Site, describe: Callable[[], Finding]) -> None:
         """`describe` is called only for news, since a fault in a loop may recur very often."""
         if (key := (code, site.source or (site.core, site.engine, site.bundle))) not in self.found:
-            self.found[key] = in_passes(describe(), site.passes)
+            self.found[key] = in_iterations(describe(), site.iterations)
 
     def report(self, failure: Error | None, *, is_strict: bool) -> None:
         """Issue the warnings, and raise any errors together with what ended the run."""

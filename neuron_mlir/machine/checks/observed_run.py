@@ -152,7 +152,7 @@ class ObservedExecution(Execution):
     core: ObservedCore
 
     def site(self, engine: Engine, index: int) -> Site:
-        return Site(self.core.number, self.core.program, engine.type, index, engine.open_passes)
+        return Site(self.core.number, self.core.program, engine.type, index, engine.open_iterations)
 
     def finish(self) -> None:
         super().finish()

@@ -25,7 +25,7 @@ class Site(NamedTuple):
     program: CoreImage
     engine: EngineType
     bundle: int
-    passes: tuple[int, ...] = ()
+    iterations: tuple[int, ...] = ()
     """Of the dynamic loops around it."""
 
     @property

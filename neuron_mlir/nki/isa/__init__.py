@@ -2,7 +2,6 @@
 
 from neuron_mlir.diagnostics import Error
 from neuron_mlir.families import names_exported_within
-from neuron_mlir.nki import tracing
 from neuron_mlir.nki.isa.compute import *
 from neuron_mlir.nki.isa.constants import (
     dge_mode,
@@ -24,10 +23,10 @@ from neuron_mlir.nki.isa.registers import *
 from neuron_mlir.nki.isa.search import *
 from neuron_mlir.nki.isa.selection import *
 from neuron_mlir.nki.isa.statistics import *
-from neuron_mlir.nki.tracing import NkiInstruction
 from neuron_mlir.nki.unknown_names import fallback
-from neuron_mlir.nki.values import VirtualRegister
 from neuron_mlir.numerics import sparse
+from neuron_mlir.tracing.trace import NkiInstruction, current_target
+from neuron_mlir.tracing.values import VirtualRegister
 
 __all__ = [
     "NkiInstruction",
@@ -65,7 +64,7 @@ unknown_engine = engine.unknown
 
 
 def get_nc_version() -> nc_version:
-    return nc_version(tracing.target().generation)
+    return nc_version(current_target().generation)
 
 
 def get_nc_sub_version() -> int:

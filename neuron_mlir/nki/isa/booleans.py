@@ -6,15 +6,15 @@ from collections.abc import Callable
 from typing import Any, TypeGuard
 
 from neuron_mlir.diagnostics import Error
-from neuron_mlir.nki import tracing
 from neuron_mlir.nki.isa.compute import tensor_scalar, tensor_tensor
 from neuron_mlir.nki.isa.movement import dma_copy
-from neuron_mlir.nki.memory import MemoryRegion, is_hbm, is_psum
-from neuron_mlir.nki.operands import Operator, number, tensor
-from neuron_mlir.nki.pieces import by_tile
-from neuron_mlir.nki.tensor import NkiTensor
 from neuron_mlir.numerics.alu import AluOp
 from neuron_mlir.numerics.dtypes import DType
+from neuron_mlir.tracing.memory import MemoryRegion, is_hbm, is_psum
+from neuron_mlir.tracing.operands import Operator, number, tensor
+from neuron_mlir.tracing.pieces import by_tile
+from neuron_mlir.tracing.tensor import NkiTensor
+from neuron_mlir.tracing.trace import NkiInstruction
 
 Call = Callable[..., Any]
 Arguments = dict[str, Any]
@@ -129,5 +129,5 @@ def _as_boolean(value: Any, role: str) -> Any:
     return result
 
 
-def _test(dst: NkiTensor, values: NkiTensor) -> tracing.NkiInstruction:
+def _test(dst: NkiTensor, values: NkiTensor) -> NkiInstruction:
     return tensor_scalar(dst, narrowed(values), Operator(AluOp.not_equal), 0)

@@ -8,12 +8,16 @@ import numpy as np
 from neuron_mlir.diagnostics import Error
 from neuron_mlir.dialects import nki
 from neuron_mlir.dialects.neuron.attributes import flag, integer
-from neuron_mlir.nki import operands, tracing
 from neuron_mlir.nki.isa import constants
 from neuron_mlir.nki.isa.constants import command_attr, engine_attr
 from neuron_mlir.nki.isa.movement import memset, tensor_copy
-from neuron_mlir.nki.memory import is_psum
-from neuron_mlir.nki.operands import (
+from neuron_mlir.numerics.alu import AluOp
+from neuron_mlir.numerics.dtypes import DType
+from neuron_mlir.numerics.views import Shape
+from neuron_mlir.portability import API_REFERENCE, RELEASE_NOTES, Restriction
+from neuron_mlir.tracing import operands
+from neuron_mlir.tracing.memory import is_psum
+from neuron_mlir.tracing.operands import (
     Operator,
     alu,
     operator_name,
@@ -24,13 +28,9 @@ from neuron_mlir.nki.operands import (
     scalar,
     tensor,
 )
-from neuron_mlir.nki.tensor import NkiTensor
-from neuron_mlir.nki.tracing import NkiInstruction, emit
-from neuron_mlir.nki.views import whole_numbers
-from neuron_mlir.numerics.alu import AluOp
-from neuron_mlir.numerics.dtypes import DType
-from neuron_mlir.numerics.views import Shape
-from neuron_mlir.portability import API_REFERENCE, RELEASE_NOTES, Restriction
+from neuron_mlir.tracing.tensor import NkiTensor
+from neuron_mlir.tracing.trace import NkiInstruction, active_trace, current_target, emit
+from neuron_mlir.tracing.views import whole_numbers
 from neuron_mlir.wire.enums import Alu
 
 __all__ = [
@@ -103,7 +103,7 @@ def tensor_scalar(
         return tensor_scalar(dst, between, op1, operand1, reverse1, engine=engines[1])
     if _is_only_an_activation(first):
         problem = f"tensor_scalar takes nl.{first} only from trn3"
-        tracing.active().warn_of(Restriction(problem, RELEASE_NOTES, "use nisa.activation"))
+        active_trace().warn_of(Restriction(problem, RELEASE_NOTES, "use nisa.activation"))
         warn_of_unused_operand(op0, operand0)
         return activation(dst, op0, data)
     if first == "reciprocal":
@@ -139,19 +139,19 @@ def _stands_alone(operator: str | None) -> bool:
 def _is_only_an_activation(operator: str | None) -> bool:
     """Whether this chip's ALU lacks an operator that its Scalar engine has as a function."""
     is_both = operator in (AluOp.square, AluOp.relu)
-    return is_both and tracing.target().generation < Alu[str(operator)].generation
+    return is_both and current_target().generation < Alu[str(operator)].generation
 
 
 def _warn_of_gpsimd_stage(*operators: str | None) -> None:
     for operator in filter(_GPSIMD_ONLY.__contains__, operators):
         problem = f"only GpSimd has nl.{operator}, so it cannot share an instruction"
-        tracing.active().warn_of(Restriction(problem, API_REFERENCE, "give it a call of its own"))
+        active_trace().warn_of(Restriction(problem, API_REFERENCE, "give it a call of its own"))
 
 
 def warn_of_unused_operand(unary: Operator, operand: Any) -> None:
     if isinstance(operand, NkiTensor) or operand not in (None, 0):
         problem = f"{unary} takes one operand, so operand0 must be None or 0"
-        tracing.active().warn_of(Restriction(problem, API_REFERENCE, "pass 0.0"))
+        active_trace().warn_of(Restriction(problem, API_REFERENCE, "pass 0.0"))
 
 
 def scalar_tensor_tensor(
@@ -222,7 +222,7 @@ def tensor_reduce(
     axes = reduced_axes(shape := tensor(data, "data").shape, axis)
     if len(axes) < len(shape) - min(axes):
         problem = f"axis {axis} leaves out an axis of size 1 from the last ones of {shape}"
-        tracing.active().warn_of(Restriction(problem, API_REFERENCE, "name that axis too"))
+        active_trace().warn_of(Restriction(problem, API_REFERENCE, "name that axis too"))
     return emit(
         nki.TensorReduceOp,
         dst=ref(dst, "dst"),
@@ -348,7 +348,7 @@ def as_two_sources(left: NkiTensor, right: NkiTensor) -> tuple[NkiTensor, NkiTen
 
 def _warn_divide() -> None:
     message = "the hardware cannot divide, so this becomes a reciprocal and a multiplication"
-    tracing.active().warn(f"{message}; the vendor's compiler may refuse it", "divide")
+    active_trace().warn(f"{message}; the vendor's compiler may refuse it", "divide")
 
 
 def _inverse(tile: NkiTensor) -> NkiTensor:

@@ -8,9 +8,9 @@ from neuron_mlir.arch import DATAPATH_ENGINES
 from neuron_mlir.diagnostics import Error, one_of
 from neuron_mlir.dialects.neuron import CommandAttr, EngineAttr
 from neuron_mlir.dialects.neuron.attributes import engine_name
-from neuron_mlir.nki import tracing
 from neuron_mlir.numerics.accumulator import AccumulatorCommand as reduce_cmd
 from neuron_mlir.portability import API_REFERENCE, MIGRATION_GUIDE, Restriction
+from neuron_mlir.tracing.trace import active_trace
 
 __all__ = [
     "dge_mode",
@@ -82,7 +82,7 @@ def member(kind: type[_Member], value: Any, role: str) -> _Member:
         if not isinstance(value, str) and not any(found is each for each in _LIBRARY_NUMBERS):
             problem = f"since NKI 0.3, {role} takes no plain number"
             instead = f"write nisa.{_PUBLIC_NAMES.get(kind, kind.__name__)}.{found.name}"
-            tracing.active().warn_of(Restriction(problem, MIGRATION_GUIDE, instead))
+            active_trace().warn_of(Restriction(problem, MIGRATION_GUIDE, instead))
         return found
     raise Error(f"{role} is {one_of(kind.__members__)}, not {value!r}", "bad-argument")
 
@@ -96,7 +96,7 @@ def engine_attr(value: Any) -> EngineAttr | None:
     """The engine that an instruction asks for, if it does."""
     if (asked := member(engine, value, "engine")) is engine.dma:
         problem = "no instruction can name nisa.engine.dma, so it has no effect"
-        tracing.active().warn_of(Restriction(problem, API_REFERENCE, "leave the engine out"))
+        active_trace().warn_of(Restriction(problem, API_REFERENCE, "leave the engine out"))
     return _ENGINE_ATTRS.get(asked)
 
 

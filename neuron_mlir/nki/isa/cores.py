@@ -6,16 +6,15 @@ from neuron_mlir.arch import Feature
 from neuron_mlir.diagnostics import Error
 from neuron_mlir.dialects import nki
 from neuron_mlir.dialects.neuron.attributes import integer
-from neuron_mlir.nki import tracing
 from neuron_mlir.nki.isa import constants
 from neuron_mlir.nki.isa.constants import member
 from neuron_mlir.nki.isa.movement import dma_copy
-from neuron_mlir.nki.memory import MemoryRegion
-from neuron_mlir.nki.operands import ref, tensor
-from neuron_mlir.nki.tensor import NkiTensor
-from neuron_mlir.nki.tracing import NkiInstruction, emit
-from neuron_mlir.nki.views import whole_number, whole_numbers
 from neuron_mlir.portability import API_REFERENCE, MIGRATION_GUIDE, Restriction
+from neuron_mlir.tracing.memory import MemoryRegion
+from neuron_mlir.tracing.operands import ref, tensor
+from neuron_mlir.tracing.tensor import NkiTensor
+from neuron_mlir.tracing.trace import NkiInstruction, active_trace, emit
+from neuron_mlir.tracing.views import whole_number, whole_numbers
 
 __all__ = ["core_barrier", "sendrecv"]
 
@@ -27,7 +26,7 @@ def core_barrier(
     data: NkiTensor, cores: Any = (0, 1), engine: Any = None, name: str | None = None
 ) -> NkiInstruction:
     """Wait for the other core, and for what it has written to shared HBM, `data` included."""
-    trace, region = tracing.active(), tensor(data, "data").buffer
+    trace, region = active_trace(), tensor(data, "data").buffer
     member(constants.engine, engine, "engine")
     numbers = sorted(whole_numbers(cores, "cores"))
     if numbers not in ([0], [1], [0, 1]):
@@ -55,7 +54,7 @@ def sendrecv(
     use_gpsimd_dma: bool = False,
 ) -> NkiInstruction:
     """Send src to a core, and receive that core's src into dst. Both are tiles in SBUF."""
-    trace, ranks = tracing.active(), whole_numbers((send_to_rank, recv_from_rank), "the ranks")
+    trace, ranks = active_trace(), whole_numbers((send_to_rank, recv_from_rank), "the ranks")
     if ranks[0] != ranks[1] or ranks[0] not in range(trace.cores):
         launch = f"a launch on {trace.cores} core{'s' * (trace.cores > 1)}"
         message = f"in {launch}, a core cannot send to {ranks[0]} and receive from {ranks[1]}"

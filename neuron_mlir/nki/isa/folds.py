@@ -14,10 +14,10 @@ from neuron_mlir.dialects.neuron.instruction import Part
 from neuron_mlir.nki.isa.compute import Scalar, warn_of_unused_operand
 from neuron_mlir.nki.isa.constants import member
 from neuron_mlir.nki.isa.constants import reduce_cmd as Command
-from neuron_mlir.nki.operands import Operator, alu, optional_ref, ref, scalar
-from neuron_mlir.nki.tensor import NkiTensor
-from neuron_mlir.nki.tracing import NkiInstruction, emit
 from neuron_mlir.numerics.alu import AluOp
+from neuron_mlir.tracing.operands import Operator, alu, optional_ref, ref, scalar
+from neuron_mlir.tracing.tensor import NkiTensor
+from neuron_mlir.tracing.trace import NkiInstruction, emit
 
 __all__ = ["exponential", "tensor_scalar_cumulative", "tensor_scalar_reduce"]
 

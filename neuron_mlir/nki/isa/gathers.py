@@ -3,11 +3,10 @@
 from neuron_mlir.diagnostics import Error
 from neuron_mlir.dialects import nki
 from neuron_mlir.dialects.neuron.attributes import integer
-from neuron_mlir.nki import tracing
-from neuron_mlir.nki.operands import refs
-from neuron_mlir.nki.tensor import NkiTensor
-from neuron_mlir.nki.tracing import NkiInstruction, emit
-from neuron_mlir.nki.views import whole_number
+from neuron_mlir.tracing.operands import refs
+from neuron_mlir.tracing.tensor import NkiTensor
+from neuron_mlir.tracing.trace import NkiInstruction, current_target, emit
+from neuron_mlir.tracing.views import whole_number
 
 __all__ = ["local_gather", "nc_n_gather"]
 
@@ -31,7 +30,7 @@ def local_gather(
     tiles = refs(dst=dst, src_buffer=src_buffer, index=index)
     run = whole_number(num_elem_per_idx, "num_elem_per_idx")
     if num_valid_indices is None:
-        group = tracing.target().core.pool.partitions_per_core
+        group = current_target().core.pool.partitions_per_core
         num_valid_indices = group * tiles["index"].pattern.elements
     count, elements = (
         whole_number(num_valid_indices, "num_valid_indices"),

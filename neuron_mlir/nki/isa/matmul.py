@@ -7,17 +7,16 @@ from neuron_mlir.dialects import nki
 from neuron_mlir.dialects.neuron import PerfMode, PerfModeAttr, Ref
 from neuron_mlir.dialects.neuron.attributes import boolean, flag, integer, integers
 from neuron_mlir.dialects.neuron.instruction import Part
-from neuron_mlir.nki import tracing
 from neuron_mlir.nki.isa.constants import engine_attr, matmul_perf_mode, member
 from neuron_mlir.nki.isa.movement import tensor_copy
-from neuron_mlir.nki.memory import is_psum
-from neuron_mlir.nki.operands import ref, tensor
-from neuron_mlir.nki.tensor import NkiTensor
-from neuron_mlir.nki.tracing import NkiInstruction, emit
-from neuron_mlir.nki.views import whole_number, whole_numbers
 from neuron_mlir.numerics.dtypes import DType, Kind
 from neuron_mlir.numerics.mx import scale_span
 from neuron_mlir.portability import Restriction
+from neuron_mlir.tracing.memory import is_psum
+from neuron_mlir.tracing.operands import ref, tensor
+from neuron_mlir.tracing.tensor import NkiTensor
+from neuron_mlir.tracing.trace import NkiInstruction, active_trace, current_target, emit
+from neuron_mlir.tracing.views import whole_number, whole_numbers
 from neuron_mlir.wire.pe_tiles import TILE_EDGES
 
 __all__ = ["nc_matmul", "nc_matmul_mx", "nc_matmul_sparse", "nc_transpose", "quantize_mx"]
@@ -155,7 +154,7 @@ def nc_transpose(
 
 def _needs_packing(dst: NkiTensor, data: NkiTensor) -> bool:
     """Whether it asks for narrow elements in whole words of PSUM, on a chip that writes none."""
-    if tracing.target().has(Feature.TRANSPOSE_MODE) or not is_psum(dst.buffer):
+    if current_target().has(Feature.TRANSPOSE_MODE) or not is_psum(dst.buffer):
         return False
     size, word = dst.dtype.size, DType.float32.size
     is_narrow = dst.dtype is data.dtype and size < word and dst.dtype.kind is not Kind.PACKED
@@ -166,9 +165,9 @@ def _needs_packing(dst: NkiTensor, data: NkiTensor) -> bool:
 
 
 def _transpose_and_pack(dst: NkiTensor, data: NkiTensor, engine: Any) -> NkiInstruction:
-    problem = f"on {tracing.target()} a transpose writes float32 to PSUM, not {dst.dtype}"
+    problem = f"on {current_target()} a transpose writes float32 to PSUM, not {dst.dtype}"
     source = "nki-library and vendor-compiled programs"
-    tracing.active().warn_of(Restriction(problem, source, "make dst float32 on this chip"))
+    active_trace().warn_of(Restriction(problem, source, "make dst float32 on this chip"))
     tensor_copy(wide := NkiTensor(data.shape, DType.float32), data)
     nc_transpose(turned := NkiTensor(dst.shape, DType.float32, dst.buffer), wide, engine)
     tensor_copy(narrow := NkiTensor(dst.shape, dst.dtype), turned)

@@ -9,17 +9,16 @@ from neuron_mlir.dialects.instructions.dma import DmaTranspose
 from neuron_mlir.dialects.neuron import DgeMode, DgeModeAttr
 from neuron_mlir.dialects.neuron.attributes import flag, integer, integers
 from neuron_mlir.dialects.neuron.instruction import Part
-from neuron_mlir.nki import tracing
 from neuron_mlir.nki.isa import constants
 from neuron_mlir.nki.isa.constants import engine_attr, member
-from neuron_mlir.nki.memory import MemoryRegion
-from neuron_mlir.nki.operands import element, number, operator_name, ref, tensor
-from neuron_mlir.nki.tensor import NkiTensor
-from neuron_mlir.nki.tracing import NkiInstruction, emit
-from neuron_mlir.nki.views import whole_number, whole_numbers
 from neuron_mlir.numerics.alu import AluOp
 from neuron_mlir.numerics.dtypes import DType
 from neuron_mlir.portability import API_REFERENCE, RELEASE_NOTES, Restriction
+from neuron_mlir.tracing.memory import MemoryRegion
+from neuron_mlir.tracing.operands import element, number, operator_name, ref, tensor
+from neuron_mlir.tracing.tensor import NkiTensor
+from neuron_mlir.tracing.trace import NkiInstruction, active_trace, current_target, emit
+from neuron_mlir.tracing.views import whole_number, whole_numbers
 
 __all__ = ["dma_compute", "dma_copy", "dma_transpose", "memset", "nc_stream_shuffle", "tensor_copy"]
 
@@ -59,7 +58,7 @@ def dma_transpose(
 def _warn_of_idle_skip(oob_mode: Any, is_dynamic: bool) -> None:
     if not is_dynamic and member(constants.oob_mode, oob_mode, "oob_mode"):
         problem = "here oob_mode.skip is valid only with an index"
-        tracing.active().warn_of(Restriction(problem, RELEASE_NOTES, "leave oob_mode out"))
+        active_trace().warn_of(Restriction(problem, RELEASE_NOTES, "leave oob_mode out"))
 
 
 def _transfer(
@@ -89,7 +88,7 @@ def dma_compute(
     """dst = the sum of `srcs`, in float32. With an index, dst is one of two sources."""
     if isinstance(reduce_op, list | tuple):  # NKI 0.2 took these the other way round
         reduce_op, scales = scales, reduce_op
-    limit = tracing.target().core.max_cce_dma_sources
+    limit = current_target().core.max_cce_dma_sources
     if not isinstance(srcs, list | tuple) or not 0 < len(srcs) <= limit:
         raise Error(f"srcs is a list of 1 to {limit} tensors", "bad-argument")
     if operator_name(reduce_op, "reduce_op") != AluOp.add:
@@ -102,7 +101,7 @@ def dma_compute(
     if any(each.is_indirect() and not each.has_index for each in tensors):
         problem = "dma_compute takes no scalar_offset"
         instead = "move that tensor with nisa.dma_copy first"
-        tracing.active().warn_of(Restriction(problem, API_REFERENCE, instead))
+        active_trace().warn_of(Restriction(problem, API_REFERENCE, instead))
     others = [src for src in srcs if not src.is_same_view(dst)]
     if (
         len(srcs) == 2

@@ -5,14 +5,13 @@ import inspect
 from collections.abc import Callable
 from typing import Any
 
-from neuron_mlir.nki import tracing
 from neuron_mlir.nki.isa.booleans import is_boolean, keeping_booleans
 from neuron_mlir.nki.isa.constants import dge_mode, oob_mode
 from neuron_mlir.nki.isa.movement import dma_compute
-from neuron_mlir.nki.operands import Operator, tensor
-from neuron_mlir.nki.tensor import NkiTensor
-from neuron_mlir.nki.tracing import NkiInstruction
 from neuron_mlir.portability import MIGRATION_GUIDE, RELEASE_NOTES, Restriction
+from neuron_mlir.tracing.operands import Operator, tensor
+from neuron_mlir.tracing.tensor import NkiTensor
+from neuron_mlir.tracing.trace import NkiInstruction, active_trace, nameable
 
 Call = Callable[..., Any]
 
@@ -20,7 +19,7 @@ _KEYWORDS: dict[type, str] = {oob_mode: "oob_mode", dge_mode: "dge_mode", Operat
 
 
 def _warn(problem: str, instead: str, source: str = MIGRATION_GUIDE) -> None:
-    tracing.active().warn_of(Restriction(problem, source, instead))
+    active_trace().warn_of(Restriction(problem, source, instead))
 
 
 def _dma_copy(dma_copy: Call, /, *args: Any, **kwargs: Any) -> Any:
@@ -101,7 +100,7 @@ _ADAPTERS: dict[str, Call] = {
 def accepting_older_calls(members: dict[str, Any]) -> dict[str, Call]:
     """The instructions among the members of a module, each taking its older forms too."""
     return {
-        name: tracing.nameable(_adapted(member))
+        name: nameable(_adapted(member))
         for name, member in members.items()
         if inspect.isfunction(member) and member.__annotations__.get("return") is NkiInstruction
     }

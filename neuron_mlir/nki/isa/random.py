@@ -6,9 +6,9 @@ from neuron_mlir.dialects import nki
 from neuron_mlir.nki.isa import constants
 from neuron_mlir.nki.isa.compute import Scalar
 from neuron_mlir.nki.isa.constants import engine_attr
-from neuron_mlir.nki.operands import ref, refs, required_scalar
-from neuron_mlir.nki.tensor import NkiTensor
-from neuron_mlir.nki.tracing import NkiInstruction, emit
+from neuron_mlir.tracing.operands import ref, refs, required_scalar
+from neuron_mlir.tracing.tensor import NkiTensor
+from neuron_mlir.tracing.trace import NkiInstruction, emit
 
 __all__ = ["dropout", "rand2", "rand_get_state", "rand_set_state", "rng", "set_rng_seed"]
 

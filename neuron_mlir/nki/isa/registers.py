@@ -5,12 +5,11 @@ from neuron_mlir.dialects import nki
 from neuron_mlir.dialects.neuron import Ref, ViewAttr
 from neuron_mlir.dialects.neuron.attributes import integer
 from neuron_mlir.dialects.neuron.instruction import Registers
-from neuron_mlir.nki import tracing
-from neuron_mlir.nki.operands import ref
-from neuron_mlir.nki.tensor import NkiTensor
-from neuron_mlir.nki.tracing import NkiInstruction, emit
-from neuron_mlir.nki.values import VirtualRegister, assigned_register, register
-from neuron_mlir.nki.views import whole_number
+from neuron_mlir.tracing.operands import ref
+from neuron_mlir.tracing.tensor import NkiTensor
+from neuron_mlir.tracing.trace import NkiInstruction, active_trace, emit
+from neuron_mlir.tracing.values import VirtualRegister, assigned_register, register
+from neuron_mlir.tracing.views import whole_number
 
 __all__ = ["register_alloc", "register_load", "register_move", "register_store"]
 
@@ -51,7 +50,5 @@ def _as_integer(cell: NkiTensor, role: str) -> Ref:
     if not (found := ref(cell, role)).dtype.is_float:
         return found
     message = f"{found.describe(role)} is {found.dtype}, so the register stands for its bits"
-    tracing.active().warn(
-        f"{message}; convert it with nisa.tensor_copy for its value", "float-bits"
-    )
+    active_trace().warn(f"{message}; convert it with nisa.tensor_copy for its value", "float-bits")
     return Ref(found.buffer, ViewAttr.of(found.pattern.data._replace(dtype=found.dtype.bits)))

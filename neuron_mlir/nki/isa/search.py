@@ -2,9 +2,9 @@
 
 from neuron_mlir.dialects import nki
 from neuron_mlir.dialects.neuron.attributes import flag, immediate
-from neuron_mlir.nki.operands import number, optional_ref, refs, whole
-from neuron_mlir.nki.tensor import NkiTensor
-from neuron_mlir.nki.tracing import NkiInstruction, emit
+from neuron_mlir.tracing.operands import number, optional_ref, refs, whole
+from neuron_mlir.tracing.tensor import NkiTensor
+from neuron_mlir.tracing.trace import NkiInstruction, emit
 
 __all__ = [
     "max8",

@@ -10,19 +10,19 @@ from neuron_mlir.diagnostics import Error
 from neuron_mlir.dialects import nki
 from neuron_mlir.dialects.neuron.attributes import flag, immediate, integers
 from neuron_mlir.dialects.neuron.instruction import Part
-from neuron_mlir.nki import operands
 from neuron_mlir.nki.isa.compute import Scalar, tensor_scalar, tensor_tensor
 from neuron_mlir.nki.isa.constants import command_attr
 from neuron_mlir.nki.isa.constants import reduce_cmd as Command
 from neuron_mlir.nki.isa.movement import dma_copy, tensor_copy
 from neuron_mlir.nki.isa.registers import register_store
-from neuron_mlir.nki.tensor import NkiTensor
-from neuron_mlir.nki.tracing import NkiInstruction, emit
-from neuron_mlir.nki.values import VirtualRegister
-from neuron_mlir.nki.views import whole_numbers
 from neuron_mlir.numerics.alu import AluOp
 from neuron_mlir.numerics.dtypes import DType
 from neuron_mlir.numerics.selection import RANGE_FILL
+from neuron_mlir.tracing import operands
+from neuron_mlir.tracing.tensor import NkiTensor
+from neuron_mlir.tracing.trace import NkiInstruction, emit
+from neuron_mlir.tracing.values import VirtualRegister
+from neuron_mlir.tracing.views import whole_numbers
 
 __all__ = ["affine_select", "iota", "range_select", "select_reduce", "tensor_copy_predicated"]
 

@@ -3,10 +3,10 @@
 from neuron_mlir.dialects import nki
 from neuron_mlir.dialects.neuron import AluOpAttr
 from neuron_mlir.dialects.neuron.attributes import flag
-from neuron_mlir.nki.operands import Operator, alu, operator_name, refs
-from neuron_mlir.nki.tensor import NkiTensor
-from neuron_mlir.nki.tracing import NkiInstruction, emit
 from neuron_mlir.numerics.alu import AluOp
+from neuron_mlir.tracing.operands import Operator, alu, operator_name, refs
+from neuron_mlir.tracing.tensor import NkiTensor
+from neuron_mlir.tracing.trace import NkiInstruction, emit
 
 __all__ = ["bn_aggr", "bn_stats", "tensor_partition_reduce"]
 

@@ -1,7 +1,6 @@
 """`nki.language`: tensors, dtypes, and operations that return a new tile."""
 
 from neuron_mlir.families import names_exported_within
-from neuron_mlir.nki.arguments import NKIObject
 from neuron_mlir.nki.language.arithmetic import *
 from neuron_mlir.nki.language.choices import *
 from neuron_mlir.nki.language.elementary import *
@@ -11,10 +10,11 @@ from neuron_mlir.nki.language.program import *
 from neuron_mlir.nki.language.reductions import *
 from neuron_mlir.nki.language.tiles import *
 from neuron_mlir.nki.loops import dynamic_range, fori_loop, while_loop
-from neuron_mlir.nki.memory import MemoryRegion, is_hbm, is_on_chip, is_psum, is_sbuf
-from neuron_mlir.nki.tensor import NkiTensor
 from neuron_mlir.nki.unknown_names import fallback
 from neuron_mlir.numerics.dtypes import DType
+from neuron_mlir.tracing.arguments import NKIObject
+from neuron_mlir.tracing.memory import MemoryRegion, is_hbm, is_on_chip, is_psum, is_sbuf
+from neuron_mlir.tracing.tensor import NkiTensor
 
 __all__ = [
     "DType",

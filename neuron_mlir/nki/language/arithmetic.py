@@ -6,16 +6,17 @@ from typing import Any
 import numpy as np
 
 from neuron_mlir.diagnostics import Error
-from neuron_mlir.nki import isa, operands
+from neuron_mlir.nki import isa
 from neuron_mlir.nki.isa.booleans import TESTS, narrowed
 from neuron_mlir.nki.isa.compute import as_two_sources
 from neuron_mlir.nki.language import integers, restrictions, tiles
 from neuron_mlir.nki.language.tiles import stretched, tile_like
-from neuron_mlir.nki.operands import Check, Operator
-from neuron_mlir.nki.tensor import NkiTensor
 from neuron_mlir.numerics.arrays import dtype_of
 from neuron_mlir.numerics.dtypes import DType, Kind
 from neuron_mlir.numerics.views import Shape
+from neuron_mlir.tracing import operands
+from neuron_mlir.tracing.operands import Check, Operator
+from neuron_mlir.tracing.tensor import NkiTensor
 
 __all__ = [
     "abs",

@@ -5,10 +5,10 @@ from typing import Any
 from neuron_mlir.diagnostics import Error
 from neuron_mlir.nki import isa
 from neuron_mlir.nki.language import tiles
-from neuron_mlir.nki.memory import is_hbm
-from neuron_mlir.nki.operands import number
-from neuron_mlir.nki.tensor import NkiTensor
 from neuron_mlir.numerics.views import Shape
+from neuron_mlir.tracing.memory import is_hbm
+from neuron_mlir.tracing.operands import number
+from neuron_mlir.tracing.tensor import NkiTensor
 
 
 def assign(dst: NkiTensor, value: Any) -> None:

@@ -3,17 +3,18 @@
 from typing import Any
 
 from neuron_mlir.diagnostics import Error
-from neuron_mlir.nki import isa, tracing
+from neuron_mlir.nki import isa
 from neuron_mlir.nki.isa.compute import as_two_sources
 from neuron_mlir.nki.language import arithmetic, restrictions, tiles
-from neuron_mlir.nki.memory import MemoryRegion, is_hbm
-from neuron_mlir.nki.operands import number, restricted, tensor
-from neuron_mlir.nki.pieces import by_tile
-from neuron_mlir.nki.tensor import NkiTensor
-from neuron_mlir.nki.views import whole_number
 from neuron_mlir.numerics.arrays import dtype_of
 from neuron_mlir.numerics.casts import float_limits
 from neuron_mlir.numerics.dtypes import DType
+from neuron_mlir.tracing.memory import MemoryRegion, is_hbm
+from neuron_mlir.tracing.operands import number, restricted, tensor
+from neuron_mlir.tracing.pieces import by_tile
+from neuron_mlir.tracing.tensor import NkiTensor
+from neuron_mlir.tracing.trace import active_trace
+from neuron_mlir.tracing.views import whole_number
 
 __all__ = ["dropout", "gather_flattened", "rand", "random_seed", "where"]
 
@@ -65,7 +66,7 @@ def rand(shape: Any, dtype: Any, buffer: Any = MemoryRegion.sbuf, name: str = ""
         raise Error(f"nl.rand makes fractions, which {element} cannot hold", "bad-dtype")
     result = NkiTensor(shape, element, buffer, name)
     if is_hbm(result.buffer):
-        tracing.active().warn_of(restrictions.FILLED_HBM)
+        active_trace().warn_of(restrictions.FILLED_HBM)
     # No more bits than the dtype holds, or the largest would round up to 1.
     bits = 1 + float_limits(DType.float16 if element is DType.tfloat32 else element).nmant
     for part in by_tile(result) if is_hbm(result.buffer) else [result]:

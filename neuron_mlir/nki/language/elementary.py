@@ -6,12 +6,13 @@ from typing import Any
 import numpy as np
 
 from neuron_mlir.diagnostics import Error
-from neuron_mlir.nki import isa, operands
+from neuron_mlir.nki import isa
 from neuron_mlir.nki.language import arithmetic, restrictions, tiles
 from neuron_mlir.nki.language.arithmetic import add, less, minimum, multiply, subtract
-from neuron_mlir.nki.operands import Operator, as_operator, tensor
-from neuron_mlir.nki.tensor import NkiTensor
 from neuron_mlir.numerics.dtypes import DType
+from neuron_mlir.tracing import operands
+from neuron_mlir.tracing.operands import Operator, as_operator, tensor
+from neuron_mlir.tracing.tensor import NkiTensor
 
 __all__ = ["ceil", "cos", "floor", "fmod", "mod", "sin", "tan", "trunc"]
 

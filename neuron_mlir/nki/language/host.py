@@ -2,28 +2,25 @@
 
 from os import PathLike
 from typing import Any
-from weakref import WeakKeyDictionary
 
 import numpy as np
 from xdsl.dialects.builtin import StringAttr
-from xdsl.ir import Block, SSAValue
 
 from neuron_mlir.arch import Memory
 from neuron_mlir.diagnostics import Error
 from neuron_mlir.dialects.neuron import AllocOp, Buffer, ConstantOp, IdentityOp, buffer_type
-from neuron_mlir.nki import isa, operands, tracing
+from neuron_mlir.nki import isa
 from neuron_mlir.nki.language import restrictions, tiles
-from neuron_mlir.nki.memory import MemoryRegion, is_psum
-from neuron_mlir.nki.tensor import NkiTensor
-from neuron_mlir.nki.views import whole_number
 from neuron_mlir.numerics.arrays import Array, as_dtype, dtype_of, load_arrays
 from neuron_mlir.numerics.casts import numpy_dtype
 from neuron_mlir.numerics.dtypes import DType, Kind
+from neuron_mlir.tracing import operands
+from neuron_mlir.tracing.memory import MemoryRegion, is_psum
+from neuron_mlir.tracing.tensor import NkiTensor
+from neuron_mlir.tracing.trace import active_trace
+from neuron_mlir.tracing.views import whole_number
 
 __all__ = ["device_print", "shared_constant", "shared_identity_matrix"]
-
-_identities: WeakKeyDictionary[tracing.Trace, dict[tuple[Block, Buffer], SSAValue]]
-_identities = WeakKeyDictionary()
 
 
 def shared_constant(constant: Any, dtype: Any = None) -> NkiTensor:
@@ -36,7 +33,7 @@ def shared_constant(constant: Any, dtype: Any = None) -> NkiTensor:
         raise Error(f"a constant cannot have the empty shape {array.shape}", "bad-shape")
     # A file keeps only the width of a type that NumPy lacks, and one such type has two bytes.
     array = array.view(numpy_dtype(DType.bfloat16)) if array.dtype == "V2" else array
-    element, trace = dtype_of(array.dtype if dtype is None else dtype), tracing.active()
+    element, trace = dtype_of(array.dtype if dtype is None else dtype), active_trace()
     if (native := as_dtype(array, element)) is None:
         native = array.astype(numpy_dtype(element))
     for restriction in restrictions.constant(element, has_dtype=dtype is not None):
@@ -69,13 +66,12 @@ def shared_identity_matrix(
         raise Error(f"dst must have the shape {shape}, not {tile.shape}", "shape-mismatch")
     if tile.dtype.kind is Kind.PACKED:
         raise Error(f"there is no identity of the packed type {tile.dtype}", "bad-dtype")
-    trace, buffer = tracing.active(), Buffer(Memory.HBM, tile.dtype, shape)
-    made = _identities.setdefault(trace, {})
-    if (key := (trace.block, buffer)) not in made:
+    trace, buffer = active_trace(), Buffer(Memory.HBM, tile.dtype, shape)
+    if buffer not in trace.identities:
         op = IdentityOp.create(result_types=[buffer_type(buffer)], location=trace.location())
         trace.add_outside_loops(op)
-        made[key] = op.result
-    isa.dma_copy(tile, NkiTensor.over(made[key], MemoryRegion.shared_hbm, "eye"))
+        trace.identities[buffer] = op.result
+    isa.dma_copy(tile, NkiTensor.over(trace.identities[buffer], MemoryRegion.shared_hbm, "eye"))
     return tile
 
 
@@ -86,7 +82,7 @@ def device_print(print_prefix: str, tensor: NkiTensor) -> None:
         message = f"print_prefix must be a string, not a {type(print_prefix).__name__}"
         raise Error(message, "bad-argument")
     source = tiles.copy(tensor) if is_psum(operands.tensor(tensor, "tensor").buffer) else tensor
-    trace = tracing.active()
+    trace = active_trace()
     alloc = AllocOp.of(Buffer(Memory.HBM, source.dtype, source.shape), trace.location())
     alloc.prefix = StringAttr(print_prefix)
     trace.add_outside_loops(alloc)

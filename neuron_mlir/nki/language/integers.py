@@ -4,11 +4,11 @@ import numpy as np
 
 from neuron_mlir.dialects.instructions.compute import INTEGER_TESTS
 from neuron_mlir.nki import isa
-from neuron_mlir.nki.operands import Operator
-from neuron_mlir.nki.tensor import NkiTensor
 from neuron_mlir.numerics.alu import AluOp
 from neuron_mlir.numerics.casts import integer_dtype
 from neuron_mlir.numerics.dtypes import DType
+from neuron_mlir.tracing.operands import Operator
+from neuron_mlir.tracing.tensor import NkiTensor
 
 WORDS = (DType.int32, DType.uint32)
 WRAPPING = (AluOp.add, AluOp.subtract, AluOp.multiply)

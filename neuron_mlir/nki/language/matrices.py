@@ -4,14 +4,15 @@ from typing import Any
 
 from neuron_mlir.arch import Feature
 from neuron_mlir.diagnostics import Error
-from neuron_mlir.nki import isa, tracing
+from neuron_mlir.nki import isa
 from neuron_mlir.nki.isa.compute import as_two_sources
 from neuron_mlir.nki.language import integers, restrictions, tiles
-from neuron_mlir.nki.memory import MemoryRegion, is_hbm
-from neuron_mlir.nki.operands import restricted, tensor
-from neuron_mlir.nki.tensor import NkiTensor
 from neuron_mlir.numerics.arrays import dtype_of
 from neuron_mlir.numerics.dtypes import DType
+from neuron_mlir.tracing.memory import MemoryRegion, is_hbm
+from neuron_mlir.tracing.operands import restricted, tensor
+from neuron_mlir.tracing.tensor import NkiTensor
+from neuron_mlir.tracing.trace import current_target
 
 __all__ = ["load_transpose2d", "matmul", "transpose"]
 
@@ -26,7 +27,7 @@ def _matrix(value: Any, role: str) -> NkiTensor:
 def transpose(x: NkiTensor, dtype: Any = None) -> NkiTensor:
     """`x.T`, of at most 128 x 128. It is in PSUM if the chip can transpose that dtype into it."""
     wanted = dtype_of(tiles.dtype_or(dtype, _matrix(x, "x")))
-    is_direct = wanted.size > 1 and tracing.target().has(Feature.TRANSPOSE_MODE)
+    is_direct = wanted.size > 1 and current_target().has(Feature.TRANSPOSE_MODE)
     if {x.dtype, wanted} <= set(integers.WORDS) and not is_direct:
         return _transposed_in_halves(tiles.copy(x, wanted))
     carrier = wanted if is_direct else DType.float32

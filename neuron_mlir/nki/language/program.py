@@ -7,11 +7,11 @@ from typing import Any
 
 from neuron_mlir.arch import Core
 from neuron_mlir.diagnostics import Error
-from neuron_mlir.nki import tracing
-from neuron_mlir.nki.tensor import DynamicSlice
-from neuron_mlir.nki.values import RunTimeValue
-from neuron_mlir.nki.views import whole_number, whole_numbers
 from neuron_mlir.numerics.dtypes import DType
+from neuron_mlir.tracing.tensor import DynamicSlice
+from neuron_mlir.tracing.trace import active_trace, current_target
+from neuron_mlir.tracing.values import RunTimeValue
+from neuron_mlir.tracing.views import whole_number, whole_numbers
 
 __all__ = [
     "affine_range",
@@ -60,23 +60,23 @@ def ds(start: Any, size: int) -> slice | DynamicSlice:
 
 def no_reorder() -> AbstractContextManager[None]:
     """A block in which each instruction starts only once the one before it has completed."""
-    return tracing.active().orderings.in_order()
+    return active_trace().orderings.in_order()
 
 
 def program_id(axis: int = 0) -> int:
     """This core's place along an axis of the launch grid."""
-    return tracing.active().core if num_programs(axis) > 1 else 0
+    return active_trace().core if num_programs(axis) > 1 else 0
 
 
 def num_programs(axes: Any = 0) -> int:
     """How many cores the launch grid has along these axes; with None, along all."""
-    grid = tracing.active().grid
+    grid = active_trace().grid
     chosen = range(len(grid)) if axes is None else whole_numbers(axes, "axes")
     return prod(size for axis, size in enumerate(grid) if axis in chosen)
 
 
 def program_ndim() -> int:
-    return len(tracing.active().grid)
+    return len(active_trace().grid)
 
 
 class TileSize:
@@ -84,7 +84,7 @@ class TileSize:
 
     @property
     def _core(self) -> Core:
-        return tracing.target().core
+        return current_target().core
 
     @property
     def pmax(self) -> int:

@@ -9,10 +9,10 @@ from neuron_mlir.nki import isa
 from neuron_mlir.nki.isa.compute import reduced_axes
 from neuron_mlir.nki.language import arithmetic, integers
 from neuron_mlir.nki.language.tiles import as_words, copy, dtype_or
-from neuron_mlir.nki.operands import Operator, number, tensor
-from neuron_mlir.nki.tensor import NkiTensor
 from neuron_mlir.numerics.arrays import dtype_of
 from neuron_mlir.numerics.dtypes import DType
+from neuron_mlir.tracing.operands import Operator, number, tensor
+from neuron_mlir.tracing.tensor import NkiTensor
 
 __all__ = ["all", "max", "mean", "min", "prod", "rms_norm", "softmax", "sum", "var"]
 

@@ -6,10 +6,10 @@ Each check takes the arguments of a call that has worked here.
 from collections.abc import Iterator
 from typing import Any
 
-from neuron_mlir.nki.memory import is_hbm, is_psum, is_sbuf
-from neuron_mlir.nki.tensor import NkiTensor
 from neuron_mlir.numerics.dtypes import DType
 from neuron_mlir.portability import API_REFERENCE, NO_CONSTANTS, RELEASE_NOTES, REPORTS, Restriction
+from neuron_mlir.tracing.memory import is_hbm, is_psum, is_sbuf
+from neuron_mlir.tracing.tensor import NkiTensor
 
 Found = Iterator[Restriction]
 

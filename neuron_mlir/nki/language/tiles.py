@@ -2,16 +2,18 @@
 
 from typing import Any
 
-from neuron_mlir.nki import isa, tracing, views
+from neuron_mlir.nki import isa
 from neuron_mlir.nki.language import integers, restrictions
-from neuron_mlir.nki.memory import MemoryRegion, is_hbm, is_psum, is_sbuf
-from neuron_mlir.nki.operands import restricted, tensor
-from neuron_mlir.nki.pieces import row_length
-from neuron_mlir.nki.tensor import NkiTensor
-from neuron_mlir.nki.views import bad_view, whole_numbers
 from neuron_mlir.numerics.arrays import dtype_of
 from neuron_mlir.numerics.dtypes import DType
 from neuron_mlir.numerics.views import Shape
+from neuron_mlir.tracing import views
+from neuron_mlir.tracing.memory import MemoryRegion, is_hbm, is_psum, is_sbuf
+from neuron_mlir.tracing.operands import restricted, tensor
+from neuron_mlir.tracing.pieces import row_length
+from neuron_mlir.tracing.tensor import NkiTensor
+from neuron_mlir.tracing.trace import active_trace
+from neuron_mlir.tracing.views import bad_view, whole_numbers
 
 __all__ = [
     "broadcast_to",
@@ -31,7 +33,7 @@ def full(
 ) -> NkiTensor:
     result = NkiTensor(shape, dtype, buffer, name)
     if is_hbm(result.buffer):
-        tracing.active().warn_of(restrictions.FILLED_HBM)
+        active_trace().warn_of(restrictions.FILLED_HBM)
         fill_by_dma(result, fill_value)
     else:
         isa.memset(result, fill_value)
