@@ -104,7 +104,7 @@ def exchanged(*shape):
 
 
 def case(text, body, refused, portable, **launch):
-    return pytest.param(text, body, refused, portable, launch, id=f"{text}-{refused}")
+    return pytest.param(text, body, refused, portable, launch, id=text)
 
 
 CASES = [
