@@ -1,1 +1,1 @@
-"""The passes, one to a file. `pipeline.py` lists them in order."""
+"""The passes, one to a file. `catalogue.py` lists them in order."""

@@ -8,7 +8,7 @@
 // TARGET: neuron-opt: error: cannot print this module with -t riscv-asm: it takes other dialects [usage]
 // OPTION: neuron-opt: error: cannot print this module with -t mlir{x=1}: {{.*}} [usage]
 // SPEC: neuron-opt: error: Error parsing
-// CUT: neuron-opt: error: before takes verify-target, {{.*}} or validate-isa, not cse [usage]
+// CUT: neuron-opt: error: before takes convert-upstream-to-nki, {{.*}} or validate-isa, not cse [usage]
 
 func.func @k(%a: memref<8x16xf32, "hbm">) {
   return
