@@ -62,3 +62,11 @@ def test_one_kernel_at_each_level(tmp_path):
         names["row_sums"](np.ones((8, 16), np.float32))
     for level, (_, excerpt) in zip(("nki", "penguin", "bir", "isa"), levels, strict=True):
         assert_excerpt(excerpt, (tmp_path / f"row_sums.{level}.mlir").read_text())
+
+
+def test_the_five_excerpts_of_an_instruction_are_in_their_five_places():
+    page = (ROOT / "docs" / "architecture.md").read_text().split("## Adding an instruction")[1]
+    places = re.findall(r"goes in `(.*?)`", page)
+    assert len(places) == 5
+    for place, (_, excerpt) in zip(places, blocks(page), strict=True):
+        assert excerpt.strip() in (ROOT / place / "search.py").read_text()
