@@ -25,7 +25,7 @@ from neuron_mlir.dialects.instructions.base import ChipInstruction
 from neuron_mlir.dialects.isa import BundleOp
 from neuron_mlir.dialects.neuron import Instruction
 from neuron_mlir.dialects.neuron.attributes import engine_name
-from neuron_mlir.dialects.neuron.instruction import Role, Shape
+from neuron_mlir.dialects.neuron.roles import Role, Shape
 from neuron_mlir.nki.language.program import TileSize
 from neuron_mlir.numerics import matmul
 from neuron_mlir.passes.catalogue import all_passes

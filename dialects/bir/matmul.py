@@ -11,8 +11,7 @@ from neuron_mlir.chip import matmul as chip
 from neuron_mlir.diagnostics import Error
 from neuron_mlir.dialects.bir.attributes import GroupAttr
 from neuron_mlir.dialects.bir.base import BirOp
-from neuron_mlir.dialects.instructions.base import Bundles, Fields
-from neuron_mlir.dialects.instructions.encode import descriptor
+from neuron_mlir.dialects.instructions.encode import Bundles, Fields, descriptor
 from neuron_mlir.dialects.instructions.matmul import (
     Matmul,
     MatmulMx,

@@ -12,11 +12,10 @@ from neuron_mlir.chip.activation import ACTIVATION_TABLE_LOAD
 from neuron_mlir.chip.movement import STREAM_TRANSPOSE
 from neuron_mlir.dialects.bir.base import BirOp
 from neuron_mlir.dialects.instructions.activation import ACTIVATION_TABLE
-from neuron_mlir.dialects.instructions.base import Bundles, Fields
 from neuron_mlir.dialects.instructions.compute import TensorTensor
 from neuron_mlir.dialects.instructions.cores import Exchange
 from neuron_mlir.dialects.instructions.dma import Dma, DmaTranspose, Transfer
-from neuron_mlir.dialects.instructions.encode import register_id
+from neuron_mlir.dialects.instructions.encode import Bundles, Fields, register_id
 from neuron_mlir.dialects.instructions.movement import Transpose
 from neuron_mlir.dialects.instructions.registers import Assignment
 from neuron_mlir.dialects.neuron.aliases import AliasOp

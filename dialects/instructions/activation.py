@@ -9,15 +9,14 @@ from neuron_mlir.arch import Arch, Feature
 from neuron_mlir.chip.activation import ACCUMULATOR_TAGS, ACTIVATE, ACTIVATE2, ACTIVATE2_OPS
 from neuron_mlir.diagnostics import one_of, warn
 from neuron_mlir.dialects.instructions import rules
-from neuron_mlir.dialects.instructions.base import (
-    READ_BACK,
-    Bundles,
-    ChipInstruction,
-    Restrictions,
-    named,
+from neuron_mlir.dialects.instructions.base import READ_BACK, ChipInstruction, Restrictions, named
+from neuron_mlir.dialects.instructions.encode import (
+    Fields,
+    immediate_field,
+    immediates,
+    operators,
     slots,
 )
-from neuron_mlir.dialects.instructions.encode import immediate_field, immediates, operators, unary
 from neuron_mlir.dialects.instructions.restrictions import TFLOAT32, Dtypes
 from neuron_mlir.dialects.neuron.attributes import (
     ActivationAttr,
@@ -26,8 +25,9 @@ from neuron_mlir.dialects.neuron.attributes import (
     immediate_value,
 )
 from neuron_mlir.dialects.neuron.errors import InvalidIR
-from neuron_mlir.dialects.neuron.instruction import EngineState, Refs, destination, scalar, source
+from neuron_mlir.dialects.neuron.instruction import EngineState, Refs
 from neuron_mlir.dialects.neuron.locations import stack_of
+from neuron_mlir.dialects.neuron.roles import destination, scalar, source
 from neuron_mlir.numerics.accumulator import SCALAR_RESET_VALUES, AccumulatorCommand
 from neuron_mlir.numerics.activation import Activation
 from neuron_mlir.numerics.alu import AluOp
@@ -93,17 +93,16 @@ class Activate(Activating):
             problem = f"on {arch} a bias is a tile, even if it is zero"
             yield Restriction(problem, API_REFERENCE, "leave the bias out")
 
-    def bundles(self, refs: Refs, arch: Arch) -> Bundles:
-        fields = unary(self, refs, "data")
-        fields["func"], fields["accumulator_cmd"] = (
-            activation_tables.CODES[self.op.data],
-            self.command,
-        )
+    def fields(self, refs: Refs, arch: Arch) -> Fields:
+        fields: Fields = {
+            "func": activation_tables.CODES[self.op.data],
+            "accumulator_cmd": self.command,
+        }
         fields["scale_src"], fields["scale"] = immediate_field(self, refs, "scale", default=1)
         source, fields["bias"] = immediate_field(self, refs, "bias")
         fields["bias_src_n"] = BiasSource[source.name]
         fields["bias_dtype"] = input_tag(refs["bias"].dtype) if "bias" in refs else Tag.fp32
-        return [(ACTIVATE, fields)]
+        return fields
 
 
 class Activate2(Activating):
@@ -152,17 +151,12 @@ class Activate2(Activating):
         rules.require_dtype(refs, "relu_param", rules.FLOAT32S, rules.CONVERT)
         rules.require_tag(refs, "reduce_res", ACCUMULATOR_TAGS)
 
-    def bundles(self, refs: Refs, arch: Arch) -> Bundles:
+    def fields(self, refs: Refs, arch: Arch) -> Fields:
         dtypes = (refs[role].dtype for role in ("imm0", "imm1") if role in refs)
-        fields = (
-            unary(self, refs, "data")
-            | operators(self)
-            | {
-                "func": activation_tables.CODES[self.op.data],
-                "accumulator_cmd": self.command,
-                "reduce_op": Alu[self.fold] if self.command else Alu.bypass,
-                "imm_dtype": input_tag(next(dtypes, DType.float32)),
-            }
-        )
-        fields |= immediates(self, refs, imm0="imm0", imm1="imm1", relu_param="relu_param")
-        return [(ACTIVATE2, fields)]
+        return immediates(self, refs, imm0="imm0", imm1="imm1", relu_param="relu_param") | {
+            **operators(self),
+            "func": activation_tables.CODES[self.op.data],
+            "accumulator_cmd": self.command,
+            "reduce_op": Alu[self.fold] if self.command else Alu.bypass,
+            "imm_dtype": input_tag(next(dtypes, DType.float32)),
+        }

@@ -2,23 +2,20 @@
 
 from abc import ABC
 from collections.abc import Callable, Iterable, Iterator
-from typing import Any, ClassVar, NamedTuple
+from typing import Any, ClassVar
 
 from xdsl.irdl import opt_prop_def, traits_def
 
-from neuron_mlir.arch import Arch, EngineType, Memory
+from neuron_mlir.arch import Arch, Memory
 from neuron_mlir.dialects import LEVELS
+from neuron_mlir.dialects.instructions.encode import Encodable
 from neuron_mlir.dialects.instructions.rules import require_opcode, require_size, require_tag
 from neuron_mlir.dialects.neuron.canonicalization import InstructionPatterns
-from neuron_mlir.dialects.neuron.instruction import Instruction, Ref, Refs, Role, RoleEffects, Shape
+from neuron_mlir.dialects.neuron.instruction import Instruction, Ref, Refs, RoleEffects
 from neuron_mlir.dialects.neuron.ops import is_seen_elsewhere
-from neuron_mlir.numerics.views import View
+from neuron_mlir.dialects.neuron.roles import Role, Shape
 from neuron_mlir.portability import Restriction
-from neuron_mlir.wire.opcode import Opcode
-from neuron_mlir.wire.templates import Slot
 
-Fields = dict[str, Any]
-Bundles = list[tuple[Opcode, Fields]]
 Restrictions = Iterator[Restriction]
 Check = Callable[[Instruction, Refs, Arch], Iterable[Restriction]]
 
@@ -27,63 +24,25 @@ READ_BACK = {"reduce_res": opt_prop_def(Role(writes=True, shape=Shape.COLUMN))}
 """It takes the accumulator as the instruction leaves it."""
 
 
-class Carrier(NamedTuple):
-    """The descriptor in which an operand travels."""
-
-    opcode: Opcode
-    field: str
-
-    @property
-    def slot(self) -> Slot:
-        return self.opcode.slots[self.field]
-
-
-def slots(opcode: Opcode, **fields: str) -> dict[str, Carrier]:
-    """The field of `opcode` that takes each role."""
-    return {role: Carrier(opcode, field) for role, field in fields.items()}
-
-
 def named(usual: str, **otherwise: str | None) -> dict[str, str]:
     """An instruction's mnemonic at each level. None leaves it out of one."""
     names = dict.fromkeys(LEVELS[:-1], usual) | otherwise
     return {level: name for level, name in names.items() if name}
 
 
-class ChipInstruction(Instruction, ABC):
+class ChipInstruction(Encodable, ABC):
     """`check_target`, `restrictions` and `bundles` are pure functions of an op's form."""
 
     NAMES: ClassVar[dict[str, str]] = {}
     NKI_ONLY: ClassVar[dict[str, Any]] = {}
     """Roles and properties of the call that become an instruction of their own in `penguin`."""
-    SLOTS: ClassVar[dict[str, Carrier]] = {}
-    """The descriptor of each role that has one. Other roles travel as bare addresses."""
-    BACKWARDS: ClassVar[tuple[str, ...]] = ()
-    """The roles that a descriptor walks from the last element to the first."""
-    DENSE: ClassVar[tuple[str, ...]] = ()
-    """The roles that its bundles take only as consecutive elements of SBUF, at a fixed address."""
     RESTRICTIONS: ClassVar[tuple[Check, ...]] = ()
 
     traits = traits_def(RoleEffects(), InstructionPatterns())
 
-    def __init_subclass__(cls) -> None:
-        """Unless it says otherwise, it runs where the opcode of its first slot does."""
-        super().__init_subclass__()
-        if "SLOTS" in vars(cls) and "ENGINES" not in vars(cls):
-            cls.ENGINES = next(iter(cls.SLOTS.values())).opcode.engines
-            cls.__annotations__["ENGINES"] = ClassVar  # or xDSL takes it for a stray field
-
-    @property
-    def runs_on(self) -> EngineType:
-        engine = self.engine
-        return engine.data if engine else self.ENGINES[0]
-
     def index_group(self, arch: Arch) -> int:
         """How many partitions share a list of indices. Its engines never differ in that."""
         return arch.core.index_group(self.ENGINES[0])
-
-    def traversal(self, role: str, free: View) -> View:
-        """The elements of an operand, in the order in which its descriptor names them."""
-        return free.reversed() if role in self.BACKWARDS else free
 
     def copied(self) -> Ref | None:
         """The operand whose very bits it puts in dst, if that is all that it computes."""
@@ -122,10 +81,3 @@ class ChipInstruction(Instruction, ABC):
         """What only the vendor's compiler refuses, of an op that has passed the checks above."""
         for check in self.RESTRICTIONS:
             yield from check(self, refs, arch)
-
-    def bundles(self, refs: Refs, arch: Arch) -> Bundles:
-        """Its opcodes and their field values, given physical operands.
-
-        Those that name a program's variables, queues or groups are left to `convert-bir-to-isa`.
-        """
-        raise NotImplementedError(f"{self.name} has no bundles of its own")

@@ -11,9 +11,9 @@ from xdsl.irdl import opt_prop_def, prop_def
 
 from neuron_mlir.arch import Arch, EngineType, Feature, Memory
 from neuron_mlir.diagnostics import Error, one_of, warn
-from neuron_mlir.dialects.instructions.base import Bundles, ChipInstruction, Restrictions, named
+from neuron_mlir.dialects.instructions.base import ChipInstruction, Restrictions, named
 from neuron_mlir.dialects.instructions.dma import check_priority
-from neuron_mlir.dialects.instructions.encode import register_id
+from neuron_mlir.dialects.instructions.encode import Bundles, register_id
 from neuron_mlir.dialects.instructions.registers import Sequenced
 from neuron_mlir.dialects.instructions.rules import require
 from neuron_mlir.dialects.neuron.aliases import storage_of
@@ -24,20 +24,11 @@ from neuron_mlir.dialects.neuron.attributes import (
     RankListsAttr,
 )
 from neuron_mlir.dialects.neuron.errors import InvalidIR
-from neuron_mlir.dialects.neuron.instruction import (
-    SBUF_OR_HBM,
-    EngineState,
-    Instruction,
-    Ref,
-    Refs,
-    Role,
-    Shape,
-    destination,
-    source,
-)
+from neuron_mlir.dialects.neuron.instruction import EngineState, Instruction, Ref, Refs
 from neuron_mlir.dialects.neuron.locations import stack_of
 from neuron_mlir.dialects.neuron.loops import loops_around
 from neuron_mlir.dialects.neuron.ops import ResultOp
+from neuron_mlir.dialects.neuron.roles import SBUF_OR_HBM, Role, Shape, destination, source
 from neuron_mlir.numerics.dtypes import Kind
 from neuron_mlir.portability import API_REFERENCE, REPORTS, Restriction
 from neuron_mlir.wire import opcodes

@@ -16,36 +16,24 @@ from neuron_mlir.chip.tensor_scalar import (
 )
 from neuron_mlir.diagnostics import Error, one_of
 from neuron_mlir.dialects.instructions import rules
-from neuron_mlir.dialects.instructions.base import (
-    Bundles,
-    ChipInstruction,
-    Restrictions,
-    named,
-    slots,
-)
+from neuron_mlir.dialects.instructions.base import ChipInstruction, Restrictions, named
 from neuron_mlir.dialects.instructions.encode import (
-    binary,
-    immediate_field,
+    Fields,
+    immediates,
     operators,
+    slots,
     typed_immediate,
-    unary,
 )
 from neuron_mlir.dialects.instructions.restrictions import TFLOAT32, WORDS, Dtypes
 from neuron_mlir.dialects.neuron.attributes import AluOpAttr, immediate_value
 from neuron_mlir.dialects.neuron.errors import InvalidIR
-from neuron_mlir.dialects.neuron.instruction import (
-    Instruction,
-    Ref,
-    Refs,
-    Shape,
-    destination,
-    scalar,
-    source,
-)
+from neuron_mlir.dialects.neuron.instruction import Instruction, Ref, Refs
+from neuron_mlir.dialects.neuron.roles import Shape, destination, scalar, source
 from neuron_mlir.numerics.alu import REDUCTIONS, AluOp
 from neuron_mlir.numerics.dtypes import DType
 from neuron_mlir.portability import API_REFERENCE, Restriction
 from neuron_mlir.wire.enums import Alu, integer_form
+from neuron_mlir.wire.opcode import Opcode
 
 _EXACT_DTYPES = {DType.int32, DType.uint32}
 
@@ -66,9 +54,6 @@ class Reciprocal(ChipInstruction):
     dst = destination()
     data = source()
 
-    def bundles(self, refs: Refs, arch: Arch) -> Bundles:
-        return [(chip.RECIPROCAL, unary(self, refs, "data"))]
-
 
 class TensorTensor(ChipInstruction):
     """dst = data1 op data2."""
@@ -88,17 +73,16 @@ class TensorTensor(ChipInstruction):
         rules.check_two_sources(self, refs, arch)
         rules.check_operator(self, self.op.data, refs, arch)
 
-    def bundles(self, refs: Refs, arch: Arch) -> Bundles:
+    def opcode(self, refs: Refs) -> Opcode:
+        return chip.TENSOR_TENSOR_BITVEC if self.op.data.is_bitvec else chip.TENSOR_TENSOR_ARITH
+
+    def fields(self, refs: Refs, arch: Arch) -> Fields:
         operator, dtype = self.op.data, refs["dst"].dtype
-        code = (
-            integer_form(operator, dtype.kind, arch.generation)
-            if "exact" in self.properties
-            else Alu[operator]
-        )
-        if code is None:
+        if "exact" not in self.properties:
+            return {"op": Alu[operator]}
+        if (code := integer_form(operator, dtype.kind, arch.generation)) is None:
             raise Error(f"{arch} has no exact {operator} of {dtype}", "unsupported-on-target")
-        opcode = chip.TENSOR_TENSOR_BITVEC if operator.is_bitvec else chip.TENSOR_TENSOR_ARITH
-        return [(opcode, binary(self, refs, "data1", "data2") | {"op": code})]
+        return {"op": code}
 
 
 class TensorScalar(ChipInstruction):
@@ -169,13 +153,12 @@ class TensorScalar(ChipInstruction):
                 "gather or scatter with nisa.tensor_copy",
             )
 
-    def bundles(self, refs: Refs, arch: Arch) -> Bundles:
-        is_bitvec = self.op0.data.is_bitvec
-        dtype = refs["dst"].dtype if is_bitvec else DType.float32
-        fields = unary(self, refs, "data") | operators(self)
-        fields["imm0_src"], fields["imm0"] = immediate_field(self, refs, "operand0", dtype)
-        fields["imm1_src"], fields["imm1"] = immediate_field(self, refs, "operand1", dtype)
-        return [(TENSOR_SCALAR_BITVEC if is_bitvec else TENSOR_SCALAR_ARITH, fields)]
+    def opcode(self, refs: Refs) -> Opcode:
+        return TENSOR_SCALAR_BITVEC if self.op0.data.is_bitvec else TENSOR_SCALAR_ARITH
+
+    def fields(self, refs: Refs, arch: Arch) -> Fields:
+        dtype = refs["dst"].dtype if self.op0.data.is_bitvec else DType.float32
+        return operators(self) | immediates(self, refs, dtype, imm0="operand0", imm1="operand1")
 
     def copied(self) -> Ref | None:
         data, factor = self.ref("data"), self.operand0
@@ -219,12 +202,12 @@ class ScalarTensorTensor(ChipInstruction):
                 problem, API_REFERENCE, "use nisa.tensor_scalar, then nisa.tensor_tensor"
             )
 
-    def bundles(self, refs: Refs, arch: Arch) -> Bundles:
-        opcode, dtype = chip.SCALAR_TENSOR_TENSOR_ARITH, DType.float32
-        if self.op0.data.is_bitvec:
-            opcode, dtype = chip.SCALAR_TENSOR_TENSOR_BITVEC, refs["dst"].dtype
-        fields = binary(self, refs, "data", "operand1") | operators(self)
-        return [(opcode, fields | typed_immediate(self, refs, "operand0", "imm0", dtype))]
+    def opcode(self, refs: Refs) -> Opcode:
+        return chip.SCALAR_TENSOR_TENSOR_BITVEC if self.op0.data.is_bitvec else super().opcode(refs)
+
+    def fields(self, refs: Refs, arch: Arch) -> Fields:
+        dtype = refs["dst"].dtype if self.op0.data.is_bitvec else DType.float32
+        return operators(self) | typed_immediate(self, refs, "operand0", "imm0", dtype)
 
 
 class Scan(ChipInstruction):
@@ -252,9 +235,8 @@ class Scan(ChipInstruction):
         rules.check_two_sources(self, refs, arch)
         check_two_operators(self, refs, arch)
 
-    def bundles(self, refs: Refs, arch: Arch) -> Bundles:
-        fields = binary(self, refs, "data0", "data1") | operators(self)
-        return [(chip.TENSOR_TENSOR_SCAN, fields | typed_immediate(self, refs, "initial", "imm0"))]
+    def fields(self, refs: Refs, arch: Arch) -> Fields:
+        return operators(self) | typed_immediate(self, refs, "initial", "imm0")
 
 
 class Reduce(ChipInstruction):
@@ -286,14 +268,12 @@ class Reduce(ChipInstruction):
     def check_target(self, refs: Refs, arch: Arch) -> None:
         rules.check_operator(self, self.op.data, refs, arch)
 
-    def bundles(self, refs: Refs, arch: Arch) -> Bundles:
-        opcode = chip.TENSOR_REDUCE_BITVEC if self.op.data.is_bitvec else chip.TENSOR_REDUCE_ARITH
-        fields = {
-            "op": Alu[self.op.data],
-            "op_dim": self.axes.value.data + 1,
-            "negated": bool(self.negate),
-        }
-        return [(opcode, unary(self, refs, "data") | fields)]
+    def opcode(self, refs: Refs) -> Opcode:
+        return chip.TENSOR_REDUCE_BITVEC if self.op.data.is_bitvec else chip.TENSOR_REDUCE_ARITH
+
+    def fields(self, refs: Refs, arch: Arch) -> Fields:
+        dimension = self.axes.value.data + 1
+        return {"op": Alu[self.op.data], "op_dim": dimension, "negated": bool(self.negate)}
 
 
 def _verify_binary(instruction: Instruction, op: AluOpAttr) -> None:

@@ -1,12 +1,13 @@
 """From an instruction's operands to the fields of its bundles."""
 
+from abc import ABC
 from functools import lru_cache
+from typing import Any, ClassVar, NamedTuple
 
 from xdsl.ir import SSAValue
 
-from neuron_mlir.arch import COMMON, Memory
+from neuron_mlir.arch import COMMON, Arch, EngineType, Memory
 from neuron_mlir.diagnostics import Error
-from neuron_mlir.dialects.instructions.base import ChipInstruction, Fields
 from neuron_mlir.dialects.neuron.addresses import placed_tile
 from neuron_mlir.dialects.neuron.attributes import AluOpAttr, engine_name, immediate_value
 from neuron_mlir.dialects.neuron.instruction import Instruction, Ref, Refs
@@ -21,6 +22,10 @@ from neuron_mlir.wire.descriptors import Descriptor, Indirect, MxIndirect, MxTen
 from neuron_mlir.wire.enums import Alu, OperandSource, Source, Tag
 from neuron_mlir.wire.formats import MEM_DATA, MOVES
 from neuron_mlir.wire.opcode import Opcode
+from neuron_mlir.wire.templates import Slot
+
+Fields = dict[str, Any]
+Bundles = list[tuple[Opcode, Fields]]
 
 SCRATCH_REGISTER = COMMON.max_registers_per_engine
 """Beyond the allocator's range. It carries a value between two bundles of one instruction."""
@@ -28,28 +33,85 @@ SCRATCH_REGISTER = COMMON.max_registers_per_engine
 QUADRANT = COMMON.partitions_per_quadrant
 
 
-def unary(op: ChipInstruction, refs: Refs, source: str, *, moves_bits: bool = False) -> Fields:
-    """The fields that instructions with one source share."""
-    dst = refs["dst"]
-    return {
-        "src": descriptor(op, refs, source),
-        "dst": descriptor(op, refs, "dst"),
-        "in_dtype": enums.input_tag(refs[source].dtype),
-        "out_dtype": enums.input_tag(dst.dtype) if moves_bits else enums.output_tag(dst.dtype),
-        "num_active_channels": dst.pattern.partitions,
-    }
+class Carrier(NamedTuple):
+    """The descriptor in which an operand travels."""
+
+    opcode: Opcode
+    field: str
+
+    @property
+    def slot(self) -> Slot:
+        return self.opcode.slots[self.field]
 
 
-def binary(op: ChipInstruction, refs: Refs, first: str, second: str) -> Fields:
-    return {
-        "src0": descriptor(op, refs, first),
-        "src1": descriptor(op, refs, second),
-        "dst": descriptor(op, refs, "dst"),
-        "src0_dtype": enums.input_tag(refs[first].dtype),
-        "src1_dtype": enums.input_tag(refs[second].dtype),
-        "out_dtype": enums.output_tag(refs["dst"].dtype),
-        "num_active_channels": refs["dst"].pattern.partitions,
-    }
+def slots(opcode: Opcode, **fields: str) -> dict[str, Carrier]:
+    """The field of `opcode` that takes each role."""
+    return {role: Carrier(opcode, field) for role, field in fields.items()}
+
+
+class Encodable(Instruction, ABC):
+    """An instruction as its bundles carry it."""
+
+    SLOTS: ClassVar[dict[str, Carrier]] = {}
+    """The descriptor of each role that has one. Other roles travel as bare addresses."""
+    BACKWARDS: ClassVar[tuple[str, ...]] = ()
+    """The roles that a descriptor walks from the last element to the first."""
+    DENSE: ClassVar[tuple[str, ...]] = ()
+    """The roles that its bundles take only as consecutive elements of SBUF, at a fixed address."""
+    MOVES_BITS: ClassVar[bool] = False
+    """Whether it writes its elements as it reads them, so that tfloat32 is not rounded again."""
+
+    def __init_subclass__(cls) -> None:
+        """Unless it says otherwise, it runs where the opcode of its first slot does."""
+        super().__init_subclass__()
+        if "SLOTS" in vars(cls) and "ENGINES" not in vars(cls):
+            cls.ENGINES = _first_opcode(cls.SLOTS).engines
+            cls.__annotations__["ENGINES"] = ClassVar  # or xDSL takes it for a stray field
+
+    @property
+    def runs_on(self) -> EngineType:
+        engine = self.engine
+        return engine.data if engine else self.ENGINES[0]
+
+    def traversal(self, role: str, free: View) -> View:
+        """The elements of an operand, in the order in which its descriptor names them."""
+        return free.reversed() if role in self.BACKWARDS else free
+
+    def bundles(self, refs: Refs, arch: Arch) -> Bundles:
+        """Its opcodes and their field values, given physical operands.
+
+        Operands that travel in other opcodes than the first are loaded ahead. Bundles that name a
+        program's variables, queues or groups are left to `convert-bir-to-isa`.
+        """
+        first, *others = dict.fromkeys(carrier.opcode for carrier in self.SLOTS.values())
+        loads = [(opcode, self.carried(refs, opcode)) for opcode in others]
+        return [*loads, (self.opcode(refs), self.carried(refs, first) | self.fields(refs, arch))]
+
+    def opcode(self, refs: Refs) -> Opcode:
+        """That of its first slot, unless it chooses another of the same layout."""
+        return _first_opcode(self.SLOTS)
+
+    def fields(self, refs: Refs, arch: Arch) -> Fields:
+        """The values of the fields that do not follow from its slots."""
+        return {}
+
+    def carried(self, refs: Refs, opcode: Opcode | None = None) -> Fields:
+        """Each operand's descriptor and dtype, and the partitions, of dst if there is one."""
+        opcode = opcode or _first_opcode(self.SLOTS)
+        fields: Fields = {}
+        for role, carrier in reversed(self.SLOTS.items()):
+            if carrier.opcode is opcode:
+                ref, slot = refs[role], carrier.slot
+                tag = enums.output_tag if slot.writes and not self.MOVES_BITS else enums.input_tag
+                fields[carrier.field] = descriptor(self, refs, role)
+                fields[slot.dtype], fields[slot.partitions] = tag(ref.dtype), ref.pattern.partitions
+        if "dst_element_count" in opcode.format.fields:
+            fields["dst_element_count"] = refs["dst"].pattern.elements
+        return fields
+
+
+def _first_opcode(carriers: dict[str, Carrier]) -> Opcode:
+    return next(iter(carriers.values())).opcode
 
 
 def operators(op: Instruction) -> Fields:
@@ -63,27 +125,7 @@ def operators(op: Instruction) -> Fields:
     return {"op0": first, "op1": second, "reverse_operands": reversals}
 
 
-def destination_only(op: ChipInstruction, refs: Refs, tag: Tag) -> Fields:
-    return result(op, refs) | {"dst_element_count": refs["dst"].pattern.elements, "dtype": tag}
-
-
-def result(op: ChipInstruction, refs: Refs, dtype_field: str = "dtype") -> Fields:
-    return {
-        "dst": descriptor(op, refs, "dst"),
-        dtype_field: enums.output_tag(refs["dst"].dtype),
-        "num_active_channels": refs["dst"].pattern.partitions,
-    }
-
-
-def source_only(op: ChipInstruction, refs: Refs, role: str, dtype_field: str = "dtype") -> Fields:
-    return {
-        "src": descriptor(op, refs, role),
-        dtype_field: enums.input_tag(refs[role].dtype),
-        "num_active_channels": refs[role].pattern.partitions,
-    }
-
-
-def register_id(op: ChipInstruction, value: SSAValue) -> int:
+def register_id(op: Encodable, value: SSAValue) -> int:
     register = register_of(value)
     assert register.engine is not None and register.id is not None
     if register.engine.data is not op.runs_on:
@@ -93,13 +135,13 @@ def register_id(op: ChipInstruction, value: SSAValue) -> int:
     return register.id.value.data
 
 
-def address_register(op: ChipInstruction, ref: Ref) -> int | None:
+def address_register(op: Encodable, ref: Ref) -> int | None:
     """The register that holds an operand's address, if one does."""
     register = ref.alias.address_register if ref.alias else None
     return None if register is None else register_id(op, register)
 
 
-def _address(op: ChipInstruction, role: str, ref: Ref) -> int:
+def _address(op: Encodable, role: str, ref: Ref) -> int:
     register = address_register(op, ref)
     return (
         start_address(op, role, ref)
@@ -108,7 +150,7 @@ def _address(op: ChipInstruction, role: str, ref: Ref) -> int:
     )
 
 
-def dense_address(op: ChipInstruction, refs: Refs, role: str) -> int:
+def dense_address(op: Encodable, refs: Refs, role: str) -> int:
     """Where one of the op's `DENSE` roles starts."""
     ref = refs[role]
     if not ref.is_plain_row:
@@ -129,7 +171,7 @@ def index_address(index: Ref) -> int:
     return Place(Memory.SBUF, tile.start, tile.free.offset * index.dtype.size).address
 
 
-def descriptor(op: ChipInstruction, refs: Refs, role: str, free: View | None = None) -> Descriptor:
+def descriptor(op: Encodable, refs: Refs, role: str, free: View | None = None) -> Descriptor:
     """The descriptor of a role, or of another pattern that starts at the same address.
 
     Its slot fixes the template. The operand decides only the arm and the kind of address.
@@ -153,7 +195,7 @@ def _tensor(memory: Memory, partition: int, free: View, rank: int) -> Tensor:
     return Tensor(address, free.strides[::-1], free.shape[::-1]).padded(rank)
 
 
-def _mx_descriptor(op: ChipInstruction, refs: Refs, role: str) -> Descriptor:
+def _mx_descriptor(op: Encodable, refs: Refs, role: str) -> Descriptor:
     data, scale = refs[role], refs[op.SCALES[role]]
     addresses = _address(op, role, data), _address(op, op.SCALES[role], scale)
     offset, size = scale.tile.start % COMMON.partitions_per_quadrant, data.pattern.elements * LANES
@@ -164,7 +206,7 @@ def _mx_descriptor(op: ChipInstruction, refs: Refs, role: str) -> Descriptor:
 
 
 def immediate_field(
-    op: ChipInstruction, refs: Refs, role: str, dtype: DType = DType.float32, default: float = 0
+    op: Encodable, refs: Refs, role: str, dtype: DType = DType.float32, default: float = 0
 ) -> tuple[Source, int]:
     """Where a constant or a column comes from, and the word that says so."""
     if (column := refs.get(role)) is None:
@@ -178,9 +220,7 @@ def immediate_field(
     return Source.pointer, start_address(op, role, column)
 
 
-def immediates(
-    op: ChipInstruction, refs: Refs, dtype: DType = DType.float32, **roles: str
-) -> Fields:
+def immediates(op: Encodable, refs: Refs, dtype: DType = DType.float32, **roles: str) -> Fields:
     """For each field the immediate of a role, and its source in the field named after it."""
     fields: Fields = {}
     for field, role in roles.items():
@@ -189,7 +229,7 @@ def immediates(
 
 
 def typed_immediate(
-    op: ChipInstruction, refs: Refs, role: str, field: str, dtype: DType = DType.float32
+    op: Encodable, refs: Refs, role: str, field: str, dtype: DType = DType.float32
 ) -> Fields:
     """An immediate that has a dtype field too. A constant is of `dtype`."""
     tag = enums.input_tag(refs[role].dtype if role in refs else dtype)
@@ -219,7 +259,7 @@ def one_element(register: int, dtype: DType) -> Fields:
     return {"dtype": enums.input_tag(dtype), "data": _first(register, MEM_DATA), **shape}
 
 
-def start_address(op: ChipInstruction, role: str, ref: Ref) -> int:
+def start_address(op: Encodable, role: str, ref: Ref) -> int:
     """The address at which a bundle starts to walk a physical operand; in HBM, its offset.
 
     A descriptor names scales by the first partition of their quadrant.

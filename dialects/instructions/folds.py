@@ -11,30 +11,18 @@ from neuron_mlir.chip.activation import ACTIVATION_READ_ACCUMULATOR, DVE_READ_AC
 from neuron_mlir.diagnostics import Error, one_of
 from neuron_mlir.dialects.instructions import rules
 from neuron_mlir.dialects.instructions.activation import SCALAR_ACCUMULATOR
-from neuron_mlir.dialects.instructions.base import (
-    READ_BACK,
-    Bundles,
-    ChipInstruction,
-    Fields,
-    named,
-    slots,
-)
-from neuron_mlir.dialects.instructions.encode import destination_only, immediate_field, unary
+from neuron_mlir.dialects.instructions.base import READ_BACK, ChipInstruction, named
+from neuron_mlir.dialects.instructions.encode import Fields, immediates, slots
 from neuron_mlir.dialects.instructions.restrictions import TFLOAT32, UNLISTED_FP8, Dtypes, Rank
 from neuron_mlir.dialects.neuron.attributes import AluOpAttr, CommandAttr
 from neuron_mlir.dialects.neuron.errors import InvalidIR
-from neuron_mlir.dialects.neuron.instruction import (
-    EngineState,
-    Refs,
-    Shape,
-    destination,
-    scalar,
-    source,
-)
+from neuron_mlir.dialects.neuron.instruction import EngineState, Refs
+from neuron_mlir.dialects.neuron.roles import Shape, destination, scalar, source
 from neuron_mlir.numerics.accumulator import RESET_VALUES, AccumulatorCommand
 from neuron_mlir.numerics.alu import AluOp
 from neuron_mlir.numerics.dtypes import DType
-from neuron_mlir.wire.enums import Alu, output_tag
+from neuron_mlir.wire.enums import Alu
+from neuron_mlir.wire.opcode import Opcode
 
 VECTOR_ACCUMULATOR = EngineState("the Vector engine's accumulator")
 _FOLDS = (AccumulatorCommand.reset_reduce, AccumulatorCommand.reduce)
@@ -121,11 +109,13 @@ class CachedScalar(Folding):
             message = f"{self.name} folds with add, multiply, maximum or minimum, not subtract"
             raise Error(message, "bad-operator")
 
-    def bundles(self, refs: Refs, arch: Arch) -> Bundles:
-        scans = isinstance(self, ScalarScan)
-        opcode = chip.TENSOR_SCALAR_CACHE_CUMULATIVE if scans else chip.TENSOR_SCALAR_CACHE_REDUCE
-        codes = {"op0": Alu[self.op0.data], "op1": Alu[self.op1.data]}
-        return [(opcode, _fold_fields(self, refs, "operand0") | codes)]
+    def fields(self, refs: Refs, arch: Arch) -> Fields:
+        fields = immediates(self, refs, imm0="operand0", imm1="initial")
+        return fields | {
+            "op0": Alu[self.op0.data],
+            "op1": Alu[self.op1.data],
+            "accumulator_cmd": self.command,
+        }
 
 
 class ScalarScan(CachedScalar):
@@ -168,8 +158,9 @@ class Exponential(Folding):
         super().check_target(refs, arch)
         rules.require(arch, Feature.VECTOR_EXPONENTIAL, "use nisa.activation with op=nl.exp")
 
-    def bundles(self, refs: Refs, arch: Arch) -> Bundles:
-        return [(chip.EXPONENTIAL, _fold_fields(self, refs, "max_value"))]
+    def fields(self, refs: Refs, arch: Arch) -> Fields:
+        fields = immediates(self, refs, imm0="max_value", imm1="initial")
+        return fields | {"accumulator_cmd": self.command}
 
 
 class ReadAccumulator(ChipInstruction):
@@ -185,15 +176,8 @@ class ReadAccumulator(ChipInstruction):
     dst = destination(Shape.COLUMN)
     negate = opt_prop_def(UnitAttr)
 
-    def bundles(self, refs: Refs, arch: Arch) -> Bundles:
-        fields = destination_only(self, refs, output_tag(refs["dst"].dtype))
-        on_vector = self.runs_on is EngineType.DVE
-        opcode = DVE_READ_ACCUMULATOR if on_vector else ACTIVATION_READ_ACCUMULATOR
-        return [(opcode, fields | {"negated": bool(self.negate)})]
+    def opcode(self, refs: Refs) -> Opcode:
+        return DVE_READ_ACCUMULATOR if self.runs_on is EngineType.DVE else super().opcode(refs)
 
-
-def _fold_fields(op: "Folding", refs: Refs, operand: str) -> Fields:
-    fields = unary(op, refs, "data") | {"accumulator_cmd": op.command}
-    fields["imm0_src"], fields["imm0"] = immediate_field(op, refs, operand)
-    fields["imm1_src"], fields["imm1"] = immediate_field(op, refs, "initial")
-    return fields
+    def fields(self, refs: Refs, arch: Arch) -> Fields:
+        return {"negated": bool(self.negate)}

@@ -9,19 +9,13 @@ from neuron_mlir.arch import COMMON, Arch
 from neuron_mlir.chip import gathers as chip
 from neuron_mlir.chip.gathers import LOCAL_COUNTS, LOCAL_RUNS
 from neuron_mlir.diagnostics import Error, one_of
-from neuron_mlir.dialects.instructions.base import Bundles, ChipInstruction, named, slots
-from neuron_mlir.dialects.instructions.encode import dense_address, descriptor, source_only, unary
+from neuron_mlir.dialects.instructions.base import ChipInstruction, named
+from neuron_mlir.dialects.instructions.encode import Bundles, Fields, dense_address, slots
 from neuron_mlir.dialects.instructions.restrictions import Dtypes
 from neuron_mlir.dialects.instructions.rules import require_dtype, require_size, require_tag
 from neuron_mlir.dialects.neuron.errors import InvalidIR
-from neuron_mlir.dialects.neuron.instruction import (
-    SBUF_ONLY,
-    EngineState,
-    Refs,
-    Shape,
-    destination,
-    source,
-)
+from neuron_mlir.dialects.neuron.instruction import EngineState, Refs
+from neuron_mlir.dialects.neuron.roles import SBUF_ONLY, Shape, destination, source
 from neuron_mlir.numerics.dtypes import DType
 from neuron_mlir.wire.addresses import AddressMode, with_mode
 from neuron_mlir.wire.descriptors import MAX_COUNT
@@ -41,6 +35,7 @@ class Gather(ChipInstruction):
     SLOTS: ClassVar = slots(chip.GATHER, dst="dst", indices="src") | slots(
         chip.POOL_BUFFER_LOAD, data="src"
     )
+    MOVES_BITS: ClassVar[bool] = True
     RESTRICTIONS: ClassVar = (Dtypes(("indices",), without=OTHER_INDICES),)
     STATE: ClassVar = (POOL_BUFFER,)
     PARTIAL: ClassVar = ("dst",)
@@ -64,17 +59,18 @@ class Gather(ChipInstruction):
     def check_target(self, refs: Refs, arch: Arch) -> None:
         require_dtype(refs, "indices", (DType.uint32, DType.int32, DType.uint16, DType.uint8))
 
-    def bundles(self, refs: Refs, arch: Arch) -> Bundles:
-        part = {"start_index": self.start, "mask": arch.core.pool.gather_buffer_elements - 1}
-        fields = unary(self, refs, "indices", moves_bits=True) | {
+    def fields(self, refs: Refs, arch: Arch) -> Fields:
+        miss = GatherMiss.skip if self.start else GatherMiss.immediate
+        return {
             "in_dtype": input_tag(refs["indices"].dtype.bits),
-            "miss": GatherMiss.skip if self.start else GatherMiss.immediate,
+            "miss": miss,
             "free_pool_buffer": 1,
         }
-        return [
-            (chip.POOL_BUFFER_LOAD, source_only(self, refs, "data") | part),
-            (chip.GATHER, fields),
-        ]
+
+    def bundles(self, refs: Refs, arch: Arch) -> Bundles:
+        part = {"start_index": self.start, "mask": arch.core.pool.gather_buffer_elements - 1}
+        (opcode, load), gather = super().bundles(refs, arch)
+        return [(opcode, load | part), gather]
 
 
 class LocalGather(ChipInstruction):
@@ -85,6 +81,7 @@ class LocalGather(ChipInstruction):
 
     NAMES: ClassVar = named("local_gather", bir="indirect_copy")
     SLOTS: ClassVar = slots(chip.INDIRECT_COPY, dst="dst")
+    MOVES_BITS: ClassVar[bool] = True
     DENSE: ClassVar = ("src_buffer", "index")
     INDIVISIBLE: ClassVar[bool] = True
     dst = destination(Shape.OWN, SBUF_ONLY)
@@ -115,17 +112,12 @@ class LocalGather(ChipInstruction):
             message = f"{self.name} takes up to {LOCAL_COUNTS[-1]} indices, not {count}"
             raise Error(f"{message}; nisa.nc_n_gather has no such limit", "tile-too-large")
 
-    def bundles(self, refs: Refs, arch: Arch) -> Bundles:
-        dst = refs["dst"]
-        fields = {
+    def fields(self, refs: Refs, arch: Arch) -> Fields:
+        return {
             "index_addr": with_mode(AddressMode.INDIRECT, dense_address(self, refs, "index")),
             "data_addr": dense_address(self, refs, "src_buffer"),
-            "count": dst.pattern.elements // self.run,
+            "count": refs["dst"].pattern.elements // self.run,
             "elems_per_index": self.run,
             "src_buffer_size": refs["src_buffer"].pattern.elements,
-            "dst": descriptor(self, refs, "dst"),
-            "in_dtype": input_tag(dst.dtype),
-            "out_dtype": input_tag(dst.dtype),
-            "num_active_channels": dst.pattern.partitions,
+            "in_dtype": input_tag(refs["dst"].dtype),
         }
-        return [(chip.INDIRECT_COPY, fields)]

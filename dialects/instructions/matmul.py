@@ -10,33 +10,17 @@ from xdsl.traits import EffectInstance
 from neuron_mlir.arch import Arch, Feature, Memory
 from neuron_mlir.chip import matmul as chip
 from neuron_mlir.diagnostics import Error, one_of
-from neuron_mlir.dialects.instructions.base import (
-    Bundles,
-    ChipInstruction,
-    Restrictions,
-    named,
-    slots,
-)
-from neuron_mlir.dialects.instructions.encode import unary
+from neuron_mlir.dialects.instructions.base import ChipInstruction, Restrictions, named
+from neuron_mlir.dialects.instructions.encode import Fields, slots
 from neuron_mlir.dialects.instructions.restrictions import is_pinned
 from neuron_mlir.dialects.instructions.rules import FLOAT32S, require, require_dtype
 from neuron_mlir.dialects.neuron.aliases import storage_of
 from neuron_mlir.dialects.neuron.attributes import PerfModeAttr, integers_of
 from neuron_mlir.dialects.neuron.buffers import buffer_of
 from neuron_mlir.dialects.neuron.errors import InvalidIR
-from neuron_mlir.dialects.neuron.instruction import (
-    READ,
-    SBUF_ONLY,
-    WRITE,
-    EngineState,
-    Instruction,
-    Ref,
-    Refs,
-    Shape,
-    destination,
-    source,
-)
+from neuron_mlir.dialects.neuron.instruction import READ, WRITE, EngineState, Instruction, Ref, Refs
 from neuron_mlir.dialects.neuron.ops import manual_address
+from neuron_mlir.dialects.neuron.roles import SBUF_ONLY, Shape, destination, source
 from neuron_mlir.numerics import mx, sparse
 from neuron_mlir.numerics.dtypes import DType
 from neuron_mlir.numerics.views import View
@@ -335,10 +319,8 @@ class QuantizeMx(ChipInstruction):
         if (src.pattern.partitions, src.pattern.elements) != wanted:
             raise self.shape_error("src", src, wanted, "to fill the containers of dst")
 
-    def bundles(self, refs: Refs, arch: Arch) -> Bundles:
-        return [
-            (chip.QUANTIZE_MX, unary(self, refs, "src") | {"out_dtype": mx_tag(refs["dst"].dtype)})
-        ]
+    def fields(self, refs: Refs, arch: Arch) -> Fields:
+        return {"out_dtype": mx_tag(refs["dst"].dtype)}
 
     def check_limits(self, refs: Refs, arch: Arch) -> None:
         """`check-mx-scales` does that, and can say more."""

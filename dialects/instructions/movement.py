@@ -10,27 +10,24 @@ from neuron_mlir.arch import COMMON, Arch, EngineType, Feature, Memory
 from neuron_mlir.chip import movement as chip
 from neuron_mlir.diagnostics import Error
 from neuron_mlir.dialects.instructions import rules
-from neuron_mlir.dialects.instructions.base import (
-    Bundles,
-    ChipInstruction,
-    Restrictions,
-    named,
-    slots,
-)
+from neuron_mlir.dialects.instructions.base import ChipInstruction, Restrictions, named
 from neuron_mlir.dialects.instructions.encode import (
     QUADRANT,
+    Bundles,
+    Fields,
     descriptor,
-    destination_only,
     immediate_field,
-    unary,
+    slots,
 )
 from neuron_mlir.dialects.instructions.matmul import check_pe_transpose
 from neuron_mlir.dialects.neuron.attributes import integers_of
 from neuron_mlir.dialects.neuron.errors import InvalidIR
-from neuron_mlir.dialects.neuron.instruction import Ref, Refs, Shape, destination, source
+from neuron_mlir.dialects.neuron.instruction import Ref, Refs
+from neuron_mlir.dialects.neuron.roles import Shape, destination, source
 from neuron_mlir.numerics.operations import KEEP_LANE
 from neuron_mlir.portability import API_REFERENCE, Restriction
 from neuron_mlir.wire.enums import input_tag
+from neuron_mlir.wire.opcode import Opcode
 
 
 class Copy(ChipInstruction):
@@ -46,9 +43,11 @@ class Copy(ChipInstruction):
         if self.engine and self.engine.data is EngineType.ACTIVATION:
             rules.require(arch, Feature.SCALAR_ENGINE_COPY, "use nisa.activation with op=nl.copy")
 
-    def bundles(self, refs: Refs, arch: Arch) -> Bundles:
-        same = refs["dst"].dtype is refs["src"].dtype
-        return [(chip.COPY if same else chip.CAST, unary(self, refs, "src", moves_bits=same))]
+    def opcode(self, refs: Refs) -> Opcode:
+        return chip.COPY if refs["dst"].dtype is refs["src"].dtype else chip.CAST
+
+    def fields(self, refs: Refs, arch: Arch) -> Fields:
+        return {"out_dtype": input_tag(refs["dst"].dtype)} if self.opcode(refs) is chip.COPY else {}
 
     def copied(self) -> Ref | None:
         src = self.ref("src")
@@ -60,18 +59,15 @@ class Fill(ChipInstruction):
 
     NAMES: ClassVar = named("memset", penguin="fill")
     SLOTS: ClassVar = slots(chip.MEMSET, dst="dst")
+    MOVES_BITS: ClassVar[bool] = True
     dst = destination()
     value = prop_def(base(IntegerAttr) | base(FloatAttr))
 
     def check_target(self, refs: Refs, arch: Arch) -> None:
         rules.check_fill_value(self, refs, arch)
 
-    def bundles(self, refs: Refs, arch: Arch) -> Bundles:
-        dtype = refs["dst"].dtype
-        fields = destination_only(self, refs, input_tag(dtype))
-        return [
-            (chip.MEMSET, fields | {"set_value": immediate_field(self, refs, "value", dtype)[1]})
-        ]
+    def fields(self, refs: Refs, arch: Arch) -> Fields:
+        return {"set_value": immediate_field(self, refs, "value", refs["dst"].dtype)[1]}
 
 
 class Shuffle(ChipInstruction):
@@ -83,6 +79,7 @@ class Shuffle(ChipInstruction):
 
     NAMES: ClassVar = named("nc_stream_shuffle", penguin="shuffle", bir="stream_shuffle")
     SLOTS: ClassVar = slots(chip.STREAM_SHUFFLE, dst="dst", src="src")
+    MOVES_BITS: ClassVar[bool] = True
     PARTIAL: ClassVar = ("dst",)
     dst = destination(Shape.OWN)
     src = source(Shape.OWN)
@@ -105,8 +102,7 @@ class Shuffle(ChipInstruction):
 
     def bundles(self, refs: Refs, arch: Arch) -> Bundles:
         partitions = max(ref.pattern.partitions for ref in refs.values())
-        fields = unary(self, refs, "src", moves_bits=True)
-        fields["num_active_channels"] = partitions + -partitions % QUADRANT
+        fields = self.carried(refs) | {"num_active_channels": partitions + -partitions % QUADRANT}
         load_mask = (chip.LOAD_MASK_SELECT, {"mask": integers_of(self.mask)})
         return [load_mask, (chip.STREAM_SHUFFLE, fields)]
 
@@ -119,6 +115,7 @@ class Transpose(ChipInstruction):
 
     NAMES: ClassVar = named("nc_transpose", penguin="transpose", bir="stream_transpose")
     SLOTS: ClassVar = slots(chip.STREAM_TRANSPOSE, dst="dst", data="src")
+    MOVES_BITS: ClassVar[bool] = True
     ENGINES: ClassVar[tuple[EngineType, ...]] = (EngineType.PE, EngineType.DVE)
     INDIVISIBLE: ClassVar[bool] = True
     dst = destination(Shape.OWN)
@@ -177,7 +174,7 @@ class Transpose(ChipInstruction):
         data = refs["data"].tile.free
         if max(refs["data"].pattern.partitions, data.size) > QUADRANT:
             raise Error(f"{self.name} moves at most {QUADRANT} x {QUADRANT}", "tile-too-large")
-        fields = unary(self, refs, "data", moves_bits=True) | {"num_active_channels": QUADRANT}
+        fields = self.carried(refs) | {"num_active_channels": QUADRANT}
         if data.size == QUADRANT:
             return [(chip.STREAM_TRANSPOSE, fields)]
         repeated = data.with_dims([(lcm(data.size, QUADRANT) // data.size, 0), *data.dims])

@@ -5,27 +5,15 @@ from typing import ClassVar
 from neuron_mlir.arch import COMMON, Arch, EngineType, Feature
 from neuron_mlir.chip import random as chip
 from neuron_mlir.dialects.instructions import encode, rules
-from neuron_mlir.dialects.instructions.base import (
-    Bundles,
-    ChipInstruction,
-    Restrictions,
-    named,
-    slots,
-)
+from neuron_mlir.dialects.instructions.base import ChipInstruction, Restrictions, named
+from neuron_mlir.dialects.instructions.encode import Bundles, Fields, slots
 from neuron_mlir.dialects.instructions.restrictions import TFLOAT32, UNLISTED_FP8, Dtypes, Rank
 from neuron_mlir.dialects.neuron.attributes import immediate_value
-from neuron_mlir.dialects.neuron.instruction import (
-    SBUF_ONLY,
-    EngineState,
-    Refs,
-    Shape,
-    destination,
-    scalar,
-    source,
-)
+from neuron_mlir.dialects.neuron.instruction import EngineState, Refs
+from neuron_mlir.dialects.neuron.roles import SBUF_ONLY, Shape, destination, scalar, source
 from neuron_mlir.numerics.dtypes import DType
 from neuron_mlir.portability import API_REFERENCE, Restriction
-from neuron_mlir.wire import enums, opcodes
+from neuron_mlir.wire import opcodes
 from neuron_mlir.wire.enums import Distribution, OperandSource, RandomAlgorithm, RandomGenerator
 
 RANDOM_STATE = EngineState("an engine's random state")
@@ -50,11 +38,6 @@ class Rng(Random):
     def check_target(self, refs: Refs, arch: Arch) -> None:
         if self.runs_on is EngineType.POOL:
             rules.require(arch, Feature.GPSIMD_RNG, "use the Vector engine")
-
-    def bundles(self, refs: Refs, arch: Arch) -> Bundles:
-        return [
-            (chip.RNG, encode.destination_only(self, refs, enums.output_tag(refs["dst"].dtype)))
-        ]
 
 
 class Rand2(Random):
@@ -83,10 +66,9 @@ class Rand2(Random):
             problem = f"{self.name} needs min below max, but they are {low} and {high}"
             yield Restriction(problem, API_REFERENCE, "swap them, or use nisa.memset for one value")
 
-    def bundles(self, refs: Refs, arch: Arch) -> Bundles:
-        fields = encode.result(self, refs) | encode.immediates(self, refs, min="min", max="max")
-        fields |= {"algorithm": RandomAlgorithm.xorwow, "post_process": Distribution.uniform}
-        return [(chip.RAND2, fields)]
+    def fields(self, refs: Refs, arch: Arch) -> Fields:
+        fields = encode.immediates(self, refs, min="min", max="max")
+        return fields | {"algorithm": RandomAlgorithm.xorwow, "post_process": Distribution.uniform}
 
 
 class Dropout(Random):
@@ -94,6 +76,7 @@ class Dropout(Random):
 
     NAMES: ClassVar = named("dropout")
     SLOTS: ClassVar = slots(chip.DROPOUT, dst="dst", data="src")
+    MOVES_BITS: ClassVar[bool] = True
     dst = destination()
     data = source()
     prob = scalar()
@@ -113,9 +96,8 @@ class Dropout(Random):
         if refs["data"].dtype.is_integer:
             yield from Dtypes(("prob",), without=TFLOAT32)(self, refs, arch)
 
-    def bundles(self, refs: Refs, arch: Arch) -> Bundles:
-        fields = encode.unary(self, refs, "data", moves_bits=True)
-        return [(chip.DROPOUT, fields | encode.typed_immediate(self, refs, "prob", "threshold"))]
+    def fields(self, refs: Refs, arch: Arch) -> Fields:
+        return encode.typed_immediate(self, refs, "prob", "threshold")
 
 
 class RandomState(Random):
@@ -143,8 +125,8 @@ class RandGetState(RandomState):
     RESTRICTIONS: ClassVar = (Rank("dst", 2),)
     dst = destination(Shape.OWN)
 
-    def bundles(self, refs: Refs, arch: Arch) -> Bundles:
-        return [(chip.RAND_GET_STATE, encode.result(self, refs) | _XORWOW)]
+    def fields(self, refs: Refs, arch: Arch) -> Fields:
+        return _XORWOW
 
 
 class RandSetState(RandomState):
@@ -155,10 +137,8 @@ class RandSetState(RandomState):
     RESTRICTIONS: ClassVar = (Rank("src_seeds", 2),)
     src_seeds = source(Shape.OWN, SBUF_ONLY)
 
-    def bundles(self, refs: Refs, arch: Arch) -> Bundles:
-        return [
-            (chip.RAND_SET_STATE, encode.source_only(self, refs, "src_seeds", "in_dtype") | _XORWOW)
-        ]
+    def fields(self, refs: Refs, arch: Arch) -> Fields:
+        return _XORWOW
 
 
 class SetRngSeed(Random):

@@ -7,11 +7,17 @@ from xdsl.dialects.builtin import IntegerAttr
 from xdsl.irdl import opt_prop_def
 
 from neuron_mlir.arch import DATAPATH_ENGINES, Arch, EngineType
-from neuron_mlir.dialects.instructions.base import Bundles, ChipInstruction, named
-from neuron_mlir.dialects.instructions.encode import move_constant, move_register, register_id
+from neuron_mlir.dialects.instructions.base import ChipInstruction, named
+from neuron_mlir.dialects.instructions.encode import (
+    Bundles,
+    move_constant,
+    move_register,
+    register_id,
+)
 from neuron_mlir.dialects.instructions.restrictions import Rank
 from neuron_mlir.dialects.neuron.errors import InvalidIR
-from neuron_mlir.dialects.neuron.instruction import SBUF_OR_HBM, Refs, Shape, destination, source
+from neuron_mlir.dialects.neuron.instruction import Refs
+from neuron_mlir.dialects.neuron.roles import SBUF_OR_HBM, Shape, destination, source
 from neuron_mlir.numerics.casts import scalar_bits
 from neuron_mlir.numerics.dtypes import DType
 from neuron_mlir.wire import opcodes

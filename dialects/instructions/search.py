@@ -8,31 +8,21 @@ from xdsl.irdl import base, opt_prop_def, prop_def
 from neuron_mlir.arch import Arch
 from neuron_mlir.chip import search as chip
 from neuron_mlir.diagnostics import Error
-from neuron_mlir.dialects.instructions.base import Bundles, ChipInstruction, named, slots
+from neuron_mlir.dialects.instructions.base import ChipInstruction, named
 from neuron_mlir.dialects.instructions.encode import (
+    Fields,
     dense_address,
-    descriptor,
-    destination_only,
     immediate_field,
     immediates,
-    source_only,
-    unary,
+    slots,
 )
 from neuron_mlir.dialects.instructions.restrictions import Rank
 from neuron_mlir.dialects.instructions.rules import require_size, require_tag
-from neuron_mlir.dialects.neuron.instruction import (
-    SBUF_ONLY,
-    EngineState,
-    Refs,
-    Role,
-    Shape,
-    destination,
-    source,
-)
+from neuron_mlir.dialects.neuron.instruction import EngineState, Refs
+from neuron_mlir.dialects.neuron.roles import SBUF_ONLY, Role, Shape, destination, source
 from neuron_mlir.numerics.dtypes import DType
 from neuron_mlir.numerics.search import KEYS, SEARCH_SIZES
 from neuron_mlir.wire.descriptors import Tensor
-from neuron_mlir.wire.enums import output_tag
 from neuron_mlir.wire.fields import I32
 
 MATCH_SLOTS = EngineState("the Vector engine's match keys and their indices")
@@ -48,9 +38,6 @@ class Max8(ChipInstruction):
     INDIVISIBLE: ClassVar[bool] = True
     dst = destination(KEYS)
     src = source(Shape.TALL)
-
-    def bundles(self, refs: Refs, arch: Arch) -> Bundles:
-        return [(chip.MAX8, unary(self, refs, "src"))]
 
 
 class _Matching(ChipInstruction):
@@ -74,10 +61,6 @@ class FindIndex8(_Matching):
     dst = destination(KEYS)
     data = source(Shape.TALL)
     vals = source(KEYS)
-
-    def bundles(self, refs: Refs, arch: Arch) -> Bundles:
-        load = chip.MATCH_VALUE_LOAD, source_only(self, refs, "vals")
-        return [load, (chip.FIND_INDEX8, unary(self, refs, "data"))]
 
 
 class MatchReplace8(_Matching):
@@ -104,10 +87,8 @@ class MatchReplace8(_Matching):
             require_size(self, refs, "data", SEARCH_SIZES)
         require_tag(refs, "dst_idx", chip.POSITION_TAGS)
 
-    def bundles(self, refs: Refs, arch: Arch) -> Bundles:
-        load = chip.MATCH_VALUE_LOAD, source_only(self, refs, "vals")
-        _, value = immediate_field(self, refs, "imm")
-        return [load, (chip.MATCH_REPLACE8, unary(self, refs, "data") | {"immediate": value})]
+    def fields(self, refs: Refs, arch: Arch) -> Fields:
+        return {"immediate": immediate_field(self, refs, "imm")[1]}
 
 
 class ReadIndices(_Matching):
@@ -117,11 +98,6 @@ class ReadIndices(_Matching):
     SLOTS: ClassVar = slots(chip.DVE_READ_INDICES, dst="dst")
     BACKWARDS: ClassVar = ("dst",)
     dst = destination(KEYS)
-
-    def bundles(self, refs: Refs, arch: Arch) -> Bundles:
-        return [
-            (chip.DVE_READ_INDICES, destination_only(self, refs, output_tag(refs["dst"].dtype)))
-        ]
 
 
 class NonzeroWithCount(ChipInstruction):
@@ -155,11 +131,9 @@ class NonzeroWithCount(ChipInstruction):
                     f"{name} is {constant.value.data}, which int32 cannot hold", "bad-argument"
                 )
 
-    def bundles(self, refs: Refs, arch: Arch) -> Bundles:
-        fields = immediates(
-            self, refs, DType.int32, index_offset="index_offset", padding_val="padding_val"
-        )
-        return [(chip.NONZERO_WITH_COUNT, unary(self, refs, "src") | fields)]
+    def fields(self, refs: Refs, arch: Arch) -> Fields:
+        roles = {name: name for name in ("index_offset", "padding_val")}
+        return immediates(self, refs, DType.int32, **roles)
 
 
 class SequenceBounds(ChipInstruction):
@@ -180,10 +154,9 @@ class SequenceBounds(ChipInstruction):
         self.require_shape("segment_ids", refs["segment_ids"], (1, count), "as one sequence")
         self.require_shape("dst", refs["dst"], (1, 2 * count), "for the starts and the ends")
 
-    def bundles(self, refs: Refs, arch: Arch) -> Bundles:
+    def fields(self, refs: Refs, arch: Arch) -> Fields:
         count = refs["segment_ids"].pattern.elements
-        halves = Tensor(dense_address(self, refs, "dst"), (1, 1, count), (count, 1, 2))
-        return [(chip.GET_SEQUENCE_BOUNDS, unary(self, refs, "segment_ids") | {"dst": halves})]
+        return {"dst": Tensor(dense_address(self, refs, "dst"), (1, 1, count), (count, 1, 2))}
 
 
 class Topk(ChipInstruction):
@@ -215,13 +188,5 @@ class Topk(ChipInstruction):
             raise Error(message, "bad-argument")
         require_size(self, refs, "val_dst", chip.topk_results(size))
 
-    def bundles(self, refs: Refs, arch: Arch) -> Bundles:
-        fields = source_only(self, refs, "src", "in_dtype") | {
-            "dst": descriptor(self, refs, "val_dst"),
-            "out_dtype": output_tag(refs["val_dst"].dtype),
-            "index_dst": descriptor(self, refs, "idx_dst"),
-            "index_dtype": output_tag(refs["idx_dst"].dtype),
-            "count": self.n.value.data,
-            "descending": self.descending is not None,
-        }
-        return [(chip.TOPK, fields)]
+    def fields(self, refs: Refs, arch: Arch) -> Fields:
+        return {"count": self.n.value.data, "descending": self.descending is not None}

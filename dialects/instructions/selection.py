@@ -11,28 +11,14 @@ from neuron_mlir.chip import selection as chip
 from neuron_mlir.chip.selection import RAMP_RANK
 from neuron_mlir.diagnostics import Error, one_of
 from neuron_mlir.dialects.instructions import encode, rules
-from neuron_mlir.dialects.instructions.base import (
-    READ_BACK,
-    Bundles,
-    ChipInstruction,
-    Fields,
-    Restrictions,
-    named,
-    slots,
-)
+from neuron_mlir.dialects.instructions.base import READ_BACK, ChipInstruction, Restrictions, named
+from neuron_mlir.dialects.instructions.encode import Bundles, Fields, slots
 from neuron_mlir.dialects.instructions.folds import CACHED_DTYPES, Accumulating
 from neuron_mlir.dialects.instructions.restrictions import TFLOAT32, WORDS, Dtypes
 from neuron_mlir.dialects.neuron.attributes import AluOpAttr, integers_of
 from neuron_mlir.dialects.neuron.errors import InvalidIR
-from neuron_mlir.dialects.neuron.instruction import (
-    SBUF_ONLY,
-    Instruction,
-    Refs,
-    Shape,
-    destination,
-    scalar,
-    source,
-)
+from neuron_mlir.dialects.neuron.instruction import Instruction, Refs
+from neuron_mlir.dialects.neuron.roles import SBUF_ONLY, Shape, destination, scalar, source
 from neuron_mlir.numerics.alu import AluOp
 from neuron_mlir.numerics.casts import scalar_bits
 from neuron_mlir.numerics.dtypes import DType
@@ -110,8 +96,8 @@ class Iota(Ramped):
     NAMES: ClassVar = named("iota")
     SLOTS: ClassVar = slots(chip.IOTA, dst="dst")
 
-    def bundles(self, refs: Refs, arch: Arch) -> Bundles:
-        return [(chip.IOTA, encode.result(self, refs, "out_dtype") | _ramp_fields(self.ramp))]
+    def fields(self, refs: Refs, arch: Arch) -> Fields:
+        return _ramp_fields(self.ramp)
 
 
 class AffineSelect(Ramped):
@@ -131,7 +117,7 @@ class AffineSelect(Ramped):
         test, ramp = self.cmp_op.data, self.ramp
         if test in _MIRRORED:
             test, ramp = _MIRRORED[test], ramp.negated()
-        fields = encode.unary(self, refs, "on_true_tile") | _ramp_fields(ramp)
+        fields = self.carried(refs) | _ramp_fields(ramp)
         fields |= {"cmp_op": AffineTest[test], "fill_reg": encode.SCRATCH_REGISTER}
         _, fill = encode.immediate_field(self, refs, "on_false_value")
         return [encode.move_constant(encode.SCRATCH_REGISTER, fill), (chip.AFFINE_SELECT, fields)]
@@ -172,18 +158,16 @@ class RangeSelect(Accumulating):
             message = f"{self.name} counts in float32, which is exact up to {RANGE_LIMIT}"
             raise Error(f"{message}, but its indices reach {end - 1}", "bad-argument")
 
-    def bundles(self, refs: Refs, arch: Arch) -> Bundles:
-        fields = encode.unary(self, refs, "on_true_tile") | {
+    def fields(self, refs: Refs, arch: Arch) -> Fields:
+        return encode.immediates(
+            self, refs, base="range_start", bound0="bound0", bound1="bound1"
+        ) | {
             "comp_op0": Alu[self.comp_op0.data],
             "comp_op1": Alu[self.comp_op1.data],
             "fill": scalar_bits(RANGE_FILL, DType.float32),
             "accumulator_cmd": self.command,
             "reduce_op": Alu.maximum,
         }
-        fields |= encode.immediates(
-            self, refs, base="range_start", bound0="bound0", bound1="bound1"
-        )
-        return [(chip.RANGE_SELECT, fields)]
 
 
 class Predicated(ChipInstruction):
@@ -218,15 +202,12 @@ class SelectReduce(Predicated, Accumulating):
         rules.check_two_sources(self, refs, arch)
         rules.require_dtype(refs, "on_true", CACHED_DTYPES, "; use nisa.tensor_copy_predicated")
 
-    def bundles(self, refs: Refs, arch: Arch) -> Bundles:
-        fields = encode.binary(self, refs, "predicate", "on_true") | {
+    def fields(self, refs: Refs, arch: Arch) -> Fields:
+        return encode.typed_immediate(self, refs, "on_false", "imm0") | {
             "op1": Alu.maximum,
             "accumulator_cmd": self.command,
             "reverse_operands": Reverse.first if self.reverse_pred else Reverse.none,
         }
-        return [
-            (chip.SELECT_REDUCE, fields | encode.typed_immediate(self, refs, "on_false", "imm0"))
-        ]
 
 
 class _Update(Predicated):
@@ -242,6 +223,7 @@ class CopyPredicated(_Update):
         "tensor_copy_predicated", penguin="copy_predicated", bir="copy_predicated"
     )
     SLOTS: ClassVar = slots(chip.COPY_PREDICATED, dst="dst", predicate="src0", src="src1")
+    MOVES_BITS: ClassVar[bool] = True
     RESTRICTIONS: ClassVar = (Dtypes(("predicate",), without=SIGNED),)
     src = source()
 
@@ -252,14 +234,11 @@ class CopyPredicated(_Update):
     def check_target(self, refs: Refs, arch: Arch) -> None:
         rules.check_two_sources(self, refs, arch)
 
-    def bundles(self, refs: Refs, arch: Arch) -> Bundles:
+    def fields(self, refs: Refs, arch: Arch) -> Fields:
         if self.reverse_pred:
             message = f"the bundle of {self.name} cannot reverse its predicate"
             raise Error(f"{message}; run legalize-shapes on penguin IR", "pass-order")
-        fields = encode.binary(self, refs, "predicate", "src") | {
-            "out_dtype": input_tag(refs["dst"].dtype)
-        }
-        return [(chip.COPY_PREDICATED, fields)]
+        return {}
 
 
 class FillPredicated(_Update):
@@ -267,24 +246,18 @@ class FillPredicated(_Update):
 
     NAMES: ClassVar = named("memset_predicated", penguin="fill_predicated")
     SLOTS: ClassVar = slots(chip.COPY_PREDICATED_SCALAR, dst="dst", predicate="pred")
+    MOVES_BITS: ClassVar[bool] = True
     RESTRICTIONS: ClassVar = (Dtypes(("predicate",), without=SIGNED),)
     value = prop_def(base(IntegerAttr) | base(FloatAttr))
 
     def check_target(self, refs: Refs, arch: Arch) -> None:
         rules.check_fill_value(self, refs, arch)
 
-    def bundles(self, refs: Refs, arch: Arch) -> Bundles:
-        dst = refs["dst"]
-        fields = encode.immediates(self, refs, dst.dtype, imm="value") | {
-            "pred": encode.descriptor(self, refs, "predicate"),
-            "pred_dtype": input_tag(refs["predicate"].dtype),
+    def fields(self, refs: Refs, arch: Arch) -> Fields:
+        return encode.immediates(self, refs, refs["dst"].dtype, imm="value") | {
             "reversed_pred": not self.reverse_pred,  # plainly, it writes where that is 0
-            "dst": encode.descriptor(self, refs, "dst"),
-            "in_dtype": input_tag(dst.dtype),
-            "out_dtype": input_tag(dst.dtype),
-            "num_active_channels": dst.pattern.partitions,
+            "in_dtype": input_tag(refs["dst"].dtype),
         }
-        return [(chip.COPY_PREDICATED_SCALAR, fields)]
 
 
 def _verify_test(op: Instruction, test: AluOpAttr, allowed: tuple[AluOp, ...]) -> None:

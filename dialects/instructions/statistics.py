@@ -13,24 +13,20 @@ from neuron_mlir.chip.statistics import (
     CROSS_LANE_REDUCE_BITVEC,
 )
 from neuron_mlir.diagnostics import one_of
-from neuron_mlir.dialects.instructions.base import (
-    Bundles,
-    ChipInstruction,
-    Restrictions,
-    named,
-    slots,
-)
-from neuron_mlir.dialects.instructions.encode import unary
+from neuron_mlir.dialects.instructions.base import ChipInstruction, Restrictions, named
+from neuron_mlir.dialects.instructions.encode import Fields, slots
 from neuron_mlir.dialects.instructions.rules import check_operator, require_common_starts
 from neuron_mlir.dialects.neuron.attributes import AluOpAttr
 from neuron_mlir.dialects.neuron.errors import InvalidIR
-from neuron_mlir.dialects.neuron.instruction import SBUF_ONLY, Refs, Shape, destination, source
+from neuron_mlir.dialects.neuron.instruction import Refs
+from neuron_mlir.dialects.neuron.roles import SBUF_ONLY, Shape, destination, source
 from neuron_mlir.numerics.alu import AluOp
 from neuron_mlir.numerics.casts import scalar_bits
 from neuron_mlir.numerics.dtypes import DType
 from neuron_mlir.numerics.statistics import AGGREGATES, MOMENTS, STATISTICS, half_counts
 from neuron_mlir.portability import API_REFERENCE, Restriction
 from neuron_mlir.wire.enums import LaneAxis, LaneFold
+from neuron_mlir.wire.opcode import Opcode
 
 _LANE_FOLDS = tuple(dict.fromkeys(fold.meaning for fold in LaneFold))
 
@@ -53,13 +49,10 @@ class BnStats(_Summary):
     SLOTS: ClassVar = slots(BATCH_NORM_STATS, dst="dst", data="src")
     RESULTS: ClassVar[int] = STATISTICS
 
-    def bundles(self, refs: Refs, arch: Arch) -> Bundles:
-        even, odd = (
-            scalar_bits(n, DType.float32) for n in half_counts(refs["data"].pattern.elements)
-        )
-        return [
-            (BATCH_NORM_STATS, unary(self, refs, "data") | {"even_count": even, "odd_count": odd})
-        ]
+    def fields(self, refs: Refs, arch: Arch) -> Fields:
+        counts = half_counts(refs["data"].pattern.elements)
+        even, odd = (scalar_bits(count, DType.float32) for count in counts)
+        return {"even_count": even, "odd_count": odd}
 
 
 class BnAggr(_Summary):
@@ -74,9 +67,6 @@ class BnAggr(_Summary):
         if (elements := refs["data"].pattern.elements) % MOMENTS:
             message = f"{self.name} reads the triples that bn_stats writes"
             raise InvalidIR(f"{message}, but data has {elements} elements", "shape-mismatch")
-
-    def bundles(self, refs: Refs, arch: Arch) -> Bundles:
-        return [(BATCH_NORM_AGGREGATE, unary(self, refs, "data"))]
 
 
 class PartitionReduce(ChipInstruction):
@@ -109,12 +99,14 @@ class PartitionReduce(ChipInstruction):
             problem = f"the vendor's {self.name} does not take {self.op.data}"
             yield Restriction(problem, API_REFERENCE, "transpose, then use nisa.tensor_reduce")
 
-    def bundles(self, refs: Refs, arch: Arch) -> Bundles:
-        lanes, on_bits = refs["data"].pattern.partitions, self.op.data.is_bitvec
-        fields = unary(self, refs, "data") | {
+    def opcode(self, refs: Refs) -> Opcode:
+        return CROSS_LANE_REDUCE_BITVEC if self.op.data.is_bitvec else CROSS_LANE_REDUCE_ARITH
+
+    def fields(self, refs: Refs, arch: Arch) -> Fields:
+        lanes = refs["data"].pattern.partitions
+        return {
             "num_active_channels": lanes,
             "reduce_op": LaneFold.average if self.average else LaneFold[self.op.data],
             "reduce_axis": LaneAxis.partitions,
             "scale": scalar_bits(1 / lanes, DType.float32) if self.average else 0,
         }
-        return [(CROSS_LANE_REDUCE_BITVEC if on_bits else CROSS_LANE_REDUCE_ARITH, fields)]

@@ -1,29 +1,14 @@
-"""The base of every instruction of `nki`, `penguin` and `bir`.
-
-An op declares a `Role` for each tensor operand: whether it is read or written, where it may lie
-and how its shape relates to the destination's. The role's property holds the access pattern, or
-for some roles a constant. The op's SSA operands are the buffers of the roles that hold patterns,
-in order, and then any registers. Analyses ask the roles, so they need no list of ops.
-"""
+"""The base of every instruction of `nki`, `penguin` and `bir`."""
 
 from abc import ABC
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from dataclasses import dataclass
-from enum import Enum, auto
 from functools import cache, partial
 from typing import Any, ClassVar, NamedTuple, Self
 
 from xdsl.dialects.builtin import DenseArrayBase, FloatAttr, IntegerAttr, LocationAttr, MemRefType
 from xdsl.ir import Attribute, Operation, SSAValue
-from xdsl.irdl import (
-    AttrConstraint,
-    VerificationContext,
-    base,
-    opt_prop_def,
-    prop_def,
-    traits_def,
-    var_operand_def,
-)
+from xdsl.irdl import base, opt_prop_def, traits_def, var_operand_def
 from xdsl.irdl.operations import OptionalDef
 from xdsl.parser import Parser
 from xdsl.printer import Printer
@@ -41,13 +26,10 @@ from neuron_mlir.dialects.neuron.names import display_name
 from neuron_mlir.dialects.neuron.ops import is_seen_elsewhere, manual_address
 from neuron_mlir.dialects.neuron.patterns import Pattern, PatternAttr, Tile, TileAttr, ViewAttr
 from neuron_mlir.dialects.neuron.registers import RegisterType, register_of
+from neuron_mlir.dialects.neuron.roles import Role, Shape
 from neuron_mlir.dialects.neuron.settings import SettingsOp
 from neuron_mlir.numerics.dtypes import DType
 from neuron_mlir.numerics.mx import scale_span
-
-ON_CHIP = (Memory.SBUF, Memory.PSUM)
-SBUF_ONLY = (Memory.SBUF,)
-SBUF_OR_HBM = (Memory.SBUF, Memory.HBM)
 
 
 class Ref(NamedTuple):
@@ -133,58 +115,6 @@ class Registers(tuple[SSAValue, ...]):
 Part = Ref | Attribute | Registers
 Parts = dict[str, Part]
 Refs = dict[str, Ref]
-
-
-class Shape(Enum):
-    """How an operand's shape relates to that of `dst`."""
-
-    SAME = auto()
-    """As many partitions, and as many elements in each. Elements pair up in order."""
-    COLUMN = auto()
-    """As many partitions, with one element in each."""
-    TALL = auto()
-    """As many partitions as the first operand, with `elements` in each if that is given."""
-    OWN = auto()
-    """The op checks it."""
-
-
-@dataclass(frozen=True)
-class Role(AttrConstraint[Attribute]):
-    writes: bool = False
-    shape: Shape = Shape.SAME
-    memories: tuple[Memory, ...] = ON_CHIP
-    may_be_constant: bool = False
-    elements: int | None = None
-
-    def verify(self, attr: Attribute, constraint_context: VerificationContext) -> None:
-        is_constant = isinstance(attr, IntegerAttr | FloatAttr)
-        if not (self.may_be_constant if is_constant else isinstance(attr, PatternAttr)):
-            raise InvalidIR(f"expected an access pattern, not {attr}")
-
-    def mapping_type_vars(self, type_var_mapping: Mapping[Any, Any]) -> Self:
-        return self
-
-
-def destination(
-    shape: Shape | int = Shape.SAME, memories: tuple[Memory, ...] = ON_CHIP
-) -> Attribute:
-    """A number for a shape is the elements in each partition."""
-    return prop_def(_role(True, shape, memories))
-
-
-def source(shape: Shape | int = Shape.SAME, memories: tuple[Memory, ...] = ON_CHIP) -> Attribute:
-    return prop_def(_role(False, shape, memories))
-
-
-def _role(writes: bool, shape: Shape | int, memories: tuple[Memory, ...]) -> Role:
-    if isinstance(shape, Shape):
-        return Role(writes, shape, memories)
-    return Role(writes, Shape.TALL, memories, elements=shape)
-
-
-def scalar() -> Attribute | None:
-    """An optional constant, or one value per partition."""
-    return opt_prop_def(Role(shape=Shape.COLUMN, may_be_constant=True))
 
 
 @dataclass(frozen=True)

@@ -2,9 +2,8 @@
 
 from neuron_mlir.arch import COMMON, Memory
 from neuron_mlir.diagnostics import Error
-from neuron_mlir.dialects.instructions.base import Bundles, Fields
 from neuron_mlir.dialects.instructions.collectives import RingRank, TypedCollective
-from neuron_mlir.dialects.instructions.encode import register_id
+from neuron_mlir.dialects.instructions.encode import Bundles, Fields, register_id
 from neuron_mlir.dialects.neuron import Ref
 from neuron_mlir.dialects.neuron.instruction import Refs
 from neuron_mlir.passes.bir.transfer_bundles import Variables

@@ -11,10 +11,9 @@ from neuron_mlir.arch import COMMON, DATAPATH_ENGINES, Arch, EngineType
 from neuron_mlir.chip.activation import ACTIVATION_TABLE_LOAD
 from neuron_mlir.diagnostics import Error
 from neuron_mlir.dialects import bir, isa
-from neuron_mlir.dialects.instructions.base import Bundles, Fields
 from neuron_mlir.dialects.instructions.collectives import RingRank, TypedCollective
 from neuron_mlir.dialects.instructions.cores import Meeting
-from neuron_mlir.dialects.instructions.encode import index_address
+from neuron_mlir.dialects.instructions.encode import Bundles, Fields, index_address
 from neuron_mlir.dialects.instructions.registers import RegisterLoad, RegisterStore
 from neuron_mlir.dialects.neuron import DgeMode, EngineAttr, LoopOp, NextOp, Ref
 from neuron_mlir.dialects.neuron.aliases import IndexedOp, storage_of

@@ -9,8 +9,9 @@ from neuron_mlir.arch import COMMON, Memory
 from neuron_mlir.diagnostics import Error
 from neuron_mlir.dialects import bir
 from neuron_mlir.dialects.instructions import encode
-from neuron_mlir.dialects.instructions.base import Bundles, ChipInstruction, Fields
+from neuron_mlir.dialects.instructions.base import ChipInstruction
 from neuron_mlir.dialects.instructions.dma import DmaTranspose
+from neuron_mlir.dialects.instructions.encode import Bundles, Fields
 from neuron_mlir.dialects.instructions.registers import RegisterLoad
 from neuron_mlir.dialects.neuron import Ref, RowsOp, Tile, buffer_of
 from neuron_mlir.dialects.neuron.attributes import integers_of

@@ -8,7 +8,7 @@ from collections.abc import Callable
 from operator import sub
 
 from neuron_mlir.arch import Memory
-from neuron_mlir.dialects.instructions.base import Bundles
+from neuron_mlir.dialects.instructions.encode import Bundles
 from neuron_mlir.dialects.neuron.instruction import Ref, Refs
 from neuron_mlir.wire.codec import PACKED, pack
 

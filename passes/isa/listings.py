@@ -8,7 +8,7 @@ from xdsl.ir import Attribute, Block, Operation
 
 from neuron_mlir.arch import DATAPATH_ENGINES, EngineType, Memory
 from neuron_mlir.dialects import isa
-from neuron_mlir.dialects.instructions.base import Bundles
+from neuron_mlir.dialects.instructions.encode import Bundles
 from neuron_mlir.dialects.neuron import GuardsAttr
 from neuron_mlir.dialects.neuron.attributes import integer, integers, integers_of
 from neuron_mlir.dialects.neuron.buffers import buffer_of

@@ -40,7 +40,7 @@ def test_every_op_has_a_meaning(op):
 @pytest.mark.parametrize("op", BIR_OPS, ids=lambda op: op.name)
 def test_every_op_has_bundles(op):
     is_the_programs = issubclass(op, (*OF_THE_PROGRAM, bir.LoadActivationTableOp))
-    assert (op.bundles is ChipInstruction.bundles) == is_the_programs
+    assert (not op.SLOTS and op.bundles is ChipInstruction.bundles) == is_the_programs
 
 
 def test_every_operand_travels_in_an_opcode_that_has_rules_execution_and_cost():
