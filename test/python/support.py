@@ -15,7 +15,7 @@ import neuron_mlir
 from neuron_mlir.arch import get_target, overriding_target
 from neuron_mlir.dialects.reader import make_context
 from neuron_mlir.driver.options import RunOptions, using_options
-from neuron_mlir.passes.pipeline import STAGES
+from neuron_mlir.passes.pipeline import STAGES, lower
 
 ROOT = Path(__file__).resolve().parents[2]
 CHIPS = ("trn1", "trn2", "trn3")
@@ -93,12 +93,9 @@ def assert_same(got, want):
 def lowered(kernel, *args, to, arch=None):
     """The kernel's ops of the level `to`, once that level has done its job."""
     module, ctx = neuron_mlir.trace(kernel, args, arch=arch), make_context()
-    for level, passes in STAGES.items():
-        for kind in passes:
-            kind().apply(ctx, module)
-        if level == to:
-            return [op for op in module.walk() if op.dialect_name() == to]
-    raise AssertionError(to)
+    later = list(STAGES.values())[list(STAGES).index(to) + 1 :]
+    lower(ctx, module, done=[kind for passes in later for kind in passes])
+    return [op for op in module.walk() if op.dialect_name() == to]
 
 
 @contextmanager

@@ -51,7 +51,7 @@ def test_the_tutorial(tmp_path, monkeypatch, capsys):
             assert "not-portable" not in shown
             commands += 1
             script = first if "error:" in output or "[uninitialised]" in output else script
-    assert commands == 7 and (tmp_path / "report.html").exists()
+    assert commands == 6 and (tmp_path / "report.html").exists()
 
 
 def test_one_kernel_at_each_level(tmp_path):

@@ -92,8 +92,8 @@ def test_device_print_shows_every_pass_of_a_loop(chip, capsys, options):
 
     with using_options(options):
         nki.simulate(kernel)(np.array([[1], [2], [4]], F32))
-    lines = [f"total (pass {n}): float32[1, 1]\n[[{2**n - 1}]]\n" for n in (1, 2, 3)]
-    lines += [f"row (pass {n}): float32[1]\n[{2 ** (n - 1)}]\n" for n in (1, 2, 3)]
+    lines = [f"total (iteration {n}): float32[1, 1]\n[[{2**n - 1}]]\n" for n in (1, 2, 3)]
+    lines += [f"row (iteration {n}): float32[1]\n[{2 ** (n - 1)}]\n" for n in (1, 2, 3)]
     assert capsys.readouterr().out == "".join(lines)
 
 

@@ -149,6 +149,7 @@ def forget_presets(monkeypatch):
         forget_presets,
     ],
 )
+@pytest.mark.filterwarnings("ignore::neuron_mlir.KernelWarning")  # the results must show it
 def test_the_property_catches_a_broken_pass(sabotage, monkeypatch):
     sabotage(monkeypatch)
 

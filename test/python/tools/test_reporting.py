@@ -92,7 +92,8 @@ def test_a_dynamic_offset_gives_its_value_and_pass():
 
 
 @pytest.mark.parametrize(
-    ("reloads", "text"), [(False, "leaves the condition as it was"), (True, "limit is 20 passes")]
+    ("reloads", "text"),
+    [(False, "leaves the condition as it was"), (True, "limit is 20 iterations")],
 )
 def test_a_loop_that_does_not_end(reloads, text, monkeypatch):
     monkeypatch.setenv("NEURON_MLIR_MAX_PASSES", "20")

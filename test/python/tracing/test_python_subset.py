@@ -232,13 +232,13 @@ def test_without_source_only_its_helpers_are_read():
     assert [w.stack[0].file for w in warnings_of(names["kernel"])] == [__file__]
 
 
-def test_each_function_is_read_once_and_no_hook_is_touched():
+def test_each_function_is_read_once_and_no_hook_is_touched(monkeypatch):
     def kernel(x):
         hooks.append(sys.getprofile())
 
     hooks = []
     warnings_of(kernel)
-    misses = syntax._outline.cache_info().misses
+    monkeypatch.delattr(syntax, "_definition")  # reading again would need it
     with cProfile.Profile() as profile:
         warnings_of(kernel)
-    assert hooks[1] is profile and syntax._outline.cache_info().misses == misses
+    assert hooks[1] is profile
