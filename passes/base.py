@@ -23,7 +23,7 @@ from neuron_mlir.dialects.neuron.loops import in_order
 _T = TypeVar("_T")
 _Op = TypeVar("_Op", bound=Operation)
 
-_HIDING = ("scf.", "affine.", "memref.", "func.call")
+HIDING = ("scf.", "affine.", "memref.", "func.call")
 """Ops behind which a pass would miss instructions or accesses."""
 
 _NO_RESULTS = SSAValues[OpResult]()
@@ -48,8 +48,8 @@ class KernelPass(ModulePass):
         """The kernel's ops of one level. Ops of a later level have no more need of this pass."""
         ops = in_order(kernel.body.block)
         present: set[type[Operation]] = set(map(type, ops))
-        if any(kind.name.startswith(_HIDING) for kind in present):
-            op = next(op for op in ops if op.name.startswith(_HIDING))
+        if any(kind.name.startswith(HIDING) for kind in present):
+            op = next(op for op in ops if op.name.startswith(HIDING))
             raise self.not_ready(op, "is not folded away", "convert-upstream-to-nki")
         for op in (
             ops if any(kind is not ReturnOp and not is_ours(kind) for kind in present) else ()

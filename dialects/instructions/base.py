@@ -57,7 +57,8 @@ class ChipInstruction(Encodable, ABC):
         before, accesses = self.prev_op, self.accesses()
         is_repeat = isinstance(before, type(self)) and before.parts() == self.parts()
         return is_repeat and not any(
-            written.buffer is read.buffer or is_seen_elsewhere(written.buffer)
+            written.buffer is read.buffer
+            or any(is_seen_elsewhere(ref.buffer) for ref in (written, read))
             for written, writes in accesses
             if writes
             for read, is_write in accesses

@@ -25,9 +25,9 @@ from neuron_mlir.dialects.instructions.encode import (
     typed_immediate,
 )
 from neuron_mlir.dialects.instructions.restrictions import TFLOAT32, WORDS, Dtypes
-from neuron_mlir.dialects.neuron.attributes import AluOpAttr, immediate_value
+from neuron_mlir.dialects.neuron.attributes import AluOpAttr
 from neuron_mlir.dialects.neuron.errors import InvalidIR
-from neuron_mlir.dialects.neuron.instruction import Instruction, Ref, Refs
+from neuron_mlir.dialects.neuron.instruction import Instruction, Refs
 from neuron_mlir.dialects.neuron.roles import Shape, destination, scalar, source
 from neuron_mlir.numerics.alu import REDUCTIONS, AluOp
 from neuron_mlir.numerics.dtypes import DType
@@ -159,12 +159,6 @@ class TensorScalar(ChipInstruction):
     def fields(self, refs: Refs, arch: Arch) -> Fields:
         dtype = refs["dst"].dtype if self.op0.data.is_bitvec else DType.float32
         return operators(self) | immediates(self, refs, dtype, imm0="operand0", imm1="operand1")
-
-    def copied(self) -> Ref | None:
-        data, factor = self.ref("data"), self.operand0
-        is_one = isinstance(factor, IntegerAttr | FloatAttr) and immediate_value(factor) == 1
-        is_same = self.op0.data is AluOp.multiply and is_one and self.op1 is None
-        return data if is_same and data.dtype is self.ref("dst").dtype is DType.float32 else None
 
 
 class ScalarTensorTensor(ChipInstruction):

@@ -201,6 +201,11 @@ def storage_of(buffer: SSAValue) -> SSAValue:
 def names_of(buffer: SSAValue) -> Iterator[SSAValue]:
     """Itself, and each buffer that it was made from by an alias or by a view of upstream's."""
     yield buffer
-    for source in buffer.owner.operands[:1] if isinstance(buffer.owner, Operation) else ():
-        if isinstance(source.type, MemRefType):
-            yield from names_of(source)
+    if isinstance(owner := buffer.owner, Operation) and owner.dialect_name() in (
+        "neuron",
+        "bir",
+        "memref",
+    ):
+        for source in owner.operands[:1]:
+            if isinstance(source.type, MemRefType):
+                yield from names_of(source)

@@ -19,6 +19,8 @@ def copy_of(module: ModuleOp) -> ModuleOp:
 
 def _copy(op: _Op, values: dict[SSAValue, SSAValue]) -> _Op:
     """A kernel or a loop. They define each value before its uses, so one walk is enough."""
+    if len(op.regions[0].blocks) != 1:
+        return op.clone(values)
     copy, block = op.clone_without_regions(values), op.regions[0].block
     copy.regions[0].add_block(body := Block(arg_types=block.arg_types))
     for old, new in zip(block.args, body.args, strict=True):

@@ -194,6 +194,9 @@ def require_interface(kernel: FuncOp) -> None:
 def _require_in_hbm(kernel: FuncOp, values: Sequence[SSAValue]) -> None:
     for value in values:
         try:
+            if not isinstance(value.type, MemRefType):
+                message = f"a kernel's arguments and results are memrefs, not {value.type}"
+                raise InvalidIR(f"{message}; read a number from one with memref.load")
             if (memory := dense_buffer_of(value).memory) is not Memory.HBM:
                 raise InvalidIR(f"a kernel's arguments and results are in HBM, not {memory.name}")
             if alias_of(value.owner.source if isinstance(value.owner, ResultOp) else value):

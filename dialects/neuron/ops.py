@@ -21,7 +21,7 @@ from xdsl.traits import Pure
 
 from neuron_mlir.arch import Memory
 from neuron_mlir.dialects.neuron import syntax
-from neuron_mlir.dialects.neuron.aliases import alias_of, storage_of
+from neuron_mlir.dialects.neuron.aliases import alias_of, names_of, storage_of
 from neuron_mlir.dialects.neuron.attributes import integers, integers_of
 from neuron_mlir.dialects.neuron.buffers import (
     Buffer,
@@ -115,8 +115,21 @@ def is_seen_elsewhere(buffer: SSAValue) -> bool:
         return not alloc.properties.keys().isdisjoint(("address", "base", "prefix"))
     owner = storage_of(buffer).owner
     if isinstance(owner, Block):
-        return not isinstance(owner.parent_op(), FuncOp) or not is_plain_hbm(buffer.type)
+        return may_be_any(buffer)
     return owner.dialect_name() != AllocOp.dialect_name()
+
+
+def may_be_any(buffer: SSAValue) -> bool:
+    """Whether a branch, a loop or a caller chooses it. Those of a public function are distinct."""
+    *_, storage = names_of(buffer)
+    if not isinstance(owner := storage.owner, Block):
+        return owner.dialect_name() != "neuron" and not owner.name.startswith("memref.alloc")
+    function = owner.parent_op()
+    return not (isinstance(function, FuncOp) and is_plain_hbm(storage.type)) or is_private(function)
+
+
+def is_private(function: FuncOp) -> bool:
+    return function.sym_visibility is not None and function.sym_visibility.data == "private"
 
 
 @irdl_op_definition

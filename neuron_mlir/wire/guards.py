@@ -11,6 +11,9 @@ from numpy.typing import NDArray
 
 from neuron_mlir.diagnostics import Error
 
+INTEGER_RANGE = "<the range of an integer>"
+"""In place of a tensor's name: the count says whether an integer has overflowed."""
+
 
 class Guard(NamedTuple):
     """Counts, which are unsigned, above `most` and up to `last` are wrong."""
@@ -28,6 +31,8 @@ class Guard(NamedTuple):
         flat = np.ravel(counts).astype(np.int64)
         if not len(wrong := flat[(flat > self.most) & (flat <= self.last)]):
             return None
+        if self.tensor == INTEGER_RANGE:
+            return "an integer that this needs does not fit the 32 bits that it has at run time"
         what = "a dynamic offset into" if self.address is None else "an index into"
         tensor = repr(self.tensor) if self.tensor else "a tensor"
         found = wrong.astype(np.int32)[0]

@@ -13,7 +13,7 @@ from neuron_mlir.dialects.neuron.aliases import AliasOp, names_of
 from neuron_mlir.dialects.neuron.attributes import integers_of
 from neuron_mlir.dialects.neuron.instruction import Instruction, Ref
 from neuron_mlir.dialects.neuron.kernels import is_ours
-from neuron_mlir.dialects.neuron.ops import allocation_of
+from neuron_mlir.dialects.neuron.ops import allocation_of, may_be_any
 from neuron_mlir.dialects.neuron.patterns import Tile
 from neuron_mlir.dialects.neuron.registers import RegisterType
 from neuron_mlir.numerics.dtypes import DType
@@ -45,6 +45,8 @@ class Access(NamedTuple):
 def may_alias(one: Ref | SSAValue, other: Ref | SSAValue) -> bool:
     """Of two operands, or of two whole buffers. False is certain, and True may be too careful."""
     first, second = (reach_of(each) for each in (one, other))
+    if may_be_any(first.buffer) or may_be_any(second.buffer):
+        return first.memory is second.memory
     return Access(*_place(first), False).overlaps(Access(*_place(second), False))
 
 
@@ -72,6 +74,8 @@ def accesses(
     yield from (Access(state, _ALL, changes) for state, changes in op.state_accesses())
     for given, writes in op.touched():
         ref = reach_of(given)
+        if op.dialect_name() == "nki" and may_be_any(ref.buffer):  # later, calls are inlined
+            yield Access(_ANYTHING, _ALL, True)
         if ref.memory is Memory.HBM:
             yield Access(SHARED_HBM, _ALL, False)
         if in_hbm and ref.memory is Memory.HBM:

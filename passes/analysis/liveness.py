@@ -64,7 +64,8 @@ class Liveness:
 
     def is_live_after(self, buffer: SSAValue, op: Operation) -> bool:
         """Whether anything that runs after `op` may use it."""
-        return self.position[op] + 1 < self.live_range(buffer).stop
+        is_hidden = op not in self.position  # in a loop or a branch of upstream's
+        return is_hidden or self.position[op] + 1 < self.live_range(buffer).stop
 
     def is_written_within(self, buffer: SSAValue, after: int, through: int) -> bool:
         """Whether it may change after the one op, up to and including the other."""

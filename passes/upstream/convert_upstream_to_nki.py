@@ -21,10 +21,12 @@ from neuron_mlir.collector import paused_gc
 from neuron_mlir.dialects.neuron import AliasOp
 from neuron_mlir.dialects.neuron.buffers import is_plain_hbm
 from neuron_mlir.dialects.neuron.kernels import kernels_of, mark_kernel, require_arguments
+from neuron_mlir.dialects.neuron.locations import error_at
 from neuron_mlir.dialects.neuron.loops import in_order
-from neuron_mlir.passes.base import replace
+from neuron_mlir.dialects.neuron.ops import is_private
+from neuron_mlir.passes.base import HIDING, replace
 
-_UPSTREAM = ("scf.", "affine.", "arith.", "memref.", "func.call")
+_UPSTREAM = (*HIDING, "arith.")
 
 
 @dataclass(frozen=True)
@@ -61,14 +63,12 @@ def _callees(function: FuncOp) -> set[str]:
 
 def _is_helper(function: FuncOp) -> bool:
     """Whether it could only be called by a kernel."""
-    is_private = function.sym_visibility is not None and function.sym_visibility.data == "private"
-    return is_private and not all(map(is_plain_hbm, function.function_type.inputs))
+    return is_private(function) and not all(map(is_plain_hbm, function.function_type.inputs))
 
 
 def _convert(kernel: FuncOp, functions: dict[str, FuncOp]) -> None:
-    from neuron_mlir.passes.upstream.evaluator import (
-        Evaluator,  # it brings three of xDSL's dialects
-    )
+    # Only now, since it brings three of xDSL's dialects.
+    from neuron_mlir.passes.upstream.evaluator import Evaluator
 
     require_arguments(kernel)
     old, new = kernel.body.block, Block(arg_types=kernel.body.block.arg_types)
@@ -78,6 +78,9 @@ def _convert(kernel: FuncOp, functions: dict[str, FuncOp]) -> None:
     for op in reversed(in_order(new)):
         if (isinstance(op, AliasOp) or op.name.startswith(_UPSTREAM)) and is_trivially_dead(op):
             replace(op, [])
+    for op in in_order(new):
+        if op.name.startswith(HIDING):
+            raise error_at(op, f"a kernel cannot have this {op.name}", "unsupported")
     kernel.body.erase_block(old, safe_erase=False)
     kernel.body.add_block(new)
     kernel.update_function_type()

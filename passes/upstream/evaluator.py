@@ -7,7 +7,7 @@ from typing import Any, cast
 
 from xdsl.dialects import affine, arith, func, scf
 from xdsl.dialects.builtin import IntegerAttr, LocationAttr, MemRefType
-from xdsl.ir import Attribute, Block, Operation, SSAValue
+from xdsl.ir import Attribute, Block, Operation, OpResult, SSAValue
 from xdsl.ir.affine import AffineMap
 from xdsl.traits import IsTerminator
 
@@ -15,6 +15,7 @@ from neuron_mlir.diagnostics import Error
 from neuron_mlir.dialects.neuron import AliasOp, Instruction, LoopOp, ResultOp, integer
 from neuron_mlir.dialects.neuron.aliases import IndexedOp
 from neuron_mlir.dialects.neuron.attributes import integers, integers_of
+from neuron_mlir.dialects.neuron.buffers import is_plain_hbm
 from neuron_mlir.dialects.neuron.errors import InvalidIR
 from neuron_mlir.dialects.neuron.instruction import Registers
 from neuron_mlir.dialects.neuron.kernels import is_ours
@@ -24,6 +25,7 @@ from neuron_mlir.dialects.neuron.locations import (
     stack_at,
     stack_of,
 )
+from neuron_mlir.dialects.neuron.ops import is_private
 from neuron_mlir.limits import Limit
 from neuron_mlir.passes.upstream.builder import Builder, unsupported
 from neuron_mlir.passes.upstream.integers import Integers, Number, Scaled, width_of
@@ -35,6 +37,7 @@ Value = Number | Window | SSAValue
 Scope = dict[SSAValue, Value]
 
 _MOST_CALLS = 64
+_STEERING = ("scf", "affine", "memref")
 
 
 class Evaluator:
@@ -67,6 +70,8 @@ class Evaluator:
                 self._events[op.event.value.data] = next(self._fresh_events)
         for op in block.ops:
             operands = [scope[value] for value in op.operands]
+            if op.dialect_name() in _STEERING:
+                self._require_numbers(op, operands)
             if op.next_op is None and op.has_trait(IsTerminator):
                 self._builder.location = outer
                 return operands
@@ -77,6 +82,12 @@ class Evaluator:
                 error = Error(str(fault), fault.code) if isinstance(fault, InvalidIR) else fault
                 raise error.at(stack_at(self._location_of(op))) from None
         return []
+
+    def _require_numbers(self, op: Operation, operands: list[Value]) -> None:
+        for value in operands:
+            if isinstance(value, OpResult) and width_of(value.type):
+                error = unsupported(f"an integer from {value.op.name} as an operand of {op.name}")
+                raise error.at(stack_at(self._location_of(op)))
 
     def _location_of(self, op: Operation) -> LocationAttr:
         location = location_of(stack_of(op) + self._callers) if self._callers else op.location
@@ -112,6 +123,8 @@ class Evaluator:
                 return [self._extreme("minsi", op.map.data, operands)]
             case arith.SelectOp() if isinstance(operands[0], int):
                 return [operands[1 if operands[0] else 2]]
+            case arith.SelectOp() if isinstance(operands[1], Window):
+                raise unsupported("a choice between buffers at run time; branch with scf.if")
             case AliasOp() | ResultOp():
                 return [self._view_of_ours(op, operands)]
         is_integral = all(isinstance(each, int | Scaled) for each in operands)
@@ -190,6 +203,11 @@ class Evaluator:
             raise Error(
                 f"calls are nested more than {_MOST_CALLS} deep here", "limit", stack_of(op)
             )
+        if not is_private(callee):
+            given = zip(arguments, callee.function_type.inputs, strict=True)
+            whole = [w.buffer for w, type in given if isinstance(w, Window) and is_plain_hbm(type)]
+            if len(set(whole)) < len(whole):
+                raise unsupported("one buffer as two arguments of a function that is not private")
         self._spend(1)
         self._callers = stack_of(op) + outer
         try:

@@ -1,11 +1,14 @@
 """Integers: folded where they are constant, and otherwise kept in registers, in 32 bits.
 
 Scaling and shifting a register costs nothing, since it ends up in a stride and an offset. All other
-arithmetic at run time goes through tiles of one element, on which GpSimd is exact.
+arithmetic at run time goes through tiles of one element. An `i32` wraps, as in MLIR. An `index`
+or an `i64` that leaves 32 bits stops the run.
 """
 
 import operator
 from collections.abc import Callable, Sequence
+from fractions import Fraction
+from math import ceil, floor
 from typing import NamedTuple, cast
 
 from xdsl.dialects import arith
@@ -23,8 +26,9 @@ from xdsl.ir.affine import (
 
 from neuron_mlir.diagnostics import Error
 from neuron_mlir.dialects import nki
-from neuron_mlir.dialects.neuron import AluOp, AluOpAttr, Buffer, DType, Memory, Ref, integer
+from neuron_mlir.dialects.neuron import AluOp, Ref, integer
 from neuron_mlir.passes.upstream.builder import Builder, unsupported
+from neuron_mlir.passes.upstream.cells import Cells
 from neuron_mlir.wire.fields import I32
 
 _REGISTER_BITS, _INDEX_BITS = 32, 64
@@ -38,6 +42,8 @@ class Scaled(NamedTuple):
     shift: int = 0
     is_natural: bool = False
     """Whether the register is known not to be negative."""
+    is_wide: bool = False
+    """Whether it is of 64 bits, so that scaling and shifting it must not wrap."""
 
 
 Number = int | Scaled
@@ -82,6 +88,8 @@ _AFFINE = {
     AffineBinaryOpKind.FloorDiv: "floordivsi",
     AffineBinaryOpKind.CeilDiv: "ceildivsi",
 }
+_GROWING = ("addi", "subi", "muli")
+_BITWISE = ("andi", "ori", "xori", "eq", "ne")
 _CASTS = ("index_cast", "index_castui", "extsi", "extui", "trunci")
 
 
@@ -102,7 +110,7 @@ def wrapped(value: int, bits: int) -> int:
 
 class Integers:
     def __init__(self, builder: Builder) -> None:
-        self._builder = builder
+        self._builder, self._cells = builder, Cells(builder)
 
     def of(self, op: Operation, operands: Sequence[Number]) -> Number | None:
         """The result of an `arith` op on integers, or None if it is no such op."""
@@ -115,7 +123,7 @@ class Integers:
         if name in _CASTS:
             return self._cast(name, operands[0], given, bits)
         if name == "select":
-            test, a, b = operands
+            test, a, b = map(self._settled, operands)
             return self.apply("addi", b, self.apply("muli", test, self.apply("subi", a, b)))
         if _AS_SIGNED.get(name, name) not in _OPERATORS:
             return None
@@ -123,10 +131,50 @@ class Integers:
         if isinstance(a, int) and isinstance(b, int):
             if name in _AS_SIGNED:
                 name, a, b = _AS_SIGNED[name], a % (1 << given), b % (1 << given)
+            elif given == 1:  # with a sign, true is -1
+                a, b = -a, -b
             return wrapped(cast(int, self.apply(name, a, b)), bits)
-        if given < _REGISTER_BITS and name not in ("andi", "ori", "xori", "eq", "ne"):
+        if given < _REGISTER_BITS and name not in _BITWISE:
             raise unsupported(f"{op.name} on {given} bits at run time; extend them to i32 first")
+        return self._wide(name, a, b) if given > _REGISTER_BITS else self._narrow(name, a, b)
+
+    def _narrow(self, name: str, a: Number, b: Number) -> Number:
         return self._unsigned(name, a, b) if name in _AS_SIGNED else self.apply(name, a, b)
+
+    def _wide(self, name: str, a: Number, b: Number) -> Number:
+        """An operator of 64 bits, on numbers that are held to 32."""
+        if name == "shli":
+            if not isinstance(b, int):
+                raise unsupported("a shift of 64 bits to the left by a count of run time")
+            name, b = "muli", 1 << b % _INDEX_BITS
+        if isinstance(a, int) and isinstance(b, int):
+            return self.apply(name, a, b)
+        if name in _GROWING:
+            if isinstance(a, Scaled) and isinstance(b, int):
+                return self.apply(name, self._widened(a), b)
+            if isinstance(a, int) and name != "subi":
+                return self._wide(name, b, a)
+            alu = cast(AluOp, _OPERATORS[name][1])
+            result = self._cells.apply_checked(alu, self._in_tile(a), self._in_tile(b))
+            return Scaled(self._builder.load(result))
+        a, b = self._settled(a), self._settled(b)
+        if name in ("shrui", "divui", "ceildivui"):
+            self._cells.require_within(self._in_tile(a), 0, I32.high)
+        if name.startswith("shr"):
+            b = self.apply("minsi", b, _REGISTER_BITS - 1)
+        return self._narrow(name, a, b)
+
+    def _widened(self, number: Scaled) -> Scaled:
+        """What has wrapped so far stays wrapped."""
+        if not number.is_wide and (number.scale, number.shift) != (1, 0):
+            number = Scaled(self.copy(number))
+        return number._replace(is_wide=True)
+
+    def _settled(self, number: Number) -> Number:
+        """Known to fit 32 bits."""
+        if isinstance(number, int):
+            return _fitting(number)
+        return Scaled(self.copy(number)) if number.is_wide else number
 
     def apply(self, name: str, a: Number, b: Number) -> Number:
         function, alu = _OPERATORS[name]
@@ -143,13 +191,13 @@ class Integers:
                 return a._replace(scale=a.scale * b, shift=a.shift * b) if b else 0
         if alu is None:
             return self._divided(name, a, b)
-        return Scaled(self._builder.load(self._combined(alu, self._in_tile(a), self._in_tile(b))))
+        return self._combined(alu, a, b)
 
     def evaluate(self, map: AffineMap, operands: Sequence[Number]) -> list[Number]:
         def value(expression: AffineExpr) -> Number:
             match expression:
                 case AffineBinaryOpExpr(kind, left, right):
-                    return self.apply(_AFFINE[kind], value(left), value(right))
+                    return self._wide(_AFFINE[kind], value(left), value(right))
                 case AffineDimExpr(position):
                     return operands[position]
                 case AffineSymExpr(position):
@@ -161,7 +209,7 @@ class Integers:
 
     def move(self, register: SSAValue, number: Number) -> SSAValue:
         if isinstance(number, int):
-            self._builder.emit(nki.RegisterMoveOp, register, value=_constant(number))
+            self._builder.emit(nki.RegisterMoveOp, register, value=integer(_fitting(number)))
         elif (number.scale, number.shift) == (1, 0):
             self._builder.emit(nki.RegisterMoveOp, register, number.register)
         else:
@@ -180,16 +228,16 @@ class Integers:
             return wrapped(number % (1 << given) if is_unsigned else number, wanted)
         if wanted < min(given, _REGISTER_BITS):
             raise unsupported(f"a cast to {wanted} bits at run time")
+        if wanted == _REGISTER_BITS < given:
+            return number._replace(is_wide=False)
+        if is_unsigned and given == _REGISTER_BITS < wanted:
+            self._cells.require_within(self._in_tile(number), 0, I32.high)
         is_masked = is_unsigned and 1 < given < _REGISTER_BITS
         return self.apply("andi", number, (1 << given) - 1) if is_masked else number
 
     def _unsigned(self, name: str, a: Number, b: Number) -> Number:
         if name == "shrui":
-            return Scaled(
-                self._builder.load(
-                    self._combined(AluOp.right_shift, self._in_tile(a), self._in_tile(b))
-                )
-            )
+            return self._combined(AluOp.right_shift, a, b)
         if name in ("divui", "ceildivui", "remui"):
             shift, rest = self._exponent(b), self.apply("mod", a, b)
             if name == "remui":
@@ -222,28 +270,25 @@ class Integers:
         return divisor.bit_length() - 1
 
     def _in_tile(self, number: Number) -> Ref:
-        tile = self._builder.buffer(Buffer(Memory.SBUF, DType.int32, (1, 1)))
         if isinstance(number, int):
-            self._builder.emit(nki.MemsetOp, dst=tile, value=_constant(number))
-            return tile
-        self._builder.emit(nki.RegisterStoreOp, number.register, dst=tile)
-        if number.scale != 1:
-            tile = self._combined(AluOp.multiply, tile, self._in_tile(number.scale))
-        return (
-            self._combined(AluOp.add, tile, self._in_tile(number.shift)) if number.shift else tile
+            return self._cells.of(_fitting(number))
+        cell, scale, shift = self._cells.of(number.register), number.scale, number.shift
+        if number.is_wide:
+            low, high = sorted(Fraction(end - shift, scale) for end in (I32.low, I32.high))
+            self._cells.require_within(cell, ceil(low), floor(high))
+        if scale != 1:
+            cell = self._cells.apply(AluOp.multiply, cell, wrapped(scale, _REGISTER_BITS))
+        return self._cells.apply(AluOp.add, cell, wrapped(shift, _REGISTER_BITS)) if shift else cell
+
+    def _combined(self, alu: AluOp, a: Number, b: Number) -> Scaled:
+        return Scaled(
+            self._builder.load(self._cells.apply(alu, self._in_tile(a), self._in_tile(b)))
         )
 
-    def _combined(self, alu: AluOp, left: Ref, right: Ref) -> Ref:
-        result = self._builder.buffer(Buffer(Memory.SBUF, DType.int32, (1, 1)))
-        self._builder.emit(
-            nki.TensorTensorOp, dst=result, data1=left, data2=right, op=AluOpAttr.of(alu)
-        )
-        return result
 
-
-def _constant(number: int) -> IntegerAttr:
+def _fitting(number: int) -> int:
     if not I32.low <= number <= I32.high:
         raise Error(
             f"integers have 32 bits at run time, which cannot hold {number}", "bad-argument"
         )
-    return integer(number)
+    return number

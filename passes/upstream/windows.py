@@ -35,6 +35,10 @@ class Window(NamedTuple):
         if self.is_whole:
             return Ref(self.buffer, pattern)
         buffer, given = buffer_of(self.buffer), pattern.data
+        (rows, step), row = [*self.view.dims, (1, 0)][0], buffer.whole.strides[0]
+        if buffer.memory is not Memory.HBM and rows > 1 and step % row:
+            message = f"dimension 0 of this view of {buffer.memory.name} runs within a partition"
+            raise Error(f"{message}; keep the partitions as a dimension, even of one", "bad-view")
         if not isinstance(given, View):
             given = join_tile(given, buffer._replace(shape=self.view.shape))
         is_plain = given.dtype.size == buffer.dtype.size and not pattern.IS_PHYSICAL
@@ -93,4 +97,6 @@ class Window(NamedTuple):
 
 def _is_direct(offset: Scaled) -> bool:
     """Whether its register can serve as the unsigned count of a `neuron.offset`."""
-    return offset.scale > 0 and (offset.shift == 0 or (offset.shift > 0 and offset.is_natural))
+    may_wrap = not offset.is_wide and (offset.scale, offset.shift) != (1, 0)
+    is_rising = offset.shift == 0 or (offset.shift > 0 and offset.is_natural)
+    return offset.scale > 0 and is_rising and not may_wrap

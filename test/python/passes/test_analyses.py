@@ -8,6 +8,7 @@ import numpy as np
 import pytest
 from random_kernels import WIDTH, random_kernel
 from support import stored
+from xdsl.transforms.canonicalize import CanonicalizePass
 
 import neuron_mlir
 from neuron_mlir.arch import EngineType, get_target
@@ -15,6 +16,7 @@ from neuron_mlir.dialects import isa
 from neuron_mlir.dialects.neuron import AllocOp, Instruction, Ref
 from neuron_mlir.dialects.neuron.kernels import kernels_of
 from neuron_mlir.dialects.reader import make_context
+from neuron_mlir.parsing.reader import read_module
 from neuron_mlir.passes.analysis import Liveness, accesses, cost_of, dependences, may_alias
 from neuron_mlir.passes.pipeline import NeuronPipelinePass
 from neuron_mlir.timing.speeds import SPEEDS
@@ -96,3 +98,36 @@ def test_every_op_of_a_random_kernel_has_a_cost(before):
                 isinstance(op, isa.BundleOp) and op.OPCODE.slots and "ld" not in op.name
             )
             assert cost_of(op, TRN2).nanoseconds > 0 or not is_work, op.name
+
+
+TILE = 'memref<2x2xf32, "sbuf">'
+
+
+@pytest.mark.parametrize(
+    "other_name",
+    [
+        f"memref.cast %t : {TILE} to {TILE}",
+        f"arith.select %flag, %u, %t : {TILE}",
+        f"scf.if %flag -> ({TILE}) {{ scf.yield %u : {TILE} }} else {{ scf.yield %t : {TILE} }}",
+        f"func.call @second(%u, %t) : ({TILE}, {TILE}) -> {TILE}",
+    ],
+)
+def test_a_buffer_that_upstream_passes_on_may_be_the_same(other_name):
+    twice = "nki.tensor_scalar %t, %same, op0 = add, operand0 = 1.0\n" * 2
+    text = f"""func.func private @second({TILE}, {TILE}) -> {TILE}
+    func.func @k(%x: memref<2x2xf32, "hbm">) {{
+      %t = neuron.alloc : {TILE}
+      %u = neuron.alloc : {TILE}
+      %flag = arith.constant false
+      %same = {other_name}
+      {twice}
+      nki.memset %same, value = 0.0
+      nki.dma_copy %x, %t
+      return
+    }}"""
+    module = read_module(ctx := make_context(), text.encode(), "k.mlir")
+    ops = list(module.body.block.last_op.body.block.ops)
+    assert may_alias(ops[0].results[0], ops[3].results[0])
+    assert 6 in dependences(ops)[7]
+    CanonicalizePass().apply(ctx, module)
+    assert len(named(module, "tensor_scalar")) == 2

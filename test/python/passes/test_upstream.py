@@ -104,6 +104,72 @@ def test_integers_folded_and_at_run_time(name, arch):
         assert list(on_words(constants + body("%x", "%y"), [(0, 0)], arch)) == [expected]
 
 
+WIDE = {
+    "addi": lambda a, b: a + b,
+    "subi": lambda a, b: a - b,
+    "muli": lambda a, b: a * b,
+    "shli": lambda a, b: a << b,
+    "shrsi": lambda a, b: a >> b,
+    "shrui": lambda a, b: a % 2**64 >> b,
+    "maxui": lambda a, b: max(a, b, key=lambda n: n % 2**64),
+}
+
+
+@pytest.mark.parametrize(
+    ("name", "b", "is_constant"),
+    [(name, b, c) for name in WIDE for b in (3, 40) for c in (True, False) if c or name != "shli"],
+)
+def test_integers_of_64_bits_are_right_or_stop_the_run(name, b, is_constant):
+    second = f"arith.constant {b} : i64" if is_constant else "arith.extsi %b : i32 to i64"
+    body = f"""%x = arith.extsi %a : i32 to i64
+      %y = {second}
+      %z = arith.{name} %x, %y : i64
+      %two = arith.constant 2 : i64
+      %half = arith.floordivsi %z, %two : i64
+      %r = arith.trunci %half : i64 to i32"""
+    for a in (-(2**31), -5, 2**26 + 1, (2**31 - 1) // 3, 2**31 - 4, 2**31 - 3):
+        if -(2**31) <= (want := WIDE[name](a, b)) < 2**31 and (a >= 0 or name != "shrui"):
+            assert list(on_words(body, [(a, b)])) == [want // 2]
+        else:
+            with pytest.raises(neuron_mlir.Error, match="32 bits"):
+                list(on_words(body, [(a, b)]))
+
+
+def test_an_unsigned_word_may_not_fit():
+    body = "%x = arith.extui %a : i32 to i64\n%r = arith.trunci %x : i64 to i32"
+    assert list(on_words(body, [(9, 0)])) == [9]
+    with refused("out-of-bounds", "32 bits"):
+        list(on_words(body, [(-1, 0)]))
+
+
+def test_words_wrap_however_often_they_are_scaled():
+    body = """%k = arith.constant 1000000007 : i32
+      %x = arith.muli %a, %k : i32
+      %r = arith.muli %x, %k : i32"""
+    assert list(on_words(body, [(3, 0)])) == [np.int64(3 * 1000000007**2).astype(np.int32)]
+
+
+def test_true_has_the_sign_of_minus_one():
+    body = """%yes = arith.constant true
+      %no = arith.constant false
+      %less = arith.cmpi slt, %yes, %no : i1
+      %r = arith.extui %less : i1 to i32"""
+    assert list(on_words(body, [(0, 0)])) == [1]
+
+
+@pytest.mark.parametrize(
+    ("body", "text"),
+    [
+        ("%f = arith.constant 2.0 : f32\n%r = arith.fptosi %f : f32 to i32", "from arith.fptosi"),
+        (f"%w = arith.cmpi eq, %a, %b : i32\n%m = arith.select %w, %words, %words : {I32}\n%r = memref.load %m[%0] : {I32}", "between buffers"),
+        (f"%r = arith.addi %a, %b : i32\n%m = memref.reinterpret_cast %words to offset: [0], sizes: [4], strides: [1] : {I32} to {I32}\nmemref.store %a, %m[%1] : {I32}", "this memref.reinterpret_cast"),
+    ],
+)  # fmt: skip
+def test_what_cannot_be_folded_is_refused_at_its_line(body, text):
+    with refused("unsupported", rf"k.mlir:\d+.*{text}"):
+        list(on_words(body, [(0, 0)]))
+
+
 def test_a_dynamic_loop_carries_integers():
     fibonacci = """%r, %next = scf.for %i = %zero to %a step %one iter_args(%x = %zero, %y = %one) -> (i32, i32) : i32 {
       %sum = arith.addi %x, %y : i32

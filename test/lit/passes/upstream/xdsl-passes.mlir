@@ -27,7 +27,6 @@ func.func @simplified(%a: memref<2x2xf32, "hbm">) {
   nki.tensor_tensor %x, %x, %x, op = add
   nki.tensor_copy %unread, %x
   nki.tensor_copy %x, %x
-  nki.tensor_scalar %x, %x, op0 = multiply, operand0 = 1.0
   nki.memset %manual, value = 1.0
   nki.register_move(%r), value = 1
   %here = neuron.offset %a, %r, stride = 8
