@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from neuron_mlir.diagnostics import Error
 
-INTEGER_RANGE = "<the range of an integer>"
+INTEGER_RANGE = "__range_of_an_integer"
 """In place of a tensor's name: the count says whether an integer has overflowed."""
 
 

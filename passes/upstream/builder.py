@@ -36,8 +36,8 @@ class Builder:
     def emit(self, kind: type[Instruction], *registers: SSAValue, **parts: Part | None) -> None:
         self.add(kind.of(registers=Registers(registers), **parts)).verify_()
 
-    def buffer(self, buffer: Buffer, label: str = "") -> Ref:
-        return Ref.of(self.add(AllocOp.of(buffer, label=label)).result)
+    def buffer(self, buffer: Buffer) -> Ref:
+        return Ref.of(self.add(AllocOp.of(buffer)).result)
 
     def register(self) -> SSAValue:
         return self.add(RegisterOp.of()).result

@@ -16,9 +16,9 @@ class Cells:
     def __init__(self, builder: Builder) -> None:
         self._builder = builder
 
-    def of(self, value: SSAValue | int, label: str = "") -> Ref:
+    def of(self, value: SSAValue | int) -> Ref:
         """A register's value, or a constant."""
-        cell = self._new(DType.int32, label)
+        cell = self._new(DType.int32)
         if isinstance(value, int):
             self._builder.emit(nki.MemsetOp, dst=cell, value=integer(value))
         else:
@@ -58,7 +58,8 @@ class Cells:
 
     def _forbid(self, condition: Ref) -> None:
         """A read at an offset that goes nowhere, for the sake of its guard."""
-        guarded, count = self.of(0, INTEGER_RANGE).buffer, self._builder.load(condition)
+        guarded, count = self.of(0).buffer, self._builder.load(condition)
+        guarded.name_hint = INTEGER_RANGE
         alias = OffsetOp.of(None, guarded, count, stride=integer(0), most=integer(0))
         self._builder.load(Ref.of(self._builder.add(alias).result))
 
@@ -70,5 +71,5 @@ class Cells:
             self._builder.emit(nki.TensorCopyOp, dst=part, src=masked)
         return self.apply(AluOp.add, *parts)
 
-    def _new(self, dtype: DType, label: str = "") -> Ref:
-        return self._builder.buffer(Buffer(Memory.SBUF, dtype, (1, 1)), label)
+    def _new(self, dtype: DType) -> Ref:
+        return self._builder.buffer(Buffer(Memory.SBUF, dtype, (1, 1)))
