@@ -13,12 +13,13 @@ from neuron_mlir.wire.container import read_image
 from neuron_mlir.wire.image import CoreImage, Image
 from neuron_mlir.wire.opcode import Violation
 from neuron_mlir.wire.rules.dma import transfer_violations
+from neuron_mlir.wire.transfers import Transfer
 from neuron_mlir.wire.validation import Validator
 
 
 def main(args: Sequence[str] | None = None) -> int:
     parser = argparse.ArgumentParser(prog="neuron-objdump", description=__doc__.partition(": ")[2])
-    parser.add_argument("file", metavar="FILE.nprog")
+    parser.add_argument("file", metavar="FILE.nprog|FILE.neff")
     parser.add_argument("--bytes", action="store_true", help="also print each bundle's 64 bytes")
     options = parser.parse_args(args)
     return run_command(parser.prog, lambda: _dump(options.file, options.bytes))
@@ -31,6 +32,8 @@ def _dump(file: str, with_bytes: bool) -> None:
     for number, core in enumerate(image.cores):
         if core.variables:
             print(f"\ncore {number}, its variables from 1 are: {list(core.variables)}")
+        if core.table:
+            print(f"\ncore {number}, its table lists the variables: {list(core.table)}")
         if core.activation_sets:
             print(f"\ncore {number}, activation sets: {list(core.activation_sets)}")
         for id, lists in enumerate(core.replica_groups):
@@ -40,11 +43,9 @@ def _dump(file: str, with_bytes: bool) -> None:
             invalid += _print_stream(image, core, engine, stream, with_bytes)
         for name, queue in core.queues.items():
             print(f"\ncore {number}, queue {name!r} on semaphores {list(queue.semaphores)}:")
-            for index, transfer in enumerate(queue.transfers):
-                swap = f", transpose = {list(transfer.transpose)}" if transfer.transpose else ""
-                sides = f"src = {transfer.src}, dst = {transfer.dst}"
-                print(f"{index:7}  {sides}{swap}{', adds' * transfer.adds}")
-                invalid += _print_violations(tuple(transfer_violations(transfer)))
+            for index, block in enumerate(queue.transfers):
+                for position, transfer in enumerate(block):
+                    invalid += _print_transfer("+" if position else str(index), transfer)
     if invalid:
         message = f"{invalid} {'entry is' if invalid == 1 else 'entries are'} invalid"
         raise Error(message, "invalid-bundle", (SourceLine(file),))
@@ -77,6 +78,13 @@ def _print_stream(
             print(f"{'':9}{bundle.hex(' ', -4)}")
         invalid += _print_violations(broken)
     return invalid
+
+
+def _print_transfer(label: str, transfer: Transfer) -> bool:
+    swap = f", transpose = {list(transfer.transpose)}" if transfer.transpose else ""
+    sides = f"src = {transfer.src}, dst = {transfer.dst}"
+    print(f"{label:>7}  {sides}{swap}{', adds' * transfer.adds}")
+    return _print_violations(tuple(transfer_violations(transfer)))
 
 
 def _print_violations(violations: Sequence[Violation]) -> bool:

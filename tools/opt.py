@@ -85,9 +85,18 @@ class NeuronOptMain(xDSLOptMain):
         known = suffix if suffix in self.available_frontends else "mlir"
         return BytesIO(read_bytes(self.args.input_file)), known
 
+    def prepare_input(self) -> tuple[list[tuple[IO[bytes], int]], str]:
+        if Path(self.args.input_file or "").suffix.lower() == ".neff":
+            return [(BytesIO(), 0)], "neff"  # which is no text to split
+        return super().prepare_input()
+
     def parse_chunk(
         self, chunk: IO[bytes], file_extension: str, start_offset: int = 0
     ) -> ModuleOp | None:
+        if file_extension == "neff":
+            from neuron_mlir.passes.isa.lifting import read_neff
+
+            return read_neff(self.args.input_file)
         if (self.args.frontend or file_extension) != "mlir":
             return super().parse_chunk(chunk, file_extension, start_offset)
         name, implicit = self.get_input_name(), not self.args.no_implicit_module

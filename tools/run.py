@@ -5,7 +5,7 @@ import runpy
 import sys
 import traceback
 from collections.abc import Sequence
-from contextlib import nullcontext
+from contextlib import AbstractContextManager, nullcontext
 from functools import partial
 from pathlib import Path
 
@@ -25,14 +25,14 @@ from neuron_mlir.tools.rank_options import (
 )
 from neuron_mlir.tools.reporting import add_reporting_options, run_command
 
-_PROGRAM_SUFFIXES = (".mlir", ".nprog")
+_PROGRAM_SUFFIXES = (".mlir", ".nprog", ".neff")
 
 
 def _parser(*, for_script: bool) -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(
         prog="neuron-run",
         usage="%(prog)s [options] SCRIPT.py [ARGS ...]\n"
-        "       %(prog)s [options] FILE.mlir|FILE.nprog [-i IN.npy ...] [-o OUT.npz]",
+        "       %(prog)s [options] FILE.{mlir,nprog,neff} [-i IN.npy ...] [-o OUT.npz]",
         description=__doc__.partition(": ")[2],
         allow_abbrev=False,
     )
@@ -48,6 +48,7 @@ def _parser(*, for_script: bool) -> argparse.ArgumentParser:
         help="make races and uses of unwritten data errors, not warnings; or skip the checks",
     )
     add("--optimize", action="store_true", help="remove and fuse the kernel's own instructions")
+    add("--chip-rounding", action="store_true", help="round matmuls and a NEFF's tables as a chip")
     add("--dump", type=Path, metavar="DIR", help="write the IR after each level, and the .nprog")
     add = parser.add_mutually_exclusive_group().add_argument
     add("--level", choices=["nki", "isa"], help="nki: use the reference executor, not the bundles")
@@ -71,7 +72,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     if not is_script:
         args = _parser(for_script=False).parse_args(argv)
     elif args.input or args.output or args.expect:
-        parser.error("-i, -o and --expect are for .mlir and .nprog files")
+        parser.error("-i, -o and --expect are for .mlir, .nprog and .neff files")
 
     if args.check and args.level == "nki":
         parser.error("--check watches the bundles, so it cannot go with --level nki")
@@ -92,6 +93,7 @@ def main(argv: Sequence[str] | None = None) -> int:
         with (
             using_options(with_rank_options(options, args)),
             overriding_target(arch),
+            _rounding_as_chip() if args.chip_rounding else nullcontext(),
             exporting_target(arch) if arch else nullcontext(),
         ):
             declare_files(options.files, args, is_script=is_script)
@@ -103,6 +105,12 @@ def main(argv: Sequence[str] | None = None) -> int:
 
     run = partial(under_mpi, command) if args.mpi else command
     return run_command(parser.prog, run, as_json=args.format == "json", filters=args.filters)
+
+
+def _rounding_as_chip() -> AbstractContextManager[None]:
+    from neuron_mlir.numerics import chip_rounding  # and NumPy, which --help does not need
+
+    return chip_rounding.requesting(True)
 
 
 def _run_script(file: str, arguments: Sequence[str]) -> int:

@@ -33,6 +33,7 @@ from neuron_mlir.wire.pe_tiles import (
     XBUS_SELECTORS,
     forced_tag_bits,
     group_mask,
+    weights_selector,
     widest_group_at,
 )
 
@@ -91,9 +92,13 @@ class MatmultOp(MultiplyOp, Matmul):
         if self.is_transpose and arch.has(Feature.TRANSPOSE_MODE):
             tag = input_tag(transposed_dtype(stationary.dtype, dst.dtype, arch))
             passes = (Fp32Mode.low if tag is Tag.fp32 else Fp32Mode.none,)
-            mode = TransposeMode.on if dst.dtype.size == 4 else TransposeMode.packed
+            widens = dst.dtype.size == 4 > stationary.dtype.size
+            mode = TransposeMode.widened if widens else TransposeMode.on
             load["in_dtype"], multiply["out_dtype"] = tag, Tag.invalid
-            multiply |= {"in_dtype": tag, "fp32_mode": passes[0], "transpose_mode": mode}
+            multiply |= {"in_dtype": tag, "transpose_mode": mode}
+            multiply["fp32_mode"] = Fp32Mode.low_high if tag is Tag.fp32 else Fp32Mode.none
+        if arch.generation == 2:
+            load["xbus_sel"] = weights_selector(tile["col_grp"], input_tag(stationary.dtype))
 
         bundles: Bundles = []
         for part in passes:

@@ -133,7 +133,7 @@ class RegisterAluOp(BirOp, Assignment):
         numbers = (register_id(self, register) for register in self.registers)
         fields: Fields = dict(zip(("dst_lo", "src0_lo", "src1_lo"), numbers, strict=False))
         tag = Tag.int32 if self.signed else Tag.uint32
-        fields |= {"op": Alu[self.op.data], "dtype": tag, "dst_dtype": tag}
+        fields |= {"op": Alu[self.op.data], "dtype": tag}
         if self.value is not None:
             fields["src1_datasrc"] = OperandSource.immediate
             fields["immediate"] = scalar_bits(self.value.value.data, DType.uint32)

@@ -60,8 +60,8 @@ def parse_addr4(parser: AttrParser) -> int:
 
 
 def parse_addr8(parser: AttrParser) -> int:
-    """`var<id, byte>`, `var<id, reg<number>>`, a place in SBUF, or any number."""
-    if not parser.parse_optional_keyword("var"):
+    """`var<id, byte>`, `table<entry, byte>`, `table<entry, reg<number>>`, SBUF, or a number."""
+    if not (word := parser.parse_optional_keyword_in(("var", "table"))):
         address = parse_optional_place(parser)
         return (
             parser.parse_integer()
@@ -72,8 +72,11 @@ def parse_addr8(parser: AttrParser) -> int:
         variable = parser.parse_integer(allow_negative=False)
         parser.parse_punctuation(",")
         if (register := _parse_optional_register(parser)) is not None:
-            return addresses.register_offset_address(variable, register)
-        return addresses.variable_address(variable, parser.parse_integer(allow_negative=False))
+            return addresses.table_address(
+                variable, register, addresses.Marker.TABLE_REGISTER_OFFSET
+            )
+        address_of = addresses.variable_address if word == "var" else addresses.table_address
+        return address_of(variable, parser.parse_integer(allow_negative=False))
 
 
 def parse_choice(parser: AttrParser, kind: Choice) -> int:

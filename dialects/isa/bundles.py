@@ -9,6 +9,7 @@ Each field is a property, and one that is left out is zero. `emit-descriptors` a
 import struct
 from abc import ABC
 from collections.abc import Callable, Mapping
+from contextlib import suppress
 from functools import cache
 from typing import Any, ClassVar, Self
 
@@ -34,7 +35,7 @@ from neuron_mlir.dialects.neuron.attributes import (
 from neuron_mlir.dialects.neuron.errors import InvalidIR
 from neuron_mlir.dialects.neuron.settings import SettingsOp
 from neuron_mlir.wire import fields
-from neuron_mlir.wire.codec import encode
+from neuron_mlir.wire.codec import decode, encode
 from neuron_mlir.wire.descriptors import Tensor
 from neuron_mlir.wire.opcode import Opcode
 from neuron_mlir.wire.templates import Slot
@@ -71,6 +72,8 @@ def _parse_field(parser: Parser, kind: fields.Kind) -> Any:
     if isinstance(kind, fields.Text):
         return parser.parse_str_literal()
     if isinstance(kind, fields.Choice):
+        if "widened" in kind.values and parser.parse_optional_keyword("packed"):
+            return kind.values["widened"]  # the name of this value in version 1
         return attributes.parse_choice(parser, kind)
     if isinstance(kind, fields.Addr8):
         return attributes.parse_addr8(parser)
@@ -126,6 +129,17 @@ class BundleOp(StreamEntry, ABC):
         storages = cls._storages()
         properties = {name: storages[name].wrap(value) for name, value in values.items() if value}
         return cls.create(properties=properties, location=location)
+
+    @staticmethod
+    def from_bytes(bundle: bytes, opcode: Opcode | None, location: LocationAttr) -> StreamEntry:
+        """Without its `bytes`. One that no op can spell stays raw."""
+        if opcode is not None:
+            values = {name: value for name, value in vars(decode(bundle, opcode)).items() if value}
+            del values["opcode"]
+            with suppress(Error):
+                if encode(opcode, values) == bundle:
+                    return BUNDLE_OPS[opcode].of(values, location)
+        return RawBundleOp.create(properties={"bytes": StringAttr(bundle.hex())}, location=location)
 
     def field_values(self) -> dict[str, Any]:
         storages = self._storages()

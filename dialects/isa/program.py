@@ -1,9 +1,16 @@
 """The ops that hold a core's streams, and what the manifest says beside them."""
 
 from abc import ABC
-from typing import Self
+from typing import Self, cast
 
-from xdsl.dialects.builtin import DenseArrayBase, IntegerAttr, MemRefType, StringAttr, UnitAttr
+from xdsl.dialects.builtin import (
+    DenseArrayBase,
+    IntegerAttr,
+    LocationAttr,
+    MemRefType,
+    StringAttr,
+    UnitAttr,
+)
 from xdsl.dialects.func import FuncOp
 from xdsl.ir import Block, Region
 from xdsl.irdl import (
@@ -22,11 +29,13 @@ from neuron_mlir.arch import COMMON, Memory
 from neuron_mlir.diagnostics import one_of
 from neuron_mlir.dialects.isa.attributes import SideAttr, UsesAttr
 from neuron_mlir.dialects.neuron import EngineAttr, GuardsAttr, RankListsAttr, buffer_of, syntax
-from neuron_mlir.dialects.neuron.attributes import integers_of
+from neuron_mlir.dialects.neuron.attributes import flag, integers, integers_of
 from neuron_mlir.dialects.neuron.errors import InvalidIR
 from neuron_mlir.dialects.neuron.settings import SettingsOp
 from neuron_mlir.numerics.dtypes import FP8_FORMS, DType
 from neuron_mlir.wire.activation_tables import ALL_SETS
+from neuron_mlir.wire.transfers import Transfer
+from neuron_mlir.wire.upgrades import VERSION
 
 
 class _Container(SettingsOp, ABC):
@@ -63,13 +72,18 @@ class _Container(SettingsOp, ABC):
 class ProgramOp(_Container):
     """A core's streams and queues. Its operands are the variables, numbered from 1.
 
-    isa.program(%a, %out) activation_sets = [6] { isa.stream engine = sync { ... } }
+    isa.program(%a, %out) activation_sets = [6], version = 2 { isa.stream engine = sync { ... } }
+
+    `table` lists the variable that each `table<entry, ...>` address names. Without a `version`, it
+    is of version 1, which the first pass that meets it upgrades.
     """
 
     name = "isa.program"
     variables = var_operand_def(MemRefType)
     activation_sets = opt_prop_def(DenseArrayBase)
     fp8_form = opt_prop_def(StringAttr)
+    table = opt_prop_def(DenseArrayBase)
+    version = opt_prop_def(IntegerAttr)
     traits = traits_def(NoTerminator(), HasParent(FuncOp))
 
     @property
@@ -96,7 +110,13 @@ class ProgramOp(_Container):
     def sets(self) -> tuple[int, ...]:
         return () if self.activation_sets is None else integers_of(self.activation_sets)
 
+    @property
+    def entries(self) -> tuple[int, ...]:
+        return () if self.table is None else integers_of(self.table)
+
     def verify_(self) -> None:
+        if self.version is not None and self.version.value.data != VERSION:
+            raise InvalidIR(f"this release reads version {VERSION}, or a program without a version")
         in_hbm = all(buffer_of(variable).memory is Memory.HBM for variable in self.variables)
         if not in_hbm or len(set(self.variables)) != len(self.variables):
             raise InvalidIR("the variables of a program are distinct HBM buffers")
@@ -119,6 +139,10 @@ class StreamOp(_Container):
     engine = prop_def(EngineAttr)
     traits = traits_def(NoTerminator(), HasParent(ProgramOp))
 
+    @property
+    def program(self) -> ProgramOp:
+        return cast(ProgramOp, self.parent_op())
+
     def verify_(self) -> None:
         for op in self.body.ops:
             if not op.has_trait(HasParent(StreamOp), value_if_unregistered=False):
@@ -134,6 +158,10 @@ class QueueOp(_Container):
     semaphores = prop_def(DenseArrayBase)
     traits = traits_def(NoTerminator(), HasParent(ProgramOp))
 
+    @property
+    def descriptors(self) -> list["TransferOp"]:
+        return [op for op in self.body.ops if isinstance(op, TransferOp)]
+
     def verify_(self) -> None:
         semaphores = integers_of(self.semaphores)
         if not semaphores or not set(semaphores) <= set(range(COMMON.num_semaphores)):
@@ -141,14 +169,17 @@ class QueueOp(_Container):
         for op in self.body.ops:
             if not isinstance(op, TransferOp):
                 raise InvalidIR(f"a queue holds transfers, not {op.name}")
+            if op.continues and op.prev_op is None:
+                raise InvalidIR("the first transfer of a queue has none to continue")
 
 
 @irdl_op_definition
 class TransferOp(SettingsOp):
     """`isa.transfer src = fp32 var<1, 0x0> run 64 step [] num [], dst = ...`
 
-    With `transpose = [outer, inner]`, those two dimensions of the elements change places. With
-    `adds`, they are added to the destination.
+    With `transpose = [rows, columns]`, the elements are a series of such tiles, and each is
+    transposed; a third size may stand between the two. With `adds`, they are added to the
+    destination. With `continues`, it is a further descriptor of the transfer before it.
     """
 
     name = "isa.transfer"
@@ -156,7 +187,28 @@ class TransferOp(SettingsOp):
     dst = prop_def(SideAttr)
     transpose = opt_prop_def(DenseArrayBase)
     adds = opt_prop_def(UnitAttr)
+    continues = opt_prop_def(UnitAttr)
     traits = traits_def(HasParent(QueueOp))
+
+    @classmethod
+    def of(
+        cls, transfer: Transfer, location: LocationAttr | None = None, *, continues: bool = False
+    ) -> Self:
+        src, dst, transpose, adds = transfer
+        given = {
+            "src": SideAttr(src),
+            "dst": SideAttr(dst),
+            "transpose": integers(transpose) if transpose else None,
+            "adds": flag(adds),
+            "continues": flag(continues),
+        }
+        properties = {name: value for name, value in given.items() if value is not None}
+        return cls.create(properties=properties, location=location)
+
+    @property
+    def transfer(self) -> Transfer:
+        transpose = () if self.transpose is None else integers_of(self.transpose)
+        return Transfer(self.src.data, self.dst.data, transpose, self.adds is not None)
 
 
 @irdl_op_definition

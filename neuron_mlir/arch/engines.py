@@ -50,3 +50,7 @@ _NAMES = {
 
 DATAPATH_MASK = 0x6E
 DATAPATH_ENGINES = tuple(engine for engine in EngineType if engine.is_datapath)
+
+
+WINDOWED_ENGINES = (EngineType.ACTIVATION, EngineType.DVE)
+"""There, an instruction has finished once its engine is a whole reorder window further on."""

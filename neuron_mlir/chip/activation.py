@@ -1,11 +1,14 @@
 """The Scalar engine's functions and their tables, and the reads of both accumulators."""
 
+from functools import partial
+
 from neuron_mlir.arch import ARCHS, Feature
 from neuron_mlir.chip.parts import SCALAR, VECTOR, operator, reversals
 from neuron_mlir.diagnostics import Error
 from neuron_mlir.machine.core import Core, Issue, pipelined
-from neuron_mlir.numerics import operations
+from neuron_mlir.numerics import chip_rounding, operations
 from neuron_mlir.numerics.accumulator import SCALAR_RESET_VALUES, AccumulatorCommand
+from neuron_mlir.numerics.activation import Activation
 from neuron_mlir.numerics.alu import AluOp
 from neuron_mlir.numerics.casts import Bits, float_of
 from neuron_mlir.numerics.operand import Operand
@@ -77,7 +80,7 @@ S3D3_AC = formats.with_header(
 def _check_activate(i: Decoded, b: Bundle) -> Violations:
     bias = Source[BiasSource(i.bias_src_n).name]
     yield from b.among("V9", "bias_dtype", [Tag.fp32] if bias is Source.inline else INPUT_TAGS)
-    if not ARCHS[b.generation].has(Feature.INLINE_BIAS):
+    if not ARCHS[b.generation].has(Feature.INLINE_BIAS) and i.func != activation_tables.PLAIN_COPY:
         yield from b.among("V9", "bias_src_n", [BiasSource.pointer, BiasSource.register])
     yield from immediate_violations(b, "V9", "scale", Source(i.scale_src), Tag.fp32)
     yield from immediate_violations(b, "V9", "bias", bias, i.bias_dtype)
@@ -92,8 +95,11 @@ def _activation(core: Core, i: Decoded, stages: list[Stage], slope: Operand, fol
         if core.activation_set not in activation_tables.SETS[function]:
             raise Error(f"no table that holds {function} is loaded", "undefined-state")
         core.note_activation(function, src, stages)
+        tables = core.program.activation_tables.get(core.activation_set or 0)
+        by_table = chip_rounding.is_requested() and function is not Activation.prelu  # has a slope
+        table = partial(tables.apply, i.func) if tables and by_table else None
         return operations.activate(
-            src, stages, function, slope, core.scalar_accumulator, command, dst.dtype, fold
+            src, stages, function, slope, core.scalar_accumulator, command, dst.dtype, fold, table
         )
 
     return pipelined(dst, compute)

@@ -1,5 +1,6 @@
 """Arithmetic on whole tiles: of two operands, along a row, and reciprocals."""
 
+from dataclasses import replace
 from math import prod
 
 from neuron_mlir.arch import EngineType, Memory
@@ -201,3 +202,27 @@ TENSOR_REDUCE_BITVEC = Datapath(
     rules=(_REDUCE_LIMITS, _check_reduce), run=_run_tensor_reduce, cost=_reduce_cost,
     resizes=True,
 )  # fmt: skip
+
+
+def _of_bfloat16(code: int, name: str, general: Datapath, op: Alu, *inputs: str) -> Datapath:
+    """The Vector engine's opcode for one operator on bfloat16. We run it as the general one."""
+    limits = Limits("V16", op=op, **dict.fromkeys(inputs, Tag.bf16))
+    summary = f"{general.name} with {op.name}, of bfloat16."
+    return replace(
+        general,
+        code=code,
+        name=name,
+        engines=VECTOR,
+        summary=summary,
+        rules=(*general.rules, limits),
+    )
+
+
+_BOTH = "src0_dtype", "src1_dtype"
+ADD_BF16 = _of_bfloat16(0x8A, "tensor_tensor_add_bf16", TENSOR_TENSOR_ARITH, Alu.add, *_BOTH)
+MUL_BF16 = _of_bfloat16(0x8B, "tensor_tensor_mul_bf16", TENSOR_TENSOR_ARITH, Alu.multiply, *_BOTH)
+SUB_BF16 = _of_bfloat16(0x8F, "tensor_tensor_sub_bf16", TENSOR_TENSOR_ARITH, Alu.subtract, *_BOTH)
+SUM_BF16 = _of_bfloat16(0x8C, "tensor_reduce_add_bf16", TENSOR_REDUCE_ARITH, Alu.add, "in_dtype")
+MAX_BF16 = _of_bfloat16(
+    0x8D, "tensor_reduce_max_bf16", TENSOR_REDUCE_ARITH, Alu.maximum, "in_dtype"
+)

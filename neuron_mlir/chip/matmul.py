@@ -88,7 +88,10 @@ def _check_tile(i: Decoded, b: Bundle) -> Violations:
     yield from _group(b, "P4", "col_grp", "num_active_cols", "dst")
     if b.generation == 2:
         yield from b.among("P8", "col_grp", pe_tiles.XBUS_SELECTORS)
-        yield from b.among("P8", "xbus_sel", [pe_tiles.XBUS_SELECTORS.get(i.col_grp, i.xbus_sel)])
+        if selector := pe_tiles.XBUS_SELECTORS.get(i.col_grp):
+            if i.opcode is LDWEIGHTS:
+                selector = pe_tiles.weights_selector(i.col_grp, i.in_dtype)
+            yield from b.among("P8", "xbus_sel", [selector])
     if i.opcode not in _DENSE:
         yield from b.among("P9", "col_grp", [pe_tiles.ALL_LANES])
         yield from b.among("P9", "num_active_rows", pe_tiles.TILE_EDGES)
@@ -204,7 +207,7 @@ def _check_result(i: Decoded, b: Bundle) -> Violations:
     yield from b.among("P7", "out_dtype", [Tag.invalid, *tags])
     size = i.src.size // (values_per_cell(i) or 1)
     yield from b.require("G3", "dst", i.dst.size == size, f"must hold {size} elements")
-    if i.opcode is MATMUL and i.transpose_mode == TransposeMode.packed:
+    if i.opcode is MATMUL and i.transpose_mode == TransposeMode.widened:
         narrow = enums.TAG_SIZES.get(i.in_dtype, 0) <= 2
         yield from b.require("A5", "transpose_mode", narrow, "needs an 8- or 16-bit in_dtype")
 
@@ -275,7 +278,7 @@ def _run_matmul(core: Core, i: Decoded) -> Issue:
             dst.overwrite(matmul.transpose(stationary, src, dst.cell))
         else:
             moving = matmul.part(src.floats(), moving_mode)
-            dst.accumulate(matmul.product(stationary.floats(), moving, mode))
+            dst.accumulate(matmul.product(stationary.floats(), moving, mode, depth))
 
     return lambda: complete
 

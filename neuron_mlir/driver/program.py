@@ -17,10 +17,11 @@ from neuron_mlir.driver.frameworks import as_array
 from neuron_mlir.driver.options import current_options, schedule_seed
 from neuron_mlir.machine import Hbm, Machine
 from neuron_mlir.machine.arguments import bind, in_order
+from neuron_mlir.numerics import chip_rounding
 from neuron_mlir.timing.estimate import Estimate
 from neuron_mlir.timing.paths import Trips
 from neuron_mlir.timing.simulation import simulate
-from neuron_mlir.wire.container import read_image, write_image
+from neuron_mlir.wire.container import is_named_neff, read_image, write_image, write_like
 from neuron_mlir.wire.image import Image
 
 
@@ -51,7 +52,7 @@ class Program:
         Arrays that the kernel writes are updated in place. `schedule=SEED` picks a random legal
         interleaving of engines and DMA, which must not change the results. Races, unwritten
         data that matters and the like give warnings; `check=True` makes the gravest errors, and
-        `check=False` skips the search.
+        `check=False` skips the search. `chip_rounding=True` rounds as a chip does, slowly.
         """
         options, interface = current_options(), self._image.interface
         try:
@@ -59,8 +60,10 @@ class Program:
             named = {name: as_array(array, name) for name, array in named.items()}
             schedule = schedule_seed(_option(named, "schedule", options.schedule))
             check = _option(named, "check", options.check)
+            as_chip = _option(named, "chip_rounding", chip_rounding.is_requested())
             hbm = Hbm(interface, bind(interface, arrays, named))
-            options.after_run(self._image, self._machine.run(hbm, schedule, check=check))
+            with chip_rounding.requesting(as_chip):
+                options.after_run(self._image, self._machine.run(hbm, schedule, check=check))
         except Error as error:
             raise error.at(caller()) from None
         return deliver(hbm, in_order(interface, arrays, named), caller())
@@ -91,9 +94,18 @@ class Program:
             raise error.at(caller()) from None
 
     @entry_point
-    def save(self, path: str | PathLike[str]) -> None:
-        """Write a `.nprog` file."""
-        write_image(self._image, path)
+    def save(self, path: str | PathLike[str], like: str | PathLike[str] | None = None) -> None:
+        """Write a `.nprog` file, or a copy of the NEFF `like` with this program's streams.
+
+        No NEFF that was written in this way has ever met the vendor's runtime.
+        """
+        if like is not None:
+            write_like(self._image, path, like)
+        elif is_named_neff(path):
+            message = "a NEFF needs the vendor's tables, so pass like= the one that this came from"
+            raise Error(message, "usage", caller())
+        else:
+            write_image(self._image, path)
 
     @cached_property
     def _machine(self) -> Machine:
@@ -114,7 +126,7 @@ def _option(named: dict[str, Any], name: str, default: Any) -> Any:
 
 @entry_point
 def load(path: str | PathLike[str]) -> Program:
-    """Read a program that `Program.save` wrote."""
+    """Read a program that `Program.save` wrote, or a NEFF of the vendor's compiler."""
     return Program(read_image(path, INSTRUCTION_SET))
 
 

@@ -1,4 +1,4 @@
-"""Running a `.mlir` or `.nprog` file on arrays from files."""
+"""Running a `.mlir`, `.nprog` or `.neff` file on arrays from files."""
 
 from collections.abc import Sequence
 from functools import cache
@@ -75,7 +75,7 @@ def image_of_file(file: str, arch: str | None) -> Image:
 
 
 def _is_saved(file: str) -> bool:
-    return Path(file).suffix.lower() == ".nprog"
+    return Path(file).suffix.lower() in (".nprog", ".neff")
 
 
 def _read_saved(file: str, arch: str | None) -> Machine:

@@ -14,7 +14,7 @@ from neuron_mlir.numerics.dtypes import DType
 from neuron_mlir.numerics.operand import Locate, Operand
 from neuron_mlir.numerics.views import View
 from neuron_mlir.wire import opcodes
-from neuron_mlir.wire.addresses import PEER_SBUF_VARIABLE, SBUF_VARIABLE, Marker, marker_of
+from neuron_mlir.wire.addresses import PEER_SBUF_VARIABLE, SBUF_VARIABLE, STATIC_MARKERS, marker_of
 from neuron_mlir.wire.descriptors import Tensor
 from neuron_mlir.wire.enums import INDEX_TAG, ComputeOp, DgeOp
 from neuron_mlir.wire.image import CoreImage, Variable
@@ -23,6 +23,7 @@ from neuron_mlir.wire.rules.dma import transfer_violations
 from neuron_mlir.wire.transfers import (
     COMPLETION,
     INDEX_CHANNELS,
+    Block,
     Bound,
     Indexing,
     Side,
@@ -41,19 +42,21 @@ class Flight(NamedTuple):
     land: Complete
     semaphore: int
     increment: int
+    queue: str | None = None
+    """It lands after the earlier transfers of that."""
 
 
 def _start_direct(core: Core, i: Decoded, registers: Registers, after: Decoded) -> Flight:
-    if not marker_of(i.src_start_addr) == marker_of(i.dst_start_addr) == Marker.VARIABLE:
+    if any(marker_of(each) not in STATIC_MARKERS for each in (i.src_start_addr, i.dst_start_addr)):
         raise unsupported("a DMA that is not between variables")
     if i.dge_op not in (DgeOp.direct, DgeOp.indirect):
         raise unsupported(f"a DMA whose dge_op is {i.show('dge_op')}")
-    transfer = direct_transfer(i)
+    transfer = direct_transfer(i, core.program.table)
     if i.dge_op == DgeOp.direct and not (i.src_bound_reg or i.dst_bound_reg):
         return Flight(
             _landing(core, transfer, _prepare(core, transfer)), i.semaphore, i.sem_increment
         )
-    extension = after if i.dge_op == DgeOp.indirect else None
+    extension = after if after.opcode is opcodes.DMA_EXTENSION else None
     if extension and extension.compute_op > ComputeOp.add:
         raise unsupported(f"a DMA that computes {extension.show('compute_op')}")
     src, dst = (
@@ -78,8 +81,9 @@ def _bounded(
     if any(number % dtype.size for number in (side.offset, side.run, *steps)):
         raise unsupported("a bounded or indexed DMA that is not aligned to its elements")
     view = _view(side, dtype, tuple(zip(side.counts, side.steps, strict=True))[::-1])
-    if extension and name in (indexing := Indexing.of(extension.flags)).sides:
-        limit = extension[f"{name}_bound_hi"] << 32 | extension[f"{name}_bound"]
+    limit = extension[f"{name}_bound_hi"] << 32 | extension[f"{name}_bound"] if extension else 0
+    is_indexed = extension is not None and i.dge_op == DgeOp.indirect
+    if extension and is_indexed and name in (indexing := Indexing.of(extension.flags)).sides:
         outer, (rows, stride), run = view.dims
         lists = Tensor(extension[f"{name}_idx_start_addr"], (1,), (-(-rows // INDEX_CHANNELS),))
         index = core.operand(i, lists, core.dtype(INDEX_TAG), min(rows, INDEX_CHANNELS))
@@ -100,7 +104,8 @@ def _bounded(
         core.note_rows(i, name, indices, picked)
         return picked
     if bound:
-        limit = min(registers[bound & Bound.quiet.value - 1], _variable(core, side.variable).nbytes)
+        limit = limit or registers[bound & Bound.quiet.value - 1]  # as the vendor's loader has it
+        limit = min(limit, _variable(core, side.variable).nbytes)
         low, high = view.byte_extent()
         if low < 0 or high > limit:
             if not bound & Bound.quiet:
@@ -114,7 +119,7 @@ def _bounded(
     return side_operand(core, side, dtype, writes=writes)
 
 
-def queued_transfer(program: CoreImage, trigger: Decoded) -> tuple[Transfer, int]:
+def queued_transfer(program: CoreImage, trigger: Decoded) -> tuple[Block, int]:
     """What a DMA_TRIGGER starts, and the semaphore to which that posts."""
     name, number = trigger.dma_queue_name, trigger.block_id
     queue = program.queues.get(name)
@@ -125,14 +130,20 @@ def queued_transfer(program: CoreImage, trigger: Decoded) -> tuple[Transfer, int
 
 def _start_queued(core: Core, i: Decoded, registers: Registers, after: Decoded) -> Flight:
     name, number = i.dma_queue_name, i.block_id
-    transfer, semaphore = queued_transfer(core.program, i)
+    block, semaphore = queued_transfer(core.program, i)
     if number != core.triggered[name]:
         message = f"queue {name!r} runs in order and expects transfer {core.triggered[name]}"
         raise Error(f"{message}, not {number}", "dma-queue")
     core.triggered[name] = (number + 1) % len(core.program.queues[name].transfers)
-    for violation in transfer_violations(transfer):
+    for violation in (each for transfer in block for each in transfer_violations(transfer)):
         raise Error(f"invalid transfer {number} in queue {name!r}: {violation}", "dma-queue")
-    return Flight(_landing(core, transfer, _prepare(core, transfer)), semaphore, COMPLETION)
+    moves = [_landing(core, transfer, _prepare(core, transfer)) for transfer in block]
+
+    def land() -> None:
+        for move in moves:
+            move()
+
+    return Flight(land, semaphore, COMPLETION, name)
 
 
 STARTERS: dict[Opcode, Callable[[Core, Decoded, Registers, Decoded], Flight]] = {

@@ -1,7 +1,8 @@
 """One core in mid-run: what has issued, what is in flight, and the semaphores between them.
 
 Three things can happen: an engine issues its next bundle, an engine completes its oldest
-instruction, or a DMA transfer lands. Nothing but semaphores orders them. A schedule picks.
+instruction, or a DMA transfer lands. Semaphores order them, and a queue keeps its own order.
+A schedule picks.
 """
 
 import operator
@@ -40,6 +41,7 @@ class Work:
     index: int
     complete: Complete
     updates: tuple[Update, ...]
+    queue: str | None = None
 
 
 @dataclass(eq=False, slots=True)
@@ -100,6 +102,7 @@ class Execution:
         self.semaphores = [0] * core.model.num_semaphores
         self.transfers: dict[Work, None] = {}
         """The transfers in flight, oldest first."""
+        self._queued: defaultdict[str | None, deque[Work]] = defaultdict(deque)
         self.held: dict[Work, Flight] = {}
         """The collectives among them that cannot land yet."""
         self.posting: defaultdict[int, dict[Work, None]] = defaultdict(dict)
@@ -133,10 +136,12 @@ class Execution:
             engine.in_flight.append(self._track(Work(engine, index, complete, step.updates)))
 
     def complete(self, work: Work) -> None:
-        """Land a transfer, or complete an instruction and, first, all its engine's older ones."""
+        """Land a transfer or complete an instruction, after older ones of its queue or engine."""
         if work in self.transfers:
-            del self.transfers[work]
-            self._finish(work)
+            while work in self.transfers:
+                oldest = work if work.queue is None else self._queued[work.queue].popleft()
+                del self.transfers[oldest]
+                self._finish(oldest)
             return
         while (oldest := work.engine.in_flight.popleft()) is not work:
             self._finish(oldest)
@@ -193,8 +198,10 @@ class Execution:
             return issue()
         if opcode in dma.STARTERS:
             after = engine.steps[min(engine.next, len(engine.steps) - 1)].instruction
-            land, semaphore, increment = dma.STARTERS[opcode](self.core, i, engine.registers, after)
-            work = Work(engine, index, land, (Update(semaphore, increment),))
+            land, to, gain, queue = dma.STARTERS[opcode](self.core, i, engine.registers, after)
+            work = Work(engine, index, land, (Update(to, gain),), queue)
+            if queue is not None:
+                self._queued[queue].append(work)
             self.transfers[self._track(work)] = None
             return None
         if opcode in opcodes.COLLECTIVE_TRIGGERS:

@@ -29,7 +29,7 @@ from neuron_mlir.wire.addresses import (
     mode_of,
     place_of,
     split_variable_address,
-    variable_address,
+    table_address,
     without_mode,
 )
 from neuron_mlir.wire.codec import encode
@@ -85,7 +85,7 @@ def with_registers(
         if isinstance(kind, Addr8):
             variable, register = split_variable_address(value)
             used.append(register)
-            values[name] = variable_address(variable, registers[register])
+            values[name] = table_address(variable, registers[register])
         elif isinstance(kind, Choice):
             pointer = immediate_of(fields[name])
             assert pointer is not None
@@ -108,7 +108,7 @@ def move(registers: Registers, i: Decoded) -> None:
 
 def alu(registers: Registers, i: Decoded) -> None:
     op, kinds = Alu(i.op).meaning, Alu(i.op).integer_kinds
-    on_words = {i.dtype, i.dst_dtype} <= {Tag.int32, Tag.uint32}
+    on_words = {i.dtype, i.dst_dtype or i.dtype} <= {Tag.int32, Tag.uint32}
     suits = on_words and (not kinds or enums.TAG_DTYPES[i.dtype].kind in kinds)
     if op is None or op in _FLOAT_ONLY or not suits:
         raise unsupported(f"{i.show('op')} on registers of {i.show('dtype')}")

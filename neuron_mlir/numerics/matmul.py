@@ -6,6 +6,7 @@ from functools import cache
 import numpy as np
 from numpy.typing import NDArray
 
+from neuron_mlir.numerics import chip_rounding
 from neuron_mlir.numerics.casts import Bits, Floats, from_float, to_float, truncate_to_tfloat32
 from neuron_mlir.numerics.dtypes import DType
 from neuron_mlir.numerics.operand import Operand
@@ -26,7 +27,7 @@ class Fp32Mode(IntEnum):
 def stationary_passes(dtype: DType) -> tuple[Fp32Mode, ...]:
     """The array holds one part of its stationary operand at a time, so float32 takes two passes."""
     if dtype is DType.float32:
-        return Fp32Mode.high, Fp32Mode.low
+        return Fp32Mode.low, Fp32Mode.high
     return (moving_mode(dtype),)
 
 
@@ -43,13 +44,21 @@ def part(values: Floats, mode: Fp32Mode) -> Floats:
     return values
 
 
-def product(stationary: Floats, moving: Floats, stationary_mode: Fp32Mode) -> Floats:
-    """One pass of `stationary.T @ moving`. A double-row partition of moving holds two rows."""
-    result: Floats = part(stationary, stationary_mode).T @ moving.reshape(len(stationary), -1)
+def product(
+    stationary: Floats, moving: Floats, stationary_mode: Fp32Mode, depth: int = 1
+) -> Floats:
+    """One pass of `stationary.T @ moving`. A partition of moving holds `depth` rows."""
+    result = summed(part(stationary, stationary_mode), moving.reshape(len(stationary), -1), depth)
     if stationary_mode is Fp32Mode.low:
         # The high pass carries infinities; here they would meet zeros and turn into NaN.
         result[~np.isfinite(result)] = 0
     return result
+
+
+def summed(stationary: Floats, moving: Floats, depth: int) -> Floats:
+    if chip_rounding.is_requested():
+        return chip_rounding.product(stationary, moving, depth)
+    return stationary.T @ moving
 
 
 def marked(marks: Operand) -> NDArray[np.bool_] | bool:

@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 
 from neuron_mlir.numerics.casts import Bits, Floats, bits_dtype, float_limits, from_float, to_float
 from neuron_mlir.numerics.dtypes import DType
+from neuron_mlir.numerics.matmul import summed
 
 LANES = 4
 BLOCK_PARTITIONS = 8
@@ -67,10 +68,10 @@ def product(stationary: Floats, moving: Floats) -> Floats:
 
     Kernels pad a short contraction with zeros on one side, and leave anything on the other.
     """
-    result: Floats = stationary.T @ moving
+    result = summed(stationary, moving, LANES)
     if np.isnan(result).any():
-        rows = stationary.any(axis=1) & moving.any(axis=1)
-        result = stationary[rows].T @ moving[rows]
+        counts = stationary.any(axis=1, keepdims=True) & moving.any(axis=1, keepdims=True)
+        result = summed(np.where(counts, stationary, 0), np.where(counts, moving, 0), LANES)
     return result
 
 

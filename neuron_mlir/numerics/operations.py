@@ -152,9 +152,11 @@ def activate(
     command: AccumulatorCommand,
     out: DType,
     fold: AluOp = AluOp.add,
+    table: Callable[[Floats], Floats] | None = None,
 ) -> Bits:
-    """The stages, then `function`. The accumulator sees the values before the cast."""
-    values = function.apply(staged(src, stages), slope.floats())
+    """The stages, then `function` or its `table`. The accumulator sees them before the cast."""
+    inputs = staged(src, stages)
+    values = table(inputs) if table else function.apply(inputs, slope.floats())
     accumulator.fold(command, fold, values)
     return from_float(values, out)
 
@@ -196,11 +198,6 @@ def shuffle(src: Operand, mask: Sequence[int], destinations: int) -> tuple[Bits,
     sources = shuffle_sources(mask, src.partitions, destinations)
     taken = sources[sources >= 0]
     return src.bits_for(taken)[taken], np.flatnonzero(sources >= 0)
-
-
-def swap_outer_and_inner(bits: Bits, outer: int, inner: int) -> Bits:
-    """A DMA transpose: [outer, ..., inner] becomes [inner, ..., outer]."""
-    return bits.reshape(outer, -1, inner).swapaxes(0, 2)
 
 
 def transpose_blocks(src: Operand, edge: int, columns: int | None = None) -> Bits:

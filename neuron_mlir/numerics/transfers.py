@@ -1,5 +1,6 @@
 """What a DMA transfer does. Both executors call these."""
 
+from math import prod
 from typing import Any
 
 import numpy as np
@@ -9,7 +10,7 @@ from neuron_mlir.diagnostics import Error
 from neuron_mlir.numerics import operations
 from neuron_mlir.numerics.casts import Bits, bits_dtype, from_float
 from neuron_mlir.numerics.operand import Bytes, Operand
-from neuron_mlir.numerics.views import View
+from neuron_mlir.numerics.views import Shape, View
 
 
 class Scattered(Operand):
@@ -73,11 +74,11 @@ def picked_rows(
 def move(dst: Operand, src: Operand, *, adds: bool = False, order: tuple[int, ...] = ()) -> None:
     """Copy or add element by element, but for those outside the memory of either side.
 
-    `order` holds the sizes of an outermost and an innermost dimension that change places.
+    With `order`, they are a series of tiles of those sizes, whose first and last change places.
     """
 
     def flat(array: NDArray[Any]) -> NDArray[Any]:
-        return (operations.swap_outer_and_inner(array, *order) if order else array).reshape(-1)
+        return (array.reshape(-1, *order).swapaxes(1, -1) if order else array).reshape(-1)
 
     if adds:
         bits = from_float(dst.floats().reshape(-1) + flat(src.floats()), dst.dtype)
@@ -89,3 +90,9 @@ def move(dst: Operand, src: Operand, *, adds: bool = False, order: tuple[int, ..
         dst.store_where(bits, np.logical_and.reduce(masks))
     else:
         dst.store(bits)
+
+
+def tile_of(shape: Shape) -> Shape:
+    """The `order` that transposes all of this shape at once."""
+    between = prod(shape[1:-1])
+    return (shape[0], between, shape[-1]) if between > 1 else (shape[0], shape[-1])

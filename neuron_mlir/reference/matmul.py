@@ -86,7 +86,9 @@ def _multiply(
     weights = stationary.floats()
     streamed = matmul.part(moving.floats(), matmul.moving_mode(moving.dtype))
     passes = matmul.stationary_passes(stationary.dtype)
-    _add_up(result, [matmul.product(weights, streamed, part) for part in passes], state, adds=adds)
+    depth = len(weights) // moving.partitions
+    products = [matmul.product(weights, streamed, part, depth) for part in passes]
+    _add_up(result, products, state, adds=adds)
 
 
 def _add_up(result: Ref, passes: list[Floats], state: State, *, adds: bool | None) -> None:

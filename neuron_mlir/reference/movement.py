@@ -22,7 +22,7 @@ def _copy(op: nki.NkiOp, refs: Refs, state: State) -> None:
 def _transfer(op: Transfer, refs: Refs, state: State) -> None:
     dst, src = (state.side(ref, skips=op.skips is not None) for ref in refs.values())
     shape = refs["src"].shape
-    order = (shape[0], shape[-1]) if isinstance(op, DmaTranspose) else ()
+    order = transfers.tile_of(shape) if isinstance(op, DmaTranspose) else ()
     transfers.move(dst, src, adds="adds" in op.properties, order=order)
 
 

@@ -240,7 +240,7 @@ class _Simulation:
             core.held.append((cost.lanes, (start + cost.busy, span)))
         unit.free = start + cost.pitch, span
         done = start + cost.busy + cost.tail
-        if cost.unit is Unit.DATAPATH:  # which completes in order
+        if cost.unit in (Unit.DATAPATH, Unit.QUEUED_DMA):  # which complete in order
             done = unit.completed = max(done, unit.completed)
         self._at(done, self._complete, unit.engine, op, span)
         if unit.pending:

@@ -1,6 +1,6 @@
 """Streams as the timing model reads them: each bundle's cost, waits and updates."""
 
-from functools import cache, lru_cache
+from functools import cache, lru_cache, reduce
 from typing import NamedTuple
 
 from neuron_mlir.arch import Arch, EngineType
@@ -15,15 +15,14 @@ from neuron_mlir.timing.collective_costs import collective_costs
 from neuron_mlir.timing.compute_costs import Datapath, compute_cost
 from neuron_mlir.timing.cost import Cost, Unit
 from neuron_mlir.timing.speeds import SPEEDS
-from neuron_mlir.timing.transfer_costs import transfer_cost
+from neuron_mlir.timing.transfer_costs import followed_by, transfer_cost
 from neuron_mlir.wire import opcodes
-from neuron_mlir.wire.addresses import split_variable_address
 from neuron_mlir.wire.codec import decode
 from neuron_mlir.wire.fields import BUNDLE_BYTES
 from neuron_mlir.wire.forms import form_of
 from neuron_mlir.wire.image import CoreImage, Image
 from neuron_mlir.wire.opcode import Decoded, Opcode
-from neuron_mlir.wire.transfers import COMPLETION, Transfer, direct_transfer
+from neuron_mlir.wire.transfers import COMPLETION, Block, direct_transfer
 
 _MOST_SHARED = 8192
 
@@ -48,9 +47,9 @@ def read_stream(image: Image, program: CoreImage, engine: EngineType, seat: Seat
     names = {own: _printable(variables[id].name) for own, id in ids.items()}
     collectives = iter(_collectives(image, program, engine, seat))
 
-    def start(step: Step, transfer: Transfer, unit: Unit, semaphore: int, gain: int) -> Op:
-        tensor = names.get(transfer.dst.variable) or names.get(transfer.src.variable, "")
-        cost = transfer_cost(transfer, tensor, unit, engine, arch)
+    def start(step: Step, block: Block, unit: Unit, semaphore: int, gain: int) -> Op:
+        tensor = names.get(block[0].dst.variable) or names.get(block[0].src.variable, "")
+        cost = reduce(followed_by, (transfer_cost(t, tensor, unit, engine, arch) for t in block))
         return Op(cost, step.waits, step.updates, _landing(semaphore, gain))
 
     def read(step: Step) -> Op:
@@ -58,10 +57,11 @@ def read_stream(image: Image, program: CoreImage, engine: EngineType, seat: Seat
         if i.opcode in _CONTROL:
             return Op(control_cost(i.opcode, engine, arch), waits, updates, control=i)
         if i.opcode is opcodes.DMA_DIRECT2D:
-            return start(step, placed_transfer(i), Unit.DIRECT_DMA, i.semaphore, i.sem_increment)
+            block: Block = (direct_transfer(i, program.table),)
+            return start(step, block, Unit.DIRECT_DMA, i.semaphore, i.sem_increment)
         if i.opcode is opcodes.DMA_TRIGGER:
-            transfer, semaphore = queued_transfer(program, i)
-            return start(step, transfer, Unit.QUEUED_DMA, semaphore, COMPLETION)
+            block, semaphore = queued_transfer(program, i)
+            return start(step, block, Unit.QUEUED_DMA, semaphore, COMPLETION)
         if i.opcode in opcodes.COLLECTIVE_TRIGGERS:
             return Op(next(collectives), waits, updates, landing)
         if not isinstance(i.opcode, Datapath):
@@ -95,15 +95,6 @@ def _collectives(image: Image, program: CoreImage, engine: EngineType, seat: Sea
         return []
     triggers = triggers_of(image, program, {engine: decode_stream(image, program, engine)})
     return collective_costs([trigger.call for trigger in triggers.values()], image, seat)
-
-
-def placed_transfer(i: Decoded) -> Transfer:
-    """A side whose offset is in a register counts from the start of its variable."""
-    src, dst, *_ = direct_transfer(i)
-    return Transfer(
-        src._replace(variable=split_variable_address(i.src_start_addr)[0]),
-        dst._replace(variable=split_variable_address(i.dst_start_addr)[0]),
-    )
 
 
 @cache

@@ -30,6 +30,16 @@ def transfer_cost(
     return _cost(src, dst, bool(transfer.transpose), tensor, unit, engine, arch)
 
 
+def followed_by(first: Cost, second: Cost) -> Cost:
+    """Two descriptors of one transfer, which starts and lands once."""
+    return first._replace(
+        busy=first.busy + second.busy,
+        lanes=first.lanes | second.lanes,
+        work=first.work + second.work,
+        ideal=first.ideal + second.ideal,
+    )
+
+
 def _unplaced(side: Side) -> Side:
     """Without the parts of its address that do not bear on time, so that many share one cost."""
     if side.variable in (SBUF_VARIABLE, PEER_SBUF_VARIABLE):

@@ -36,10 +36,9 @@ _CATALOGUE: dict[Activation, tuple[int, frozenset[int] | set[int]]] = {
     Activation.gelu_apprx_sigmoid_dx: (38, {20}),
     Activation.reciprocal: (129, {13}),
 }
-_SECOND_COPY_CODE = 128
+PLAIN_COPY = 128
+"""A second code for `copy`, which takes a constant bias on every chip."""
 
 CODES = {function: code for function, (code, _) in _CATALOGUE.items()}
 SETS = {function: frozenset(sets) for function, (_, sets) in _CATALOGUE.items()}
-FUNCTIONS = {code: function for function, code in CODES.items()} | {
-    _SECOND_COPY_CODE: Activation.copy
-}
+FUNCTIONS = {code: function for function, code in CODES.items()} | {PLAIN_COPY: Activation.copy}

@@ -39,6 +39,7 @@ class Marker(IntEnum):
     REGISTERS = 0x80
 
 
+STATIC_MARKERS = (Marker.VARIABLE, Marker.TABLE)
 SHAPED_MARKER = 0x40
 """Added to any marker when the shape comes from a register."""
 
@@ -103,15 +104,18 @@ def variable_address(variable: int, offset: int) -> int:
     return Marker.VARIABLE << _MARKER_SHIFT | variable << _VARIABLE_SHIFT | offset
 
 
-def register_offset_address(variable: int, register: int) -> int:
-    """The ADDR8 of the byte of a variable whose offset is in a register."""
-    if variable >> 16:
-        raise ValueError(f"variable {variable} does not fit an ADDR8 with a register")
-    return Marker.TABLE_REGISTER_OFFSET << _MARKER_SHIFT | variable << _VARIABLE_SHIFT | register
+def table_address(entry: int, offset: int, marker: Marker = Marker.TABLE) -> int:
+    """The ADDR8 of a byte of the variable that the program's table lists at `entry`.
+
+    With `TABLE_REGISTER_OFFSET`, `offset` is the register that holds the offset.
+    """
+    if entry >> 16 or offset >> _VARIABLE_SHIFT:
+        raise ValueError(f"byte {offset} of table entry {entry} does not fit an ADDR8")
+    return marker << _MARKER_SHIFT | entry << _VARIABLE_SHIFT | offset
 
 
 def split_variable_address(address: int) -> tuple[int, int]:
-    """The variable id of an ADDR8, and its byte offset or the register that holds that."""
+    """An ADDR8's variable id or table entry, and its byte offset or the register with that."""
     return divmod(address & (1 << _MARKER_SHIFT) - 1, 1 << _VARIABLE_SHIFT)
 
 
@@ -125,8 +129,10 @@ def show_variable(variable: int, offset: int) -> str:
 def show_addr8(address: int) -> str:
     if marker_of(address) == Marker.VARIABLE:
         return show_variable(*split_variable_address(address))
-    if marker_of(address) == Marker.TABLE_REGISTER_OFFSET:
-        variable, register = split_variable_address(address)
-        if not variable >> 16 and register < COMMON.num_registers:
-            return f"var<{variable}, reg<{register}>>"
+    entry, low = split_variable_address(address)
+    if marker_of(address) == Marker.TABLE and not entry >> 16:
+        return f"table<{entry}, {low:#x}>"
+    is_dynamic = marker_of(address) == Marker.TABLE_REGISTER_OFFSET
+    if is_dynamic and not entry >> 16 and low < COMMON.num_registers:
+        return f"table<{entry}, reg<{low}>>"
     return hex(address)

@@ -1,17 +1,24 @@
-"""The `.nprog` file: a zip of a JSON manifest, constants, bare bundles and a debug section."""
+"""The `.nprog` file: a zip of a JSON manifest, constants, bare bundles and a debug section.
+
+A NEFF is read through here too.
+"""
 
 import io
 import json
 import lzma
+import tarfile
 import zipfile
 import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager
 from os import PathLike
+from pathlib import Path
 
 import numpy as np
 
 from neuron_mlir.arch import DATAPATH_ENGINES, EngineType
 from neuron_mlir.diagnostics import Error
-from neuron_mlir.files import read_bytes, write_bytes
+from neuron_mlir.files import FileUses, read_bytes, write_bytes
 from neuron_mlir.limits import Limit
 from neuron_mlir.numerics.arrays import read_npy
 from neuron_mlir.sources import SourceLine
@@ -19,10 +26,14 @@ from neuron_mlir.wire import manifest
 from neuron_mlir.wire.fields import BUNDLE_BYTES
 from neuron_mlir.wire.image import Image
 from neuron_mlir.wire.instruction_set import InstructionSet
+from neuron_mlir.wire.neff.package import is_package, pack, unpack
+from neuron_mlir.wire.neff.programs import image_of, with_streams
+from neuron_mlir.wire.upgrades import VERSION, upgraded_image
 
 _MANIFEST, _DEBUG = "manifest.json", "debug.json"
 _MALFORMED = (
     zipfile.BadZipFile,
+    tarfile.TarError,
     zlib.error,
     lzma.LZMAError,
     EOFError,
@@ -62,15 +73,38 @@ def write_image(image: Image, path: str | PathLike[str]) -> None:
 
 
 def read_image(path: str | PathLike[str], known: InstructionSet) -> Image:
+    """Of a `.nprog`, or of a NEFF."""
+    data = read_bytes(path)
+    if is_package(data) or is_named_neff(path):
+        with _reading(path, "NEFF"):
+            return image_of(unpack(data), Path(path).stem, known)
+    with _reading(path, ".nprog"), zipfile.ZipFile(io.BytesIO(data)) as archive:
+        return _read(archive, known)
+
+
+def write_like(image: Image, path: str | PathLike[str], like: str | PathLike[str]) -> None:
+    """Put its streams into a copy of the NEFF that it came from."""
+    (files := FileUses()).reads(like, "like=")
+    files.writes(path, "save")
+    with _reading(like, "NEFF"):
+        package = with_streams(unpack(read_bytes(like)), image)
+    write_bytes(path, pack(package))
+
+
+def is_named_neff(path: str | PathLike[str]) -> bool:
+    return Path(path).suffix.lower() == ".neff"
+
+
+@contextmanager
+def _reading(path: str | PathLike[str], kind: str) -> Iterator[None]:
     where = (SourceLine(str(path)),)
     try:
-        with zipfile.ZipFile(io.BytesIO(read_bytes(path))) as archive:
-            return _read(archive, known)
+        yield
     except Error as error:
         raise error.at(where) from None
     except _MALFORMED as reason:
         problem = f"it lacks {reason}" if isinstance(reason, KeyError) else reason
-        raise Error(f"this is not a valid .nprog file: {problem}", "bad-program", where) from None
+        raise Error(f"this is not a valid {kind} file: {problem}", "bad-program", where) from None
 
 
 def _read(archive: zipfile.ZipFile, known: InstructionSet) -> Image:
@@ -89,10 +123,10 @@ def _read(archive: zipfile.ZipFile, known: InstructionSet) -> Image:
     contents = json.loads(member(_MANIFEST))
     if contents["format"] != manifest.FORMAT:
         raise ValueError("its manifest is of another format")
-    if contents["version"] != manifest.VERSION:
+    if contents["version"] not in range(1, VERSION + 1):
         raise Error(
             f"this program has format version {contents['version']}, "
-            f"and this release reads version {manifest.VERSION}",
+            f"and this release reads versions up to {VERSION}",
             "bad-program",
         )
     constants = {
@@ -101,5 +135,6 @@ def _read(archive: zipfile.ZipFile, known: InstructionSet) -> Image:
     cores = range(len(contents["cores"]))
     streams = [{engine: stream(core, engine) for engine in DATAPATH_ENGINES} for core in cores]
     image = manifest.read_manifest(contents, constants, streams, known)
+    image = upgraded_image(image) if contents["version"] == 1 else image
     has_debug = _DEBUG in archive.namelist()
     return manifest.with_debug(image, json.loads(member(_DEBUG))) if has_debug else image

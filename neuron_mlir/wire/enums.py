@@ -376,11 +376,11 @@ class Threshold(IntEnum):
 
 
 class TransposeMode(IntEnum):
-    """On MATMUL this field is our own: `packed` writes 16-bit PSUM cells."""
+    """Narrow data goes into 16-bit cells of PSUM. `widened`, into float32, is our own."""
 
     off = 0
     on = 1
-    packed = 2
+    widened = 2
 
 
 class PerfMode(IntEnum):

@@ -295,3 +295,7 @@ PSEUDO_DMA_TRIGGER = with_header(
     Field("use_raw_count", 44, U32),
     Field("block_id", 48, U32),
 )
+
+
+PSEUDO_PREFETCH_HINT = with_header("PSEUDO_PREFETCH_HINT", Field("hint", 12, Array(U32, 13)))
+"""Its fields are not public."""

@@ -7,7 +7,7 @@ they are worked out once for each. A form keeps an address's partition and its a
 from functools import cache, lru_cache
 
 from neuron_mlir.arch import COMMON
-from neuron_mlir.wire.addresses import MARKER_BITS, MODE_BITS, Marker, marker_of
+from neuron_mlir.wire.addresses import MARKER_BITS, MODE_BITS, STATIC_MARKERS, marker_of
 from neuron_mlir.wire.fields import BUNDLE_BYTES, U32, Addr8, Field
 from neuron_mlir.wire.formats import immediate_of
 from neuron_mlir.wire.opcode import Opcode
@@ -65,7 +65,7 @@ def _kept_bits(opcode: Opcode, selectors: int) -> int:
         value = selectors >> field.shift & field.mask
         if isinstance(field.kind, Slot) and not value:
             dropped |= _address_bits(field, within_partition)
-        elif is_transfer and isinstance(field.kind, Addr8) and marker_of(value) == Marker.VARIABLE:
+        elif is_transfer and isinstance(field.kind, Addr8) and marker_of(value) in STATIC_MARKERS:
             dropped |= _address_bits(field, U32.high)
         elif (name := immediate_of(field)) and field.kind.show(value) == "pointer":
             dropped |= _address_bits(fields[name], within_partition)

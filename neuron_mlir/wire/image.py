@@ -10,12 +10,13 @@ from neuron_mlir.arch import Arch, EngineType, Memory
 from neuron_mlir.diagnostics import tile_title
 from neuron_mlir.numerics.casts import Bits
 from neuron_mlir.numerics.dtypes import DType
+from neuron_mlir.numerics.segments import SegmentTables
 from neuron_mlir.numerics.views import Shape, View
 from neuron_mlir.sources import Stack
 from neuron_mlir.wire.collectives import RankLists
 from neuron_mlir.wire.guards import Guard
 from neuron_mlir.wire.instruction_set import InstructionSet
-from neuron_mlir.wire.transfers import Transfer
+from neuron_mlir.wire.transfers import Block
 
 
 class Variable(NamedTuple):
@@ -57,10 +58,10 @@ class Interface:
 
 @dataclass(frozen=True)
 class Queue:
-    """Transfers that DMA_TRIGGER starts. Transfer k posts to `semaphores[k % len]`."""
+    """What DMA_TRIGGER starts. Transfers land in order, and k posts to `semaphores[k % len]`."""
 
     semaphores: tuple[int, ...]
-    transfers: tuple[Transfer, ...]
+    transfers: tuple[Block, ...]
 
 
 Use = tuple[EngineType, int]
@@ -126,6 +127,10 @@ class CoreImage:
     """What each `group_id` names."""
     guards: dict[int, tuple[Guard, ...]] = field(default_factory=dict)
     """By the packed number of the bundle that reads the counts."""
+    table: tuple[int, ...] = ()
+    """The variable that each entry of a transfer's table address names."""
+    activation_tables: dict[int, SegmentTables] = field(default_factory=dict)
+    """Those that a NEFF carries, by catalogue number. They are the vendor's, and never saved."""
 
     def guards_at(self, engine: EngineType, index: int) -> tuple[Guard, ...]:
         return self.guards.get(index * len(_ENGINES) + engine, ())

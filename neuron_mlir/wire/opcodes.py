@@ -97,7 +97,7 @@ COLLECTIVE_EXTENSION = Opcode(
     extends=TRIGGER_COLLECTIVE2, rules=(collectives.ids, collectives.extension))
 DMA_EXTENSION = Opcode(
     0xDA, "dma_extension", f.PSEUDO_DMA_EXTENSION, _MOVERS,
-    "The rest of the dma_direct2d before it, when that is indirect or transposes.",
+    "The rest of the dma_direct2d before it, when that is indirect, bounded or transposes.",
     rules=(dma.extension,))
 RING_RANK = Opcode(
     0xDB, "ring_rank", cc.PSEUDO_RING_RANK, _ANY,
@@ -107,6 +107,10 @@ RANK_ID = Opcode(
     0xDC, "rank_id", cc.PSEUDO_RANK_ID, _ANY,
     "Set a register, or a word of SBUF, to this rank's number.",
     rules=(collectives.rank,))
+PREFETCH_HINT = Opcode(
+    0xDD, "prefetch_hint", f.PSEUDO_PREFETCH_HINT, _ANY,
+    "Announces a loop's branch back, for the fetching of bundles. It changes no result.",
+    rules=())
 # fmt: on
 
 COLLECTIVE_TRIGGERS = (TRIGGER_COLLECTIVE, TRIGGER_COLLECTIVE2, SEND_RECV)
@@ -115,4 +119,4 @@ COLLECTIVE_TRIGGERS = (TRIGGER_COLLECTIVE, TRIGGER_COLLECTIVE2, SEND_RECV)
 MARKERS = (SET_ORDERING_MODE, BRANCH_LABEL, DMA_EXTENSION, COLLECTIVE_EXTENSION)
 """They take no step of their own."""
 BARRIERS = (SYNC_BARRIER, CORE_BARRIER)
-ONLY_EVENTS = frozenset((*MARKERS, *BARRIERS, EVENT_SEMAPHORE, NOP))
+ONLY_EVENTS = frozenset((*MARKERS, *BARRIERS, EVENT_SEMAPHORE, NOP, PREFETCH_HINT))

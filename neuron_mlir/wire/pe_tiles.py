@@ -3,7 +3,7 @@
 from functools import cache
 
 from neuron_mlir.arch import COMMON
-from neuron_mlir.wire.enums import Tag, TransposeMode
+from neuron_mlir.wire.enums import TAG_SIZES, Tag, TransposeMode
 from neuron_mlir.wire.opcode import Decoded
 
 _QUADRANT = COMMON.partitions_per_quadrant
@@ -28,6 +28,13 @@ XBUS_SELECTORS = {0xF: 0x10, 0x3: 0x01, 0xC: 0x04, 0x1: 0x01, 0x2: 0x02, 0x4: 0x
 """gen2's `xbus_sel` for each column group. The last quadrant has none, so it cannot be used."""
 
 
+def weights_selector(columns: int, tag: int) -> int:
+    """The `xbus_sel` of LDWEIGHTS. No program shows it for a narrower group, or for bytes."""
+    if columns != ALL_LANES:
+        return XBUS_SELECTORS.get(columns, 0)
+    return 0x2 if TAG_SIZES.get(tag) == 4 else 0xF
+
+
 @cache
 def widest_group_at(start: int) -> range:
     """The tile of a matmul that names none: the largest that begins where its operand does."""
@@ -36,7 +43,8 @@ def widest_group_at(start: int) -> range:
 
 def result_tag(matmul: Decoded) -> int:
     """The type of the PSUM cells that a MATMUL writes."""
-    if vars(matmul).get("transpose_mode") == TransposeMode.packed:
+    is_transpose = vars(matmul).get("transpose_mode") == TransposeMode.on
+    if is_transpose and TAG_SIZES.get(matmul.in_dtype, 4) < 4:
         return Tag.uint16
     return int(matmul.out_dtype or Tag.fp32)
 

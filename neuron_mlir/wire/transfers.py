@@ -7,12 +7,14 @@ from operator import attrgetter
 from typing import Any, NamedTuple, Self
 
 from neuron_mlir.arch import COMMON
+from neuron_mlir.diagnostics import Error
 from neuron_mlir.wire.addresses import (
+    STATIC_MARKERS,
     Marker,
     marker_of,
-    register_offset_address,
     show_variable,
     split_variable_address,
+    table_address,
     variable_address,
 )
 from neuron_mlir.wire.formats import DMA_RANK, DTYPE
@@ -38,7 +40,8 @@ class Side(NamedTuple):
     steps: tuple[int, ...]
     counts: tuple[int, ...]
     register: int | None = None
-    """In a bundle, the register that holds the offset in its stead."""
+    """In a bundle, the register that holds the offset in its stead. The table must list the
+    variable under its own id."""
 
     @property
     def total_bytes(self) -> int:
@@ -55,9 +58,13 @@ class Transfer(NamedTuple):
     src: Side
     dst: Side
     transpose: tuple[int, ...] = ()
-    """For a queued transfer that swaps its outermost and innermost dimensions, their sizes."""
+    """If it is queued and transposes, the sizes of one tile, whose first and last change places."""
     adds: bool = False
     """For a queued transfer, whether it adds to `dst`."""
+
+
+Block = tuple[Transfer, ...]
+"""What one trigger starts. Its descriptors run in order, and post once."""
 
 
 class Bound(IntFlag):
@@ -114,19 +121,27 @@ def _field_values(side: Side) -> tuple[object, ...]:
     address = (
         variable_address(side.variable, side.offset)
         if side.register is None
-        else register_offset_address(side.variable, side.register)
+        else table_address(side.variable, side.register, Marker.TABLE_REGISTER_OFFSET)
     )
     return address, side.dtype, side.run % MAX_RUN, side.steps + spare, side.counts + spare
 
 
-def direct_transfer(dma: Decoded) -> Transfer:
-    """The inverse of `direct_fields`. An address that is not a variable's reads as byte 0."""
+def direct_transfer(dma: Decoded, table: tuple[int, ...] | None = None) -> Transfer:
+    """The inverse of `direct_fields`. An offset that is known only at run time reads as 0.
 
-    return Transfer(_side(*_READ_SOURCE(dma)), _side(*_READ_DESTINATION(dma)))
+    Without the program's `table`, an entry of that stands for a variable of the same number.
+    """
+    return Transfer(_side(table, *_READ_SOURCE(dma)), _side(table, *_READ_DESTINATION(dma)))
 
 
 @lru_cache(16384)
-def _side(address: int, dtype: int, run: int, *dimensions: tuple[int, ...]) -> Side:
-    start = split_variable_address(address) if marker_of(address) == Marker.VARIABLE else (0, 0)
+def _side(
+    table: tuple[int, ...] | None, address: int, dtype: int, run: int, *dimensions: tuple[int, ...]
+) -> Side:
+    (variable, offset), marker = split_variable_address(address), marker_of(address)
+    if table is not None and marker in (Marker.TABLE, Marker.TABLE_REGISTER_OFFSET):
+        if variable >= len(table):
+            raise Error(f"the program's table has no entry {variable}", "out-of-bounds")
+        variable = table[variable]
     steps, counts = dimensions
-    return Side(*start, dtype, run or MAX_RUN, steps, counts)
+    return Side(variable, offset * (marker in STATIC_MARKERS), dtype, run or MAX_RUN, steps, counts)

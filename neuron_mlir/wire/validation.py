@@ -144,7 +144,13 @@ def _extended_violations(
 
 
 def _pairing_violations(stream: Sequence[bytes], index: int) -> Violations:
-    """An extension directly follows each transfer that is not a plain one, and nothing else."""
+    """An extension directly follows each transfer that is not plain, and may one with a bound."""
+
+    def has_bound(at: int) -> bool:
+        if at < 0 or stream[at][0] != opcodes.DMA_DIRECT2D.code:
+            return False
+        dma = decode(stream[at], opcodes.DMA_DIRECT2D)
+        return bool(dma.src_bound_reg or dma.dst_bound_reg)
 
     def needs_extension(at: int) -> bool:
         is_dma = at >= 0 and stream[at][0] == opcodes.DMA_DIRECT2D.code
@@ -156,5 +162,6 @@ def _pairing_violations(stream: Sequence[bytes], index: int) -> Violations:
     if needs_extension(index) and not is_extension(index + 1):
         kind = decode(stream[index], opcodes.DMA_DIRECT2D).show("dge_op")
         yield Violation("D4", "dge_op", kind, "needs a dma_extension next")
-    if is_extension(index) and not needs_extension(index - 1):
-        yield Violation("D4", "opcode", "dma_extension", "must follow a DMA whose dge_op is set")
+    if is_extension(index) and not (needs_extension(index - 1) or has_bound(index - 1)):
+        reason = "must follow a DMA whose dge_op is set, or that has a bound"
+        yield Violation("D4", "opcode", "dma_extension", reason)

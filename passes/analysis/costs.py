@@ -19,12 +19,13 @@ from neuron_mlir.passes.bir.transfer_bundles import transfer_of
 from neuron_mlir.timing.compute_costs import Datapath, compute_cost
 from neuron_mlir.timing.cost import Cost, Unit
 from neuron_mlir.timing.speeds import SPEEDS
-from neuron_mlir.timing.streams import control_cost, placed_transfer
+from neuron_mlir.timing.streams import control_cost
 from neuron_mlir.timing.transfer_costs import transfer_cost
 from neuron_mlir.wire import opcodes
 from neuron_mlir.wire.codec import decode
 from neuron_mlir.wire.enums import AccumulateFlag
 from neuron_mlir.wire.opcode import Decoded
+from neuron_mlir.wire.transfers import direct_transfer
 
 
 class OpCost(NamedTuple):
@@ -39,7 +40,7 @@ def cost_of(op: Operation, arch: Arch) -> OpCost:
     engine = op.runs_on if isinstance(op, ChipInstruction) else EngineType.SP
     if isinstance(op, isa.BundleOp) and isinstance(stream := op.parent_op(), isa.StreamOp):
         engine, i = stream.engine.data, decode(op.encode(), op.OPCODE)
-        costs = [_bundle_cost(i, engine, arch)]
+        costs = [_bundle_cost(i, engine, arch, stream.program.entries)]
     elif isinstance(op, Transfer):
         transfer = transfer_of(
             op, dict(op.refs()), lambda each: buffer_of(each).memory is Memory.HBM
@@ -52,11 +53,11 @@ def cost_of(op: Operation, arch: Arch) -> OpCost:
     return OpCost(engine, sum(cost.busy or cost.issue for cost in costs))
 
 
-def _bundle_cost(i: Decoded, engine: EngineType, arch: Arch) -> Cost:
+def _bundle_cost(i: Decoded, engine: EngineType, arch: Arch, table: tuple[int, ...] = ()) -> Cost:
     if isinstance(i.opcode, Datapath):
         return compute_cost(i, engine, SPEEDS[arch])
     if i.opcode is opcodes.DMA_DIRECT2D:
-        return transfer_cost(placed_transfer(i), "", Unit.DIRECT_DMA, engine, arch)
+        return transfer_cost(direct_transfer(i, table or None), "", Unit.DIRECT_DMA, engine, arch)
     return control_cost(i.opcode, engine, arch)
 
 

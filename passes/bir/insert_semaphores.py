@@ -1,16 +1,17 @@
 """insert-semaphores: the fewest waits that keep every dependence of the program order.
 
-Each compute engine completes in order and counts its completions on one semaphore. Transfers
-land in any order, so a queue rotates through a block of semaphores, and a transfer waits for the
+Each compute engine completes in order and counts its completions on one semaphore. Direct transfers
+land in any order, so a ring rotates through a block of semaphores, and a transfer waits for the
 previous user of its own. Collectives do the same. A sequencer's loads and stores run ahead of its
 engine, and count on a semaphore of theirs. Every semaphore is thus a timeline, on which one wait
 covers all that came earlier.
 
-An instruction needs the latest conflicting event on each timeline, and those of its `after`.
-A wait is left out if its engine has already waited for that event, or if another of its waits
-implies it. Vector clocks (Fidge; Mattern) tell both. An engine overlaps its own instructions, so it
-waits for itself too; only matmuls need not wait for each other, since they reach PSUM in order. On
-trn1, two pairs of engines also take turns at a whole memory.
+An instruction needs the latest conflicting event on each timeline, and those of its `after`. A wait
+is left out if its engine has already waited for that event, or if another of its waits implies it.
+Vector clocks (Fidge; Mattern) tell both. An engine overlaps its own instructions, so it waits for
+itself too; only matmuls need not wait for each other, since they reach PSUM in order, nor
+instructions that are a reorder window apart. A queued transfer implies the one before it. On trn1,
+two pairs of engines also take turns at a whole memory.
 
 Counts would differ from one iteration of a loop to the next, so as in the vendor's programs a fence
 stands at each start and end of a loop, and every stretch between two fences counts from zero. A
@@ -26,10 +27,11 @@ from xdsl.dialects.func import FuncOp
 from xdsl.ir import SSAValue
 
 from neuron_mlir.arch import DATAPATH_ENGINES, Arch, EngineType, Memory
+from neuron_mlir.arch.engines import WINDOWED_ENGINES
 from neuron_mlir.dialects import bir, isa
 from neuron_mlir.dialects.instructions.cores import SHARED_HBM
 from neuron_mlir.dialects.instructions.registers import Assignment
-from neuron_mlir.dialects.neuron import Instruction, Ref, Tile, buffer_of
+from neuron_mlir.dialects.neuron import DgeMode, Instruction, Ref, Tile, buffer_of
 from neuron_mlir.dialects.neuron.attributes import integer, integers_of
 from neuron_mlir.dialects.neuron.cores import cores_beside, shared_name
 from neuron_mlir.dialects.neuron.kernels import hbm_buffers
@@ -88,8 +90,14 @@ class InsertSemaphoresPass(KernelPass):
         if arch.core.shared_ports:
             all_needs = _taking_turns(ops, timelines, all_needs, arch)
         for op, timeline, needs in zip(ops, timelines, all_needs, strict=True):
-            waits.append(clocks.wait(engine := op.runs_on, needs))
-            clocks.issue(engine, timeline)
+            engine = op.runs_on
+            if engine in WINDOWED_ENGINES and timeline == _ENGINE_SEMAPHORES[engine]:
+                distance = clocks.count(timeline) + 1 - needs.get(timeline, 0)
+                if distance >= arch.core.reorder_window(engine):
+                    needs.pop(timeline, None)
+            waits.append(clocks.wait(engine, needs))
+            is_queued = isinstance(op, bir.TransferOp) and op.dge_mode.data is DgeMode.none
+            clocks.issue(engine, timeline, is_queued=is_queued)
         waits.append(clocks.wait(end.runs_on, clocks.latest(queued)))
         del clocks  # they take more memory than anything else here
         _annotate([*ops, end], timelines, waits, queued)
@@ -211,6 +219,7 @@ class _Clocks:
         self._known = dict.fromkeys(DATAPATH_ENGINES, start)
         # For each event, what its engine knew on issuing it. Clocks are shared, never changed.
         self._implied: list[list[_Clock]] = [[start] for _ in range(timelines)]
+        self._last_queued: int | None = None
 
     def wait(self, engine: EngineType, needs: Needs) -> Needs:
         """The needs that take a wait. The engine knows of them from here on."""
@@ -225,11 +234,20 @@ class _Clocks:
                 merged[timeline] = event
         return news
 
-    def issue(self, engine: EngineType, timeline: int) -> None:
-        self._implied[timeline].append(self._known[engine])
+    def issue(self, engine: EngineType, timeline: int, *, is_queued: bool) -> None:
+        implied = self._known[engine]
+        if is_queued:
+            if (before := self._last_queued) is not None:
+                implied = list(map(max, implied, self._implied[before][-1]))
+                implied[before] = self.count(before)
+            self._last_queued = timeline
+        self._implied[timeline].append(implied)
+
+    def count(self, timeline: int) -> int:
+        return len(self._implied[timeline]) - 1
 
     def latest(self, timelines: set[int]) -> Needs:
-        return {timeline: len(self._implied[timeline]) - 1 for timeline in timelines}
+        return {timeline: self.count(timeline) for timeline in timelines}
 
 
 def _annotate(

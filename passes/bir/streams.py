@@ -3,7 +3,7 @@
 from functools import partial
 from itertools import count
 
-from xdsl.dialects.builtin import LocationAttr, StringAttr, UnitAttr
+from xdsl.dialects.builtin import LocationAttr, StringAttr
 from xdsl.dialects.func import FuncOp
 from xdsl.ir import Attribute, Block, Operation, Region, SSAValue
 
@@ -17,7 +17,7 @@ from neuron_mlir.dialects.instructions.encode import Bundles, Fields, index_addr
 from neuron_mlir.dialects.instructions.registers import RegisterLoad, RegisterStore
 from neuron_mlir.dialects.neuron import DgeMode, EngineAttr, LoopOp, NextOp, Ref
 from neuron_mlir.dialects.neuron.aliases import IndexedOp, storage_of
-from neuron_mlir.dialects.neuron.attributes import integers
+from neuron_mlir.dialects.neuron.attributes import integer, integers
 from neuron_mlir.dialects.neuron.instruction import Refs
 from neuron_mlir.dialects.neuron.kernels import hbm_buffers
 from neuron_mlir.dialects.neuron.locations import error_at
@@ -40,6 +40,7 @@ from neuron_mlir.wire.enums import BranchTarget, ClearMode, Comparison, Tag, Upd
 from neuron_mlir.wire.guards import Guard
 from neuron_mlir.wire.image import pack_uses
 from neuron_mlir.wire.opcode import Opcode
+from neuron_mlir.wire.upgrades import VERSION, plain_table
 
 _Queue = list[tuple[isa.TransferOp, int]]
 """Each transfer and its semaphore."""
@@ -58,7 +59,7 @@ class StreamBuilder:
         self._labels, self._barriers = count(step=2), count()
         self._open_loops: list[int] = []
         self._lengths = dict.fromkeys(DATAPATH_ENGINES, 0)
-        self._tiles = TileTable()
+        self._tiles, self._has_table = TileTable(), False
         self._emit_everywhere(opcodes.SET_ORDERING_MODE, {}, kernel.location)
 
     def add(self, op: bir.BirOp, refs: Refs) -> None:
@@ -67,6 +68,7 @@ class StreamBuilder:
             self._dtypes.add(ref.pattern.dtype)
             has_alias = has_alias or ref.alias is not None
         if has_alias:
+            self._has_table |= isinstance(op, bir.TransferOp | bir.SendRecvOp)
             for opcode, fields in bundles:
                 for name, slot in opcode.slots.items():
                     slot.template(self.arch.generation).arm(fields[name])
@@ -123,7 +125,9 @@ class StreamBuilder:
         ]
         body += (self._queue(number, queue) for number, queue in enumerate(self._queues) if queue)
         body += (isa.GroupsOp.create(properties={"ranks": ranks}) for ranks in self._groups)
-        properties: dict[str, Attribute] = {}
+        properties: dict[str, Attribute] = {"version": integer(VERSION)}
+        if self._has_table:
+            properties["table"] = integers(plain_table(len(self._variables)))
         if self._activation_sets:
             properties["activation_sets"] = integers(tuple(self._activation_sets))
         for form in self._dtypes.intersection(FP8_FORMS):
@@ -193,14 +197,8 @@ class StreamBuilder:
         assert op.signal is not None
         if any(ref.alias for ref in refs.values()):
             raise Error("a queued transfer has static addresses; use dge_mode swdge", "invalid-ir")
-        src, dst, transpose, adds = transfer_of(op, refs, self._variable)
-        entry: dict[str, Attribute] = {"src": isa.SideAttr(src), "dst": isa.SideAttr(dst)}
-        if transpose:
-            entry["transpose"] = integers(transpose)
-        if adds:
-            entry["adds"] = UnitAttr()
         queue, name = self._queues[-1], f"q{len(self._queues) - 1}"
-        transfer = isa.TransferOp.create(properties=entry, location=op.location)
+        transfer = isa.TransferOp.of(transfer_of(op, refs, self._variable), op.location)
         queue.append((transfer, op.signal.value.data))
         return opcodes.DMA_TRIGGER, {"dma_queue_name": name, "block_id": len(queue) - 1}
 

@@ -16,6 +16,7 @@ from neuron_mlir.dialects.instructions.registers import RegisterLoad
 from neuron_mlir.dialects.neuron import Ref, RowsOp, Tile, buffer_of
 from neuron_mlir.dialects.neuron.attributes import integers_of
 from neuron_mlir.dialects.neuron.instruction import Refs
+from neuron_mlir.numerics.transfers import tile_of
 from neuron_mlir.numerics.views import View
 from neuron_mlir.passes import shapes
 from neuron_mlir.wire import opcodes, transfers
@@ -32,7 +33,7 @@ MEETING_SEMAPHORE, EXCHANGE_SEMAPHORE = range(COMMON.num_semaphores)[-2:]
 """A fence leaves these alone, since the other core may be ahead."""
 
 _BOUND_REGISTERS = dict(zip(("src", "dst"), range(COMMON.num_registers)[-2:], strict=True))
-"""Beyond those that `allocate-registers` hands out."""
+"""Beyond those that `allocate-registers` hands out. The bound itself is in the extension."""
 
 
 def transfer_of(op: ChipInstruction, refs: Refs, variable: Variables) -> Transfer:
@@ -46,7 +47,7 @@ def transfer_of(op: ChipInstruction, refs: Refs, variable: Variables) -> Transfe
         sides.append(
             side._replace(register=encode.address_register(op, ref)) if ref.alias else side
         )
-    transpose = (src.shape[0], src.shape[-1]) if isinstance(op, DmaTranspose) else ()
+    transpose = tile_of(src.shape) if isinstance(op, DmaTranspose) else ()
     return Transfer(sides[0], sides[1], transpose, "adds" in op.properties)
 
 
@@ -79,24 +80,21 @@ def _direct(transfer: Transfer) -> Fields:
 def direct_bundles(op: bir.TransferOp, refs: Refs, variable: Variables) -> Bundles:
     """All but their semaphore."""
     transfer = transfer_of(op, refs, variable)
-    before: Bundles = []
-    after: Bundles = []
+    extension: Fields = {}
     extras: Fields = {"dma_configs": op.priority.value.data if op.priority else 0}
     if refs["dst"].rows or refs["src"].rows:
         transfer, extras["dge_op"] = _by_rows(op, transfer), DgeOp.indirect
-        after.append((opcodes.DMA_EXTENSION, _extension(op, refs)))
+        extension = _extension(op, refs)
     elif transfer.transpose or transfer.adds:
         raise Error(f"without an index, this {op.name} needs dge_mode none", "invalid-ir")
     for role, ref in refs.items() if op.skips else ():
         if ref.memory is Memory.HBM and encode.address_register(op, ref) is not None:
-            size = min(buffer_of(ref.buffer).partition_bytes, U32.high)
-            before.append(encode.move_constant(_BOUND_REGISTERS[role], size))
+            extension.setdefault(
+                f"{role}_bound", min(buffer_of(ref.buffer).partition_bytes, U32.high)
+            )
             extras[f"{role}_bound_reg"] = int(Bound.enabled | Bound.quiet) | _BOUND_REGISTERS[role]
-    return [
-        *before,
-        (opcodes.DMA_DIRECT2D, _direct(transfer) | extras),
-        *after,
-    ]
+    after = [(opcodes.DMA_EXTENSION, extension)] if extension else []
+    return [(opcodes.DMA_DIRECT2D, _direct(transfer) | extras), *after]
 
 
 def _by_rows(op: bir.TransferOp, transfer: Transfer) -> Transfer:

@@ -12,7 +12,7 @@ from neuron_mlir.chip.catalogue import INSTRUCTION_SET
 from neuron_mlir.diagnostics import Error
 from neuron_mlir.dialects.neuron.locations import error_at, stack_of
 from neuron_mlir.passes.base import KernelPass
-from neuron_mlir.passes.isa.programs import emitted_bundles, program_of, transfers_of
+from neuron_mlir.passes.isa.programs import emitted_bundles, program_of
 from neuron_mlir.sources import Stack
 from neuron_mlir.wire.rules.dma import transfer_violations
 from neuron_mlir.wire.validation import Validator
@@ -30,8 +30,8 @@ class ValidateIsaPass(KernelPass):
             _, ops, bundles = zip(*stream, strict=True)
             validate_stream(bundles, list(map(stack_of, ops)), engine, arch)
         for queue in program.queues:
-            for entry, transfer in transfers_of(queue):
-                if reasons := "; ".join(map(str, transfer_violations(transfer))):
+            for entry in queue.descriptors:
+                if reasons := "; ".join(map(str, transfer_violations(entry.transfer))):
                     raise error_at(entry, f"invalid transfer: {reasons}", "invalid-bundle")
 
 

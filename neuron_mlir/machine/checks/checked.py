@@ -1,11 +1,12 @@
 """The first run of a check: it keeps the clocks and the owners, and logs each foreign read."""
 
-from collections import Counter
+from collections import Counter, deque
 from collections.abc import Sequence
 
 import numpy as np
 
 from neuron_mlir.arch import EngineType, Memory
+from neuron_mlir.arch.engines import WINDOWED_ENGINES
 from neuron_mlir.machine.checks.clocks import Clock, Event, Semaphore
 from neuron_mlir.machine.checks.findings import Findings
 from neuron_mlir.machine.checks.observed_operands import Chosen, ObservedOperand, Rows
@@ -53,6 +54,7 @@ class Checker(RunObserver):
             for core, engines in enumerate(streams)
             for name in (
                 *((engine, part) for engine in engines for part in ("compute", "sequencer")),
+                *image.cores[core].queues,
                 *{wait.semaphore for steps in engines.values() for s in steps for wait in s.waits},
             )
         ]
@@ -91,8 +93,8 @@ class CheckedExecution(ObservedExecution):
             Semaphore(number, checker.findings) for number in range(len(self.semaphores))
         ]
         self._events: dict[Work, Event] = {}
-        self._latest: dict[Engine, Event] = {}
-        """The last instruction that each engine has begun to compute."""
+        self._recent = {engine: deque[Event](maxlen=engine.window) for engine in self.engines}
+        """The last instructions that each engine has begun to compute."""
         self._begun: Work | None = None
 
     def issue(self, engine: Engine) -> None:
@@ -117,10 +119,13 @@ class CheckedExecution(ObservedExecution):
 
     def _begin(self, work: Work, site: Site) -> None:
         engine, is_computing = work.engine, work not in self.transfers
-        name = (engine.type, "compute") if is_computing else work.updates[0].semaphore
-        event = self._events[work] = self._event(name, engine, site, is_in_order=is_computing)
+        name = (engine.type, "compute") if is_computing else work.queue or work.updates[0].semaphore
+        recent, is_in_order = self._recent[engine], is_computing or work.queue is not None
+        if is_computing and len(recent) == engine.window and engine.type in WINDOWED_ENGINES:
+            self._clocks[engine] = recent[0].told_to(self._clocks[engine])
+        event = self._events[work] = self._event(name, engine, site, is_in_order=is_in_order)
         if is_computing:
-            self._latest[engine] = event
+            recent.append(event)
         self._check(event, engine, is_computing=is_computing)
         self._expect(event, work.updates)
 
@@ -131,14 +136,14 @@ class CheckedExecution(ObservedExecution):
     def _finish(self, work: Work) -> None:
         super()._finish(work)
         event = self._events.pop(work)
-        self._check(event, work.engine, is_computing=event.is_in_order)
+        self._check(event, work.engine, is_computing=event.is_in_order and work.queue is None)
 
     def _arrive(self, engine: Engine, i: Decoded) -> Wait:
         wait, target = super()._arrive(engine, i), self.peer or self
         if wait.semaphore == BARRIER_SEMAPHORE:
             target = self
-            if latest := self._latest.get(engine):
-                self._clocks[engine] = latest.told_to(self._clocks[engine])
+            if recent := self._recent[engine]:
+                self._clocks[engine] = recent[-1].told_to(self._clocks[engine])
         assert isinstance(target, CheckedExecution)
         event = self._sequenced(engine, self.site(engine, engine.next))
         target._expect(event, (Update(wait.semaphore, 1),))

@@ -1,7 +1,8 @@
 """Vector clocks (Fidge; Mattern), driven by the semaphores alone.
 
 A timeline is a series of events of which each, once known to have happened, implies the earlier
-ones: an engine's completions, its sequencer's steps, or the transfers that post to one semaphore.
+ones: an engine's completions, its sequencer's steps, a queue, or the direct transfers that post to
+one semaphore.
 A clock holds the latest event of each timeline that is known to have happened.
 """
 

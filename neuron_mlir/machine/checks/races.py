@@ -1,7 +1,8 @@
 """Races: two accesses to the same bytes, one a write, where neither ends before the other issues.
 
 Engines overlap their own instructions, so that holds within an engine too. The exceptions are
-matmuls, which reach PSUM in order, and a bundle that only writes out what the last one left.
+matmuls, which reach PSUM in order, a bundle that only writes out what the last one left, and
+instructions that are a reorder window apart.
 
 Between cores, a write of what the bytes hold already gets only a warning. Production kernels
 often compute one result on both cores, and both store it. Twins, which run the same bundles, may

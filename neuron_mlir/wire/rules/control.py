@@ -32,8 +32,7 @@ def alu(i: Decoded, b: Bundle) -> Violations:
         yield from b.among("R2", field, _READABLE, _REGISTER)
     for field in ("dst_lo", "dst_hi"):
         yield from b.among("R2", field, _WRITABLE, _REGISTER)
-    for field in ("dtype", "dst_dtype"):
-        yield from b.require("H5", field, i[field] != Tag.invalid, "must be set")
+    yield from b.require("H5", "dtype", i.dtype != Tag.invalid, "must be set")
 
 
 def branch(i: Decoded, b: Bundle) -> Violations:

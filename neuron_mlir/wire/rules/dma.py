@@ -33,9 +33,11 @@ def transfer_violations(transfer: Transfer) -> Violations:
         if dst.total_bytes != wanted:
             reason = f"moves {dst.total_bytes} bytes, but the source yields {wanted}"
             yield Violation("D1", "dst_num_elem", str(list(dst.counts)), reason)
-        divides = len(transpose) == 2 and min(transpose) > 0 and elements % prod(transpose) == 0
+        divides = (
+            len(transpose) in (2, 3) and min(transpose) > 0 and elements % prod(transpose) == 0
+        )
         if transpose and (casts or not divides):
-            reason = "must be two sizes that divide the transfer, which cannot also cast"
+            reason = "must be the sizes of a tile that divides the transfer, which cannot also cast"
             yield Violation("D6", "transpose", str(list(transpose)), reason)
 
 

@@ -1,0 +1,1 @@
+"""The NEFF files that the vendor's compiler makes."""
