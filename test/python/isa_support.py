@@ -25,7 +25,8 @@ def op(name, *field_sets, **fields):
 def module_of(streams, arguments=None):
     arguments = arguments or {}
     signature = ", ".join(f"{name}: {kind}" for name, kind in arguments.items())
-    lines = [f"func.func @k({signature}) {{", f"isa.program({', '.join(arguments)}) {{"]
+    settings = f"table = {list(range(len(arguments) + 1))}, version = 2"
+    lines = [f"func.func @k({signature}) {{", f"isa.program({', '.join(arguments)}) {settings} {{"]
     for engine, ops in streams.items():
         lines += [f"isa.stream engine = {engine} {{", *ops, "}"]
     return read_module(_CONTEXT, "\n".join([*lines, "}", "return", "}"]).encode(), "k.mlir")

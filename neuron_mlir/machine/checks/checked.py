@@ -176,5 +176,5 @@ class CheckedExecution(ObservedExecution):
             is_echo = change is not None and not change.cells.any()
             races.add(Access(footprint, writes, event, is_echo), change, follows_engine=follows)
             if is_computing and self.core.model.shared_ports:
-                races.take_turn(footprint.space, event)
+                races.take_turn(footprint.space, event, writes=writes)
         accesses.clear()

@@ -111,7 +111,7 @@ class Races:
     def __init__(self, model: Core, findings: Findings, *, are_twins: bool) -> None:
         self._model, self._findings, self._are_twins = model, findings, are_twins
         self._histories: defaultdict[Space, _History] = defaultdict(_History)
-        self._last_users: dict[tuple[Space, EngineType], Event] = {}
+        self._last_users: dict[tuple[Space, EngineType, bool], Event] = {}
         self._contests: deque[tuple[Access, Footprint]] = deque(maxlen=MOST_ACCESSES)
         """A twin's write, and where the other twin has put something else in no set order."""
 
@@ -167,11 +167,14 @@ class Races:
             return True
         return not change.reaches(other.footprint)
 
-    def take_turn(self, space: Space, event: Event) -> None:
-        """Report an engine that computes in `space` while one that shares its port may."""
+    def take_turn(self, space: Space, event: Event, *, writes: bool) -> None:
+        """Report an engine that computes in `space` while one that shares its port may.
+
+        The vendor's programs let one engine write while the other reads.
+        """
         engine = event.site.engine
         if rival := self._model.rival(engine, space.kind):
-            other = self._last_users.get((space, rival))
+            other = self._last_users.get((space, rival, writes))
             if other and not other.precedes(event):
                 message = (
                     f"{event.site} uses {space.kind.name} while {other.site} may, but on this chip "
@@ -181,7 +184,7 @@ class Races:
                 error = Error(message, "engine-conflict", event.site.source)
                 error.noting("make it wait for this", other.site.source)
                 self._findings.add(error.code, event.site, lambda: error)
-            self._last_users[space, engine] = event
+            self._last_users[space, engine, writes] = event
 
 
 def _place(access: Access, other: Access) -> str:

@@ -13,7 +13,7 @@ func.func @registers() {
       isa.tensor_scalar_arith imm0_src = register, imm0 = 7, imm1_src = pointer, imm1 = sbuf<32, 16>
     }
     isa.stream engine = gpsimd {
-      // CHECK: isa.dma_direct2d dge_op = indirect, src_start_addr = var<1, reg<2>>, dst_start_addr = sbuf<0, 0x4000>
+      // CHECK: isa.dma_direct2d dge_op = indirect, src_start_addr = table<1, reg<2>>, dst_start_addr = sbuf<0, 0x4000>
       isa.dma_direct2d dge_op = indirect, src_start_addr = var<1, reg<2>>, dst_start_addr = var<0, 0x4000>
       // CHECK-NEXT: isa.dma_extension flags = 0x1, src_idx_start_addr = reg<5>, dst_idx_start_addr = sbuf<0, 0x40>
       isa.dma_extension flags = 1, src_idx_start_addr = reg<5>, dst_idx_start_addr = 64

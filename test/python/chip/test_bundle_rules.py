@@ -250,7 +250,7 @@ FAULTS = {
     "G5": ("tensor_tensor_arith", "src1", wide("sbuf<32, 0x0>", 3)),
     "G6": ("tensor_scalar_ptr_arith", "imm0", "0x40000"),
     "H3": ("copy", "in_dtype", "99"),
-    "H5": ("alu_op", "dst_dtype", "invalid"),
+    "H5": ("alu_op", "dtype", "invalid"),
     "I1": ("copy", "src", f"{ZERO} index {ZERO} num 0"),
     "I2": ("copy", "src", f"{ZERO} index psum<0, 0x0> num 8"),
     "I3": ("copy", "src", f"reg<1> index {ZERO} num 8"),

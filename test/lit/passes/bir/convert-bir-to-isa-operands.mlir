@@ -35,7 +35,7 @@ func.func @register_addresses(%a: memref<16x16xf32, "hbm">) {
   %half = neuron.offset %x, %r, stride = 32
   bir.reciprocal %x[0:8, 0:8], %half[0:8, 0:8]
   // CHECK:      isa.stream engine = sync
-  // CHECK:      isa.dma_direct2d {{.*}}src_start_addr = var<1, reg<0>>
+  // CHECK:      isa.dma_direct2d {{.*}}src_start_addr = table<1, reg<0>>
   %rows = neuron.offset %a, %r, stride = 64
   bir.dma_copy %x, %rows[0:8, 0:16], dge_mode = hwdge, engine = sync
   return

@@ -13,7 +13,7 @@ func.func @k(%a: memref<8x8xf32, "hbm">, %b: memref<8x8xbf16, "hbm">) {
 }
 
 // CHECK-LABEL: func.func @k
-// CHECK-NEXT:  isa.program(%a, %b) activation_sets = [3] {
+// CHECK-NEXT:  isa.program(%a, %b) activation_sets = [3], version = 2 {
 // CHECK-NEXT:  isa.stream engine = gpsimd {
 // CHECK-NEXT:    isa.set_ordering_mode
 // CHECK-NEXT:  }
