@@ -110,7 +110,7 @@ def table_address(entry: int, offset: int, marker: Marker = Marker.TABLE) -> int
     With `TABLE_REGISTER_OFFSET`, `offset` is the register that holds the offset.
     """
     if entry >> 16 or offset >> _VARIABLE_SHIFT:
-        raise ValueError(f"byte {offset} of table entry {entry} does not fit an ADDR8")
+        raise ValueError(f"entry {entry} of the table, with {offset}, does not fit an ADDR8")
     return marker << _MARKER_SHIFT | entry << _VARIABLE_SHIFT | offset
 
 

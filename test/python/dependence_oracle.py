@@ -3,7 +3,7 @@
 It shares nothing with insert-semaphores or the race check: no boxes, histories or clocks.
 """
 
-from itertools import combinations, product
+from itertools import combinations, pairwise, product
 
 import numpy as np
 
@@ -11,6 +11,7 @@ from neuron_mlir.arch import EngineType, Memory
 from neuron_mlir.dialects import bir
 
 BANK, TRANSFER_INCREMENT = 2048, 16
+WINDOWS = {"trn1": 8, "trn2": 8, "trn3": 16}
 TRN1_RIVALS = {
     Memory.SBUF: {EngineType.DVE, EngineType.POOL},
     Memory.PSUM: {EngineType.DVE, EngineType.ACTIVATION},
@@ -45,12 +46,14 @@ def dependences(ops, arch):
             continue
         for (a, memory, a_writes), (b, other, b_writes) in product(touched[i], touched[j]):
             share_a_port = arch == "trn1" and memory is other and engines == TRN1_RIVALS.get(memory)
-            if share_a_port or ((a_writes or b_writes) and not a.isdisjoint(b)):
+            if (share_a_port and a_writes == b_writes) or (
+                (a_writes or b_writes) and not a.isdisjoint(b)
+            ):
                 pairs.append((i, j))
     return pairs
 
 
-def is_safe(ops, waits, pairs):
+def is_safe(ops, waits, pairs, arch):
     """Whether these waits, a list of (semaphore, count) for each op, keep every dependence."""
     count = len(ops)
     before = np.zeros((2 * count, 2 * count), bool)  # op i issues at i and ends at count + i
@@ -58,6 +61,13 @@ def is_safe(ops, waits, pairs):
         if first.runs_on is second.runs_on:
             before[i, j] = True
             before[count + i, count + j] = not (is_transfer(first) or is_transfer(second))
+    queued = [i for i, op in enumerate(ops) if is_transfer(op) and op.dge_mode.data == "none"]
+    for i, j in pairwise(queued):
+        before[count + i, count + j] = True
+    for engine in (EngineType.DVE, EngineType.ACTIVATION):
+        own = [i for i, op in enumerate(ops) if op.runs_on is engine and not is_transfer(op)]
+        for i, j in zip(own, own[WINDOWS[arch] :], strict=False):
+            before[count + i, j] = True
     before[range(count), range(count, 2 * count)] = True
     posts = {}
     for i, op in enumerate(ops):

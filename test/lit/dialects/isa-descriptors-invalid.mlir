@@ -27,7 +27,7 @@ func.func @k() {
 func.func @k() {
   isa.program {
     isa.stream engine = sync {
-      // CHECK: :[[# @LINE + 1]]: error: variable 65536 does not fit an ADDR8 with a register
+      // CHECK: :[[# @LINE + 1]]: error: entry 65536 of the table, with 1, does not fit an ADDR8
       isa.dma_direct2d src_start_addr = var<65536, reg<1>>
     }
   }

@@ -345,6 +345,11 @@ OTHER_FAULTS = {
     "H1": ([op("copy", UNARY)], {"engine": "sync"}, "opcode = copy"),
     "H2": ([raw("a411")], {}, "inst_word_len = 17"),
     "H4": ([raw("a410" + "00" * 18 + "07")], {}, "byte 20 = 0x7"),
+    "V16": (
+        [op("tensor_tensor_add_bf16", VALID["tensor_tensor_arith"][1], op="maximum")],
+        {},
+        "op = maximum",
+    ),
     "P8": (
         [op("matmul", VALID["matmul"][1], xbus_sel=1)],
         {"engine": "tensor", "generation": 2},

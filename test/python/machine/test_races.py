@@ -84,9 +84,9 @@ def mutants(ops):
                 yield waiter, (*others, (semaphore, lower)), is_own
 
 
-def verdicts(ops, pairs):
+def verdicts(ops, pairs, arch):
     """Whether the oracle finds the waits enough, and the check's error if it has one."""
-    safe = is_safe(ops, [each.wait.data if each.wait else () for each in ops], pairs)
+    safe = is_safe(ops, [each.wait.data if each.wait else () for each in ops], pairs, arch)
     try:
         neuron_mlir.compile(ops[0].get_toplevel_object()).run(X, check=True)
     except neuron_mlir.Error as error:
@@ -105,10 +105,10 @@ def test_every_needed_wait_is_missed_when_removed_or_weakened():
     ]:
         ops = lowered(kernel, X, to="bir", arch=arch)
         pairs = dependences(ops, arch)
-        assert verdicts(ops, pairs) == (True, None)
+        assert verdicts(ops, pairs, arch) == (True, None)
         for victim, waits, is_own in list(mutants(ops)):
             original, victim.wait = victim.wait, bir.WaitsAttr(waits) if waits else None
-            safe, error = verdicts(ops, pairs)
+            safe, error = verdicts(ops, pairs, arch)
             if not safe:
                 assert error, (kernel.__name__, arch, victim, original)
                 assert error.code in ("race", "engine-conflict", "unawaited-dma"), error

@@ -27,9 +27,9 @@ func.func @k(%a: memref<8x8xf32, "hbm">, %b: memref<8x8xbf16, "hbm">) {
 // CHECK:       isa.stream engine = tensor {
 // CHECK-NEXT:    isa.set_ordering_mode
 // CHECK-NEXT:    isa.event_semaphore wait_mode = ge, wait_idx = 8, semaphore_value = 16
-// CHECK-NEXT:    isa.ldweights wait_mode = ge, wait_idx = 24, semaphore_value = 16, src = sbuf<0, 0x401c> step [-1, 1, 1] num [8, 1, 1], in_dtype = fp32, {{.*}}fp32_mode = high
+// CHECK-NEXT:    isa.ldweights wait_mode = ge, wait_idx = 24, semaphore_value = 16, src = sbuf<0, 0x401c> step [-1, 1, 1] num [8, 1, 1], in_dtype = fp32, {{.*}}fp32_mode = low
 // CHECK-NEXT:    isa.matmul src = sbuf<0, 0x4020> {{.*}} psum_accumulate_flags = 1, dst = psum<0, 0x0>
-// CHECK-NEXT:    isa.ldweights src = {{.*}} fp32_mode = low
+// CHECK-NEXT:    isa.ldweights src = {{.*}} fp32_mode = high
 // CHECK-NEXT:    isa.matmul update_mode = increment, update_idx = 5, {{.*}} psum_accumulate_flags = 2
 
 // A small transpose repeats its source to fill the block, and masks the spare lanes.
