@@ -346,7 +346,7 @@ OTHER_FAULTS = {
     "H2": ([raw("a411")], {}, "inst_word_len = 17"),
     "H4": ([raw("a410" + "00" * 18 + "07")], {}, "byte 20 = 0x7"),
     "V16": (
-        [op("tensor_tensor_add_bf16", VALID["tensor_tensor_arith"][1], op="maximum")],
+        [op("tensor_tensor_add_bf16", BASES["tensor_tensor_arith"][1], op="maximum")],
         {},
         "op = maximum",
     ),
