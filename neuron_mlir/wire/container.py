@@ -74,6 +74,9 @@ def write_image(image: Image, path: str | PathLike[str]) -> None:
 
 def read_image(path: str | PathLike[str], known: InstructionSet) -> Image:
     """Of a `.nprog`, or of a NEFF."""
+    if Path(path).is_file():
+        with _reading(path, "program"):
+            Limit.unpacked_bytes.require(Path(path).stat().st_size, "this file's size is")
     data = read_bytes(path)
     if is_package(data) or is_named_neff(path):
         with _reading(path, "NEFF"):

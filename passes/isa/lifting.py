@@ -31,7 +31,7 @@ def read_neff(path: str | PathLike[str]) -> ModuleOp:
     """Its ops have no `bytes`, so their fields can be changed. `compile` encodes them again."""
     image = read_image(path, INSTRUCTION_SET)
     interface = image.interface
-    counts = Counter(id for core in image.cores for id in core.variables)
+    counts = Counter(id for number in range(len(image.cores)) for id in _ids(image, number))
     shared = {id for id, cores in counts.items() if cores > 1} - set(interface.arguments)
     declarations = [
         SharedOp.create(
@@ -42,6 +42,14 @@ def read_neff(path: str | PathLike[str]) -> ModuleOp:
     kernels = [_kernel(image, number, shared) for number in range(len(image.cores))]
     set_arch(module := ModuleOp([*declarations, *kernels]), image.arch)
     return module
+
+
+def _ids(image: Image, core: int) -> list[int]:
+    """Its own variables, and then those that its function takes or returns all the same."""
+    returned = [] if core else [result.variable for result in image.interface.results]
+    return list(
+        dict.fromkeys([*image.cores[core].variables, *image.interface.arguments, *returned])
+    )
 
 
 def _symbol(image: Image, id: int) -> str:
@@ -60,7 +68,7 @@ def _kernel(image: Image, number: int, shared: set[int]) -> FuncOp:
     interface, core = image.interface, image.cores[number]
     body = Block(arg_types=[_type(image, id) for id in interface.arguments])
     values: dict[int, SSAValue] = dict(zip(interface.arguments, body.args, strict=True))
-    ids = dict.fromkeys([*core.variables, *interface.arguments])
+    ids = _ids(image, number)
     for id in ids:
         if id not in values:
             body.add_op(definition := _definition(image, id, shared))

@@ -3,8 +3,11 @@
 from collections.abc import Mapping
 from typing import Any
 
+from neuron_mlir.arch import COMMON
 from neuron_mlir.diagnostics import Error
 from neuron_mlir.numerics.dtypes import DType
+from neuron_mlir.numerics.views import View
+from neuron_mlir.wire.addresses import SBUF_VARIABLE
 from neuron_mlir.wire.enums import TAG_SIZES, Tag, input_tag, output_tag
 from neuron_mlir.wire.json_values import Json, ints, of, require, sizes
 from neuron_mlir.wire.transfers import QUEUED_RANK, Block, Side, Transfer
@@ -37,13 +40,35 @@ def read_descriptor(entry: Json, ids: Mapping[str, int]) -> Block:
     if op not in ("copy", "cast", "add"):
         raise refused(f"a transfer whose op is {op!r}")
     dst, sides = _side(entry, "to", ids), [_side(each, "from", ids) for each in sources]
-    first, *rest = sorted(sides, key=lambda side: side != dst)
-    require(bool(rest) == (op == "add"), f"a transfer's {op} has {len(sides)} sources")
+    first, *rest = sorted(sides, key=lambda side: not _may_overlap(side, dst))
+    require(op == "add" or not rest, f"a transfer's {op} has {len(sides)} sources")
+    if op == "copy" and first.dtype != dst.dtype:
+        raise refused("a transfer that copies between two dtypes without a cast")
     if rest and dst.dtype != Tag.fp32 and (len(rest) > 1 or first.dtype != dst.dtype):
         raise refused("a transfer that adds up in more precision than its destination has")
-    if any(side.variable == dst.variable and side.offset == dst.offset for side in rest):
-        raise refused("a transfer that adds its destination more than once")
+    if any(_may_overlap(side, dst) for side in rest):
+        raise refused("a transfer that adds up several sources that overlap its destination")
     return Transfer(first, dst, _tile(entry, first)), *(Transfer(s, dst, adds=True) for s in rest)
+
+
+def _may_overlap(one: Side, other: Side) -> bool:
+    def span(side: Side) -> tuple[int, int]:
+        """In SBUF, within a partition."""
+        pitch = COMMON.statebuf.partition_step if side.variable == SBUF_VARIABLE else 1 << 64
+        dims = [dim for dim in zip(side.counts, side.steps, strict=True) if dim[1] % pitch]
+        return (
+            View(DType.uint8, side.offset % pitch, (), ())
+            .with_dims([*dims, (side.run, 1)])
+            .extent()
+        )
+
+    (low, high), (start, end) = span(one), span(other)
+    return one.variable == other.variable and low < end and start < high
+
+
+def dtypes_of(entry: Json) -> set[DType]:
+    parts = (entry, *entry.get("from_arr", ()))
+    return {dtype_named(part[key]) for part in parts for key in part if key.endswith("_dtype")}
 
 
 def _side(entry: Json, side: str, ids: Mapping[str, int]) -> Side:

@@ -26,7 +26,7 @@ from neuron_mlir.wire.fields import BUNDLE_BYTES
 from neuron_mlir.wire.image import CoreImage, Image, Interface, Queue, Result, Variable
 from neuron_mlir.wire.instruction_set import InstructionSet
 from neuron_mlir.wire.json_values import Json, ints, of, require, sizes
-from neuron_mlir.wire.neff.descriptors import dtype_named, read_descriptor, refused
+from neuron_mlir.wire.neff.descriptors import dtype_named, dtypes_of, read_descriptor, refused
 from neuron_mlir.wire.neff.package import Package
 from neuron_mlir.wire.structure import default_structure
 from neuron_mlir.wire.transfers import Block
@@ -75,9 +75,16 @@ def image_of(package: Package, name: str, known: InstructionSet) -> Image:
     arch, folders, tensors = get_target(_CHIPS[target]), _folders(package), _Tensors()
     require(0 < len(folders) <= arch.board.device.num_cores, f"it holds {len(folders)} cores")
     cores = tuple(_core(folder, number, tensors) for number, folder in enumerate(folders))
-    dtypes = {variable.dtype for variable in tensors.variables.values()}
-    fp8_form = next((form for form in FP8_FORMS if form in dtypes), FP8_FORMS[0])
-    return Image(arch, known, tensors.interface(name), fp8_form, cores)
+    return Image(arch, known, tensors.interface(name), _fp8_form(tensors, folders[0]), cores)
+
+
+def _fp8_form(tensors: "_Tensors", folder: _Folder) -> DType:
+    """The one that a tensor or a transfer names, or else the one that conversions are set to."""
+    named = tensors.transferred | {variable.dtype for variable in tensors.variables.values()}
+    if len(forms := named.intersection(FP8_FORMS)) > 1:
+        raise refused(f"both {' and '.join(FP8_FORMS)}")
+    is_extended = folder.definition.get("fp8_conversion_config", {}).get("fp8_range_extension")
+    return forms.pop() if forms else DType.float8_e4m3fn if is_extended else DType.float8_e4m3
 
 
 class _Tensors:
@@ -85,12 +92,15 @@ class _Tensors:
 
     def __init__(self) -> None:
         self.variables: dict[int, Variable] = {}
+        self.transferred: set[DType] = set()
         self._constants: dict[int, Bits] = {}
         self._ids: defaultdict[str, dict[str, int]] = defaultdict(dict)
         """By type and name."""
 
     def id_of(self, name: str, entry: Json, folder: _Folder, described: Json) -> int:
         kind, id = entry["type"], len(self.variables) + 1
+        if entry.get("ops"):
+            raise refused(f"a variable {name!r} with operations of its own")
         if kind == "remote":
             ids = [by_name[name] for by_name in self._ids.values() if name in by_name]
             if not ids and not name.startswith("SB{"):
@@ -145,6 +155,7 @@ def _core(folder: _Folder, number: int, tensors: _Tensors) -> CoreImage:
     listings = {key: folder.json(definition[key]) for key in _ENGINES.values()}
     sets, activation_tables = _activation_sets(folder, listings["act"])
     transfers = [entry for listing in listings.values() for entry in listing.get("dma", ())]
+    tensors.transferred.update(*(dtypes_of(each) for entry in transfers for each in entry["desc"]))
     return CoreImage(
         streams,
         _queues(transfers, own),

@@ -100,6 +100,29 @@ def test_a_transfer_adds_up_its_sources(saved):
     assert_same(result(saved(core({"sync": [trigger(0), end(8)]}, IN_OUT, [[total]])), x=X), 3 * X)
 
 
+def test_a_source_that_overlaps_the_sum_is_read_first(saved):
+    sources = [side("from", "x", [16], []), side("from", "out", [16], [], off=4)]
+    whole = {"op": "copy"} | side("from", "x", [64], []) | side("to", "out", [64], [])
+    total = {"op": "add", "from_arr": sources} | side("to", "out", [16], [])
+    path = saved(core({"sync": [trigger(0), end(8)]}, IN_OUT, [[whole, total]]))
+    assert_same(result(path, x=X)[0], X[0] + X.ravel()[1:5])
+
+
+def test_fp8_has_the_form_that_a_transfer_names(saved):
+    narrow = "float8_e4m3fn"
+    down = {"op": "cast"} | side("from", "x", [64], []) | side("to", "t", [16], [], narrow)
+    up = {"op": "cast"} | side("from", "t", [16], [], narrow) | side("to", "out", [64], [])
+    variables = IN_OUT | {"t": {"type": "virtual", "size": 16}}
+    path = saved(core({"sync": [trigger(0), end(8)]}, variables, [[down, up]]))
+    assert_same(result(path, x=0 * X + 448), 0 * X + 448)
+
+
+def test_an_output_of_the_second_core_alone_survives_ir(saved):
+    whole = {"op": "copy"} | side("from", "x", [64], []) | side("to", "out", [64], [])
+    second = core({"sync": [trigger(0), end(8)]}, IN_OUT, [[whole]])
+    assert_same(neuron_mlir.compile(read_neff(saved(core({}, {}), second))).run(x=X), X)
+
+
 def test_a_plain_copy_takes_a_constant_bias_on_trn1(saved):
     shifted = unary("activate", row(0), row(256), func=128, scale=1.0, bias=0.5, bias_dtype="fp32")
     stream = [
