@@ -29,6 +29,8 @@ from neuron_mlir.numerics.operand import Operand
 MOST_ACCESSES = 512
 """How many reads, and how many writes, are remembered for each stretch of a memory."""
 
+_MOST_PAIRS = 1 << 16
+
 
 class Access(NamedTuple):
     footprint: Footprint
@@ -112,6 +114,7 @@ class Races:
         self._model, self._findings, self._are_twins = model, findings, are_twins
         self._histories: defaultdict[Space, _History] = defaultdict(_History)
         self._last_users: dict[tuple[Space, EngineType, bool], Event] = {}
+        self._sharing: dict[object, bool] = {}
         self._contests: deque[tuple[Access, Footprint]] = deque(maxlen=MOST_ACCESSES)
         """A twin's write, and where the other twin has put something else in no set order."""
 
@@ -127,7 +130,7 @@ class Races:
             )
             overlaps = not is_behind and (
                 (footprint.is_solid and other.footprint.is_solid)
-                or len(footprint.shared_with(other.footprint))
+                or self._share_bytes(footprint, other.footprint)
             )
             if overlaps and not self._is_harmless(access, change, other):
                 self._report(access, other)
@@ -140,6 +143,17 @@ class Races:
         if footprint.space.kind is Memory.HBM and not access.writes:
             self._require_settled(access)
         history.record(access)
+
+    def _share_bytes(self, one: Footprint, other: Footprint) -> bool:
+        """Unrolled loops interleave the same two patterns, at the same distances, many times."""
+        if one.pattern is None or other.pattern is None:
+            return bool(len(one.shared_with(other)))
+        key = one.pattern[0], other.pattern[0], one.pattern[1] - other.pattern[1]
+        if (shares := self._sharing.get(key)) is None:
+            if len(self._sharing) == _MOST_PAIRS:
+                self._sharing.clear()
+            shares = self._sharing[key] = bool(len(one.shared_with(other)))
+        return shares
 
     def _require_settled(self, read: Access) -> None:
         """The history may hold only the twins' last writes, which agree and so look harmless."""

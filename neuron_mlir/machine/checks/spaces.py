@@ -136,6 +136,14 @@ class Footprint:
         is_first = np.diff(starts, prepend=-2 * size) > size
         return starts[is_first], starts[np.roll(is_first, -1)] + size
 
+    @cached_property
+    def pattern(self) -> tuple[object, int] | None:
+        """If it is plainly strided, all of that but its place, and then its place."""
+        if type(self._operand) is not Operand or self._rows is not None:
+            return None
+        cells = self._operand.cells
+        return (cells.shape, cells.strides, cells.itemsize), start_of(cells)
+
     def holds(self, starts: Addresses, ends: Addresses) -> NDArray[np.bool_]:
         """For each of these stretches of bytes, whether it covers all of it."""
         run = np.searchsorted(self.runs[0], starts, "right") - 1
