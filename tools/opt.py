@@ -22,6 +22,7 @@ from neuron_mlir.parsing.reader import read_module
 from neuron_mlir.passes.isa.interpret import InterpretPass
 from neuron_mlir.sources import SourceLine
 from neuron_mlir.tools.reporting import run_command
+from neuron_mlir.wire.neff.package import is_neff
 
 
 class _HeldOutput(StringIO):
@@ -86,7 +87,7 @@ class NeuronOptMain(xDSLOptMain):
         return BytesIO(read_bytes(self.args.input_file)), known
 
     def prepare_input(self) -> tuple[list[tuple[IO[bytes], int]], str]:
-        if Path(self.args.input_file or "").suffix.lower() == ".neff":
+        if is_neff(self.args.input_file or ""):
             return [(BytesIO(), 0)], "neff"  # which is no text to split
         return super().prepare_input()
 

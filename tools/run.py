@@ -24,8 +24,9 @@ from neuron_mlir.tools.rank_options import (
     with_rank_options,
 )
 from neuron_mlir.tools.reporting import add_reporting_options, run_command
+from neuron_mlir.wire.neff.package import is_neff
 
-_PROGRAM_SUFFIXES = (".mlir", ".nprog", ".neff")
+_PROGRAM_SUFFIXES = (".mlir", ".nprog")
 
 
 def _parser(*, for_script: bool) -> argparse.ArgumentParser:
@@ -68,7 +69,7 @@ def _parser(*, for_script: bool) -> argparse.ArgumentParser:
 def main(argv: Sequence[str] | None = None) -> int:
     parser = _parser(for_script=True)
     args = parser.parse_args(argv)
-    is_script = Path(args.file).suffix.lower() not in _PROGRAM_SUFFIXES
+    is_script = Path(args.file).suffix.lower() not in _PROGRAM_SUFFIXES and not is_neff(args.file)
     if not is_script:
         args = _parser(for_script=False).parse_args(argv)
     elif args.input or args.output or args.expect:

@@ -16,6 +16,7 @@ from neuron_mlir.machine import Hbm, Machine
 from neuron_mlir.machine.arguments import bind, read_arguments
 from neuron_mlir.sources import SourceLine
 from neuron_mlir.wire.image import Image
+from neuron_mlir.wire.neff.package import is_neff
 
 if TYPE_CHECKING:
     from xdsl.dialects.builtin import ModuleOp
@@ -75,7 +76,7 @@ def image_of_file(file: str, arch: str | None) -> Image:
 
 
 def _is_saved(file: str) -> bool:
-    return Path(file).suffix.lower() in (".nprog", ".neff")
+    return Path(file).suffix.lower() == ".nprog" or is_neff(file)
 
 
 def _read_saved(file: str, arch: str | None) -> Machine:

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from functools import partial
 from typing import NamedTuple
 
 from neuron_mlir.arch import EngineType
@@ -101,13 +102,14 @@ class _Decoder(NamedTuple):
 
     def _extended(self, i: Decoded, more: Decoded, dtype: DType) -> Trigger:
         kind, rows = CollectiveType(i.ctype), MetadataRows(more.src1_bitmap)
-        src, dst = Region.of(i, "src0", dtype), Region.of(more, "dst", dtype)
+        region = partial(Region.of, table=self.program.table)
+        src, dst = region(i, "src0", dtype), region(more, "dst", dtype)
         if more.dst_addr % dtype.size:
             raise Error(f"dst is not aligned to its {dtype.size}-byte elements", "invalid-bundle")
         inputs: tuple[Region, ...] = (src,)
         if kind is CollectiveType.permute_implicit_reduce:
-            inputs += (Region.of(i, "src1", dtype),)
-        if len({region.view.size for region in inputs}) > 1:
+            inputs += (region(i, "src1", dtype),)
+        if len({each.view.size for each in inputs}) > 1:
             raise Error("src0 and src1 must have equally many elements", "invalid-bundle")
         call = replace(
             self._call(i, more.group_id, src),
@@ -116,13 +118,13 @@ class _Decoder(NamedTuple):
             stream=more.stream_id,
             chaining=Chaining(more.chaining),
             priority=more.priority,
-            is_in_place=any(is_in_place(region, dst) for region in inputs),
+            is_in_place=any(is_in_place(each, dst) for each in inputs),
             is_gather=kind is CollectiveType.all_gather_v,
             has_offsets=MetadataRows.receive_offsets in rows,
             writes_counts=kind.has_metadata and MetadataRows.receive_counts not in rows,
             rows=dst.view.shape[0] if i.cc_dim else 1,
         )
-        metadata = Region.of(i, "src1", METADATA_DTYPE) if kind.has_metadata else None
+        metadata = region(i, "src1", METADATA_DTYPE) if kind.has_metadata else None
         return Trigger(self.number, call, inputs, dst, metadata)
 
     def _send_or_receive(self, i: Decoded) -> Trigger:

@@ -10,6 +10,7 @@ from neuron_mlir.diagnostics import Error
 from neuron_mlir.machine.core import Complete, Core, unsupported
 from neuron_mlir.machine.register_file import Registers
 from neuron_mlir.numerics import transfers
+from neuron_mlir.numerics.casts import Bits
 from neuron_mlir.numerics.dtypes import DType
 from neuron_mlir.numerics.operand import Locate, Operand
 from neuron_mlir.numerics.views import View
@@ -59,64 +60,67 @@ def _start_direct(core: Core, i: Decoded, registers: Registers, after: Decoded) 
     extension = after if after.opcode is opcodes.DMA_EXTENSION else None
     if extension and extension.compute_op > ComputeOp.add:
         raise unsupported(f"a DMA that computes {extension.show('compute_op')}")
-    src, dst = (
-        _bounded(core, i, name, side, registers, extension)
-        for name, side in (("src", transfer.src), ("dst", transfer.dst))
-    )
+    indexed = Indexing.of(after.flags).sides if i.dge_op == DgeOp.indirect else ()
+
+    def operand(name: str, side: Side) -> Operand:
+        limit = extension[f"{name}_bound_hi"] << 32 | extension[f"{name}_bound"] if extension else 0
+        if name in indexed:
+            return _indexed(core, i, after, name, side, limit)
+        if bound := i[f"{name}_bound_reg"]:
+            limit = limit or registers[bound & Bound.quiet.value - 1]  # as the vendor's loader does
+            return _bounded(
+                core, side, limit, skips=bool(bound & Bound.quiet), writes=name == "dst"
+            )
+        return side_operand(core, side, _elements(core, side).dtype, writes=name == "dst")
+
+    src, dst = operand("src", transfer.src), operand("dst", transfer.dst)
     land = partial(transfers.move, dst, src, adds=bool(extension and extension.compute_op))
     return Flight(_landing(core, transfer, land), i.semaphore, i.sem_increment)
 
 
-def _bounded(
-    core: Core,
-    i: Decoded,
-    name: str,
-    side: Side,
-    registers: Registers,
-    extension: Decoded | None,
-) -> Operand:
-    """One side of a transfer that has bounds of its own, or an index."""
-    dtype, writes, bound = core.dtype(side.dtype), name == "dst", i[f"{name}_bound_reg"]
+def _elements(core: Core, side: Side) -> View:
+    dtype = core.dtype(side.dtype)
     steps = (step for step, count in zip(side.steps, side.counts, strict=True) if count > 1)
     if any(number % dtype.size for number in (side.offset, side.run, *steps)):
         raise unsupported("a bounded or indexed DMA that is not aligned to its elements")
-    view = _view(side, dtype, tuple(zip(side.counts, side.steps, strict=True))[::-1])
-    limit = extension[f"{name}_bound_hi"] << 32 | extension[f"{name}_bound"] if extension else 0
-    is_indexed = extension is not None and i.dge_op == DgeOp.indirect
-    if extension and is_indexed and name in (indexing := Indexing.of(extension.flags)).sides:
-        outer, (rows, stride), run = view.dims
-        lists = Tensor(extension[f"{name}_idx_start_addr"], (1,), (-(-rows // INDEX_CHANNELS),))
-        index = core.operand(i, lists, core.dtype(INDEX_TAG), min(rows, INDEX_CHANNELS))
-        view, skips = view.with_dims([outer, (rows, 0), run]), not indexing.faults
-        index = Operand(index.bits(), index.dtype)  # read now, as the descriptors are built
-        indices = index.cells.T.reshape(-1)[:rows]
-        core.note_decision("an index", indices)
-        core.guard(indices, lists.address)
-        tensor = _variable(core, side.variable).name
-        picked = _in_variable(
-            core,
-            side.variable,
-            lambda memory: transfers.picked_rows(
-                memory[:limit], view, 1, index, stride, skips=skips, name=tensor
-            ),
-            writes=writes,
+    return _view(side, dtype, tuple(zip(side.counts, side.steps, strict=True))[::-1])
+
+
+def _indexed(
+    core: Core, i: Decoded, extension: Decoded, name: str, side: Side, limit: int
+) -> Operand:
+    view = _elements(core, side)
+    outer, (rows, stride), run = view.dims
+    lists = Tensor(extension[f"{name}_idx_start_addr"], (1,), (-(-rows // INDEX_CHANNELS),))
+    index = core.operand(i, lists, core.dtype(INDEX_TAG), min(rows, INDEX_CHANNELS))
+    index = Operand(index.bits(), index.dtype)  # read now, as the descriptors are built
+    indices = index.cells.T.reshape(-1)[:rows]
+    core.note_decision("an index", indices)
+    core.guard(indices, lists.address)
+    view, skips = view.with_dims([outer, (rows, 0), run]), not Indexing.of(extension.flags).faults
+    tensor = _variable(core, side.variable).name
+
+    def pick(memory: Bits) -> Operand:
+        return transfers.picked_rows(
+            memory[:limit], view, 1, index, stride, skips=skips, name=tensor
         )
-        core.note_rows(i, name, indices, picked)
-        return picked
-    if bound:
-        limit = limit or registers[bound & Bound.quiet.value - 1]  # as the vendor's loader has it
-        limit = min(limit, _variable(core, side.variable).nbytes)
-        low, high = view.byte_extent()
-        if low < 0 or high > limit:
-            if not bound & Bound.quiet:
-                message = (
-                    f"this transfer covers bytes {low} to {high - 1}, but its bound is {limit}"
-                )
-                raise Error(message, "out-of-bounds")
-            return _in_variable(
-                core, side.variable, lambda m: transfers.Scattered(m[:limit], view), writes=writes
-            )
-    return side_operand(core, side, dtype, writes=writes)
+
+    picked = _in_variable(core, side.variable, pick, writes=name == "dst")
+    core.note_rows(i, name, indices, picked)
+    return picked
+
+
+def _bounded(core: Core, side: Side, limit: int, *, skips: bool, writes: bool) -> Operand:
+    view, limit = _elements(core, side), min(limit, _variable(core, side.variable).nbytes)
+    low, high = view.byte_extent()
+    if low >= 0 and high <= limit:
+        return side_operand(core, side, view.dtype, writes=writes)
+    if not skips:
+        message = f"this transfer covers bytes {low} to {high - 1}, but its bound is {limit}"
+        raise Error(message, "out-of-bounds")
+    return _in_variable(
+        core, side.variable, lambda m: transfers.Scattered(m[:limit], view), writes=writes
+    )
 
 
 def queued_transfer(program: CoreImage, trigger: Decoded) -> tuple[Block, int]:

@@ -175,12 +175,19 @@ class Execution:
             error = Error("the program ends while this transfer is in flight", "unawaited-dma")
             raise self._located(error, work.engine, work.index)
         for engine in self.engines:
-            if engine.in_flight:
-                self.complete(engine.in_flight[-1])
+            self._drain(engine)
+
+    def _drain(self, engine: Engine) -> None:
+        if engine.in_flight:
+            self.complete(engine.in_flight[-1])
 
     def _start(self, engine: Engine, index: int, step: Step) -> Complete | None:
         opcode = step.instruction.opcode
         if opcode in opcodes.ONLY_EVENTS:
+            if opcode is opcodes.DRAIN:
+                if step.instruction.evsem_is_reset:
+                    raise unsupported("a drain that resets semaphores")
+                self._drain(engine)
             return None
         is_compute = engine.type is EngineType.DVE and opcode.slots
         if is_compute and isinstance(opcode, Runnable) and not opcode.keeps_accumulator:
@@ -251,8 +258,7 @@ class Execution:
     def _arrive(self, engine: Engine, i: Decoded) -> Wait:
         """Tell the others at a barrier, and say what to wait for."""
         if i.opcode is opcodes.SYNC_BARRIER:
-            if engine.in_flight:
-                self.complete(engine.in_flight[-1])
+            self._drain(engine)
             target, semaphore, parties = self, BARRIER_SEMAPHORE, len(self.engines)
         else:
             target, semaphore, parties = self.peer or self, i.semaphore, 1

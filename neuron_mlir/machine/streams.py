@@ -1,11 +1,11 @@
 """Streams decoded for execution: each bundle's instruction, waits and updates."""
 
 import operator
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from functools import lru_cache
 from typing import NamedTuple
 
-from neuron_mlir.arch import EngineType
+from neuron_mlir.arch import COMMON, EngineType
 from neuron_mlir.diagnostics import Error
 from neuron_mlir.machine.core import unsupported
 from neuron_mlir.machine.registers import dynamic_fields
@@ -108,11 +108,13 @@ def _dynamic(i: Decoded) -> tuple[str, ...] | None:
     return fields if (fields := dynamic_fields(i)) or is_indirect else None
 
 
-def cleared_by(i: Decoded) -> range:
+def cleared_by(i: Decoded) -> Sequence[int]:
     """The semaphores that it sets to zero."""
-    if i.opcode is opcodes.EVENT_SEMAPHORE_RANGE_CLEAR and i.mode == ClearMode.semaphore_range:
+    if i.opcode is not opcodes.EVENT_SEMAPHORE_RANGE_CLEAR or i.mode == ClearMode.events:
+        return ()
+    if i.mode == ClearMode.semaphore_range:
         return range(i.range_first, i.range_last + 1)
-    return range(0)
+    return [n for n in range(COMMON.num_semaphores) if i.bitmask[n // 32] >> n % 32 & 1]
 
 
 def at_bundle(error: Error, program: CoreImage, engine: EngineType, index: int) -> Error:

@@ -188,8 +188,9 @@ class _Simulation:
         return wake if not last or self._now - last > wake else 0
 
     def _control(self, engine: _Engine, i: Decoded, cost: Cost) -> _Process:
-        if i.opcode is opcodes.SYNC_BARRIER:
+        if i.opcode in (opcodes.DRAIN, opcodes.SYNC_BARRIER):
             yield from self._drain(engine, 1)
+        if i.opcode is opcodes.SYNC_BARRIER:
             parties = sum(other.core is engine.core for other in self._engines)
             self._post(engine.core, (Update(BARRIER_SEMAPHORE, 1),), engine.cause)
             yield from self._meet(engine, BARRIER_SEMAPHORE, parties)

@@ -5,6 +5,7 @@ from functools import lru_cache
 from typing import NamedTuple
 
 from neuron_mlir.arch import COMMON, Memory
+from neuron_mlir.diagnostics import Error
 
 _MODE_SHIFT = 29
 _MARKER_SHIFT = 56
@@ -117,6 +118,19 @@ def table_address(entry: int, offset: int, marker: Marker = Marker.TABLE) -> int
 def split_variable_address(address: int) -> tuple[int, int]:
     """An ADDR8's variable id or table entry, and its byte offset or the register with that."""
     return divmod(address & (1 << _MARKER_SHIFT) - 1, 1 << _VARIABLE_SHIFT)
+
+
+def located(address: int, table: tuple[int, ...] | None) -> tuple[int, int]:
+    """An ADDR8's variable and byte. An offset that is known only at run time reads as 0.
+
+    Without the program's `table`, an entry of that stands for a variable of the same number.
+    """
+    (variable, offset), marker = split_variable_address(address), marker_of(address)
+    if table is not None and marker in (Marker.TABLE, Marker.TABLE_REGISTER_OFFSET):
+        if variable >= len(table):
+            raise Error(f"the program's table has no entry {variable}", "out-of-bounds")
+        variable = table[variable]
+    return variable, offset * (marker in STATIC_MARKERS)
 
 
 def show_variable(variable: int, offset: int) -> str:

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 from neuron_mlir.numerics.dtypes import DType
 from neuron_mlir.numerics.views import View
-from neuron_mlir.wire.addresses import split_variable_address, variable_address
+from neuron_mlir.wire.addresses import located, variable_address
 from neuron_mlir.wire.collective_formats import OPERAND_RANK
 from neuron_mlir.wire.opcode import Decoded
 
@@ -50,7 +50,7 @@ class Region(NamedTuple):
         }
 
     @staticmethod
-    def of(i: Decoded, name: str, dtype: DType) -> "Region":
-        variable, byte = split_variable_address(i[f"{name}_addr"])
+    def of(i: Decoded, name: str, dtype: DType, table: tuple[int, ...]) -> "Region":
+        variable, byte = located(i[f"{name}_addr"], table)
         view = View(dtype, byte // dtype.size, i[f"{name}_num"][::-1], i[f"{name}_step"][::-1])
         return Region(variable, view)

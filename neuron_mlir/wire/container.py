@@ -26,7 +26,7 @@ from neuron_mlir.wire import manifest
 from neuron_mlir.wire.fields import BUNDLE_BYTES
 from neuron_mlir.wire.image import Image
 from neuron_mlir.wire.instruction_set import InstructionSet
-from neuron_mlir.wire.neff.package import is_package, pack, unpack
+from neuron_mlir.wire.neff.package import is_neff, pack, unpack
 from neuron_mlir.wire.neff.programs import image_of, with_streams
 from neuron_mlir.wire.upgrades import VERSION, upgraded_image
 
@@ -74,11 +74,8 @@ def write_image(image: Image, path: str | PathLike[str]) -> None:
 
 def read_image(path: str | PathLike[str], known: InstructionSet) -> Image:
     """Of a `.nprog`, or of a NEFF."""
-    if Path(path).is_file():
-        with _reading(path, "program"):
-            Limit.unpacked_bytes.require(Path(path).stat().st_size, "this file's size is")
-    data = read_bytes(path)
-    if is_package(data) or is_named_neff(path):
+    data = _within_limit(path)
+    if is_neff(path):
         with _reading(path, "NEFF"):
             return image_of(unpack(data), Path(path).stem, known)
     with _reading(path, ".nprog"), zipfile.ZipFile(io.BytesIO(data)) as archive:
@@ -90,12 +87,15 @@ def write_like(image: Image, path: str | PathLike[str], like: str | PathLike[str
     (files := FileUses()).reads(like, "like=")
     files.writes(path, "save")
     with _reading(like, "NEFF"):
-        package = with_streams(unpack(read_bytes(like)), image)
+        package = with_streams(unpack(_within_limit(like)), image)
     write_bytes(path, pack(package))
 
 
-def is_named_neff(path: str | PathLike[str]) -> bool:
-    return Path(path).suffix.lower() == ".neff"
+def _within_limit(path: str | PathLike[str]) -> bytes:
+    if Path(path).is_file():
+        with _reading(path, "program"):
+            Limit.unpacked_bytes.require(Path(path).stat().st_size, "this file's size is")
+    return read_bytes(path)
 
 
 @contextmanager

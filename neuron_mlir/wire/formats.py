@@ -297,5 +297,10 @@ PSEUDO_DMA_TRIGGER = with_header(
 )
 
 
-PSEUDO_PREFETCH_HINT = with_header("PSEUDO_PREFETCH_HINT", Field("hint", 12, Array(U32, 13)))
-"""Its fields are not public."""
+PSEUDO_PREFETCH_HINT = with_header(
+    "PSEUDO_PREFETCH_HINT",
+    Field("outcome_hint", 12),
+    Field("cacheline", 13),
+    Field("target_cache", 14),
+    Field("branch_pc", 16, Integer(64)),
+)

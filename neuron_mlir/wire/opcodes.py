@@ -14,6 +14,10 @@ EVENT_SEMAPHORE = Opcode(
     0xA0, "event_semaphore", f.CTRL_ES, _ANY,
     "Two waits and two updates, run by the sequencer ahead of earlier compute.",
     rules=())
+DRAIN = Opcode(
+    0xA2, "drain", f.CTRL_NO, _ANY,
+    "Finish this engine's instructions.",
+    rules=())
 NOP = Opcode(
     0xA4, "nop", f.CTRL_NO, _ANY,
     "Nothing but its wait and its update.",
@@ -119,4 +123,26 @@ COLLECTIVE_TRIGGERS = (TRIGGER_COLLECTIVE, TRIGGER_COLLECTIVE2, SEND_RECV)
 MARKERS = (SET_ORDERING_MODE, BRANCH_LABEL, DMA_EXTENSION, COLLECTIVE_EXTENSION)
 """They take no step of their own."""
 BARRIERS = (SYNC_BARRIER, CORE_BARRIER)
-ONLY_EVENTS = frozenset((*MARKERS, *BARRIERS, EVENT_SEMAPHORE, NOP, PREFETCH_HINT))
+ONLY_EVENTS = frozenset((*MARKERS, *BARRIERS, EVENT_SEMAPHORE, DRAIN, NOP, PREFETCH_HINT))
+
+
+UNSUPPORTED = {
+    0x22: "activate_quantize",
+    0x45: "pool",
+    0x74: "tensor_scalar_addr",
+    0x85: "kernel_call",
+    0xC2: "dma_rearm",
+    0xC3: "dma_barrier",
+    0xC4: "dma_memcpy_full_indirect",
+    0xC7: "trigger_all_reduce",
+    0xCA: "embedding_update",
+    0xCF: "dma_swap_queue_set",
+    0xD1: "function_begin",
+    0xD2: "function_return",
+    0xD3: "function_call",
+    0xD6: "range_check",
+    0xDE: "tensor_completion",
+    0xDF: "library_reload",
+    0xF0: "extended_instruction",
+}
+"""Opcodes of the vendor's whose meaning is not public, so that a refusal can name them."""

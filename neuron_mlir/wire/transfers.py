@@ -7,13 +7,10 @@ from operator import attrgetter
 from typing import Any, NamedTuple, Self
 
 from neuron_mlir.arch import COMMON
-from neuron_mlir.diagnostics import Error
 from neuron_mlir.wire.addresses import (
-    STATIC_MARKERS,
     Marker,
-    marker_of,
+    located,
     show_variable,
-    split_variable_address,
     table_address,
     variable_address,
 )
@@ -40,8 +37,10 @@ class Side(NamedTuple):
     steps: tuple[int, ...]
     counts: tuple[int, ...]
     register: int | None = None
-    """In a bundle, the register that holds the offset in its stead. The table must list the
-    variable under its own id."""
+    """In a bundle, the register that holds the offset in its stead."""
+    is_listed: bool = False
+    """Whether a bundle names it by the table, as it always does with a register. The table must
+    list the variable under its own id."""
 
     @property
     def total_bytes(self) -> int:
@@ -118,19 +117,15 @@ def direct_fields(transfer: Transfer) -> dict[str, Any]:
 @lru_cache(16384)
 def _field_values(side: Side) -> tuple[object, ...]:
     spare = (1,) * (DMA_RANK - len(side.counts))
-    address = (
-        variable_address(side.variable, side.offset)
-        if side.register is None
-        else table_address(side.variable, side.register, Marker.TABLE_REGISTER_OFFSET)
-    )
+    if side.register is not None:
+        address = table_address(side.variable, side.register, Marker.TABLE_REGISTER_OFFSET)
+    else:
+        address = (table_address if side.is_listed else variable_address)(*side[:2])
     return address, side.dtype, side.run % MAX_RUN, side.steps + spare, side.counts + spare
 
 
 def direct_transfer(dma: Decoded, table: tuple[int, ...] | None = None) -> Transfer:
-    """The inverse of `direct_fields`. An offset that is known only at run time reads as 0.
-
-    Without the program's `table`, an entry of that stands for a variable of the same number.
-    """
+    """The inverse of `direct_fields`, with each address as `located` reads it."""
     return Transfer(_side(table, *_READ_SOURCE(dma)), _side(table, *_READ_DESTINATION(dma)))
 
 
@@ -138,10 +133,5 @@ def direct_transfer(dma: Decoded, table: tuple[int, ...] | None = None) -> Trans
 def _side(
     table: tuple[int, ...] | None, address: int, dtype: int, run: int, *dimensions: tuple[int, ...]
 ) -> Side:
-    (variable, offset), marker = split_variable_address(address), marker_of(address)
-    if table is not None and marker in (Marker.TABLE, Marker.TABLE_REGISTER_OFFSET):
-        if variable >= len(table):
-            raise Error(f"the program's table has no entry {variable}", "out-of-bounds")
-        variable = table[variable]
     steps, counts = dimensions
-    return Side(variable, offset * (marker in STATIC_MARKERS), dtype, run or MAX_RUN, steps, counts)
+    return Side(*located(address, table), dtype, run or MAX_RUN, steps, counts)

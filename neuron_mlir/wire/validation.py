@@ -41,7 +41,10 @@ class Validator(NamedTuple):
         """Every rule that `bundle` breaks by itself; empty if it is valid."""
         opcode = opcode or self.known.by_code.get(bundle[0])
         if opcode is None or self.generation < opcode.generation:
-            reason = f"does not exist on gen{self.generation}"
+            name = opcodes.UNSUPPORTED.get(bundle[0])
+            reason = f"is {name}, which is not supported" if name else "is not one that we know"
+            if opcode:
+                reason = f"does not exist on gen{self.generation}"
             return (Violation("H1", "opcode", hex(bundle[0]), reason),)
         if not _form_violations(form_of(bundle, opcode), opcode, self.engine, self.generation):
             return ()

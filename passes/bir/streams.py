@@ -4,7 +4,7 @@ from functools import partial
 from itertools import count
 
 from xdsl.dialects.builtin import LocationAttr, StringAttr
-from xdsl.dialects.func import FuncOp
+from xdsl.dialects.func import FuncOp, ReturnOp
 from xdsl.ir import Attribute, Block, Operation, Region, SSAValue
 
 from neuron_mlir.arch import COMMON, DATAPATH_ENGINES, Arch, EngineType
@@ -15,7 +15,7 @@ from neuron_mlir.dialects.instructions.collectives import RingRank, TypedCollect
 from neuron_mlir.dialects.instructions.cores import Meeting
 from neuron_mlir.dialects.instructions.encode import Bundles, Fields, index_address
 from neuron_mlir.dialects.instructions.registers import RegisterLoad, RegisterStore
-from neuron_mlir.dialects.neuron import DgeMode, EngineAttr, LoopOp, NextOp, Ref
+from neuron_mlir.dialects.neuron import DgeMode, EngineAttr, LoopOp, NextOp, Ref, ResultOp
 from neuron_mlir.dialects.neuron.aliases import IndexedOp, storage_of
 from neuron_mlir.dialects.neuron.attributes import integer, integers
 from neuron_mlir.dialects.neuron.instruction import Refs
@@ -52,6 +52,7 @@ class StreamBuilder:
         self.resident_set: int | None = None
         self._location = kernel.location
         self._variables = {value: id for id, value in enumerate(hbm_buffers(kernel), 1)}
+        self._listed = {id for value, id in self._variables.items() if _is_of_the_host(value)}
         self._activation_sets: dict[int, int] = {}
         self._queues: list[_Queue] = [[]]
         self._groups: dict[Attribute, int] = {}
@@ -186,7 +187,8 @@ class StreamBuilder:
     def _direct(self, op: bir.TransferOp, refs: Refs) -> Bundles:
         assert op.signal is not None
         variables = tuple(self._variable(ref.buffer) for ref in refs.values())
-        make = partial(direct_bundles, op, variable=self._variable)
+        self._has_table |= not self._listed.isdisjoint(variables)
+        make = partial(direct_bundles, op, variable=self._variable, listed=self._listed)
         bundles = self._listing.bundles_of(op, refs, make, variables)
         for opcode, fields in bundles:
             if opcode is opcodes.DMA_DIRECT2D:
@@ -204,6 +206,12 @@ class StreamBuilder:
 
     def _variable(self, buffer: SSAValue) -> int:
         return self._variables.get(storage_of(buffer), SBUF_VARIABLE)
+
+
+def _is_of_the_host(buffer: SSAValue) -> bool:
+    """Whether it is an argument or a result, which only the launch gives an address."""
+    users = (use.operation for use in buffer.uses)
+    return type(buffer.owner) is Block or any(type(op) in (ReturnOp, ResultOp) for op in users)
 
 
 def _guards_of(op: bir.BirOp, refs: Refs) -> tuple[Guard, ...]:

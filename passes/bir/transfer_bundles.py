@@ -1,6 +1,6 @@
 """The bundles of DMA that needs no queue, and of the meetings of two cores."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Container, Iterator
 from functools import lru_cache
 
 from xdsl.ir import SSAValue
@@ -77,8 +77,10 @@ def _direct(transfer: Transfer) -> Fields:
         raise Error(f"{reason}; use dge_mode none", "field-overflow") from None
 
 
-def direct_bundles(op: bir.TransferOp, refs: Refs, variable: Variables) -> Bundles:
-    """All but their semaphore."""
+def direct_bundles(
+    op: bir.TransferOp, refs: Refs, variable: Variables, listed: Container[int]
+) -> Bundles:
+    """All but their semaphore. The `listed` variables go by the table."""
     transfer = transfer_of(op, refs, variable)
     extension: Fields = {}
     extras: Fields = {"dma_configs": op.priority.value.data if op.priority else 0}
@@ -93,8 +95,9 @@ def direct_bundles(op: bir.TransferOp, refs: Refs, variable: Variables) -> Bundl
                 f"{role}_bound", min(buffer_of(ref.buffer).partition_bytes, U32.high)
             )
             extras[f"{role}_bound_reg"] = int(Bound.enabled | Bound.quiet) | _BOUND_REGISTERS[role]
+    src, dst = (side._replace(is_listed=side.variable in listed) for side in transfer[:2])
     after = [(opcodes.DMA_EXTENSION, extension)] if extension else []
-    return [(opcodes.DMA_DIRECT2D, _direct(transfer) | extras), *after]
+    return [(opcodes.DMA_DIRECT2D, _direct(Transfer(src, dst)) | extras), *after]
 
 
 def _by_rows(op: bir.TransferOp, transfer: Transfer) -> Transfer:

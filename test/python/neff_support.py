@@ -31,9 +31,9 @@ def store(name, rows, run, at=0, off=0, dtype="float32"):
     return {"op": "copy"} | sbuf | side("to", name, [run, rows], [run], dtype, off)
 
 
-def trigger(number, after=None):
+def trigger(number, after=None, queue="q"):
     """Transfer n posts 16 to the semaphore 8 + n."""
-    return f'isa.dma_trigger dma_queue_name = "q", block_id = {number}' + waiting(after)
+    return f'isa.dma_trigger dma_queue_name = "{queue}", block_id = {number}' + waiting(after)
 
 
 def waiting(after):
@@ -45,9 +45,9 @@ def end(semaphore):
     return "isa.nop debug_hint = 0" + waiting((semaphore, 16))
 
 
-def core(streams, variables, transfers=(), files=None):
+def core(streams, variables, transfers=(), files=None, **declared):
     """The files of one core. Its variables count from 1, and each transfer is a list."""
-    definition = {"var": {"SB": {"type": "state-buffer", "var_id": 0}}}
+    definition = {"var": {"SB": {"type": "state-buffer", "var_id": 0}}} | declared
     for id, (name, entry) in enumerate(variables.items(), 1):
         if "dtype" in entry:
             size = int(np.prod(entry["tf_shape"])) * np.dtype(entry["dtype"]).itemsize

@@ -138,12 +138,15 @@ class CheckedExecution(ObservedExecution):
         event = self._events.pop(work)
         self._check(event, work.engine, is_computing=event.is_in_order and work.queue is None)
 
+    def _drain(self, engine: Engine) -> None:
+        super()._drain(engine)
+        if recent := self._recent[engine]:
+            self._clocks[engine] = recent[-1].told_to(self._clocks[engine])
+
     def _arrive(self, engine: Engine, i: Decoded) -> Wait:
         wait, target = super()._arrive(engine, i), self.peer or self
         if wait.semaphore == BARRIER_SEMAPHORE:
             target = self
-            if recent := self._recent[engine]:
-                self._clocks[engine] = recent[-1].told_to(self._clocks[engine])
         assert isinstance(target, CheckedExecution)
         event = self._sequenced(engine, self.site(engine, engine.next))
         target._expect(event, (Update(wait.semaphore, 1),))

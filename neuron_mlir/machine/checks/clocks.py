@@ -86,6 +86,10 @@ class Semaphore:
             self._add(_Group([event], self._total, change))
 
     def set(self, event: Event, count: int) -> None:
+        if self._lowered_by and len(self._groups) == 1 and not (count or self._total):
+            (zeroed,) = self._groups  # several engines may clear it, in any order
+            zeroed.posts = [*(post for post in zeroed.posts if not post.precedes(event)), event]
+            return
         for post in self._groups[-1].posts if self._groups else ():
             if not post.precedes(event):
                 note = "this may post to it before or after"

@@ -1,6 +1,6 @@
 """The queued transfers that an engine's JSON file lists."""
 
-from collections.abc import Mapping
+from collections.abc import Container, Mapping
 from typing import Any
 
 from neuron_mlir.arch import COMMON
@@ -23,6 +23,13 @@ def refused(what: str) -> Error:
     return Error(f"this NEFF has {what}, which is not supported", "unsupported")
 
 
+def require_known(entry: Json, keys: Container[str]) -> None:
+    """Any other key of a transfer might change what it does, unless it is a comment."""
+    for key in entry:
+        if key not in keys and not key.startswith("#"):
+            raise refused(f"a transfer with {key!r}")
+
+
 def dtype_named(name: Any) -> DType:
     if name == "float32r":
         return DType.tfloat32
@@ -34,9 +41,8 @@ def dtype_named(name: Any) -> DType:
 def read_descriptor(entry: Json, ids: Mapping[str, int]) -> Block:
     """A sum of several sources becomes a copy and then additions."""
     sources, op = of(list, entry.get("from_arr", [entry])), entry.get("op", "copy")
-    for key in (key for each in (entry, *sources) for key in each):
-        if key not in _KNOWN_KEYS and not key.startswith("#"):
-            raise refused(f"a transfer with {key!r}")
+    for each in (entry, *sources):
+        require_known(each, _KNOWN_KEYS)
     if op not in ("copy", "cast", "add"):
         raise refused(f"a transfer whose op is {op!r}")
     dst, sides = _side(entry, "to", ids), [_side(each, "from", ids) for each in sources]

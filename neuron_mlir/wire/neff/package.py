@@ -5,6 +5,9 @@ import hashlib
 import io
 import struct
 import tarfile
+from contextlib import suppress
+from os import PathLike
+from pathlib import Path
 from typing import NamedTuple
 
 from neuron_mlir.limits import Limit
@@ -19,9 +22,14 @@ class Package(NamedTuple):
     members: dict[str, bytes]
 
 
-def is_package(data: bytes) -> bool:
-    """It has no magic number, but starts with its version and the size of its header."""
-    return data.startswith(_MAGIC)
+def is_neff(path: str | PathLike[str]) -> bool:
+    """By its name, or by the version and the size of the header with which the file starts."""
+    with suppress(OSError):
+        if Path(path).is_file():  # a look into a pipe would use it up
+            with open(path, "rb") as file:
+                if file.read(len(_MAGIC)) == _MAGIC:
+                    return True
+    return Path(path).suffix.lower() == ".neff"
 
 
 class _Payload(gzip.GzipFile):
@@ -32,7 +40,7 @@ class _Payload(gzip.GzipFile):
 
 def unpack(data: bytes) -> Package:
     """The digest in its header is not checked, since several compilers get it wrong."""
-    if not is_package(data):
+    if not data.startswith(_MAGIC):
         raise ValueError("it does not start with the header of one")
     end = _HEADER_BYTES + int.from_bytes(data[_SIZE], "little")
     if len(data) < end:

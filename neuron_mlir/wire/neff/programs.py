@@ -26,12 +26,19 @@ from neuron_mlir.wire.fields import BUNDLE_BYTES
 from neuron_mlir.wire.image import CoreImage, Image, Interface, Queue, Result, Variable
 from neuron_mlir.wire.instruction_set import InstructionSet
 from neuron_mlir.wire.json_values import Json, ints, of, require, sizes
-from neuron_mlir.wire.neff.descriptors import dtype_named, dtypes_of, read_descriptor, refused
+from neuron_mlir.wire.neff.descriptors import (
+    dtype_named,
+    dtypes_of,
+    read_descriptor,
+    refused,
+    require_known,
+)
 from neuron_mlir.wire.neff.package import Package
 from neuron_mlir.wire.structure import default_structure
 from neuron_mlir.wire.transfers import Block
 
 _CHIPS = {"sunda": "trn1", "cayman": "trn2", "mariana": "trn3"}
+_KINDS = ("input", "output", "file", "virtual", "tmp-buf", "remote", "state-buffer", "dge-table")
 _ENGINES = {
     EngineType.PE: "pe",
     EngineType.ACTIVATION: "act",
@@ -101,13 +108,9 @@ class _Tensors:
         kind, id = entry["type"], len(self.variables) + 1
         if entry.get("ops"):
             raise refused(f"a variable {name!r} with operations of its own")
-        if kind == "remote":
-            ids = [by_name[name] for by_name in self._ids.values() if name in by_name]
-            if not ids and not name.startswith("SB{"):
-                raise refused(f"a remote variable {name!r} that the first core lacks")
-            if ids:
-                return ids[0]
-        elif kind not in ("input", "output", "file", "virtual", "tmp-buf", "dge-table"):
+        if kind == "remote" and not name.startswith("SB{"):
+            return self._remote(name, entry["size"])
+        if kind not in _KINDS:
             raise refused(f"a variable of type {kind!r}")
         variable = Variable(name, DType.uint8, sizes([entry.get("size", 1)]))
         if kind in ("input", "output"):
@@ -120,6 +123,13 @@ class _Tensors:
             self._constants[id] = _constant(folder, entry["file_name"], variable.nbytes)
         self.variables[id] = variable
         self._ids[kind].setdefault(name, id)
+        return id
+
+    def _remote(self, name: str, size: int) -> int:
+        """Its name is that of the first core's scratch, and then `{0}`."""
+        if (id := self._ids["virtual"].get(name.removesuffix("{0}"))) is None:
+            raise refused(f"a remote variable {name!r} that is no scratch of the first core")
+        require(self.variables[id].nbytes == size, f"the cores differ on {name!r}")
         return id
 
     def interface(self, name: str) -> Interface:
@@ -188,6 +198,7 @@ def _queues(transfers: list[Json], ids: dict[str, int]) -> dict[str, Queue]:
 
 
 def _block(entry: Json, ids: dict[str, int]) -> Block:
+    require_known(entry, {"id", "queue", "instance_name", "semaphore", "desc"})
     require(bool(entry["desc"]), "a transfer has no descriptor")
     return tuple(each for descriptor in entry["desc"] for each in read_descriptor(descriptor, ids))
 

@@ -2,7 +2,13 @@
 
 from neuron_mlir.arch import COMMON, Feature
 from neuron_mlir.wire import enums
-from neuron_mlir.wire.addresses import SBUF_VARIABLE, Marker, marker_of, split_variable_address
+from neuron_mlir.wire.addresses import (
+    SBUF_VARIABLE,
+    STATIC_MARKERS,
+    Marker,
+    marker_of,
+    split_variable_address,
+)
 from neuron_mlir.wire.collectives import MAX_RING_CHANNELS, MAX_STREAMS, METADATA_DTYPE
 from neuron_mlir.wire.enums import Alu, CollectiveType, RankTarget
 from neuron_mlir.wire.opcode import Bundle, Decoded, Violations
@@ -11,10 +17,11 @@ from neuron_mlir.wire.rules.dma import MAX_PRIORITY
 
 def _operand(i: Decoded, b: Bundle, name: str, alignment: int = 1) -> Violations:
     field = f"{name}_addr"
-    variable, byte = split_variable_address(i[field])
-    yield from b.require("C2", field, marker_of(i[field]) == Marker.VARIABLE, "must be a variable")
+    (variable, byte), marker = split_variable_address(i[field]), marker_of(i[field])
+    yield from b.require("C2", field, marker in STATIC_MARKERS, "must be a variable")
     yield from b.require("C2", field, byte % alignment == 0, f"must be aligned to {alignment}")
-    is_reachable = variable != SBUF_VARIABLE or b.generation >= Feature.SBUF_COLLECTIVES.generation
+    in_sbuf = (marker, variable) == (Marker.VARIABLE, SBUF_VARIABLE)
+    is_reachable = not in_sbuf or b.generation >= Feature.SBUF_COLLECTIVES.generation
     yield from b.require("C2", field, is_reachable, f"cannot be in SBUF on gen{b.generation}")
     yield from b.require("C2", f"{name}_num", all(i[f"{name}_num"]), "must be positive")
 

@@ -192,7 +192,7 @@ def test_objdump_flags_invalid_bundles(here, capsys):
             bad.writestr(name, good.read(name) + bytes(64) * name.endswith("SP.bin"))
     assert objdump.main(["bad.nprog"]) == 1
     out, err = capsys.readouterr()
-    assert "^ invalid: opcode = 0x0 does not exist on gen2 (rule H1)" in out
+    assert "^ invalid: opcode = 0x0 is not one that we know (rule H1)" in out
     assert err == "bad.nprog: error: 1 entry is invalid [invalid-bundle]\n"
 
 

@@ -10,7 +10,19 @@ import ml_dtypes
 import numpy as np
 import pytest
 from isa_support import op
-from neff_support import PARTITION, core, end, load, package, side, store, tensor, trigger, waiting
+from neff_support import (
+    KEYS,
+    PARTITION,
+    core,
+    end,
+    load,
+    package,
+    side,
+    store,
+    tensor,
+    trigger,
+    waiting,
+)
 from support import assert_same, refused
 
 import neuron_mlir
@@ -211,6 +223,112 @@ def test_a_dynamic_offset_goes_by_the_table_and_its_bound_is_in_the_extension(sa
         neuron_mlir.load(path).run(x=X, n=np.array([4], np.int32))
 
 
+def test_any_engine_triggers_the_queue_that_its_own_file_lists(saved):
+    streams = {"vector": [trigger(0, queue="in")], "scalar": [trigger(0, (8, 16), "out_0"), end(9)]}
+    program = core(streams, IN_OUT)
+    first = {"id": 0, "#comment": "a name"}
+    loading = {"queue": "in", "semaphore": 8, "desc": [load("x", 4, 16)]}
+    storing = {"instance_name": "out_0", "semaphore": 9, "desc": [store("out", 4, 16)]}
+    program["dve0.json"]["dma"], program["act0.json"]["dma"] = [first | loading], [first | storing]
+    assert_same(result(saved(program), x=X), X)
+
+
+def test_a_loop_tests_at_its_end_and_clears_by_a_mask(saved):
+    """Each of the n iterations adds the row to itself, twice over."""
+    variables = {"x": tensor("input", "f4", 4), "n": tensor("input", "i4", 1)}
+    variables["out"] = tensor("output", "f4", 4)
+    one = {"dtype": "int32", "num_elem": [1, 1], "step_elem": [1, 1], "data": [61]}
+    step = {"op": "subtract", "dtype": "int32", "src1_datasrc": "immediate", "immediate": 1}
+    test = {"cmp_dtype": "int32", "cmp_reg0": 61, "br_target_mode": "relative_immediate"}
+    barrier = "isa.sync_barrier debug_hint = 0"
+    mask = [1 << 6 | 1 << 8, *[0] * 7]
+    clear = op("event_semaphore_range_clear", mode="semaphore_bitmask", bitmask=mask)
+    fence = [barrier, clear, barrier]
+
+    def looping(before, body, after):
+        return [
+            *before,
+            op("pseudo_tensor_load", one, var_id=2),
+            *fence,
+            op("compare_branch", test, cmp_op="le", br_immediate=12),
+            "isa.branch_label label_id = 3",
+            "isa.prefetch_hint branch_pc = 9",
+            *body,
+            op("alu_op", step, src0_lo=61, dst_lo=61),
+            *fence,
+            op("compare_branch", test, cmp_op="gt", br_immediate=3),
+            "isa.branch_label label_id = 12",
+            *after,
+        ]
+
+    dtypes = dict.fromkeys(("src0_dtype", "src1_dtype", "out_dtype"), "fp32")
+    operands = dict.fromkeys(("src0", "src1", "dst"), row(0))
+    double = op("tensor_tensor_arith", dtypes, operands, op="add", num_active_channels=1)
+    streams = {engine: looping([], [], []) for engine in KEYS}
+    streams["vector"] = looping([], [double + DONE, double + waiting((6, 1))], [])
+    streams["sync"] = looping([trigger(0), end(8)], [], [trigger(1), end(9)])
+    transfers = [[load("x", 1, 16)], [store("out", 1, 16)]]
+    program = neuron_mlir.load(saved(core(streams, variables, transfers)))
+    for count, seed in ((0, None), (3, None), (3, 1), (3, 2)):
+        arrays = {"x": X[1], "n": np.array([count], np.int32)}
+        assert_same(program.run(**arrays, check=True, schedule=seed), X[1] * 4**count)
+    assert program.estimate(trips=9).seconds > program.estimate(trips=2).seconds
+
+
+@pytest.mark.parametrize("drains", [True, False])
+def test_a_drain_finishes_the_instructions_of_its_engine(saved, drains):
+    last = f"isa.{'drain' if drains else 'nop'} debug_hint = 0" + DONE
+    path = saved(around({"vector": [unary("copy", row(0), row(256)) + waiting((8, 16)), last]}))
+    with contextlib.nullcontext() if drains else refused("race"):
+        assert_same(result(path, x=X), X)
+
+
+@pytest.mark.parametrize("way", ["remote", "SB{1}"])
+def test_data_crosses_between_cores_at_a_barrier(saved, way):
+    meet = "isa.core_barrier semaphore = 25, update_mode = increment, update_idx = 24"
+    whole = {"op": "copy"} | side("from", "x", [64], []) | side("to", "t", [64], [])
+    back = {"op": "copy"} | side("from", "t{0}", [64], []) | side("to", "out", [64], [])
+    if way != "remote":
+        whole, back = load("x", 4, 16) | {"to": way}, store("out", 4, 16)
+    writer = {"sync": [trigger(0)], "gpsimd": [meet + waiting((8, 16))]}
+    reader = {"gpsimd": [meet], "sync": [trigger(0, (24, 1)), end(8)]}
+    first = core(writer, IN_OUT | {"t": {"type": "virtual", "size": 64}}, [[whole]])
+    second = core(reader, IN_OUT | {"t{0}": {"type": "remote", "size": 64}}, [[back]])
+    assert_same(result(saved(first, second), x=X), X)
+
+
+def test_a_collective_goes_by_the_table(saved):
+    variables = IN_OUT | {"table": {"type": "dge-table", "list": [2, 1]}}
+    walk = {"step": [1, 1], "num": [16, 1]}
+    src = {f"src0_{key}": value for key, value in (walk | {"addr": "table<1, 0>"}).items()}
+    dst = {f"dst_{key}": value for key, value in (walk | {"addr": "table<0, 0>"}).items()}
+    stream = [
+        op("trigger_collective2", src, op="add", dtype="fp32", ctype="all_reduce") + DONE,
+        op("collective_extension", dst),
+        "isa.nop debug_hint = 0" + waiting((6, 1)),
+    ]
+    path = saved(core({"gpsimd": stream}, variables, replica_groups=[[[0, 1], [2, 3]]]))
+    inputs = [{"x": X + rank} for rank in range(4)]
+    got = neuron_mlir.simulate_ranks(neuron_mlir.load(path), inputs, check=True)
+    np.testing.assert_array_equal(got, [2 * X + total for total in (1, 1, 5, 5)])
+
+
+def test_an_indirect_transfer_gathers_rows(saved):
+    variables = IN_OUT | {"n": tensor("input", "u4", 4, 1)}
+    variables["table"] = {"type": "dge-table", "list": [3, 1]}
+    rows = {"src_step_elem": [16, 1], "dst_step_elem": [PARTITION, 1]}
+    rows |= {"src_num_elem": [4, 1], "dst_num_elem": [4, 1], "dge_op": "indirect"}
+    index = {"src_idx_start_addr": "sbuf<0, 64>", "idx_num_active_channels": 128}
+    stream = [
+        direct("table<1, 0>", "sbuf<0, 0>", 24, **rows) + waiting((8, 16)),
+        op("dma_extension", index, flags=4, src_bound=64),
+    ]
+    transfers = [[load("n", 4, 4, to=64, dtype="uint32")], [store("out", 4, 16)]]
+    streams = {"gpsimd": stream, "sync": [trigger(0), trigger(1, (24, 16)), end(9)]}
+    picks = np.array([[3], [0], [0], [2]], np.uint32)
+    assert_same(result(saved(core(streams, variables, transfers)), x=X, n=picks), X[picks[:, 0]])
+
+
 def two_cores():
     variables = IN_OUT | {"again": IN_OUT["out"]}
     for n in range(2):
@@ -302,6 +420,19 @@ def test_what_is_not_supported_is_refused_by_name(saved):
         neuron_mlir.load(saved(core({}, {"v": {"type": "list"}})))
     with refused("unsupported", "op is 'fma'"):
         neuron_mlir.load(saved(core({}, IN_OUT, [[load("x", 4, 16) | {"op": "fma"}]])))
+    (program := copying())["sp0.json"]["dma"][0]["repeat"] = 2
+    with refused("unsupported", "a transfer with 'repeat'"):
+        neuron_mlir.load(saved(program))
+    with refused("invalid-bundle", "dma_swap_queue_set, which is not supported"):
+        neuron_mlir.load(saved(copying() | {"pe0.bin": b"\xcf\x10" + bytes(62)})).run(X)
+
+
+def test_a_package_is_known_under_any_name(saved, tmp_path, capsys):
+    path = saved(copying()).rename(tmp_path / "model.bin")
+    assert not opt.main([str(path)])
+    assert not run.main([str(path), "--profile"])
+    assert "isa.copy" in (printed := capsys.readouterr()).out
+    assert "model on trn2: about" in printed.out + printed.err
 
 
 def test_a_cut_or_oversized_file(saved, monkeypatch):

@@ -13,7 +13,7 @@ func.func @k(%a: memref<8x8xf32, "hbm">, %b: memref<8x8xbf16, "hbm">) {
 }
 
 // CHECK-LABEL: func.func @k
-// CHECK-NEXT:  isa.program(%a, %b) activation_sets = [3], version = 2 {
+// CHECK-NEXT:  isa.program(%a, %b) activation_sets = [3], table = [0, 1, 2], version = 2 {
 // CHECK-NEXT:  isa.stream engine = gpsimd {
 // CHECK-NEXT:    isa.set_ordering_mode
 // CHECK-NEXT:  }
@@ -40,7 +40,7 @@ func.func @k(%a: memref<8x8xf32, "hbm">, %b: memref<8x8xbf16, "hbm">) {
 
 // CHECK:       isa.stream engine = sync {
 // CHECK-NEXT:    isa.set_ordering_mode
-// CHECK-NEXT:    isa.dma_direct2d semaphore = 8, sem_increment = 16, src_start_addr = var<1, 0x0>, {{.*}} src_elem_size = 256, dst_start_addr = sbuf<0, 0x4000>, dst_step_elem = [262144, 1], dst_num_elem = [8, 1], dst_elem_size = 32
+// CHECK-NEXT:    isa.dma_direct2d semaphore = 8, sem_increment = 16, src_start_addr = table<1, 0x0>, {{.*}} src_elem_size = 256, dst_start_addr = sbuf<0, 0x4000>, dst_step_elem = [262144, 1], dst_num_elem = [8, 1], dst_elem_size = 32
 // CHECK-NEXT:    isa.dma_trigger dma_queue_name = "q0"
 // CHECK-NEXT:    isa.event_semaphore wait_mode = ge, wait_idx = 8, semaphore_value = 16, ext_wait_mode = ge, ext_wait_idx = 24, ext_wait_value = 16
 // CHECK-NEXT:    isa.nop

@@ -24,6 +24,37 @@ func.func @a_chain(%a: memref<8x8xf32, "hbm">) {
   return
 }
 
+// CHECK-LABEL: @order_within_a_queue
+func.func @order_within_a_queue(%a: memref<8x8xf32, "hbm">) {
+  %x = neuron.alloc : memref<8x8xf32, "sbuf">
+  %y = neuron.alloc : memref<8x8xf32, "sbuf">
+  bir.dma_copy %x, %a, dge_mode = none, engine = sync
+  bir.dma_copy %y, %a, dge_mode = none, engine = sync
+  // The second transfer implies the first.
+  // CHECK: bir.tensor_tensor {{.*}} wait = [9 reaches 16]{{$}}
+  bir.tensor_tensor %x, %x, %y, op = add, engine = vector
+  return
+}
+
+// CHECK-LABEL: @order_within_an_engine
+func.func @order_within_an_engine() {
+  %x = neuron.alloc : memref<8x32xf32, "sbuf">
+  bir.memset %x[0:8, 0:1], value = 1.0, engine = vector
+  bir.memset %x[0:8, 1:2], value = 1.0, engine = vector
+  bir.memset %x[0:8, 2:3], value = 1.0, engine = vector
+  bir.memset %x[0:8, 3:4], value = 1.0, engine = vector
+  bir.memset %x[0:8, 4:5], value = 1.0, engine = vector
+  bir.memset %x[0:8, 5:6], value = 1.0, engine = vector
+  bir.memset %x[0:8, 6:7], value = 1.0, engine = vector
+  bir.memset %x[0:8, 7:8], value = 1.0, engine = vector
+  // The first is a whole reorder window back, and the third is not.
+  // CHECK:      bir.reciprocal {{.*}}>{{$}}
+  // CHECK-NEXT: bir.reciprocal {{.*}} wait = [6 reaches 1]
+  bir.reciprocal %x[0:8, 16:17], %x[0:8, 0:1]
+  bir.reciprocal %x[0:8, 17:18], %x[0:8, 2:3]
+  return
+}
+
 // CHECK-LABEL: @ranges
 func.func @ranges(%out: memref<64x16xf32, "hbm">) {
   %x = neuron.alloc : memref<64x16xf32, "sbuf">
