@@ -116,6 +116,8 @@ def _rounding_as_chip() -> AbstractContextManager[None]:
 
 def _run_script(file: str, arguments: Sequence[str]) -> int:
     read_bytes(file)
+    if not Path(file).is_file():  # Python would read it again, and find nothing
+        raise Error("a script must be a file, not a pipe", "usage", (SourceLine(file),))
     neuron_mlir.install_nki()
     sys.argv = [file, *arguments]
     sys.path[0] = str(Path(file).resolve().parent)

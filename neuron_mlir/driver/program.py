@@ -23,7 +23,7 @@ from neuron_mlir.timing.paths import Trips
 from neuron_mlir.timing.simulation import simulate
 from neuron_mlir.wire.container import read_image, write_image, write_like
 from neuron_mlir.wire.image import Image
-from neuron_mlir.wire.neff.package import is_neff
+from neuron_mlir.wire.neff.package import is_named_neff
 
 
 class Program:
@@ -102,7 +102,7 @@ class Program:
         """
         if like is not None:
             write_like(self._image, path, like)
-        elif is_neff(path):
+        elif is_named_neff(path):
             message = "a NEFF needs the vendor's tables, so pass like= the one that this came from"
             raise Error(message, "usage", caller())
         else:

@@ -22,6 +22,7 @@ from neuron_mlir.machine.streams import Step, Update, Wait, at_bundle, cleared_b
 from neuron_mlir.sources import Stack
 from neuron_mlir.wire import opcodes
 from neuron_mlir.wire.codec import decode
+from neuron_mlir.wire.enums import ClearMode
 from neuron_mlir.wire.opcode import Decoded
 from neuron_mlir.wire.validation import Validator
 
@@ -227,8 +228,8 @@ class Execution:
             self._branch(engine, i)
             engine.note_iterations()
             return None
-        if semaphores := cleared_by(i):
-            for semaphore in semaphores:
+        if opcode is opcodes.EVENT_SEMAPHORE_RANGE_CLEAR and i.mode != ClearMode.events:
+            for semaphore in cleared_by(i):
                 self.semaphores[semaphore] = 0
             return None
         raise unsupported(f"the opcode {opcode.name}")

@@ -6,6 +6,7 @@ A NEFF is read through here too.
 import io
 import json
 import lzma
+import os
 import tarfile
 import zipfile
 import zlib
@@ -26,7 +27,7 @@ from neuron_mlir.wire import manifest
 from neuron_mlir.wire.fields import BUNDLE_BYTES
 from neuron_mlir.wire.image import Image
 from neuron_mlir.wire.instruction_set import InstructionSet
-from neuron_mlir.wire.neff.package import is_neff, pack, unpack
+from neuron_mlir.wire.neff.package import is_named_neff, is_package, pack, unpack
 from neuron_mlir.wire.neff.programs import image_of, with_streams
 from neuron_mlir.wire.upgrades import VERSION, upgraded_image
 
@@ -75,7 +76,7 @@ def write_image(image: Image, path: str | PathLike[str]) -> None:
 def read_image(path: str | PathLike[str], known: InstructionSet) -> Image:
     """Of a `.nprog`, or of a NEFF."""
     data = _within_limit(path)
-    if is_neff(path):
+    if is_package(data) or is_named_neff(path):
         with _reading(path, "NEFF"):
             return image_of(unpack(data), Path(path).stem, known)
     with _reading(path, ".nprog"), zipfile.ZipFile(io.BytesIO(data)) as archive:
@@ -92,7 +93,7 @@ def write_like(image: Image, path: str | PathLike[str], like: str | PathLike[str
 
 
 def _within_limit(path: str | PathLike[str]) -> bytes:
-    if Path(path).is_file():
+    if os.path.isfile(path):
         with _reading(path, "program"):
             Limit.unpacked_bytes.require(Path(path).stat().st_size, "this file's size is")
     return read_bytes(path)

@@ -61,6 +61,8 @@ class _Group:
     least: int
     """The smallest of their increments."""
     waiter: Site | None = None
+    sets: bool = False
+    """Whether they replace the count, so that every later post must follow them."""
 
 
 class Semaphore:
@@ -86,8 +88,8 @@ class Semaphore:
             self._add(_Group([event], self._total, change))
 
     def set(self, event: Event, count: int) -> None:
-        if self._lowered_by and len(self._groups) == 1 and not (count or self._total):
-            (zeroed,) = self._groups  # several engines may clear it, in any order
+        if self._groups and self._groups[-1].sets and not (count or self._total):
+            zeroed = self._groups[-1]  # several engines may clear it, in any order
             zeroed.posts = [*(post for post in zeroed.posts if not post.precedes(event)), event]
             return
         for post in self._groups[-1].posts if self._groups else ():
@@ -96,14 +98,19 @@ class Semaphore:
                 self._findings.add(
                     "race", event.site, partial(self._race, event, "sets", post, note)
                 )
-        self._groups, self._total, self._taken = [_Group([event], count, 1)], count, 0
+        self._groups, self._total, self._taken = [_Group([event], count, 1, sets=True)], count, 0
         self._lowered_by = event
 
     def _add(self, group: _Group) -> None:
         (event,), groups = group.posts, self._groups
         while groups and (late := [p for p in groups[-1].posts if not p.precedes(event)]):
             earlier = groups.pop()
-            if earlier.waiter:
+            if earlier.sets:
+                race = partial(
+                    self._race, event, "posts to", late[-1], "this may set it afterwards"
+                )
+                self._findings.add("race", event.site, race)
+            elif earlier.waiter:
                 error = self._race(event, "may post to", late[-1], "this may post after it")
                 note = f"so {earlier.waiter} may wait for either"
                 self._findings.add(

@@ -3,6 +3,7 @@
 import gzip
 import hashlib
 import io
+import os
 import struct
 import tarfile
 from contextlib import suppress
@@ -22,14 +23,22 @@ class Package(NamedTuple):
     members: dict[str, bytes]
 
 
-def is_neff(path: str | PathLike[str]) -> bool:
-    """By its name, or by the version and the size of the header with which the file starts."""
-    with suppress(OSError):
-        if Path(path).is_file():  # a look into a pipe would use it up
-            with open(path, "rb") as file:
-                if file.read(len(_MAGIC)) == _MAGIC:
-                    return True
+def is_package(data: bytes) -> bool:
+    """It has no magic number, but starts with its version and the size of its header."""
+    return data.startswith(_MAGIC)
+
+
+def is_named_neff(path: str | PathLike[str]) -> bool:
     return Path(path).suffix.lower() == ".neff"
+
+
+def is_neff(path: str | PathLike[str]) -> bool:
+    """By its name or by its start. A pipe is not looked into, since that would use it up."""
+    if os.path.isfile(path):
+        with suppress(OSError), open(path, "rb") as file:
+            if is_package(file.read(len(_MAGIC))):
+                return True
+    return is_named_neff(path)
 
 
 class _Payload(gzip.GzipFile):
@@ -40,7 +49,7 @@ class _Payload(gzip.GzipFile):
 
 def unpack(data: bytes) -> Package:
     """The digest in its header is not checked, since several compilers get it wrong."""
-    if not data.startswith(_MAGIC):
+    if not is_package(data):
         raise ValueError("it does not start with the header of one")
     end = _HEADER_BYTES + int.from_bytes(data[_SIZE], "little")
     if len(data) < end:

@@ -38,7 +38,7 @@ from neuron_mlir.wire.structure import default_structure
 from neuron_mlir.wire.transfers import Block
 
 _CHIPS = {"sunda": "trn1", "cayman": "trn2", "mariana": "trn3"}
-_KINDS = ("input", "output", "file", "virtual", "tmp-buf", "remote", "state-buffer", "dge-table")
+_SCRATCH = ("virtual", "tmp-buf")
 _ENGINES = {
     EngineType.PE: "pe",
     EngineType.ACTIVATION: "act",
@@ -100,6 +100,8 @@ class _Tensors:
     def __init__(self) -> None:
         self.variables: dict[int, Variable] = {}
         self.transferred: set[DType] = set()
+        self.of_first_core: dict[str, int] = {}
+        """The ids of its scratch."""
         self._constants: dict[int, Bits] = {}
         self._ids: defaultdict[str, dict[str, int]] = defaultdict(dict)
         """By type and name."""
@@ -108,9 +110,10 @@ class _Tensors:
         kind, id = entry["type"], len(self.variables) + 1
         if entry.get("ops"):
             raise refused(f"a variable {name!r} with operations of its own")
-        if kind == "remote" and not name.startswith("SB{"):
+        is_sbuf = kind in ("remote", "state-buffer") and name in ("SB{0}", "SB{1}")
+        if kind == "remote" and not is_sbuf:
             return self._remote(name, entry["size"])
-        if kind not in _KINDS:
+        if kind not in ("input", "output", "file", "dge-table", *_SCRATCH) and not is_sbuf:
             raise refused(f"a variable of type {kind!r}")
         variable = Variable(name, DType.uint8, sizes([entry.get("size", 1)]))
         if kind in ("input", "output"):
@@ -127,7 +130,7 @@ class _Tensors:
 
     def _remote(self, name: str, size: int) -> int:
         """Its name is that of the first core's scratch, and then `{0}`."""
-        if (id := self._ids["virtual"].get(name.removesuffix("{0}"))) is None:
+        if (id := self.of_first_core.get(name.removesuffix("{0}"))) is None:
             raise refused(f"a remote variable {name!r} that is no scratch of the first core")
         require(self.variables[id].nbytes == size, f"the cores differ on {name!r}")
         return id
@@ -154,6 +157,9 @@ def _core(folder: _Folder, number: int, tensors: _Tensors) -> CoreImage:
     require([*own.values()] == [*range(len(own))], "its variables are not numbered from 0")
     require(entries[SBUF_VARIABLE][1]["type"] == "state-buffer", "variable 0 is not SBUF")
     ids = tuple(tensors.id_of(name, entry, folder, described) for name, entry in entries[1:])
+    if number == 0:
+        named = zip(entries[1:], ids, strict=True)
+        tensors.of_first_core = {name: id for (name, e), id in named if e["type"] in _SCRATCH}
     tables = [ints(entry["list"]) for _, entry in entries if entry["type"] == "dge-table"]
     if len(tables) > 1:
         raise refused("several tables of variables")

@@ -275,6 +275,15 @@ def test_a_loop_tests_at_its_end_and_clears_by_a_mask(saved):
     assert program.estimate(trips=9).seconds > program.estimate(trips=2).seconds
 
 
+@pytest.mark.parametrize(("mask", "races"), [(1 << 6, True), (0, False)])
+def test_a_post_must_follow_the_clearing_of_its_semaphore(saved, mask, races):
+    clear = op("event_semaphore_range_clear", mode="semaphore_bitmask", bitmask=[mask, *[0] * 7])
+    copy = unary("copy", row(0), row(256)) + waiting((8, 16)) + DONE
+    program = neuron_mlir.load(saved(around({"tensor": [clear], "vector": [copy]})))
+    with refused("race", "semaphore 6") if races else contextlib.nullcontext():
+        assert_same(program.run(X, check=True), X)
+
+
 @pytest.mark.parametrize("drains", [True, False])
 def test_a_drain_finishes_the_instructions_of_its_engine(saved, drains):
     last = f"isa.{'drain' if drains else 'nop'} debug_hint = 0" + DONE
@@ -420,6 +429,11 @@ def test_what_is_not_supported_is_refused_by_name(saved):
         neuron_mlir.load(saved(core({}, {"v": {"type": "list"}})))
     with refused("unsupported", "op is 'fma'"):
         neuron_mlir.load(saved(core({}, IN_OUT, [[load("x", 4, 16) | {"op": "fma"}]])))
+    with refused("unsupported", "type 'state-buffer'"):
+        neuron_mlir.load(saved(core({}, {"SB2": {"type": "state-buffer"}})))
+    own = {"t": {"type": "virtual", "size": 4}, "t{0}": {"type": "remote", "size": 4}}
+    with refused("unsupported", "no scratch of the first core"):
+        neuron_mlir.load(saved(core({}, {}), core({}, own)))
     (program := copying())["sp0.json"]["dma"][0]["repeat"] = 2
     with refused("unsupported", "a transfer with 'repeat'"):
         neuron_mlir.load(saved(program))
