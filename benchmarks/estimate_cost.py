@@ -10,15 +10,15 @@ from pathlib import Path
 
 import ml_dtypes
 import numpy as np
-from published_kernels import matmul_tiled
 from speed.measuring import timed
+from speed.workloads import matmul
 
 import neuron_mlir
 
 
 def traced(size):
     matrix = np.zeros((size, size), ml_dtypes.bfloat16)
-    return neuron_mlir.trace(matmul_tiled, [matrix] * 2, arch="trn2")
+    return neuron_mlir.trace(matmul, [matrix] * 2, arch="trn2")
 
 
 def peak_bytes(work):

@@ -1,133 +1,95 @@
-"""Estimates beside the published times on hardware, as the table of docs/timing.md.
+"""Estimates of the vendor's programs, beside the times in the profiler's traces of them.
 
-Run it with `neuron-run benchmarks/timing_accuracy.py`, which compiles a million instructions. Words
-after that choose the rows that have one of them.
+    python benchmarks/timing_accuracy.py FOLDER
+
+It pairs each .ntff file under the folder with the .neff of the same id. A trace's time runs from
+the first to the last instruction that came from the program, so it leaves out the launch. The
+format of a trace is from the crucible-notes wiki (GrigoryEvko).
 """
 
 import statistics
 import sys
-import time
-import warnings
-from collections.abc import Callable
-from functools import partial
-from typing import NamedTuple
+from pathlib import Path
 
-import ml_dtypes
 import numpy as np
-import published_kernels as k
 
 import neuron_mlir
+from neuron_mlir.wire.neff.messages import message_class
 
-BF16, F32 = ml_dtypes.bfloat16, np.float32
-
-
-class Case(NamedTuple):
-    name: str
-    chip: str
-    kernel: Callable
-    arguments: list[np.ndarray]
-    microseconds: float
-    is_launched: bool = True
-    """Whether the published time includes the runtime's prologue and epilogue."""
+HEADER_BYTES, NEFF_ID = 128, slice(0xCC, 0xDC)
+RECORD = np.dtype([("head", "<u4"), ("word", "<u4"), ("time", "<u8")])
+CLOCKS = ("tensor", "scalar", "gpsimd", "vector", "sync")
+"""In the order in which a trace numbers the engines."""
 
 
-def shaped(dtype, *shape):
-    return np.broadcast_to(np.zeros((), dtype), shape)
+def numbers(**fields):
+    return [(number, name, "uint64", False) for name, number in fields.items()]
 
 
-def matmuls(chip, dtype, milliseconds):
-    kernels = {
-        "tiled": k.matmul_tiled,
-        "loads hoisted": partial(k.matmul_blocked, block=1),
-        "blocked M, N": partial(k.matmul_blocked, block=2),
-        "blocked M, N, K": k.matmul_fully_blocked,
-    }
-    arguments = [shaped(dtype, 8192, 4096), shaped(dtype, 8192, 8192)]
-    for (name, kernel), ms in zip(kernels.items(), milliseconds, strict=True):
-        yield Case(f"matmul {np.dtype(dtype)}, {name}", chip, kernel, arguments, ms * 1000)
+Trace = message_class(
+    {
+        "Clock": numbers(origin=1, expected=2, actual=3),
+        "Clocks": [
+            (n, name, "Clock", False) for n, name in zip((1, 2, 4, 3, 5), CLOCKS, strict=True)
+        ],
+        "Code": numbers(engine=1, address=2),
+        "Change": numbers(offset=1, count=2, is_removal=3),
+        "Changes": [(2, "changes", "Change", True)],
+        "Blob": numbers(kind=1, block=3, offset=5, size=6, core=7),
+        "Core": [
+            (4, "code", "Code", True),
+            (5, "changes", "Changes", True),
+            (6, "blobs", "Blob", True),
+            (10, "clocks", "Clocks", False),
+        ],
+        "Graph": [(1, "cores", "Core", True)],
+        "Node": [(4, "graph", "Graph", False)],
+        "Trace": [
+            (2, "id", "bytes", False),
+            (4, "node", "Node", False),
+            (16, "blobs", "Blob", True),
+        ],
+    },
+    "Trace",
+)
 
 
-def scan_arguments(channels, length, dtype=F32, states=16):
-    sequence, rows = shaped(dtype, channels, length), shaped(dtype, states, length)
-    return [sequence, sequence, shaped(F32, channels, states), rows, rows]
+def read_trace(path):
+    """The id of its program, and the seconds that the first core took."""
+    data = path.read_bytes()
+    end = HEADER_BYTES + int.from_bytes(data[1:8], "little")
+    trace = Trace.FromString(data[HEADER_BYTES:end])
+    core = trace.node.graph.cores[0]
+    blob = (core.blobs or trace.blobs)[0]  # the first has the instructions
+    records = np.frombuffer(data, RECORD, blob.size // RECORD.itemsize, end + blob.offset)
+    kinds, first, picoseconds = records["head"] >> 24 & 31, int(records["time"].min()), []
+    for code, changes in zip(core.code, core.changes, strict=True):
+        own = records[kinds // 2 == 2 * (code.engine + 1)]  # its starts and its ends
+        slots = (own["head"].astype(int) - code.address // 64) & 0xFFFFF
+        inserted = [(c.offset // 64, c.count) for c in changes.changes if not c.is_removal]
+        is_own = slots < inserted[-1][0]  # the last is the runtime's epilogue
+        for start, count in inserted:
+            is_own &= (slots < start) | (slots >= start + count)
+        clock = getattr(core.clocks, CLOCKS[code.engine])
+        ticks = own["time"][is_own].astype(np.int64) - (clock.origin or first)
+        picoseconds += (ticks * clock.expected / clock.actual).tolist()
+    return trace.id[:16], (max(picoseconds) - min(picoseconds)) * 1e-12
 
 
-def mambas(version, kernel, milliseconds):
-    for (channels, length), ms in milliseconds.items():
-        name = f"mamba {version}, {channels} x {length}"
-        yield Case(name, "trn1", kernel, scan_arguments(channels, length), ms * 1000)
-
-
-def layer_norm(version, normalise, microseconds):
-    arguments = [shaped(F32, 4096, 8192), shaped(F32, 1, 8192), shaped(F32, 1, 8192)]
-    kernel = partial(k.layer_norm, normalise=normalise)
-    return Case(f"LayerNorm {version}, 4096 x 8192", "trn1", kernel, arguments, microseconds)
-
-
-def selective_scan(channels, length, microseconds):
-    name, arguments = (
-        f"selective_scan, {channels} x {length}",
-        scan_arguments(channels, length, BF16),
-    )
-    return Case(name, "trn2", k.selective_scan, arguments, microseconds, is_launched=False)
-
-
-def by_length(*milliseconds):
-    shapes = [(4096, length) for length in (512, *range(1024, 8193, 1024))]
-    return dict(zip(shapes, milliseconds, strict=True))
-
-
-CASES = [
-    *matmuls("trn1", BF16, (51.80, 42.96, 22.07, 6.97)),
-    # Published as the Tensor engine's time, and its share of the whole.
-    *matmuls("trn2", F32, (34.82 / 0.8728, 28.16 / 0.9985, 28.28 / 0.9952, 28.30)),
-    *mambas("v1", k.mamba_states_outermost, {(256, 512): 0.17293, (4096, 512): 2.34}),
-    *mambas(
-        "v2",
-        k.mamba_channels_outermost,
-        by_length(1.61, 4.4, 8.9, 13.1, 17.6, 23.7, 27.5, 41.3, 52.2),
-    ),
-    *mambas(
-        "v3",
-        partial(k.mamba_channels_outermost, piece=512),
-        by_length(1.6, 3.3, 6.6, 10.1, 13.3, 17.3, 19.6, 24.2, 27.8),
-    ),
-    layer_norm("v1", k.by_means, 2311),
-    layer_norm("v2", k.by_statistics, 1969),
-    selective_scan(768, 1024, 602.6),
-    selective_scan(2560, 4096, 7920.0),
-]
-
-
-def main():
-    warnings.filterwarnings("ignore", r".*\[(spill|large-program)\]", neuron_mlir.KernelWarning)
-    words = sys.argv[1:] or [""]
-    errors, ratios = [], []
-    print("| Kernel | Chip | Published, ms | Estimate, ms | Error | Our bottleneck |")
-    print("|---|---|--:|--:|--:|---|")
-    for case in CASES:
-        if not any(word in f"{case.name} {case.chip}" for word in words):
-            continue
-        module = neuron_mlir.trace(case.kernel, case.arguments, arch=case.chip)
-        start = time.process_time()
-        program = neuron_mlir.compile(module)
-        compiled = time.process_time()
-        estimate = program.estimate()
-        bottleneck = estimate.bottleneck.removeprefix("the ")
-        ratios.append((time.process_time() - compiled) / (compiled - start))
-        ms = (estimate.seconds + estimate.launch_seconds * case.is_launched) * 1000
-        errors.append(error := ms / (case.microseconds / 1000) - 1)
-        figures = f"{case.microseconds / 1000:.4g} | {ms:#.3g} | {error:+.0%}"
-        print(f"| {case.name} | {case.chip} | {figures} | {bottleneck} |", flush=True)
+def main(folder):
+    programs = {path.read_bytes()[NEFF_ID]: path for path in folder.rglob("*.neff")}
+    errors = []
+    print("| Program | Chip | Traced, us | Error |\n|---|---|--:|--:|")
+    for id, seconds in map(read_trace, sorted(folder.rglob("*.ntff"))):
+        if id in programs:
+            program = neuron_mlir.load(programs[id])
+            errors.append(error := program.estimate().seconds / seconds - 1)
+            print(f"| {programs[id].stem} | {program.arch} | {1e6 * seconds:.1f} | {error:+.0%} |")
     if not errors:
-        sys.exit("no row has any of those words")
-    sizes = [abs(error) for error in errors]
-    print(
-        f"\n{len(sizes)} rows: median error {statistics.median(sizes):.0%}, worst {max(sizes):.0%}"
-    )
-    median, worst = statistics.median(ratios), max(ratios)
-    print(f"estimating takes {median:.2f} of the time of compiling, and at most {worst:.2f}")
+        sys.exit(f"no trace under {folder} has its program there")
+    median, worst = statistics.median(map(abs, errors)), max(map(abs, errors))
+    print(f"\n{len(errors)} traces: median error {median:.0%}, worst {worst:.0%}")
 
 
 if __name__ == "__main__":
-    main()
+    main(Path(sys.argv[1]) if sys.argv[1:] else sys.exit(__doc__))

@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     from neuron_mlir.driver.program import Program, load
     from neuron_mlir.nki.kernel import trace
     from neuron_mlir.nki.ranks import simulate_ranks
+    from neuron_mlir.nki.sweeps import sweep
 
 __all__ = [
     "Error",
@@ -25,6 +26,7 @@ __all__ = [
     "install_nki",
     "load",
     "simulate_ranks",
+    "sweep",
     "trace",
 ]
 
@@ -35,6 +37,7 @@ _HOMES = {
     "compile": "driver.compiler",
     "trace": "nki.kernel",
     "simulate_ranks": "nki.ranks",
+    "sweep": "nki.sweeps",
 }
 _NKI_MODULES = ("", ".collectives", ".isa", ".isa.constants", ".language", ".typing")
 

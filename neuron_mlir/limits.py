@@ -13,6 +13,7 @@ class Limit(Enum):
     passes = 100_000, "iterations of one dynamic loop"
     timed_bundles = 20_000_000, "bundles timed on one engine"
     ranks = 1024, "ranks of one job"
+    trials = 10_000, "combinations of one sweep"
     unpacked_bytes = 2 * _GIB, "bytes that a file unpacks to"
     tensor_bytes = 8 * _GIB, "bytes of tensors held at once"
 

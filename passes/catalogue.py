@@ -27,9 +27,12 @@ STAGES = {
         "penguin/propagate-copies",
         "penguin/fuse-arithmetic",
         "penguin/remove-dead-stores",
+        "penguin/broadcast-via-matmul",
         "penguin/select-engines",
         "penguin/transpose-via-identity",
         "penguin/legalize-shapes",
+        "penguin/unroll-loops",
+        "penguin/schedule-instructions",
     ),
     "bir": (
         "penguin/convert-penguin-to-bir",

@@ -15,19 +15,16 @@ from neuron_mlir.dialects.instructions.activation import ACTIVATION_TABLE
 from neuron_mlir.dialects.instructions.compute import TensorTensor
 from neuron_mlir.dialects.instructions.cores import Exchange
 from neuron_mlir.dialects.instructions.dma import Dma, DmaTranspose, Transfer
-from neuron_mlir.dialects.instructions.encode import Bundles, Fields, register_id
+from neuron_mlir.dialects.instructions.encode import Bundles
 from neuron_mlir.dialects.instructions.movement import Transpose
-from neuron_mlir.dialects.instructions.registers import Assignment
+from neuron_mlir.dialects.instructions.registers import RegisterAlu
 from neuron_mlir.dialects.neuron.aliases import AliasOp
-from neuron_mlir.dialects.neuron.attributes import AluOpAttr, DgeModeAttr, GuardsAttr
+from neuron_mlir.dialects.neuron.attributes import DgeModeAttr, GuardsAttr
 from neuron_mlir.dialects.neuron.errors import InvalidIR
 from neuron_mlir.dialects.neuron.instruction import EngineState, Refs
 from neuron_mlir.dialects.neuron.registers import RegisterType, register_of
-from neuron_mlir.numerics.casts import scalar_bits
-from neuron_mlir.numerics.dtypes import DType
 from neuron_mlir.wire import opcodes
 from neuron_mlir.wire.activation_tables import ALL_SETS
-from neuron_mlir.wire.enums import Alu, OperandSource, Tag
 
 
 @irdl_op_definition
@@ -116,7 +113,7 @@ class SendRecvOp(BirOp, Exchange):
 
 
 @irdl_op_definition
-class RegisterAluOp(BirOp, Assignment):
+class RegisterAluOp(BirOp, RegisterAlu):
     """`bir.register_alu(%r, %a), value = 4, op = multiply`: %r = %a op value, in wrapping uint32.
 
     A third register takes the place of `value`. With `signed`, it works in int32. The `guards` are
@@ -124,20 +121,7 @@ class RegisterAluOp(BirOp, Assignment):
     """
 
     name = "bir.register_alu"
-    REGISTERS: ClassVar[tuple[int, ...]] = (2, 3)
-    op = prop_def(AluOpAttr)
-    signed = opt_prop_def(UnitAttr)
     guards = opt_prop_def(GuardsAttr)
-
-    def bundles(self, refs: Refs, arch: Arch) -> Bundles:
-        numbers = (register_id(self, register) for register in self.registers)
-        fields: Fields = dict(zip(("dst_lo", "src0_lo", "src1_lo"), numbers, strict=False))
-        tag = Tag.int32 if self.signed else Tag.uint32
-        fields |= {"op": Alu[self.op.data], "dtype": tag}
-        if self.value is not None:
-            fields["src1_datasrc"] = OperandSource.immediate
-            fields["immediate"] = scalar_bits(self.value.value.data, DType.uint32)
-        return [(opcodes.ALU_OP, fields)]
 
 
 @irdl_op_definition

@@ -176,6 +176,11 @@ class ReadAccumulator(ChipInstruction):
     dst = destination(Shape.COLUMN)
     negate = opt_prop_def(UnitAttr)
 
+    def state_accesses(self) -> list[tuple[EngineState, bool]]:
+        return [
+            (VECTOR_ACCUMULATOR if self.runs_on is EngineType.DVE else SCALAR_ACCUMULATOR, True)
+        ]
+
     def opcode(self, refs: Refs) -> Opcode:
         return DVE_READ_ACCUMULATOR if self.runs_on is EngineType.DVE else super().opcode(refs)
 

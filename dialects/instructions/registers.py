@@ -3,24 +3,27 @@
 from math import prod
 from typing import ClassVar
 
-from xdsl.dialects.builtin import IntegerAttr
-from xdsl.irdl import opt_prop_def
+from xdsl.dialects.builtin import IntegerAttr, UnitAttr
+from xdsl.irdl import opt_prop_def, prop_def
 
 from neuron_mlir.arch import DATAPATH_ENGINES, Arch, EngineType
 from neuron_mlir.dialects.instructions.base import ChipInstruction, named
 from neuron_mlir.dialects.instructions.encode import (
     Bundles,
+    Fields,
     move_constant,
     move_register,
     register_id,
 )
 from neuron_mlir.dialects.instructions.restrictions import Rank
+from neuron_mlir.dialects.neuron import AluOpAttr
 from neuron_mlir.dialects.neuron.errors import InvalidIR
 from neuron_mlir.dialects.neuron.instruction import Refs
 from neuron_mlir.dialects.neuron.roles import SBUF_OR_HBM, Shape, destination, source
 from neuron_mlir.numerics.casts import scalar_bits
 from neuron_mlir.numerics.dtypes import DType
 from neuron_mlir.wire import opcodes
+from neuron_mlir.wire.enums import Alu, OperandSource, Tag
 from neuron_mlir.wire.fields import I32, U32
 
 
@@ -67,6 +70,25 @@ class RegisterMove(Assignment):
         if sources == [dst]:  # the hardware refuses a move onto itself
             return [(opcodes.NOP, {})]
         return [move_register(dst, sources[0])]
+
+
+class RegisterAlu(Assignment):
+    """The first register = the second op the third or `value`, in uint32 or `signed` in int32."""
+
+    NAMES: ClassVar = named("register_alu", nki=None)
+    REGISTERS: ClassVar[tuple[int, ...]] = (2, 3)
+    op = prop_def(AluOpAttr)
+    signed = opt_prop_def(UnitAttr)
+
+    def bundles(self, refs: Refs, arch: Arch) -> Bundles:
+        numbers = (register_id(self, register) for register in self.registers)
+        fields: Fields = dict(zip(("dst_lo", "src0_lo", "src1_lo"), numbers, strict=False))
+        tag = Tag.int32 if self.signed else Tag.uint32
+        fields |= {"op": Alu[self.op.data], "dtype": tag}
+        if self.value is not None:
+            fields["src1_datasrc"] = OperandSource.immediate
+            fields["immediate"] = scalar_bits(self.value.value.data, DType.uint32)
+        return [(opcodes.ALU_OP, fields)]
 
 
 class RegisterLoad(Sequenced):

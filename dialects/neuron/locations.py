@@ -19,8 +19,9 @@ from xdsl.ir import Attribute, Operation
 from neuron_mlir.diagnostics import Error
 from neuron_mlir.dialects.neuron.caching import identity_cache
 from neuron_mlir.sources import SourceLine, Stack, in_iteration
+from neuron_mlir.wire.labels import MOST_COPIES
 
-_ITERATION = "where "
+_ITERATION, _COPY = "where ", "copy "
 
 
 def line_location(file: str, line: int, column: int = 0) -> FileLineColLoc:
@@ -36,6 +37,16 @@ def location_of(stack: Stack) -> LocationAttr:
 def iteration_location(location: LocationAttr, values: str) -> LocationAttr:
     """`location`, in the iteration of the unrolled loops whose variables have these values."""
     return NameLoc.new([StringAttr(_ITERATION + values), location])
+
+
+def copy_location(location: LocationAttr, number: int) -> LocationAttr:
+    """`location`, in that copy of the body of a dynamic loop."""
+    return NameLoc.new([StringAttr(f"{_COPY}{number}"), location])
+
+
+def copy_at(location: LocationAttr) -> int:
+    number = location.desc.data.removeprefix(_COPY) if isinstance(location, NameLoc) else ""
+    return int(number) % MOST_COPIES if number.isdecimal() and len(number) < 4 else 0
 
 
 def line_of(location: LocationAttr) -> Attribute:

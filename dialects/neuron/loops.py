@@ -32,6 +32,7 @@ from neuron_mlir.dialects.neuron.errors import InvalidIR
 from neuron_mlir.dialects.neuron.registers import RegisterType, register_of
 from neuron_mlir.dialects.neuron.settings import SettingsOp
 from neuron_mlir.wire.fields import I32
+from neuron_mlir.wire.labels import MOST_COPIES, Unrolling
 
 
 class _TestEffects(MemoryEffect):
@@ -50,11 +51,16 @@ class LoopOp(SettingsOp):
     `neuron.loop(%i, %stop) step = 1 { ... }` repeats while i < stop, and adds `step` to i after
     each iteration. A tile that the body allocates is new in each iteration. After `lower-address-
     kinds` the loop has one such test for each engine, and no `step`.
+
+    `unroll-loops` makes two of one. The body of the first holds `copies` of the author's
+    iterations, and the second runs those that are `left_by` so many.
     """
 
     name = "neuron.loop"
     registers = var_operand_def(RegisterType)
     step = opt_prop_def(IntegerAttr)
+    copies = opt_prop_def(IntegerAttr)
+    left_by = opt_prop_def(IntegerAttr)
     body = region_def("single_block")
     traits = traits_def(RecursiveMemoryEffect(), _TestEffects())
 
@@ -74,7 +80,14 @@ class LoopOp(SettingsOp):
         width = len(operands) // engines or len(operands)
         return [operands[start : start + width] for start in range(0, len(operands), width)]
 
+    @property
+    def unrolling(self) -> Unrolling:
+        count = self.copies or self.left_by
+        return Unrolling(count.value.data, self.copies is None) if count else Unrolling()
+
     def verify_(self) -> None:
+        if not 0 < self.unrolling.copies <= MOST_COPIES:
+            raise InvalidIR(f"a loop is unrolled into 1 to {MOST_COPIES} copies")
         engines = [register_of(register).engine for register in self.operands]
         width, rest = divmod(len(engines), len(DATAPATH_ENGINES))
         is_virtual = len(engines) in (1, 2) and not any(engines)

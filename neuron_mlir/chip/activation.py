@@ -113,16 +113,11 @@ def _run_activate(core: Core, i: Decoded) -> Issue:
     return _activation(core, i, stages, core.sourced(i, "imm"), AluOp.add)
 
 
-def _activate_cost(work: Work) -> Cost:
-    has_pointer = work.i.scale_src != Source.inline
-    return work.taking(work.elements + work.speeds.scalar_pointer_cycles * has_pointer)
-
-
 ACTIVATE = Datapath(
     0x21, "activate", S3D3_AC, SCALAR,
     "dst = func(src * scale + bias); the accumulator may sum it.",
     rules=(Limits("V9", accumulator_cmd=range(AccumulatorCommand.load_reduce)), _check_activate),
-    run=_run_activate, cost=_activate_cost,
+    run=_run_activate, cost=each(1),
 )  # fmt: skip
 
 S2D2_AC = formats.with_header(

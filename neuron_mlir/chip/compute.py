@@ -75,8 +75,8 @@ def _tensor_tensor_cost(work: Work) -> Cost:
         is_packed = in_sbuf and work.is_all(*HALVES)
     else:
         is_simple = work.i.op in (Alu.add, Alu.subtract, Alu.multiply)
-        is_packed = is_simple and work.is_all(Tag.bf16) and work.is_contiguous_in_sbuf
-    return work.taking(work.two_input_cycles / (2 if is_packed else 1))
+        is_packed = is_simple and work.is_all(Tag.bf16) and work.is_in_sbuf
+    return work.taking(work.two_input_cycles / (2 if is_packed and work.is_contiguous else 1))
 
 
 TENSOR_TENSOR_ARITH = Datapath(

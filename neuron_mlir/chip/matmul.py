@@ -294,17 +294,18 @@ def _matmul_cost(work: Work) -> Cost:
     pipeline, array = speeds.engines[EngineType.PE], COMMON.pe.dimensions
     is_transpose = bool(vars(i).get("transpose_mode"))
     is_float32 = vars(i).get("fp32_mode") in (Fp32Mode.low, Fp32Mode.low_high)
-    cycle = (2 if is_float32 else 1) / pipeline.ghz  # and a product of float32s has two passes
-    shortest = min(speeds.shortest_matmul_cycles, i.num_active_cols)
+    cycles = 2 if is_float32 else 1  # and a product of float32s has two passes
+    shortest = cycles * min(speeds.shortest_matmul_cycles, i.num_active_cols)
     products = 0 if is_transpose else i.num_active_rows * i.num_active_cols * i.dst.size
     return Cost(
         "transpose" if is_transpose else i.opcode.name,
         Unit.DATAPATH,
-        busy=max(shortest, i.dst.size) * cycle,
+        busy=max(shortest, cycles * i.dst.size + speeds.matmul_gap_cycles) / pipeline.ghz,
+        throttled=max(shortest, 2 * cycles * i.dst.size) / pipeline.ghz,
         tail=pipeline.drain / pipeline.ghz,
         lanes=_array_lanes(i.row_grp, i.col_grp),
         work=products * values_per_cell(i) * (1 if is_float32 else 2),
-        ideal=products / (array.num_rows * array.num_cols) * cycle,
+        ideal=products / (array.num_rows * array.num_cols) * cycles / pipeline.ghz,
     )
 
 

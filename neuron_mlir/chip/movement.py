@@ -81,7 +81,9 @@ def _run_memset(core: Core, i: Decoded) -> Issue:
 def _memset_cost(work: Work) -> Cost:
     if work.engine is EngineType.POOL:
         return guess(work)
-    return work.taking(work.elements / (2 if work.is_all(*HALVES) and not work.i.set_value else 1))
+    is_packed = work.is_all(*HALVES) and not work.i.set_value
+    rate = 2 if is_packed else work.speeds.vector_ports if work.is_in_sbuf else 1
+    return work.taking(work.elements / rate)
 
 
 MEMSET = Datapath(

@@ -23,6 +23,29 @@ class _FromJax(np.ndarray[Any, Any]):
     """A read-only array with the values of one of JAX's."""
 
 
+def _blank(shape: Sequence[int], dtype: np.dtype[Any]) -> Array:
+    return np.broadcast_to(np.zeros((), dtype), shape)
+
+
+def as_blank(value: Any, name: str) -> Any:
+    """Whatever has a shape and a dtype, with data or not, as an array that takes no memory."""
+    jax, torch = sys.modules.get("jax"), sys.modules.get("torch")
+    if isinstance(value, np.ndarray) or (
+        jax and isinstance(value, jax.Array | jax.ShapeDtypeStruct)
+    ):
+        return _blank(value.shape, value.dtype)
+    if torch and isinstance(value, torch.Tensor):
+        return _blank(value.shape, numpy_dtype(_dtype_of(value, name)))
+    return value
+
+
+def _dtype_of(tensor: Any, name: str) -> DType:
+    try:
+        return dtype_of(tensor.dtype)
+    except Error as error:
+        raise Error(f"argument {name!r}: {error.message}", error.code) from None
+
+
 def as_array(value: Any, name: str) -> Any:
     """A tensor as an array, and anything else as it is."""
     if (jax := sys.modules.get("jax")) and isinstance(value, jax.Array):
@@ -36,10 +59,7 @@ def as_array(value: Any, name: str) -> Any:
     if value.device.type != "cpu" or value.layout is not torch.strided:
         found = f"a {value.layout} tensor on {value.device}"
         raise Error(f"argument {name!r} is {found}; pass a dense one on the CPU", "bad-argument")
-    try:
-        dtype = dtype_of(value.dtype)
-    except Error as error:
-        raise Error(f"argument {name!r}: {error.message}", error.code) from None
+    dtype = _dtype_of(value, name)
     try:  # NumPy's own types are all that torch converts, so the bits cross as integers
         bits = value.detach().resolve_neg().view(getattr(torch, f"int{8 * dtype.size}")).numpy()
     except RuntimeError:

@@ -23,6 +23,7 @@ from neuron_mlir.sources import Stack
 from neuron_mlir.wire import opcodes
 from neuron_mlir.wire.codec import decode
 from neuron_mlir.wire.enums import ClearMode
+from neuron_mlir.wire.labels import Unrolling
 from neuron_mlir.wire.opcode import Decoded
 from neuron_mlir.wire.validation import Validator
 
@@ -55,11 +56,14 @@ class Engine:
     registers: Registers = field(default_factory=Registers)
     labels: dict[int, int] = field(default_factory=dict)
     iterations: Counter[int] = field(default_factory=Counter)
-    """How often each open loop has gone back to its start, by the place of that."""
+    """How many of the author's iterations each open loop has done, by the place of its start."""
     loops: list[range] = field(default_factory=list)
     """The bundles from each label to the branch back to it, outermost first."""
     open_iterations: tuple[int, ...] = ()
-    """The number of the running iteration of each loop around the next bundle."""
+    """The number of the running iteration of each loop around the next bundle; of the first one,
+    where the body holds several."""
+    is_unrolled: bool = False
+    """Whether that of the innermost does."""
     snapshots: dict[int, object] = field(default_factory=dict)
     """The registers when each loop last went back to its start."""
     arrivals: Counter[int] = field(default_factory=Counter)
@@ -81,8 +85,21 @@ class Engine:
         self.loops.sort(key=lambda loop: loop.start)
 
     def note_iterations(self) -> None:
-        around = (loop for loop in self.loops if self.next in loop)
-        self.open_iterations = tuple(self.iterations[loop.start] + 1 for loop in around)
+        self.open_iterations, self.is_unrolled, earlier = (), False, 0
+        for loop in self.loops:
+            unrolling = Unrolling.of(self.steps[loop.start].instruction.label_id)
+            done = self.iterations[loop.start] + earlier * unrolling.is_remainder
+            if self.next in loop:
+                self.open_iterations += (done + 1,)
+                self.is_unrolled = unrolling.width > 1
+            earlier = done
+
+    def iterations_at(self, index: int) -> tuple[int, ...]:
+        """Of a bundle that is issuing."""
+        if not self.is_unrolled:
+            return self.open_iterations
+        *outer, first = self.open_iterations
+        return *outer, first + vars(self.steps[index].instruction).get("debug_hint", 0)
 
     @property
     def has_issued_all(self) -> bool:
@@ -130,7 +147,7 @@ class Execution:
             engine.next, engine.barrier = index + 1, None
             complete = self._start(engine, index, step)
         except Error as error:
-            raise self._located(_in_context(error, engine), engine, index) from None
+            raise self._located(_in_context(error, engine, index), engine, index) from None
         if complete is None:
             self._post(step.updates)
         else:
@@ -244,7 +261,7 @@ class Execution:
         if target < engine.next:
             for inner in [start for start in engine.iterations if start > target]:
                 del engine.iterations[inner]
-            engine.iterations[target] += 1
+            engine.iterations[target] += Unrolling.of(i.br_immediate).width
             if engine.iterations[target] > self._most_iterations:
                 raise runaway_loop()
             if engine.snapshots.get(target) == (now := engine.registers.snapshot()):
@@ -303,14 +320,14 @@ class Execution:
         return at_bundle(error, self.core.program, engine.type, index)
 
 
-def _in_context(error: Error, engine: Engine) -> Error:
+def _in_context(error: Error, engine: Engine, index: int) -> Error:
     """Add what the engine knows of a bundle that fails to issue."""
     values = [
         value for number in engine.offsets for value in engine.registers.loaded.get(number, ())
     ]
     if values and error.code == "out-of-bounds":
         error.noting(f"its dynamic offset was loaded as {' and '.join(map(str, values))}")
-    return in_iterations(error, engine.open_iterations)
+    return in_iterations(error, engine.iterations_at(index))
 
 
 def in_iterations(diagnostic: _D, iterations: tuple[int, ...]) -> _D:

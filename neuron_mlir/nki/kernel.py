@@ -20,7 +20,7 @@ from neuron_mlir.nki.language.assignment import assign
 from neuron_mlir.nki.loops import test_of_while
 from neuron_mlir.nki.misuse import as_error
 from neuron_mlir.reference import unrounded
-from neuron_mlir.tracing.kernels import traced
+from neuron_mlir.tracing.kernels import traced, without_data
 from neuron_mlir.tracing.orderings import Schedule, schedule_of
 from neuron_mlir.tracing.trace import FrontEnd, is_tracing
 from neuron_mlir.tracing.views import whole_numbers
@@ -121,14 +121,15 @@ def trace(
 ) -> ModuleOp:
     """The `nki` IR of `kernel(*args, **kwargs)`.
 
-    The arrays become the function's arguments, and only their shapes and dtypes matter. Every
-    other argument is a constant.
+    The arrays become the function's arguments, and only their shapes and dtypes matter, so a meta
+    tensor or a `jax.ShapeDtypeStruct` will do. Every other argument is a constant.
     """
     try:
         if not isinstance(args, tuple | list):
             raise Error("trace takes the kernel's arguments as a tuple", "bad-argument")
         target = default_target() if arch is None else get_target(arch)
-        return traced(as_kernel(kernel), args, kwargs or {}, target)[0]
+        launched = as_kernel(kernel)
+        return traced(launched, *without_data(launched.func, args, kwargs or {}), target)[0]
     except Error as error:
         raise error.at(caller()) from None
 

@@ -56,6 +56,8 @@ def product(
 
 
 def summed(stationary: Floats, moving: Floats, depth: int) -> Floats:
+    if len(stationary) == 1:  # nothing is added, so even the sign of a zero stays
+        return stationary.T * moving
     if chip_rounding.is_requested():
         return chip_rounding.product(stationary, moving, depth)
     return stationary.T @ moving

@@ -3,8 +3,9 @@
 from collections.abc import Iterator
 
 from neuron_mlir.diagnostics import KernelWarning
+from neuron_mlir.timing.causes import Limiter
 from neuron_mlir.timing.reports.words import show_share, show_time
-from neuron_mlir.timing.summary import Limiter, Summary
+from neuron_mlir.timing.summary import Summary
 from neuron_mlir.timing.timeline import Timeline
 
 _WORTH_A_WARNING = 0.1

@@ -6,11 +6,12 @@ from typing import NamedTuple
 
 from neuron_mlir.arch import COMMON, EngineType, Memory
 from neuron_mlir.machine.core import Runnable
-from neuron_mlir.timing.cost import Cost, Unit
+from neuron_mlir.timing.cost import WORD_BYTES, Cost, Unit
 from neuron_mlir.timing.speeds import Speeds
 from neuron_mlir.wire.addresses import place_of
 from neuron_mlir.wire.descriptors import Tensor
 from neuron_mlir.wire.enums import TAG_SIZES, Tag
+from neuron_mlir.wire.formats import immediate_of
 from neuron_mlir.wire.opcode import Decoded
 
 HALVES = (Tag.bf16, Tag.fp16)
@@ -46,8 +47,12 @@ class Work(NamedTuple):
         return all(access.tag in tags for access in self.accesses)
 
     @property
-    def is_contiguous_in_sbuf(self) -> bool:
-        return all(a.stride == 1 and a.memory is Memory.SBUF for a in self.accesses)
+    def is_contiguous(self) -> bool:
+        return all(access.stride == 1 for access in self.accesses)
+
+    @property
+    def is_in_sbuf(self) -> bool:
+        return all(access.memory is Memory.SBUF for access in self.accesses)
 
     @property
     def name(self) -> str:
@@ -61,18 +66,28 @@ class Work(NamedTuple):
         is_one_memory = len({access.memory for access in self.inputs}) == 1
         return self.elements * (self.speeds.two_input_cycles if is_one_memory else 1)
 
-    def packed_cycles(self, packing: int) -> float:
-        if not self.is_all(*HALVES):
-            return self.elements
-        return self.elements / (packing if self.is_contiguous_in_sbuf else min(packing, 2))
+    @property
+    def pointers(self) -> int:
+        """How many of its operands have one value for each partition."""
+        fields = self.i.opcode.format.fields.values()
+        return sum(self.i.show(field.name) == "pointer" for field in fields if immediate_of(field))
 
     def taking(self, cycles: float) -> Cost:
-        """So many cycles beyond the pipeline's opening, or twice that over a wide stride."""
-        pipeline, widest = self.speeds.engines[self.engine], self.speeds.widest_fast_stride
-        if widest and any(a.stride * TAG_SIZES.get(a.tag, 1) > widest for a in self.accesses):
-            cycles *= 2
-        busy, tail = (pipeline.opening + cycles) / pipeline.ghz, pipeline.drain / pipeline.ghz
-        return Cost(self.name, Unit.DATAPATH, busy=busy, pitch=busy, tail=tail)
+        """So many cycles beyond the pipeline's opening, or several times that over wide strides."""
+        pipeline = self.speeds.engines[self.engine]
+        strided = cycles * (max(map(self._slowdown, self.accesses), default=1) - 1)
+        cycles += strided + pipeline.opening + pipeline.pointer * self.pointers
+        cycles += pipeline.sbuf_read * any(a.memory is Memory.SBUF for a in self.inputs)
+        busy, tail = cycles / pipeline.ghz, pipeline.drain / pipeline.ghz
+        cost = Cost(self.name, Unit.DATAPATH, busy=busy, pitch=busy, tail=tail)
+        return cost._replace(strided=strided / pipeline.ghz)
+
+    def _slowdown(self, access: _Access) -> int:
+        size = TAG_SIZES.get(access.tag, WORD_BYTES)
+        if access.stride * size <= self.speeds.widest_fast_stride:
+            return 1
+        is_narrow_scatter = access.writes and size < WORD_BYTES
+        return self.speeds.engines[self.engine].narrow_scatter if is_narrow_scatter else 2
 
 
 Formula = Callable[[Work], Cost]
@@ -108,9 +123,11 @@ def each(cycles: float) -> Formula:
 def one_input(work: Work) -> Cost:
     if work.engine is EngineType.POOL:
         return guess(work)
-    on_vector = work.engine is EngineType.DVE
-    packing = work.speeds.vector_packing if on_vector else work.speeds.scalar_packing
-    return work.taking(work.packed_cycles(packing))
+    speeds, on_vector = work.speeds, work.engine is EngineType.DVE
+    rate = speeds.vector_ports if on_vector and work.is_in_sbuf else 1
+    if work.is_all(*HALVES) and work.is_contiguous:
+        rate *= speeds.vector_packing if on_vector else speeds.scalar_packing
+    return work.taking(work.elements / rate)
 
 
 def two_inputs(work: Work) -> Cost:

@@ -25,11 +25,14 @@ class Unit(IntEnum):
         return self <= Unit.DATAPATH
 
 
+WORD_BYTES = 4
+"""Memory is written in words, so a narrower write has to read first."""
+
 # A lane is hardware that serves one instruction at a time; a set of them is a bit mask.
-DMA_LANES = (1 << COMMON.num_dma_engines) - 1
 ARRAY_EDGE = COMMON.pe.dimensions.num_rows // COMMON.partitions_per_quadrant
 FIRST_ARRAY_LANE = COMMON.num_dma_engines
 FIRST_STREAM_LANE = FIRST_ARRAY_LANE + ARRAY_EDGE**2
+WHOLE_ARRAY = (1 << FIRST_STREAM_LANE) - (1 << FIRST_ARRAY_LANE)
 
 
 class Cost(NamedTuple):
@@ -57,3 +60,9 @@ class Cost(NamedTuple):
     is_guess: bool = False
     """Nothing is published about this instruction's speed."""
     is_table_load: bool = False
+    throttled: float = 0
+    """For a matmul, `busy` while the Tensor engine runs at half its rate."""
+    strided: float = 0
+    """The part of `busy` that wide strides add."""
+    hbm: float = 0
+    """How long a transfer holds the HBM that both cores share."""

@@ -39,6 +39,11 @@ class Estimate:
         return next((limiter.label for limiter, _ in self._summary.limiters), "nothing")
 
     @property
+    def advice(self) -> str:
+        """What would relieve the bottleneck."""
+        return self._summary.advice
+
+    @property
     def warnings(self) -> list[KernelWarning]:
         """The waste that has a known cure."""
         return list(buffer_reuse_warnings(self._timeline, self._summary))
@@ -71,9 +76,9 @@ class Estimate:
         return as_tables(self._timeline, self._summary)
 
     def __str__(self) -> str:
-        from neuron_mlir.timing.reports.terminal import as_text
+        from neuron_mlir.timing.reports.terminal import as_plain_text, as_tables
 
-        return as_text(self._timeline, self._summary)
+        return as_plain_text(as_tables(self._timeline, self._summary))
 
     def __repr__(self) -> str:
         image = self._timeline.image

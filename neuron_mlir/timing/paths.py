@@ -18,6 +18,7 @@ from neuron_mlir.sources import Stack
 from neuron_mlir.timing.streams import Op
 from neuron_mlir.wire import opcodes
 from neuron_mlir.wire.enums import RankTarget
+from neuron_mlir.wire.labels import Unrolling
 from neuron_mlir.wire.opcode import Decoded
 
 Trips = int | Mapping[int, int] | None
@@ -49,6 +50,7 @@ def find_path(
         at = branches[number]
         path.append(range(start, at + 1))
         branch, length = control[at], length + at + 1 - start
+        unrolling = Unrolling.of(branch.br_immediate)
         try:
             if length > most_bundles:
                 raise Limit.timed_bundles.exceeded("this loop is too long to time")
@@ -61,11 +63,11 @@ def find_path(
             else:
                 taken = bool(next(recorded))
             if taken is None:
-                iterations = _trips_at(source(at), trips)
+                iterations = unrolling.trips(_trips_at(source(at), trips))
                 taken = visits[at] >= iterations if target > at else visits[at] + 1 < iterations
             stays = taken == (target < at)
             visits[at] = visits[at] + 1 if stays else 0
-            if target > at and visits[at] > most_iterations:
+            if target > at and visits[at] * unrolling.width > most_iterations:
                 raise runaway_loop()
         except Error as error:
             raise error.at(source(at)) from None

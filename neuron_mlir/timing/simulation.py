@@ -26,6 +26,7 @@ from neuron_mlir.timing.cost import Cost, Unit
 from neuron_mlir.timing.paths import Trips, check_trips, find_path
 from neuron_mlir.timing.speeds import SPEEDS
 from neuron_mlir.timing.streams import Op, read_stream
+from neuron_mlir.timing.throttle import Governor
 from neuron_mlir.timing.timeline import NO_SPAN, Timeline, Track
 from neuron_mlir.wire import opcodes
 from neuron_mlir.wire.image import Image
@@ -42,6 +43,7 @@ _SILENT = (opcodes.EVENT_SEMAPHORE, opcodes.NOP)
 
 @dataclass(eq=False, slots=True)
 class _Core:
+    governor: Governor | None
     semaphores: list[int] = field(default_factory=lambda: [0] * COMMON.num_semaphores)
     waiting: defaultdict[int, list["_Engine"]] = field(default_factory=lambda: defaultdict(list))
     held: list[tuple[int, _Moment]] = field(default_factory=list)
@@ -91,7 +93,9 @@ class _Simulation:
     def __init__(self, image: Image) -> None:
         self._image, self._speeds = image, SPEEDS[image.arch]
         self._timeline = Timeline(image)
-        self._cores = [_Core() for _ in image.cores]
+        throttle = self._speeds.throttle
+        self._cores = [_Core(throttle and Governor(throttle)) for _ in image.cores]
+        self._hbm_free = 0.0
         self._engines: list[_Engine] = []
         self._now = 0.0
         self._events: list[tuple[float, int, Callable[..., None], tuple[Any, ...]]] = []
@@ -181,10 +185,10 @@ class _Simulation:
 
     def _wake_ns(self, engine: _Engine, cost: Cost) -> float:
         """GpSimd is slower to generate descriptors after a rest."""
-        if engine.track.engine is not EngineType.POOL or cost.unit is not Unit.DIRECT_DMA:
+        wake = self._speeds.generator(engine.track.engine).wake_ns
+        if not wake or cost.unit is not Unit.DIRECT_DMA:
             return 0
-        wake, active = self._speeds.software_dge_wake_ns, engine.units[: Unit.DIRECT_DMA]
-        last = max(unit.completed for unit in active)
+        last = max(unit.completed for unit in engine.units[: Unit.DIRECT_DMA])
         return wake if not last or self._now - last > wake else 0
 
     def _control(self, engine: _Engine, i: Decoded, cost: Cost) -> _Process:
@@ -226,7 +230,7 @@ class _Simulation:
             self._at(max(ready, unit.free)[0], self._start, unit)
 
     def _start(self, unit: _Unit) -> None:
-        ready, index, op = unit.pending.popleft()
+        ready, index, op = unit.pending[0]
         cost, core = op.cost, unit.engine.core
         moment = max(ready, unit.free)
         if cost.lanes:
@@ -234,18 +238,36 @@ class _Simulation:
                 if lanes & cost.lanes and until > moment:
                     moment = until
         start, span = moment
+        if start > self._now and cost.unit.is_dma:  # the queues take turns at the DMA engines
+            unit.free = moment
+            self._at(start, self._start, unit)
+            return
+        unit.pending.popleft()
+        end = self._end(core, cost, start)
         if cost.busy:
-            span = self._timeline.add(unit.track, index, cost, start, start + cost.busy, span)
+            span = self._timeline.add(unit.track, index, cost, start, end, span)
         if cost.lanes:
             core.held = [h for h in core.held if h[0] & ~cost.lanes and h[1][0] > self._now]
-            core.held.append((cost.lanes, (start + cost.busy, span)))
+            core.held.append((cost.lanes, (end, span)))
         unit.free = start + cost.pitch, span
-        done = start + cost.busy + cost.tail
+        done = end + cost.tail
         if cost.unit in (Unit.DATAPATH, Unit.QUEUED_DMA):  # which complete in order
             done = unit.completed = max(done, unit.completed)
         self._at(done, self._complete, unit.engine, op, span)
         if unit.pending:
             self._at(max(unit.pending[0][0], unit.free)[0], self._start, unit)
+
+    def _end(self, core: _Core, cost: Cost, start: float) -> float:
+        """The throttle may slow a matmul down, and the other core a transfer."""
+        end = start + cost.busy
+        if cost.throttled and core.governor:
+            if core.governor.is_throttled(start):
+                end = max(end, start + cost.throttled)
+            core.governor.note(start, end + cost.tail)
+        elif cost.hbm and len(self._cores) > 1:
+            self._hbm_free = max(self._hbm_free, start) + cost.hbm
+            end = max(end, min(self._hbm_free, start + len(self._cores) * cost.hbm))
+        return end
 
     def _complete(self, engine: _Engine, op: Op, span: int) -> None:
         self._reach(span)

@@ -2,17 +2,18 @@
 
 from collections import Counter
 from functools import lru_cache
-from math import prod
+from math import ceil, prod
 
 from neuron_mlir.arch import COMMON, Arch, EngineType
-from neuron_mlir.timing.cost import DMA_LANES, Cost, Unit
+from neuron_mlir.timing.cost import WORD_BYTES, Cost, Unit
 from neuron_mlir.timing.speeds import SPEEDS
 from neuron_mlir.wire.addresses import PEER_SBUF_VARIABLE, SBUF_VARIABLE
 from neuron_mlir.wire.transfers import Side, Transfer
 
 _SBUF, _ENGINES = COMMON.statebuf, COMMON.num_dma_engines
 _PARTITIONS_PER_ENGINE = _SBUF.num_partitions // _ENGINES
-_HBM, _WORD_BYTES = 1, 4
+_HBM = 1
+_EVENLY = Counter(range(_ENGINES))
 _NAMES = {
     (False, True): "load",
     (True, False): "store",
@@ -37,6 +38,7 @@ def followed_by(first: Cost, second: Cost) -> Cost:
         lanes=first.lanes | second.lanes,
         work=first.work + second.work,
         ideal=first.ideal + second.ideal,
+        hbm=first.hbm + second.hbm,
     )
 
 
@@ -55,33 +57,37 @@ def _cost(
     speeds = SPEEDS[arch]
     on_chip = src.variable != _HBM, dst.variable != _HBM
     nbytes, runs = max(src.total_bytes, dst.total_bytes), max(prod(src.counts), prod(dst.counts))
-    lanes, share = (
-        _spread(dst if on_chip[1] else src) if any(on_chip) else (DMA_LANES, 1 / _ENGINES)
-    )
+    served = _served(dst if on_chip[1] else src) if any(on_chip) else _EVENLY
+    share, lanes = max(served.values()) / served.total(), sum(1 << lane for lane in served)
     rate = speeds.dma_bytes_per_ns
     if transposes:
         rate *= speeds.sbuf_transpose_share if on_chip[0] else speeds.hbm_transpose_share
         runs = prod(src.counts)
-    moving = share * nbytes / rate
-    busy = max(moving, share * runs * _ENGINES * speeds.descriptor_ns)
-    if not on_chip[1] and dst.run < _WORD_BYTES:
-        busy = max(busy, prod(dst.counts) * speeds.partial_word_ns)
-    is_scattered = busy - moving > max(moving, speeds.hardware_dge_ns)
-
+    moving, stepping = share * nbytes / rate, share * runs * speeds.run_ns
+    if not on_chip[1] and dst.run < speeds.burst_bytes:
+        stepping = max(stepping, ceil(share * prod(dst.counts)) * speeds.short_write_ns)
+    sharing = (on_chip == (True, False) and dst.run < WORD_BYTES) * (served.total() - 1)
+    tail = speeds.landing_ns + sharing * speeds.shared_word_ns
     if unit is Unit.QUEUED_DMA:
         issue, lead = speeds.trigger_ns, speeds.queued_start_ns - speeds.trigger_ns
-        pitch = _PARTITIONS_PER_ENGINE * speeds.saturating_bytes / speeds.dma_bytes_per_ns
+        pitch = speeds.queued_pitch_ns
+        tail = tail if on_chip[0] else speeds.queued_load_landing_ns
     else:
-        setup = speeds.software_dge_ns if engine is EngineType.POOL else speeds.hardware_dge_ns
-        issue, lead, pitch = setup + runs * speeds.descriptor_ns, speeds.direct_start_ns, 0
+        generator = speeds.generator(engine)
+        issue, lead, pitch = generator.setup_ns + runs * generator.run_ns, speeds.direct_start_ns, 0
     name = f"{'transposing ' * transposes}{_NAMES[on_chip]} {tensor}".rstrip()
-    ideal = nbytes / (_ENGINES * speeds.dma_bytes_per_ns)
-    tail = speeds.landing_ns
-    return Cost(name, unit, issue, lead, busy, pitch, tail, lanes, nbytes, ideal, is_scattered)
+    cost = Cost(name, unit, issue, lead, moving + stepping, pitch, tail, lanes, nbytes)
+    in_hbm = sum(side.total_bytes for side in (src, dst) if side.variable == _HBM)
+    lost = stepping + sharing * speeds.shared_word_ns
+    return cost._replace(
+        ideal=nbytes / (_ENGINES * speeds.dma_bytes_per_ns),
+        is_scattered=lost > max(moving, speeds.hardware_dge.setup_ns),
+        hbm=in_hbm / speeds.hbm_bytes_per_ns,
+    )
 
 
-def _spread(side: Side) -> tuple[int, float]:
-    """The DMA engines that serve these partitions, and the busiest one's share of the bytes."""
+def _served(side: Side) -> Counter[int]:
+    """How many of its partitions each DMA engine serves."""
     partitions = {side.offset // _SBUF.partition_step}
     for step, count in zip(side.steps, side.counts, strict=True):
         if stride := round(step / _SBUF.partition_step):
@@ -89,5 +95,4 @@ def _spread(side: Side) -> tuple[int, float]:
             partitions = {
                 (p + stride * n) % _SBUF.num_partitions for p in partitions for n in moves
             }
-    served = Counter(partition // _PARTITIONS_PER_ENGINE % _ENGINES for partition in partitions)
-    return sum(1 << engine for engine in served), max(served.values()) / len(partitions)
+    return Counter(partition // _PARTITIONS_PER_ENGINE % _ENGINES for partition in partitions)

@@ -12,7 +12,10 @@ import numpy as np
 
 from neuron_mlir.diagnostics import Error
 from neuron_mlir.driver.frameworks import as_array
-from neuron_mlir.numerics.arrays import dtype_of
+from neuron_mlir.numerics.arrays import Array, dtype_of
+
+Reader = Callable[[Any, str], Any]
+"""It gives the array that a named value stands for, or else that value."""
 
 
 class NKIObject:
@@ -60,7 +63,9 @@ def _is_foreign_dtype(value: object) -> bool:
     return isinstance(value, (np.dtype, torch.dtype) if torch else np.dtype)
 
 
-def map_arrays(value: Any, name: str, convert: Callable[[np.ndarray[Any, Any], str], Any]) -> Any:
+def map_arrays(
+    value: Any, name: str, convert: Callable[[Array, str], Any], read: Reader = as_array
+) -> Any:
     """`value` with each array converted, and each framework's dtype as NKI's.
 
     Containers that hold neither are passed on as they are.
@@ -70,10 +75,10 @@ def map_arrays(value: Any, name: str, convert: Callable[[np.ndarray[Any, Any], s
             return dtype_of(value)
         except Error as error:
             raise Error(f"argument {name!r}: {error.message}", error.code) from None
-    if isinstance(array := as_array(value, name), np.ndarray):
+    if isinstance(array := read(value, name), np.ndarray):
         return convert(array, name)
     if isinstance(value, tuple | list):
-        items = [map_arrays(item, f"{name}[{i}]", convert) for i, item in enumerate(value)]
+        items = [map_arrays(item, f"{name}[{i}]", convert, read) for i, item in enumerate(value)]
         if all(new is old for new, old in zip(items, value, strict=True)):
             return value
         return getattr(value, "_make", type(value))(items)
@@ -81,7 +86,9 @@ def map_arrays(value: Any, name: str, convert: Callable[[np.ndarray[Any, Any], s
     members = (
         value if isinstance(value, dict) else getattr(value, "__dict__", {}) if is_record else {}
     )
-    mapped = {key: map_arrays(item, f"{name}.{key}", convert) for key, item in members.items()}
+    mapped = {
+        key: map_arrays(item, f"{name}.{key}", convert, read) for key, item in members.items()
+    }
     if all(mapped[key] is item for key, item in members.items()):
         return value
     changed = copy.copy(value)

@@ -18,10 +18,11 @@ from neuron_mlir.dialects.neuron import AllocOp, Buffer, ResultOp, buffer_of, bu
 from neuron_mlir.dialects.neuron.cores import set_core
 from neuron_mlir.dialects.neuron.kernels import make_kernel, set_arch
 from neuron_mlir.dialects.neuron.locations import location_of, stack_of
+from neuron_mlir.driver.frameworks import as_array, as_blank
 from neuron_mlir.numerics.arrays import Array, dtype_of
 from neuron_mlir.sources import SourceLine, Stack
 from neuron_mlir.tracing import edits, printing, restrictions, subset
-from neuron_mlir.tracing.arguments import map_arrays
+from neuron_mlir.tracing.arguments import Reader, map_arrays
 from neuron_mlir.tracing.doubts import Probe, Traced, settle
 from neuron_mlir.tracing.launches import check_configuration
 from neuron_mlir.tracing.loops import require_closed
@@ -168,6 +169,7 @@ def bind_call(
     args: Sequence[Any],
     kwargs: Mapping[str, Any],
     convert: Callable[[Array, str], Any],
+    read: Reader = as_array,
 ) -> inspect.BoundArguments:
     """The call with each array converted, in the order of the program's arguments."""
     name = getattr(function, "__name__", "kernel")
@@ -178,11 +180,19 @@ def bind_call(
     for parameter, value in bound.arguments.items():
         is_keywords = bound.signature.parameters[parameter].kind is inspect.Parameter.VAR_KEYWORD
         bound.arguments[parameter] = (
-            {key: map_arrays(item, key, convert) for key, item in value.items()}
+            {key: map_arrays(item, key, convert, read) for key, item in value.items()}
             if is_keywords
-            else map_arrays(value, parameter, convert)
+            else map_arrays(value, parameter, convert, read)
         )
     return bound
+
+
+def without_data(
+    function: Callable[..., Any], args: Sequence[Any], kwargs: Mapping[str, Any]
+) -> tuple[Sequence[Any], Mapping[str, Any]]:
+    """The call with only the shape and the dtype of each array, which may have no more."""
+    bound = bind_call(function, args, kwargs, lambda blank, _: blank, as_blank)
+    return bound.args, bound.kwargs
 
 
 def _definition(function: Callable[..., Any]) -> Stack:

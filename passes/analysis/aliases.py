@@ -18,14 +18,13 @@ from neuron_mlir.dialects.neuron.patterns import Tile
 from neuron_mlir.dialects.neuron.registers import RegisterType
 from neuron_mlir.numerics.dtypes import DType
 from neuron_mlir.numerics.views import View
-from neuron_mlir.passes.analysis.hazards import Box
+from neuron_mlir.passes.analysis.hazards import ALL, Box
 from neuron_mlir.wire.addresses import place_of
 from neuron_mlir.wire.codec import decode
 from neuron_mlir.wire.descriptors import Tensor
 from neuron_mlir.wire.enums import TAG_SIZES
 from neuron_mlir.wire.formats import immediate_of
 
-_ALL = Box(0, 1, 1)
 _ANYTHING = object()
 """Every op reads it, and one that we do not know writes it."""
 
@@ -65,23 +64,26 @@ def accesses(
         yield from _bundle_accesses(op)
         return
     is_unknown = not is_ours(op) and not isinstance(op, Instruction) and get_effects(op) != set()
-    yield Access(_ANYTHING, _ALL, is_unknown)
+    yield Access(_ANYTHING, ALL, is_unknown)
     registers = [value for value in op.operands if type(value.type) is RegisterType]
     sets = not isinstance(op, AliasOp) and getattr(op, "SETS_REGISTER", True)
-    yield from (Access(register, _ALL, sets and not n) for n, register in enumerate(registers))
+    yield from (Access(register, ALL, sets and not n) for n, register in enumerate(registers))
     if not isinstance(op, Instruction):
         return
-    yield from (Access(state, _ALL, changes) for state, changes in op.state_accesses())
+    yield from (Access(state, ALL, changes) for state, changes in op.state_accesses())
     for given, writes in op.touched():
         ref = reach_of(given)
         if op.dialect_name() == "nki" and may_be_any(ref.buffer):  # later, calls are inlined
-            yield Access(_ANYTHING, _ALL, True)
+            yield Access(_ANYTHING, ALL, True)
         if ref.memory is Memory.HBM:
-            yield Access(SHARED_HBM, _ALL, False)
-        if in_hbm and ref.memory is Memory.HBM:
-            yield Access(ref.buffer, in_hbm[ref.buffer][ref.tile], writes)
-        else:
-            yield Access(*_place(ref), writes)
+            yield Access(SHARED_HBM, ALL, False)
+        yield access_of(ref, writes, in_hbm)
+
+
+def access_of(ref: Ref, writes: bool, in_hbm: dict[SSAValue, dict[Tile, Box]] | None) -> Access:
+    if in_hbm and ref.buffer in in_hbm:
+        return Access(ref.buffer, in_hbm[ref.buffer][ref.tile], writes)
+    return Access(*_place(ref), writes)
 
 
 def _place(ref: Ref) -> tuple[object, Box]:
@@ -108,13 +110,13 @@ def _box(low: int, high: int, partition: int, partitions: int) -> Box:
 def _bundle_accesses(op: Operation) -> Iterator[Access]:
     """Only plain descriptors are looked into. Any other bundle may touch anything."""
     if not isinstance(op, isa.BundleOp) or not op.OPCODE.slots:
-        yield Access(_ANYTHING, _ALL, True)
+        yield Access(_ANYTHING, ALL, True)
         return
     i = decode(op.encode(), op.OPCODE)
     is_plain = all(
         i.show(f.name) == "inline" for f in i.opcode.format.fields.values() if immediate_of(f)
     )
-    yield Access(op.parent, _ALL, True)  # its stream, whose engine keeps state between bundles
+    yield Access(op.parent, ALL, True)  # its stream, whose engine keeps state between bundles
     for name, slot in i.opcode.slots.items():
         if isinstance(tensor := i[name], Tensor) and (place := place_of(tensor.address)):
             size = TAG_SIZES.get(i[slot.dtype], 4)
@@ -128,4 +130,4 @@ def _bundle_accesses(op: Operation) -> Iterator[Access]:
             yield Access(place.memory, box, slot.writes)
         else:
             is_plain = False
-    yield Access(_ANYTHING, _ALL, not is_plain)
+    yield Access(_ANYTHING, ALL, not is_plain)

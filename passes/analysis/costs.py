@@ -1,19 +1,23 @@
 """What an op costs, by the model that times bundles. It is that of the bundles that it becomes."""
 
 from collections.abc import Iterator
+from functools import cache
 from typing import NamedTuple
 
 from xdsl.dialects.builtin import UnitAttr
 from xdsl.ir import Operation
 
 from neuron_mlir.arch import Arch, EngineType, Memory
-from neuron_mlir.dialects import bir, isa
+from neuron_mlir.dialects import bir, isa, penguin
 from neuron_mlir.dialects.instructions.base import ChipInstruction
 from neuron_mlir.dialects.instructions.dma import Transfer
 from neuron_mlir.dialects.instructions.movement import Transpose
-from neuron_mlir.dialects.neuron import Instruction, Ref, TileAttr
+from neuron_mlir.dialects.neuron import AllocOp, Buffer, DgeMode, Ref, TileAttr
 from neuron_mlir.dialects.neuron.aliases import storage_of
 from neuron_mlir.dialects.neuron.buffers import buffer_of
+from neuron_mlir.dialects.neuron.forms import Form, Forms
+from neuron_mlir.dialects.neuron.instruction import Parts
+from neuron_mlir.numerics.dtypes import DType
 from neuron_mlir.numerics.views import View
 from neuron_mlir.passes.bir.transfer_bundles import transfer_of
 from neuron_mlir.timing.compute_costs import Datapath, compute_cost
@@ -40,17 +44,63 @@ def cost_of(op: Operation, arch: Arch) -> OpCost:
     engine = op.runs_on if isinstance(op, ChipInstruction) else EngineType.SP
     if isinstance(op, isa.BundleOp) and isinstance(stream := op.parent_op(), isa.StreamOp):
         engine, i = stream.engine.data, decode(op.encode(), op.OPCODE)
-        costs = [_bundle_cost(i, engine, arch, stream.program.entries)]
-    elif isinstance(op, Transfer):
-        transfer = transfer_of(
-            op, dict(op.refs()), lambda each: buffer_of(each).memory is Memory.HBM
-        )
-        costs = [transfer_cost(transfer, "", Unit.DIRECT_DMA, engine, arch)]
-    elif isinstance(op, ChipInstruction) and op.SLOTS:
-        costs = [_bundle_cost(i, engine, arch) for i in _bundles(op, arch)]
+        cost = _bundle_cost(i, engine, arch, stream.program.entries)
+    elif isinstance(op, ChipInstruction):
+        cost = _instruction_cost(op, engine, arch)
     else:
-        costs = [control_cost(opcodes.NOP, engine, arch)] * isinstance(op, Instruction)
-    return OpCost(engine, sum(cost.busy or cost.issue for cost in costs))
+        return OpCost(engine, 0)
+    return OpCost(engine, cost.busy or cost.issue)
+
+
+class Costs:
+    """All that the model says of instructions, worked out once for each form."""
+
+    def __init__(self, arch: Arch) -> None:
+        self._arch, self._forms = arch, Forms()
+        self._known: dict[tuple[Form, EngineType], Cost] = {}
+
+    def of(self, op: ChipInstruction, engine: EngineType | None = None) -> Cost:
+        """On its own engine, or as it would be on another."""
+        engine = op.runs_on if engine is None else engine
+        if (form := self._forms.of(op, dict(op.refs()))) is None:
+            return _instruction_cost(op, engine, self._arch)
+        if (cost := self._known.get((form, engine))) is None:
+            cost = self._known[form, engine] = _instruction_cost(op, engine, self._arch)
+        return cost
+
+
+@cache
+def matmul_nanoseconds(dtype: DType, columns: int, arch: Arch) -> float:
+    """Of the whole array, for so many columns of the moving operand."""
+    rows, width = arch.core.pe.dimensions.num_rows, arch.core.psumbuf.buf_len32
+    if columns > width:
+        return matmul_nanoseconds(dtype, width, arch) * columns / width
+    buffers = {
+        "dst": Buffer(Memory.PSUM, DType.float32, (rows, columns)),
+        "stationary": Buffer(Memory.SBUF, dtype, (rows, rows)),
+        "moving": Buffer(Memory.SBUF, dtype, (rows, columns)),
+    }
+    parts: Parts = {
+        role: Ref(AllocOp.of(buffer).result, TileAttr.from_view(buffer.whole, buffer))
+        for role, buffer in buffers.items()
+    }
+    return _instruction_cost(penguin.MatmulOp.of(None, **parts), EngineType.PE, arch).busy
+
+
+def _dma_cost(op: Transfer, mode: DgeMode, engine: EngineType, arch: Arch) -> Cost:
+    sides = transfer_of(op, dict(op.refs()), lambda each: int(buffer_of(each).memory is Memory.HBM))
+    unit = Unit.QUEUED_DMA if mode is DgeMode.none else Unit.DIRECT_DMA
+    return transfer_cost(sides, "", unit, engine, arch)
+
+
+def _instruction_cost(op: ChipInstruction, engine: EngineType, arch: Arch) -> Cost:
+    if isinstance(op, Transfer):
+        return _dma_cost(op, op.dge_mode.data if op.dge_mode else DgeMode.hwdge, engine, arch)
+    if not op.SLOTS:
+        return control_cost(opcodes.NOP, engine, arch)
+    costs = [_bundle_cost(i, engine, arch) for i in _bundles(op, arch)]
+    busy, lead = sum(cost.busy or cost.issue for cost in costs), max(cost.lead for cost in costs)
+    return max(costs, key=lambda cost: cost.busy)._replace(busy=busy, lead=lead)
 
 
 def _bundle_cost(i: Decoded, engine: EngineType, arch: Arch, table: tuple[int, ...] = ()) -> Cost:

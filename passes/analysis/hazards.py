@@ -33,6 +33,10 @@ class Box(NamedTuple):
     mask: int
 
 
+ALL = Box(0, 1, 1)
+"""The whole of a space that has no parts."""
+
+
 @lru_cache(65536)
 def box_of(tile: Tile, memory: Memory) -> Box:
     """The box around a physical tile of SBUF or PSUM."""

@@ -28,6 +28,7 @@ from neuron_mlir.dialects.neuron import buffer_of
 from neuron_mlir.dialects.neuron.attributes import integers, integers_of
 from neuron_mlir.dialects.neuron.locations import error_at, stack_of
 from neuron_mlir.dialects.neuron.names import display_name
+from neuron_mlir.dialects.neuron.ops import manual_address
 from neuron_mlir.passes.analysis.lifetimes import Lifetime, lifetimes
 from neuron_mlir.passes.base import KernelPass
 from neuron_mlir.passes.bir.arena import Arena, Claim, FixedRanges, pack_largest_first
@@ -50,12 +51,7 @@ class AllocateMemoryPass(KernelPass):
     def run(self, kernel: FuncOp, arch: Arch) -> None:
         ops = self.ops_of(kernel, "bir", bir.BirOp)
         tiles = lifetimes(ops)
-        sbuf, psum = arch.core.statebuf, arch.core.psumbuf
-        usable_end = sbuf.first_usable + sbuf.usable_size
-        for memory, space in (
-            (Memory.PSUM, range(0, psum.partition_size, psum.bank_size)),
-            (Memory.SBUF, range(sbuf.first_usable, usable_end, _SBUF_ALIGNMENT)),
-        ):
+        for memory, space in spaces_of(arch).items():
             shares, warning = iter(_BUDGETS), None
             while stranded := _allocate(own := [t for t in tiles if t.memory is memory], space):
                 if (share := next(shares, None)) is None:
@@ -71,6 +67,16 @@ class AllocateMemoryPass(KernelPass):
                 warn(*warning)
 
 
+def spaces_of(arch: Arch) -> dict[Memory, range]:
+    """The bytes of a partition at which a tile may start."""
+    sbuf, psum = arch.core.statebuf, arch.core.psumbuf
+    end = sbuf.first_usable + sbuf.usable_size
+    return {
+        Memory.PSUM: range(0, psum.partition_size, psum.bank_size),
+        Memory.SBUF: range(sbuf.first_usable, end, _SBUF_ALIGNMENT),
+    }
+
+
 def _room(tiles: list[Lifetime], space: range) -> int:
     whole = space.stop - space.start
     spare = _SPARE_TILES * median_low(_size(tile, space) for tile in tiles)
@@ -79,7 +85,19 @@ def _room(tiles: list[Lifetime], space: range) -> int:
 
 def _allocate(tiles: list[Lifetime], space: range) -> Lifetime | None:
     """Place every tile, or else none, and return the first that found no room."""
-    claims = _with_inheritance({tile: _pin(tile, space) for tile in tiles if tile.is_fixed})
+    for tile in tiles:
+        if tile.is_fixed and not tile.is_physical:
+            _pin(tile, space)
+    if isinstance(starts := placement(tiles, space), Lifetime):
+        return starts
+    for tile, start in starts.items():
+        tile.alloc.base = integers((0, start - tile.low))
+    return None
+
+
+def placement(tiles: list[Lifetime], space: range) -> dict[Lifetime, int] | Lifetime:
+    """Where each tile without an address would start; or else the first that finds no room."""
+    claims = _with_inheritance({tile: claim_of(tile, space) for tile in tiles if tile.is_fixed})
     movable = [tile for tile in tiles if tile not in claims]
     for tile in movable:
         tile.low -= tile.low % space.step
@@ -92,9 +110,7 @@ def _allocate(tiles: list[Lifetime], space: range) -> Lifetime | None:
         starts = _pack(movable, claims, space)
         if len(starts) < len(movable):
             return stranded
-    for tile, start in zip(movable, starts, strict=True):
-        tile.alloc.base = integers((0, start - tile.low))
-    return None
+    return dict(zip(movable, starts, strict=True))
 
 
 def _with_inheritance(claims: dict[Lifetime, Claim]) -> dict[Lifetime, Claim]:
@@ -119,7 +135,7 @@ def _pack(tiles: list[Lifetime], fixed: dict[Lifetime, Claim], space: range) -> 
     def partitions(tile: Lifetime) -> range:
         if tile.is_physical:
             return range(COMMON.statebuf.num_partitions)
-        first = integers_of(tile.alloc.base)[0] if tile.alloc.base else 0
+        first = _base(tile, space)[0]
         return range(first, first + buffer_of(tile.alloc.result).partitions)
 
     wanted = [(Claim(t.first, t.last, 0, t.high - t.low), partitions(t)) for t in tiles]
@@ -136,21 +152,26 @@ def _scan(tiles: list[Lifetime], arena: Arena) -> list[int]:
     return starts
 
 
-def _pin(tile: Lifetime, space: range) -> Claim:
-    alloc = tile.alloc
-    if tile.is_physical:
-        return Claim(tile.first, tile.last, tile.low, tile.high)
-    if alloc.base is None:
-        assert alloc.address is not None
-        partition, byte = integers_of(alloc.address)
-        alloc.base = integers((partition, space.start + byte))
-    base = integers_of(alloc.base)[1]
-    if base + tile.low < space.start or base + tile.high > space.stop:
-        low, high = (base + edge - space.start for edge in (tile.low, tile.high))
+def claim_of(tile: Lifetime, space: range) -> Claim:
+    """The bytes of a tile that has a fixed place."""
+    base = 0 if tile.is_physical else _base(tile, space)[1]
+    return Claim(tile.first, tile.last, base + tile.low, base + tile.high)
+
+
+def _base(tile: Lifetime, space: range) -> tuple[int, ...]:
+    if tile.alloc.base is not None:
+        return integers_of(tile.alloc.base)
+    partition, byte = manual_address(tile.alloc.result) or (0, 0)
+    return partition, space.start + byte
+
+
+def _pin(tile: Lifetime, space: range) -> None:
+    tile.alloc.base = integers(_base(tile, space))
+    low, high = (edge - space.start for edge in claim_of(tile, space)[2:])
+    if low < 0 or high > space.stop - space.start:
         message = f"{_describe(tile)} is placed on bytes {low} to {high - 1} of each partition"
         available = f"{tile.memory.name} has {space.stop - space.start} usable"
-        raise error_at(alloc, f"{message}, but {available}", "bad-address")
-    return Claim(tile.first, tile.last, base + tile.low, base + tile.high)
+        raise error_at(tile.alloc, f"{message}, but {available}", "bad-address")
 
 
 def _size(tile: Lifetime, space: range) -> int:

@@ -36,7 +36,7 @@ from neuron_mlir.dialects.neuron.attributes import integer, integers_of
 from neuron_mlir.dialects.neuron.cores import cores_beside, shared_name
 from neuron_mlir.dialects.neuron.kernels import hbm_buffers
 from neuron_mlir.dialects.neuron.loops import in_order
-from neuron_mlir.passes.analysis.hazards import Box, History, Needs, box_of, hbm_boxes
+from neuron_mlir.passes.analysis.hazards import ALL, Box, History, Needs, box_of, hbm_boxes
 from neuron_mlir.passes.base import KernelPass, consumed, insert_before, segments
 from neuron_mlir.passes.bir.addresses import physical_tile, require_physical
 from neuron_mlir.wire.transfers import COMPLETION
@@ -52,7 +52,6 @@ _FIRST_QUEUE_SEMAPHORE = 8
 SEMAPHORES_PER_QUEUE = 16
 _COLLECTIVE_SEMAPHORES = 4
 
-_ALL = Box(0, 1, 1)
 
 _Clock = Sequence[int]
 
@@ -124,7 +123,7 @@ class InsertSemaphoresPass(KernelPass):
                 elif boxes := in_hbm.get(ref.buffer):
                     accesses.append((histories[ref.buffer], boxes[tile], writes))
             if shared and (SHARED_HBM in op.STATE or any(r.buffer in shared for r, _ in refs)):
-                accesses.append((histories[SHARED_HBM], _ALL, SHARED_HBM in op.STATE))
+                accesses.append((histories[SHARED_HBM], ALL, SHARED_HBM in op.STATE))
             needs: Needs = {}
             for history, box, writes in accesses:
                 history.collect(box, writes, needs)

@@ -20,7 +20,7 @@ from neuron_mlir.dialects.neuron.aliases import IndexedOp, storage_of
 from neuron_mlir.dialects.neuron.attributes import integer, integers
 from neuron_mlir.dialects.neuron.instruction import Refs
 from neuron_mlir.dialects.neuron.kernels import hbm_buffers
-from neuron_mlir.dialects.neuron.locations import error_at
+from neuron_mlir.dialects.neuron.locations import copy_at, error_at
 from neuron_mlir.dialects.neuron.registers import register_of
 from neuron_mlir.numerics.dtypes import FP8_FORMS, DType
 from neuron_mlir.passes.bir.collective_bundles import collective_bundles, ring_rank_bundles
@@ -106,7 +106,7 @@ class StreamBuilder:
     def add_edge(self, op: LoopOp | NextOp) -> None:
         """A loop has a label at its test, and the next one after its end."""
         if isinstance(op, LoopOp):
-            self._open_loops.append(label := next(self._labels))
+            self._open_loops.append(label := op.unrolling.label(next(self._labels)))
             self._emit_everywhere(opcodes.BRANCH_LABEL, {"label_id": label}, op.location)
             for engine, test in zip(DATAPATH_ENGINES, op.tests, strict=True):
                 self._emit(engine, opcodes.COMPARE_BRANCH, _exit(test, label + 1), op.location)
@@ -155,6 +155,8 @@ class StreamBuilder:
         if opcode.generation > self.arch.generation:
             raise Error(f"{self.arch} has no {opcode.name}", "unsupported-on-target")
         self._lengths[engine] += 1
+        if self._open_loops and opcode.has_header and (copy := copy_at(at)):
+            fields = fields | {"debug_hint": copy}
         self._listing.add_bundle(engine, opcode, fields, at)
 
     def _emit_everywhere(self, opcode: Opcode, fields: Fields, at: LocationAttr) -> None:

@@ -1,19 +1,32 @@
-"""select-engines: an engine for every op that names none."""
+"""select-engines: an engine for every op that names none.
 
-from collections import Counter
+Going through the kernel, it keeps a tally of how long each engine and DMA have been at work. A copy
+or a fill goes to the engine that would then have the least. Idle time is lost after a while, so
+only the work nearby counts.
+
+Hardware descriptors give the quickest transfer, but take the Sync engine seven times as long as
+a trigger does. So whenever they would hold up all the rest, a transfer goes through the queue or,
+if its offset is dynamic, has GpSimd make its descriptors.
+"""
+
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from xdsl.dialects.func import FuncOp
 
-from neuron_mlir.arch import Arch, EngineType, Feature, Memory
+from neuron_mlir.arch import DATAPATH_ENGINES, Arch, EngineType, Feature, Memory
 from neuron_mlir.dialects import penguin
 from neuron_mlir.dialects.instructions.compute import TensorScalar
 from neuron_mlir.dialects.instructions.dma import DmaTranspose, Transfer
-from neuron_mlir.dialects.instructions.movement import Copy, Transpose
+from neuron_mlir.dialects.instructions.movement import Copy, Fill, Transpose
 from neuron_mlir.dialects.neuron import DgeMode, DgeModeAttr, EngineAttr, Ref
+from neuron_mlir.passes.analysis.costs import Costs
 from neuron_mlir.passes.base import KernelPass
 from neuron_mlir.passes.shapes import fits_a_bundle
+from neuron_mlir.timing.cost import Cost
 from neuron_mlir.wire.enums import GPSIMD_ONLY_OPS, Alu
+
+_MEMORY_NS, _BACKLOG_NS = 10_000, 1_500
 
 
 @dataclass(frozen=True)
@@ -23,13 +36,45 @@ class SelectEnginesPass(KernelPass):
     name = "select-engines"
 
     def run(self, kernel: FuncOp, arch: Arch) -> None:
-        load: Counter[EngineType] = Counter()  # elements per partition given to each so far
+        costs, tally = Costs(arch), _Tally()
         for op in self.ops_of(kernel, "penguin", penguin.PenguinOp):
+            if op.takes_registers:  # those run wherever their results are needed
+                continue
             if isinstance(op, Transfer):
+                if tally.is_behind(EngineType.SP):
+                    _spare_sync(op, tally, arch)
                 place_transfer(op, arch)
-            elif not op.takes_registers:  # those run wherever their results are needed
-                op.engine = engine = op.engine or EngineAttr.of(_engine(op, arch, load))
-                load[engine.data] += sum(ref.pattern.elements for _, ref in op.refs()[:1])
+            elif op.engine is None:
+                finish = {e: tally.of(e) + costs.of(op, e).busy for e in _engines(op, arch)}
+                op.engine = EngineAttr.of(min(finish, key=finish.__getitem__))
+            tally.add(op.runs_on, costs.of(op))
+
+
+class _Tally:
+    def __init__(self) -> None:
+        self._work = dict.fromkeys((*DATAPATH_ENGINES, None), 0.0)
+        """None stands for DMA."""
+
+    def of(self, unit: EngineType | None) -> float:
+        return max(self._work[unit], max(self._work.values()) - _MEMORY_NS)
+
+    def add(self, engine: EngineType, cost: Cost) -> None:
+        if cost.unit.is_dma:
+            self._work[None] = self.of(None) + max(cost.busy, cost.pitch)
+        self._work[engine] = self.of(engine) + (cost.issue or cost.busy)
+
+    def is_behind(self, engine: EngineType) -> bool:
+        others = (work for unit, work in self._work.items() if unit is not engine)
+        return self.of(engine) > max(others, default=0) + _BACKLOG_NS
+
+
+def _spare_sync(op: Transfer, tally: _Tally, arch: Arch) -> None:
+    if op.dge_mode or op.engine or _dge_mode(op, arch) is not DgeMode.hwdge:
+        return
+    if not any(ref.alias for _, ref in op.refs()):
+        op.dge_mode = DgeModeAttr.of(DgeMode.none)
+    elif tally.of(EngineType.POOL) < tally.of(EngineType.SP):
+        op.dge_mode = DgeModeAttr.of(DgeMode.swdge)
 
 
 def place_transfer(op: Transfer, arch: Arch) -> None:
@@ -60,16 +105,19 @@ def default_dge_mode(dst: Ref, src: Ref, arch: Arch) -> DgeMode:
     return DgeMode.hwdge if is_direct else DgeMode.none
 
 
-def _engine(op: penguin.PenguinOp, arch: Arch, load: Counter[EngineType]) -> EngineType:
+def _engines(op: penguin.PenguinOp, arch: Arch) -> Sequence[EngineType]:
     match op:
         case Transpose():
-            return op.runs_on
+            return [op.runs_on]
         case penguin.BinaryOp() if op.exact or Alu[op.op.data] in GPSIMD_ONLY_OPS:
-            return EngineType.POOL
+            return [EngineType.POOL]
         case TensorScalar() if Alu[op.op0.data] in GPSIMD_ONLY_OPS:
-            return EngineType.POOL
+            return [EngineType.POOL]
         case Copy() if (dst := op.ref("dst")).offsets and dst.memory is Memory.PSUM:
-            return EngineType.DVE  # the Scalar engine cannot scatter there
+            return [EngineType.DVE]  # the Scalar engine cannot scatter there
         case Copy() if arch.has(Feature.SCALAR_ENGINE_COPY):
-            return min((EngineType.DVE, EngineType.ACTIVATION), key=load.__getitem__)
-    return op.ENGINES[0]
+            return EngineType.DVE, EngineType.ACTIVATION
+        case Fill() if (dst := op.ref("dst")).memory is Memory.SBUF and not dst.alias:
+            if not arch.core.rival(EngineType.POOL, Memory.SBUF):
+                return EngineType.DVE, EngineType.POOL
+    return op.ENGINES[:1]

@@ -18,6 +18,9 @@ from neuron_mlir.passes import shapes
 from neuron_mlir.passes.base import replace
 from neuron_mlir.passes.penguin import staging
 from neuron_mlir.passes.penguin.staging import Moves
+from neuron_mlir.wire.transfers import MAX_RUN
+
+_LONG_RUN = 512  # elements
 
 
 def _dma(op: Dma, arch: Arch) -> Moves:
@@ -25,6 +28,8 @@ def _dma(op: Dma, arch: Arch) -> Moves:
     (_, dst), (_, src) = op.refs()
     if (dst.alias or src.alias) and (dst.rows or src.rows):
         return _indexed_dma(op, arch)
+    if (halves := _evenly_divided(dst, src)) and not staging.overwrites(dst, src):
+        return _split(op, iter(halves))
     rooms = [shapes.dma_room(ref.tile, op.dge_mode.data) for ref in (dst, src)]
     if all(room.fits for room in rooms):
         return []
@@ -32,6 +37,25 @@ def _dma(op: Dma, arch: Arch) -> Moves:
         return [*staging.stage_in_hbm(op, "src", arch), op]
     tiles = (map(shapes.unflatten, views) for views in shapes.cut(rooms))
     return _split(op, ((dst.with_tile(d), src.with_tile(s)) for d, s in tiles))
+
+
+def _evenly_divided(dst: Ref, src: Ref) -> list[tuple[Ref, Ref]]:
+    """A long row whose length has no large factor, as whole runs and a rest."""
+    count = dst.shape[-1] if dst.shape else 1
+    if count <= MAX_RUN // 4 or dst.shape != src.shape or dst.alias or src.alias:
+        return []
+    runs = (shapes.dma_runs(ref.tile).shape[-1] for ref in (dst, src))
+    if min(runs) >= _LONG_RUN or {ref.tile.free.strides[-1] for ref in (dst, src)} != {1}:
+        return []
+
+    def piece(ref: Ref, start: int, size: int) -> Ref:
+        free = ref.tile.free
+        return ref.with_tile(
+            ref.tile.with_free(free.with_dims([*free.dims[:-1], (size, 1)], start))
+        )
+
+    whole = count - count % _LONG_RUN
+    return [(piece(dst, *span), piece(src, *span)) for span in ((0, whole), (whole, count - whole))]
 
 
 def _split(op: ChipInstruction, sides: Iterator[tuple[Ref, Ref]]) -> Moves:

@@ -230,6 +230,12 @@ class _Builder:
         stages = [(self.rng.choice(BINARY), self.scalar(dst), self.flip()) for _ in range(2)]
         nisa.tensor_scalar(dst, data, *stages[0], *stages[1] * self.flip())
 
+    def step_broadcast(self):
+        band, tile = self.rng.choice([(0, 128), (0, 20)]), self.rng.choice(self.tiles)
+        wide = nl.broadcast_to(tile[:1, nl.ds(self.rng.randint(0, 72), 24)], (band[1], 24))
+        dst, data = self.view(band, 24, reads=False), self.view(band, 24)
+        nisa.tensor_tensor(dst, data, wide, self.rng.choice(BINARY))
+
     def step_reciprocal(self):
         nisa.reciprocal(*self.operands(1))
 

@@ -4,6 +4,7 @@ import inspect
 import warnings
 from contextlib import contextmanager
 from pathlib import Path
+from unittest.mock import patch
 
 import ml_dtypes
 import nki
@@ -15,6 +16,7 @@ import neuron_mlir
 from neuron_mlir.arch import get_target, overriding_target
 from neuron_mlir.dialects.reader import make_context
 from neuron_mlir.driver.options import RunOptions, using_options
+from neuron_mlir.passes.penguin.schedule_instructions import ScheduleInstructionsPass
 from neuron_mlir.passes.pipeline import STAGES, lower
 
 ROOT = Path(__file__).resolve().parents[2]
@@ -96,6 +98,19 @@ def lowered(kernel, *args, to, arch=None):
     later = list(STAGES.values())[list(STAGES).index(to) + 1 :]
     lower(ctx, module, done=[kind for passes in later for kind in passes])
     return [op for op in module.walk() if op.dialect_name() == to]
+
+
+def unscheduled():
+    """A context in which instructions keep the author's order."""
+    return patch.object(ScheduleInstructionsPass, "run")
+
+
+def program_of(kernel, *args, arch=None):
+    return neuron_mlir.compile(neuron_mlir.trace(kernel, args, arch=arch))
+
+
+def estimate(kernel, *args, arch=None):
+    return program_of(kernel, *args, arch=arch).estimate()
 
 
 @contextmanager

@@ -152,7 +152,9 @@ class ObservedExecution(Execution):
     core: ObservedCore
 
     def site(self, engine: Engine, index: int) -> Site:
-        return Site(self.core.number, self.core.program, engine.type, index, engine.open_iterations)
+        return Site(
+            self.core.number, self.core.program, engine.type, index, engine.iterations_at(index)
+        )
 
     def finish(self) -> None:
         super().finish()

@@ -122,6 +122,8 @@ def _multiply(
 ) -> dict[str, Part | None]:
     def pair(value: Any, role: str) -> Part | None:
         numbers = () if value is None else whole_numbers(value, role)
+        if role == "tile_size":  # kernels that ask for half the smallest tile run on hardware
+            numbers = tuple(TILE_EDGES[0] if 2 * n == TILE_EDGES[0] else n for n in numbers)
         return integers(numbers) if numbers else None
 
     return {

@@ -4,7 +4,7 @@ const data = JSON.parse(document.getElementById("data").textContent);
 const byId = (id) => document.getElementById(id);
 
 const LIMITER_COLOURS = {
-  tensor: "Tensor", vector: "Vector", scalar: "Scalar", tables: "Scalar", gpsimd: "GpSimd",
+  tensor: "Tensor", throttle: "Tensor", vector: "Vector", scalar: "Scalar", tables: "Scalar", gpsimd: "GpSimd",
   bandwidth: "DMA", transfers: "DMA", scattering: "DMA", dma_latency: "DMA", collectives: "Collectives",
 };
 
@@ -40,9 +40,9 @@ function showSummary() {
   byId("caveat").textContent = data.caveat;
   byId("time").textContent = data.time;
   byId("launch").textContent = `plus ${data.launch} to launch`;
-  for (const { label, share, advice } of data.limiters.slice(0, 1)) {
+  for (const { label, share } of data.limiters.slice(0, 1)) {
     byId("bottleneck").append("Bottleneck: ", element("strong", "", label), `, ${share} of the critical path.`);
-    byId("advice").textContent = advice;
+    byId("advice").textContent = data.advice;
   }
   for (const limiter of data.limiters.filter(({ part }) => part >= 0.002)) {
     addRow("limiters", limiter, LIMITER_COLOURS[limiter.kind] ?? "Sync", [time(limiter), wide(limiter.label)]);
@@ -53,15 +53,19 @@ function showSummary() {
       addRow("busy", engine, engine.name, [wide(engine.name + suffix, ...(engine.rate ? [note(engine.rate)] : []))]);
     }
   });
-  for (const hot of data.hot.filter(({ part }) => part >= 0.002)) {
-    const [where, code] = data.lines[hot.line];
-    const cells = [time(hot), wide(element("code", "", code || hot.name), note(where))];
-    addRow("hot", hot, "alert", cells, (row) => {
+  const addLine = (table, entry, colour) => {
+    const [where, code] = data.lines[entry.line];
+    const place = entry.engine ? `${entry.engine}, ${where}` : where;
+    const cells = [time(entry), wide(element("code", "", code || entry.name), note(place))];
+    addRow(table, entry, colour, cells, (row) => {
       const isChosen = !row.classList.contains("chosen");
-      for (const other of byId("hot").children) other.classList.toggle("chosen", isChosen && other === row);
-      highlightLine(isChosen ? hot.line : -1);
+      for (const other of document.querySelectorAll("tr.chosen")) other.classList.remove("chosen");
+      row.classList.toggle("chosen", isChosen);
+      highlightLine(isChosen ? entry.line : -1);
     });
-  }
+  };
+  for (const hot of data.hot.filter(({ part }) => part >= 0.002)) addLine("hot", hot, "alert");
+  for (const work of data.work) addLine("work", work, work.engine.split(",")[0]);
   for (const stall of data.stalls) {
     addRow("stalls", stall, "alert", [time(stall), wide(stall.title, ...stall.why.map(note))], () => showStall(stall));
   }

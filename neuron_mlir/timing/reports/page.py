@@ -80,8 +80,13 @@ def _summary(timeline: Timeline, summary: Summary, lines: dict[SourceLine | None
             for core in summary.cores
         ],
         "limiters": [
-            part(time) | {"kind": limiter.name, "label": limiter.label, "advice": limiter.advice}
+            part(time) | {"kind": limiter.name, "label": limiter.label}
             for limiter, time in summary.limiters
+        ],
+        "advice": summary.advice,
+        "work": [
+            part(time) | {"line": lines[where], "name": name, "engine": label}
+            for label, (where, time, name) in words.busiest_lines(summary)
         ],
         "hot": [
             part(time) | {"line": lines[where], "name": name}

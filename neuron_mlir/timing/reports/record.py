@@ -1,7 +1,7 @@
 """The summary as plain data, for programs to read."""
 
 from neuron_mlir.timing.reports.words import explain
-from neuron_mlir.timing.summary import Summary
+from neuron_mlir.timing.summary import Line, Summary
 from neuron_mlir.timing.timeline import Timeline
 
 _SECONDS = 1e-9
@@ -16,6 +16,7 @@ def as_record(timeline: Timeline, summary: Summary) -> dict[str, object]:
         "cores": [
             {
                 "busy_seconds": {name: time * _SECONDS for name, time in core.busy.items()},
+                "lines": {name: _lines(lines) for name, lines in core.lines.items()},
                 "flops": round(core.tensor.work),
                 "tensor_share_of_peak": core.tensor.share_of_peak,
                 "dma_bytes": round(core.dma.work),
@@ -24,10 +25,8 @@ def as_record(timeline: Timeline, summary: Summary) -> dict[str, object]:
             for core in summary.cores
         ],
         "causes": {limiter.name: time * _SECONDS for limiter, time in summary.limiters},
-        "lines": [
-            {"file": where and where.file, "line": where and where.line, "seconds": time * _SECONDS}
-            for where, time, _ in summary.lines
-        ],
+        "advice": summary.advice,
+        "lines": _lines(summary.lines),
         "stalls": [
             {
                 "core": stall.track.core,
@@ -39,3 +38,10 @@ def as_record(timeline: Timeline, summary: Summary) -> dict[str, object]:
             for stall in summary.stalls
         ],
     }
+
+
+def _lines(lines: list[Line]) -> list[dict[str, object]]:
+    return [
+        {"file": where and where.file, "line": where and where.line, "seconds": time * _SECONDS}
+        for where, time, _ in lines
+    ]

@@ -10,16 +10,16 @@ from rich.text import Text
 
 from neuron_mlir.timing.reports import words
 from neuron_mlir.timing.reports.words import show_share, show_time
-from neuron_mlir.timing.summary import Summary
+from neuron_mlir.timing.summary import Line, Summary
 from neuron_mlir.timing.timeline import Timeline
 
 _BAR_WIDTH, _PLAIN_WIDTH = 20, 100
 _MOST_LINES, _SMALLEST_SHARE = 8, 0.005
 
 
-def as_text(timeline: Timeline, summary: Summary) -> str:
+def as_plain_text(tables: RenderableType) -> str:
     console = Console(file=(text := StringIO()), width=_PLAIN_WIDTH, color_system=None)
-    console.print(as_tables(timeline, summary))
+    console.print(tables)
     return "\n".join(line.rstrip() for line in text.getvalue().splitlines())
 
 
@@ -31,7 +31,7 @@ def as_tables(timeline: Timeline, summary: Summary) -> Group:
     )
     parts: list[RenderableType] = [heading]
     for limiter, time in summary.limiters[:1]:
-        share = f", {show_share(time, duration)} of the critical path. {limiter.advice}"
+        share = f", {show_share(time, duration)} of the critical path. {summary.advice}"
         parts.append(Text.assemble("Bottleneck: ", (limiter.label, "bold"), share))
     for number, core in enumerate(summary.cores):
         rates = words.rates(core, duration)
@@ -46,16 +46,14 @@ def as_tables(timeline: Timeline, summary: Summary) -> Group:
         for limiter, time in summary.limiters
         if time >= least
     ]
-    lines = [
-        (
-            show_share(time, duration),
-            show_time(time),
-            words.show_line(at),
-            words.code_of(at) or name,
-        )
-        for at, time, name in summary.lines[:_MOST_LINES]
-        if time >= least
-    ]
+
+    def row(line: Line, *more: str) -> tuple[str, ...]:
+        at, time, name = line
+        figures = show_share(time, duration), show_time(time)
+        return *figures, *more, words.show_line(at), words.code_of(at) or name
+
+    lines = [row(line) for line in summary.lines[:_MOST_LINES] if line.time >= least]
+    work = [row(line, label) for label, line in words.busiest_lines(summary)]
     stalls = [
         (
             show_share(stall.total, duration),
@@ -66,6 +64,7 @@ def as_tables(timeline: Timeline, summary: Summary) -> Group:
     ]
     parts += _section("Critical path, by cause", limiters, 2)
     parts += _section("Critical path, by line", lines, 2)
+    parts += _section("Work of each engine, by line", work, 2)
     parts += _section("Longest stalls", stalls, 2)
     return Group(*parts, Text(f"\n{words.CAVEAT} {words.guess_note(summary)}".rstrip(), "dim"))
 

@@ -1,13 +1,14 @@
 """The wording that the reports share."""
 
+from collections.abc import Iterator
 from pathlib import PurePath
 
 from neuron_mlir.sources import SourceLine, source_text
 from neuron_mlir.timing.stalls import Link, Stall
-from neuron_mlir.timing.summary import CoreSummary, Summary
+from neuron_mlir.timing.summary import CoreSummary, Line, Summary
 from neuron_mlir.timing.timeline import Timeline
 
-CAVEAT = "A model built from published figures, not a measurement."
+CAVEAT = "A model built from published figures and traces, not a measurement."
 
 
 def _scaled(value: float, units: tuple[str, ...], base: int = 1000) -> str:
@@ -57,6 +58,14 @@ def dma_rate(core: CoreSummary, duration: float) -> str:
 
 def rates(core: CoreSummary, duration: float) -> dict[str, str]:
     return {"Tensor": tensor_rate(core, duration), "DMA": dma_rate(core, duration)}
+
+
+def busiest_lines(summary: Summary) -> Iterator[tuple[str, Line]]:
+    """For each engine, the few lines that give it the most work."""
+    for number, core in enumerate(summary.cores):
+        for name, lines in core.lines.items():
+            label = f"{name}, core {number}" if len(summary.cores) > 1 else name
+            yield from ((label, line) for line in lines[:3] if line.time >= 0.02 * summary.duration)
 
 
 def show_idling(timeline: Timeline, stall: Stall) -> str:

@@ -3,14 +3,12 @@
 from functools import cache
 from typing import Any
 
-from google.protobuf.descriptor_pb2 import FieldDescriptorProto, FileDescriptorProto
-from google.protobuf.descriptor_pool import DescriptorPool
 from google.protobuf.message import DecodeError
-from google.protobuf.message_factory import GetMessageClass
 
 from neuron_mlir.sources import SourceLine, Stack
+from neuron_mlir.wire.neff.messages import Schema, message_class
 
-_SCHEMA: dict[str, list[tuple[int, str, str, bool]]] = {
+_SCHEMA: Schema = {
     "Pair": [(1, "key", "string", False), (2, "value", "string", False)],
     "Record": [
         (1, "id", "uint64", False),
@@ -19,25 +17,11 @@ _SCHEMA: dict[str, list[tuple[int, str, str, bool]]] = {
     ],
     "File": [(3, "records", "Record", True), (5, "sources", "string", True)],
 }
-"""For the fields that we read: the number, a name, the type, and whether it repeats."""
 
 
 @cache
 def debug_file() -> Any:
-    """The class of a `.dbg` file."""
-    schema = FileDescriptorProto(name="neff_debug.proto", syntax="proto3")
-    for name, fields in _SCHEMA.items():
-        message = schema.message_type.add(name=name)
-        for number, field, kind, repeats in fields:
-            message.field.add(
-                name=field,
-                number=number,
-                type="TYPE_MESSAGE" if kind in _SCHEMA else f"TYPE_{kind.upper()}",
-                type_name=f".{kind}" if kind in _SCHEMA else None,
-                label=FieldDescriptorProto.LABEL_REPEATED if repeats else None,
-            )
-    (pool := DescriptorPool()).Add(schema)
-    return GetMessageClass(pool.FindMessageTypeByName("File"))
+    return message_class(_SCHEMA, "File")
 
 
 def source_lines(of_bundles: bytes, of_instructions: bytes) -> list[Stack]:

@@ -66,7 +66,11 @@ def many_transfers(x):
     """More than there are semaphores in a queue's rotation."""
     a = tile(32, 20)
     for column in range(20):
-        nisa.dma_copy(a[:, column : column + 1], x[:, column % 16 : column % 16 + 1])
+        nisa.dma_copy(
+            a[:, column : column + 1],
+            x[:, column % 16 : column % 16 + 1],
+            dge_mode=nisa.dge_mode.hwdge,
+        )
     return stored(nl.sum(a[:, :2], axis=1)), stored(nl.sum(a[:, 2:], axis=1))
 
 

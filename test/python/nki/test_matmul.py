@@ -42,6 +42,16 @@ def test_product(dtypes, shape, chip):
     np.testing.assert_allclose(on_tiles(product, a, b), want, atol=2e-5)
 
 
+def test_a_tile_of_sixteen_takes_the_smallest_that_the_array_has():
+    def product(x):
+        total = nl.ndarray((16, 16), nl.float32, nl.psum)
+        nisa.nc_matmul(total, x, x, tile_position=(0, 0), tile_size=(16, 16))
+        return total
+
+    x = small_integers((16, 16))
+    assert_same(on_tiles(product, x, arch="trn2"), x.T @ x)
+
+
 def test_float32_keeps_all_its_bits_and_tfloat32_ten():
     x, eye = np.abs(normal((8, 8))) + 1, np.eye(8, dtype=F32)
     assert_same(on_tiles(product, x, eye), x.T)

@@ -24,6 +24,9 @@ from neuron_mlir.driver.options import RunOptions, using_options
 from neuron_mlir.passes.analysis import hazards
 from neuron_mlir.passes.bir import allocate_memory, mark_accumulation_groups, psum_writes
 from neuron_mlir.passes.bir.psum_writes import reach
+from neuron_mlir.passes.penguin.scheduling import tasks
+from neuron_mlir.passes.penguin.unroll_loops import UnrollLoopsPass
+from neuron_mlir.passes.pipeline import NeuronPipelinePass
 
 pytestmark = pytest.mark.filterwarnings(EXPECTED_WARNINGS)
 
@@ -57,6 +60,12 @@ def optimize(module):
     allow_optimizing(*kernels_of(module))
 
 
+def unroll_by_two(module):
+    """The generator's loops are too short for the pipeline's own unrolling to run."""
+    NeuronPipelinePass(before="unroll-loops").apply(make_context(), module)
+    UnrollLoopsPass(copies=2).apply(make_context(), module)
+
+
 def check_unchanged_by(change, seed, arch, cores, schedule):
     """The bundles of the changed kernel, against the reference executor on the original."""
     kernel = nki.jit(random_kernel)[1 if arch == "trn1" else cores]
@@ -68,7 +77,9 @@ def check_unchanged_by(change, seed, arch, cores, schedule):
         assert_same(got, want)
 
 
-@pytest.mark.parametrize("change", [optimize, drop_unread_stores, simplify_with_xdsl])
+@pytest.mark.parametrize(
+    "change", [optimize, drop_unread_stores, simplify_with_xdsl, unroll_by_two]
+)
 @settings(max_examples=40)
 @kernels
 def test_optimizing_changes_no_result(change, seed, arch, cores, schedule):
@@ -95,6 +106,28 @@ def forget_writes(monkeypatch):
             collect(self, box, writes, needs)
 
     monkeypatch.setattr(hazards.History, "collect", for_writes_only)
+
+
+def schedule_writes_past_reads(monkeypatch):
+    """Scheduling: a write may pass an earlier read."""
+    conflicts = tasks.conflicts
+
+    def of_writes(touched):
+        def writes(place):
+            return {access.space for access in touched[place] if access.writes}
+
+        spaces = [{access.space for access in own} for own in touched]
+        return [
+            {n for n in found if writes(n) & own}
+            for own, found in zip(spaces, conflicts(touched), strict=True)
+        ]
+
+    monkeypatch.setattr(tasks, "conflicts", of_writes)
+
+
+def schedule_without_state(monkeypatch):
+    """Scheduling: the users of an accumulator or of a random stream may change places."""
+    monkeypatch.setattr(tasks, "_state_accesses", lambda op, chains: ())
 
 
 def halve_lifetimes(monkeypatch):
@@ -143,6 +176,8 @@ def forget_presets(monkeypatch):
     [
         forget_reads,
         forget_writes,
+        schedule_writes_past_reads,
+        schedule_without_state,
         halve_lifetimes,
         ignore_neighbouring_groups,
         zero_ahead_of_loops,
@@ -158,5 +193,5 @@ def test_the_property_catches_a_broken_pass(sabotage, monkeypatch):
     def holds(seed, arch, cores, schedule):
         check(seed, arch, cores, schedule)
 
-    with pytest.raises(Error, match=r"\[(lowering-mismatch|out-of-bounds)\]"):
+    with pytest.raises(Error, match=r"\[(lowering-mismatch|out-of-bounds|undefined-state)\]"):
         holds()

@@ -4,7 +4,18 @@ import nki.isa as nisa
 import nki.language as nl
 import numpy as np
 import pytest
-from support import BF16, F32, assert_same, lowered, refused, run, small_integers, stored, warned
+from support import (
+    BF16,
+    F32,
+    assert_same,
+    lowered,
+    refused,
+    run,
+    small_integers,
+    stored,
+    unscheduled,
+    warned,
+)
 
 
 def spilling(memory, text=""):
@@ -39,7 +50,7 @@ def test_the_tile_that_is_needed_last_goes():
         tiles = [nl.full((1, third), n, nl.float32) for n in range(4)]
         return [stored(tiles[n]) for n in (3, 0, 2, 1)]
 
-    with spilling("SBUF"):
+    with spilling("SBUF"), unscheduled():
         ops = lowered(kernel, to="bir")
     assert [op.name for op in ops].count("bir.dma_copy") == 4 + 2
 

@@ -11,7 +11,7 @@ from support import in_hbm, refused
 import neuron_mlir
 from neuron_mlir.tools import run
 
-HOP, NETWORK_HOP, TRN1_DMA, TRN1_LINK, TRN1_NETWORK = 1500, 15000, 272, 384, 100
+HOP, NETWORK_HOP, TRN1_DMA, TRN1_LINK, TRN1_NETWORK = 1500, 15000, 16 * 17.9, 384, 100
 X = np.zeros((128, 1024), np.float32)
 
 

@@ -10,21 +10,13 @@ import numpy as np
 import pytest
 from isa_support import compiled, op
 from random_kernels import EXPECTED_WARNINGS, WIDTH, random_kernel
-from support import BF16, F32, refused, small_integers, stored, tile
+from support import BF16, F32, estimate, program_of, refused, small_integers, stored, tile
 
 import neuron_mlir
 from neuron_mlir.timing.cost import Unit
 
 FP8 = ml_dtypes.float8_e5m2
-VECTOR, GPSIMD = nisa.engine.vector, nisa.engine.gpsimd
-
-
-def program_of(kernel, *args, arch=None):
-    return neuron_mlir.compile(neuron_mlir.trace(kernel, args, arch=arch))
-
-
-def estimate(kernel, *args, arch=None):
-    return program_of(kernel, *args, arch=arch).estimate()
+VECTOR, SCALAR, GPSIMD = nisa.engine.vector, nisa.engine.scalar, nisa.engine.gpsimd
 
 
 def nanoseconds(kernel, *args, arch=None):
@@ -50,9 +42,9 @@ def scan(n):
     nisa.tensor_tensor_scan(*(tile(128, n) for _ in range(3)), 0.0, nl.multiply, nl.add)
 
 
-def copy(n, dtype=nl.float32, step=1, engine=VECTOR):
-    source = tile(128, n * step, dtype=dtype)[:, ::step]
-    nisa.tensor_copy(tile(128, n, dtype=dtype), source, engine=engine)
+def copy(n, dtype=nl.float32, step=1, engine=VECTOR, buffer=nl.sbuf, scatter=1):
+    source = tile(128, n * step, dtype=dtype, buffer=buffer)[:, ::step]
+    nisa.tensor_copy(tile(128, n * scatter, dtype=dtype)[:, ::scatter], source, engine=engine)
 
 
 @pytest.mark.parametrize(
@@ -63,9 +55,15 @@ def copy(n, dtype=nl.float32, step=1, engine=VECTOR):
         (lambda: scan(512), 1273),
         (lambda: add(512, engine=GPSIMD), 1271),
         (lambda: copy(1, engine=GPSIMD), 300),
-        (lambda: nl.exp(tile(128, 1)), 1283 + 162),
+        (lambda: copy(128, engine=SCALAR, buffer=nl.psum), 265),
+        (lambda: copy(128, buffer=nl.psum), 291),
+        (lambda: copy(444, nl.float16), 277),
+        (
+            lambda: nisa.tensor_scalar(tile(128, 512), tile(128, 512), nl.multiply, tile(128, 1)),
+            486,
+        ),
+        (lambda: nisa.activation(tile(128, 512), nl.exp, tile(128, 512), tile(128, 1)), 1283 + 721),
         (lambda: nl.exp(tile(128, 1536)), 1283 + 1482),
-        (lambda: nisa.activation(tile(128, 128), nl.exp, tile(128, 128), scale=tile(128, 1)), 1772),
     ],
 )
 def test_one_instruction_takes_what_the_profiler_measured_on_trn2(body, measured):
@@ -73,6 +71,20 @@ def test_one_instruction_takes_what_the_profiler_measured_on_trn2(body, measured
         body()
 
     assert nanoseconds(kernel) == pytest.approx(measured, rel=0.05)
+
+
+@pytest.mark.parametrize(
+    ("dtype", "options", "measured"),
+    [
+        (nl.float16, {"step": 9}, 275),
+        (nl.float32, {"step": 9, "engine": SCALAR}, 419),
+        (nl.float32, {"scatter": 9}, 281),
+        (nl.float16, {"scatter": 9}, 448),
+        (nl.float16, {"scatter": 9, "engine": SCALAR}, 748),
+    ],
+)
+def test_wide_strides_cost_as_in_traces(dtype, options, measured):
+    assert nanoseconds(lambda: copy(128, dtype, **options)) == pytest.approx(measured, rel=0.06)
 
 
 def test_dependent_activations_follow_each_other_as_measured_on_trn1():
@@ -85,13 +97,56 @@ def test_dependent_activations_follow_each_other_as_measured_on_trn1():
     assert step == pytest.approx(189, rel=0.06)
 
 
-@pytest.mark.parametrize(("shape", "measured"), [((4, 4096), 1416), ((128, 128), 97)])
-def test_a_load_keeps_the_dma_engines_as_long_as_measured_on_trn2(shape, measured):
-    def kernel(x):
-        nl.load(x)
+def queued_load(x):
+    nisa.dma_copy(tile(*x.shape, dtype=x.dtype), x, dge_mode=nisa.dge_mode.none)
 
-    result = estimate(kernel, np.zeros(shape, BF16))
-    assert result.busy[0]["DMA"] * result.seconds * 1e9 == pytest.approx(measured, rel=0.05)
+
+@pytest.mark.parametrize(
+    ("arch", "size", "pitch"),
+    [
+        ("trn2", 256, 205),
+        ("trn2", 512, 210),
+        ("trn2", 1792, 581),
+        ("trn2", 8000, 2475),
+        ("trn1", 8000, 3588),
+    ],
+)
+def test_queued_loads_follow_each_other_as_in_traces(arch, size, pitch):
+    assert interval(queued_load, np.zeros((128, size), np.uint8), arch=arch) == pytest.approx(
+        pitch, rel=0.05
+    )
+
+
+@pytest.mark.parametrize(
+    ("arch", "size", "measured"), [("trn2", 1680, 1867), ("trn2", 8000, 3777), ("trn1", 4000, 2755)]
+)
+def test_a_store_alone_takes_as_long_as_in_traces(arch, size, measured):
+    def kernel(x):
+        nisa.dma_copy(x, tile(*x.shape, dtype=x.dtype), dge_mode=nisa.dge_mode.none)
+
+    assert nanoseconds(kernel, np.zeros((128, size), np.uint8), arch=arch) == pytest.approx(
+        measured, rel=0.05
+    )
+
+
+def test_scattered_elements_cost_as_in_traces():
+    def kernel(x, out):
+        nisa.dma_copy(out, x[:, :, 0], dge_mode=nisa.dge_mode.none)
+
+    x, out = np.zeros((128, 128, 9), F32), np.zeros((128, 256), F32)
+    assert nanoseconds(lambda x, out: kernel(x, out[:, ::2]), x, out) == pytest.approx(
+        101e3, rel=0.05
+    )
+
+
+def test_two_cores_share_the_bandwidth_of_hbm():
+    def kernel(x):
+        for _ in range(40):
+            nl.load(x)
+
+    x = np.zeros((128, 8192), F32)
+    rates = [n * 40 * x.nbytes / nanoseconds(nki.jit(kernel)[n], x) for n in (1, 2)]
+    assert rates == pytest.approx([16 * 27, 716], rel=0.02)
 
 
 @pytest.mark.parametrize(
@@ -103,6 +158,7 @@ def test_a_load_keeps_the_dma_engines_as_long_as_measured_on_trn2(shape, measure
         ("trn1", lambda n: copy(n, step=8), 2, 1.12),
         ("trn2", lambda n: copy(n, nl.bfloat16), 1 / 4, 0.96),
         ("trn2", lambda n: copy(n, nl.bfloat16, step=2), 1 / 2, 0.96),
+        ("trn2", lambda n: copy(n), 1 / 2, 0.96),
         ("trn3", lambda n: copy(n, nl.bfloat16, engine=nisa.engine.scalar), 1 / 2, 1.2),
         ("trn3", lambda n: nisa.reciprocal(tile(128, n), tile(128, n)), 8, 1.2),
         ("trn2", lambda n: nisa.memset(tile(128, n, dtype=nl.bfloat16), 0, VECTOR), 1 / 2, 0.96),
@@ -136,10 +192,32 @@ def test_whole_matmuls_reach_the_published_peak(arch, body, teraflops):
         for _ in range(200):
             body()
 
-    record = estimate(kernel, arch=arch).as_dict()
-    (core,) = record["cores"]
-    assert core["flops"] / record["seconds"] / 1e12 == pytest.approx(teraflops, rel=0.02)
-    assert 0.98 < core["tensor_share_of_peak"] < 1
+    (core,) = estimate(kernel, arch=arch).as_dict()["cores"]
+    steady = interval(body, arch=arch, rounds=40)
+    assert core["flops"] / 200 / steady / 1e3 == pytest.approx(teraflops, rel=0.02)
+    assert 0.9 < core["tensor_share_of_peak"] < 1
+
+
+@pytest.mark.parametrize(("rounds", "pitch"), [(4, 348), (40, 178)])
+def test_the_tensor_engine_starts_at_half_its_rate_as_in_traces(rounds, pitch):
+    step = interval(lambda: multiply(nl.float16, moving=(128, 420)), rounds=rounds)
+    assert step == pytest.approx(pitch, rel=0.01)
+
+
+@pytest.mark.parametrize(("pause", "is_throttled"), [(1_000, False), (20_000, True)])
+def test_the_throttle_returns_after_a_long_pause(pause, is_throttled):
+    def kernel(more):
+        weights, moving = tile(128, 128, dtype=nl.bfloat16), tile(128, 512, dtype=nl.bfloat16)
+        for _ in range(60):
+            nisa.nc_matmul(total := tile(128, 512, buffer=nl.psum), weights, moving)
+        column = nl.copy(total[:, :1])
+        nisa.tensor_scalar(wide := tile(128, 2 * pause), wide, nl.add, column)
+        nisa.tensor_copy(weights, wide[:, :128])
+        for _ in range(more):
+            nisa.nc_matmul(tile(128, 512, buffer=nl.psum), weights, moving)
+
+    step = nanoseconds(kernel, 3) - nanoseconds(kernel, 2)
+    assert step == pytest.approx(1024 / 2.4 if is_throttled else 518 / 2.4)
 
 
 def test_a_narrow_matmul_is_bound_by_its_weights():
@@ -153,8 +231,8 @@ def test_matmuls_on_different_tiles_of_the_array_run_side_by_side():
             options = {"tile_position": (0, at), "tile_size": (128, 64)}
             nisa.nc_matmul(result[at : at + 64], x[:, :64], x, **options)
 
-    assert interval(lambda: halves((0, 64))) == pytest.approx(512 / 2.4)
-    assert interval(lambda: halves((0, 0))) == pytest.approx(1024 / 2.4)
+    assert interval(lambda: halves((0, 64)), rounds=40) == pytest.approx(518 / 2.4)
+    assert interval(lambda: halves((0, 0)), rounds=40) == pytest.approx(2 * 518 / 2.4)
 
 
 def test_engines_overlap_unless_they_share_a_port():
@@ -169,16 +247,28 @@ def test_engines_overlap_unless_they_share_a_port():
     assert interval(both, arch="trn1") > sum(alone("trn1"))
 
 
-@pytest.mark.parametrize(("arch", "gigabytes"), [("trn1", 272), ("trn2", 368), ("trn3", 528)])
-def test_wide_loads_reach_the_published_bandwidth(arch, gigabytes):
+@pytest.mark.parametrize(
+    ("arch", "gigabytes"), [("trn1", 16 * 17.9), ("trn2", 16 * 27), ("trn3", 528)]
+)
+def test_wide_loads_reach_the_bandwidth_of_the_dma_engines(arch, gigabytes):
     x = np.zeros((128, 2048), F32)
-    assert x.nbytes / interval(nl.load, x, arch=arch) == pytest.approx(gigabytes)
+    assert x.nbytes / interval(nl.load, x, arch=arch) == pytest.approx(gigabytes, rel=0.03)
     assert interval(nl.load, x[:8], arch=arch) == pytest.approx(interval(nl.load, x, arch=arch))
 
 
-def test_narrow_loads_are_bound_by_their_descriptors():
-    x = np.zeros((128, 16), F32)
-    assert interval(nl.load, x) == pytest.approx(560 + 0.74 * 128)
+def generated_load(x, mode=nisa.dge_mode.hwdge):
+    nisa.dma_copy(tile(*x.shape), x, dge_mode=mode)
+
+
+@pytest.mark.parametrize(
+    ("mode", "runs", "pitch"),
+    [("hwdge", 1, 650), ("hwdge", 4, 690), ("swdge", 1, 652), ("swdge", 4, 936)],
+)
+def test_narrow_loads_are_bound_by_their_descriptors_as_in_profiles(mode, runs, pitch):
+    def load(x):
+        generated_load(x[:, :, :4], getattr(nisa.dge_mode, mode))
+
+    assert interval(load, np.zeros((128, runs, 8), F32)) == pytest.approx(pitch, rel=0.03)
 
 
 def test_two_queues_share_the_dma_engines():
@@ -188,14 +278,14 @@ def test_two_queues_share_the_dma_engines():
 
     wide, narrow = np.zeros((128, 2048), F32), np.zeros((128, 16), F32)
     assert interval(twice, wide) == pytest.approx(2 * interval(nl.load, wide), rel=0.01)
-    assert interval(twice, narrow) == pytest.approx(interval(nl.load, narrow), rel=0.05)
+    assert interval(twice, narrow) == pytest.approx(interval(generated_load, narrow), rel=0.05)
 
 
 def test_alternating_functions_are_bound_by_table_loads():
     def kernel():
+        x = tile(128, 64)
         for _ in range(8):
-            nl.exp(tile(128, 64))
-            nl.sqrt(tile(128, 64))
+            x = nl.sqrt(nl.exp(x))
 
     result = estimate(kernel)
     assert result.bottleneck == "activation table loads"

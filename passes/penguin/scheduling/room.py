@@ -1,0 +1,133 @@
+"""Edges that keep the live tiles within a budget, whatever order the tasks take.
+
+Going through the tasks in an order that fits, each new tile takes the bytes that have been free for
+longest, as `allocate-memory` will have it do. Its tasks then wait for those of the tiles that had
+these bytes. So every tile has room of its own, and none can starve another.
+"""
+
+import sys
+from collections import deque
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from itertools import accumulate, chain
+from operator import itemgetter
+
+from xdsl.ir import SSAValue
+
+from neuron_mlir.arch import Arch, Memory
+from neuron_mlir.dialects.neuron import Instruction
+from neuron_mlir.passes.analysis.lifetimes import Lifetime, lifetimes
+from neuron_mlir.passes.bir.allocate_memory import claim_of, placement, spaces_of
+from neuron_mlir.passes.penguin.scheduling.tasks import Task
+
+
+@dataclass(eq=False, slots=True)
+class Tenant:
+    """A tile that a stretch uses. Tasks go by their places in the stretch."""
+
+    size: int
+    is_born: bool
+    dies: bool
+    users: list[int] = field(default_factory=list)
+    openers: list[int] = field(default_factory=list)
+    """Those of its tasks that wait for no other of them."""
+
+
+@dataclass
+class Room:
+    """One memory, during one stretch."""
+
+    memory: Memory
+    free: int
+    """What the tiles from before the stretch leave, and those with addresses."""
+    tenants: list[Tenant] = field(default_factory=list)
+    least: int = sys.maxsize
+    """The least that any order has needed."""
+
+    def handovers(
+        self, ranks: Sequence[int], share: float
+    ) -> Iterator[tuple[Tenant, list[Tenant]]]:
+        """Each tile that has to wait, and for which. `ranks` has each task's turn in the order."""
+        events = [(min(map(ranks.__getitem__, t.users)), 0, t) for t in self.tenants if t.is_born]
+        events += ((max(map(ranks.__getitem__, t.users)), 1, t) for t in self.tenants if t.dies)
+        events.sort(key=itemgetter(0, 1))
+        changes = (-tenant.size if ends else tenant.size for _, ends, tenant in events)
+        peak = max(accumulate(changes, initial=0))
+        self.least = min(self.least, peak)
+        unused = max(peak, self.least + int(share * (self.free - self.least)))
+        freed: deque[tuple[Tenant, int]] = deque()
+        for _, ends, tenant in events:
+            if ends:
+                freed.append((tenant, tenant.size))
+                continue
+            wanted, unused = tenant.size - unused, max(unused - tenant.size, 0)
+            givers = []
+            while wanted > 0:
+                giver, size = freed.popleft()
+                givers.append(giver)
+                if (wanted := wanted - size) < 0:
+                    freed.appendleft((giver, -wanted))
+            if givers:
+                yield tenant, givers
+
+
+class Tiles:
+    """Those of a kernel. Times count its instructions."""
+
+    def __init__(self, instructions: Sequence[Instruction], arch: Arch) -> None:
+        self._spaces = spaces_of(arch)
+        self._lifetimes: dict[SSAValue, Lifetime] = {
+            tile.alloc.result: tile for tile in lifetimes(instructions)
+        }
+        self._time = 0
+        self._taken = {memory: [0] * (len(instructions) + 2) for memory in self._spaces}
+        """At each time, the bytes that tiles from before it hold."""
+        addressed = dict.fromkeys(self._spaces, 0)
+        for tile in self._lifetimes.values():
+            if tile.is_fixed:
+                _, _, low, high = claim_of(tile, self._spaces[tile.memory])
+                addressed[tile.memory] |= (1 << high - low) - 1 << max(low, 0)
+            else:
+                self._taken[tile.memory][tile.first + 1] += self._size(tile)
+                self._taken[tile.memory][tile.last + 1] -= self._size(tile)
+        for memory, changes in self._taken.items():
+            changes[0] = addressed[memory].bit_count()
+            changes[:] = accumulate(changes)
+
+    def _size(self, tile: Lifetime) -> int:
+        step = self._spaces[tile.memory].step
+        return (-(-tile.high // step) - tile.low // step) * step
+
+    def rooms_of_next(self, tasks: Sequence[Task]) -> list[Room]:
+        """Call it for each stretch in turn."""
+        start, self._time = self._time, self._time + _count(tasks)
+        rooms = {
+            memory: Room(memory, space.stop - space.start - self._taken[memory][start])
+            for memory, space in self._spaces.items()
+        }
+        tenants: dict[SSAValue, Tenant] = {}
+        for place, task in enumerate(tasks):
+            for buffer in task.tiles:
+                if (tile := self._lifetimes[buffer]).is_fixed:
+                    continue
+                if (tenant := tenants.get(buffer)) is None:
+                    ends = tile.first >= start, tile.last < self._time
+                    tenant = tenants[buffer] = Tenant(self._size(tile), *ends)
+                    rooms[tile.memory].tenants.append(tenant)
+                tenant.users.append(place)
+                if not any(buffer in tasks[n].tiles for n in chain(task.needs, task.follows)):
+                    tenant.openers.append(place)
+        return list(rooms.values())
+
+    def fit(self, stretches: Sequence[Sequence[Task]]) -> bool:
+        """Whether `allocate-memory` would place them all, with the tasks in these orders."""
+        ops = [op for tasks in stretches for task in tasks for op in task.ops]
+        tiles = lifetimes([op for op in ops if isinstance(op, Instruction)])
+        return not any(
+            isinstance(placement([t for t in tiles if t.memory is memory], space), Lifetime)
+            for memory, space in self._spaces.items()
+        )
+
+
+def _count(tasks: Sequence[Task]) -> int:
+    return sum(isinstance(op, Instruction) for task in tasks for op in task.ops)
