@@ -128,7 +128,8 @@ def _free_bytes(
     for tile in (tile for tile in lifetimes(ops) if tile.memory is memory):
         size = int(room) if tile.is_fixed and memory is Memory.PSUM else tile.high
         changes[[tile.first, tile.last + 1]] += np.array([1, -1]) * -(-size // unit) * unit
-    return np.subtract(int(room), changes.cumsum(), dtype=np.int64)
+    free: Numbers = int(room) - changes.cumsum()
+    return free
 
 
 class _Loads:

@@ -18,7 +18,7 @@ from neuron_mlir.arch import Arch
 from neuron_mlir.dialects import penguin
 from neuron_mlir.dialects.instructions.collectives import TypedCollective
 from neuron_mlir.dialects.instructions.cores import Meeting
-from neuron_mlir.dialects.instructions.registers import Sequenced
+from neuron_mlir.dialects.instructions.registers import RegisterMove, Sequenced
 from neuron_mlir.dialects.neuron import AluOpAttr, Instruction, LoopOp, NextOp, RegisterOp
 from neuron_mlir.dialects.neuron.attributes import flag, integer
 from neuron_mlir.dialects.neuron.buffers import is_plain_hbm
@@ -67,8 +67,8 @@ def _trips(loop: LoopOp, step: int) -> int:
     """As many as may be, unless both bounds have just been set to constants."""
     values: dict[SSAValue, int] = {}
     op = loop.prev_op
-    while isinstance(op, RegisterOp | penguin.RegisterMoveOp):
-        if isinstance(op, penguin.RegisterMoveOp):
+    while isinstance(op, RegisterOp | RegisterMove):
+        if isinstance(op, RegisterMove):
             if op.value is None:
                 break
             values.setdefault(op.registers[0], int(op.value.value.data))
