@@ -88,11 +88,13 @@ class InsertSemaphoresPass(KernelPass):
         all_needs = self._needs(ops, timelines, queued, shared)
         if arch.core.shared_ports:
             all_needs = _taking_turns(ops, timelines, all_needs, arch)
+        # For each event, how many so far take a place in the window. The load of a table does not.
+        places = {engine: [0] for engine in WINDOWED_ENGINES}
         for op, timeline, needs in zip(ops, timelines, all_needs, strict=True):
             engine = op.runs_on
             if engine in WINDOWED_ENGINES and timeline == _ENGINE_SEMAPHORES[engine]:
-                distance = clocks.count(timeline) + 1 - needs.get(timeline, 0)
-                if distance >= arch.core.reorder_window(engine):
+                (taken := places[engine]).append(taken[-1] + bool(op.operands))
+                if taken[-1] - taken[needs.get(timeline, 0)] >= arch.core.reorder_window(engine):
                     needs.pop(timeline, None)
             waits.append(clocks.wait(engine, needs))
             is_queued = isinstance(op, bir.TransferOp) and op.dge_mode.data is DgeMode.none

@@ -55,6 +55,24 @@ func.func @order_within_an_engine() {
   return
 }
 
+// The load of a table takes no place in the window.
+// CHECK-LABEL: @table_in_the_window
+func.func @table_in_the_window() {
+  %x = neuron.alloc : memref<8x32xf32, "sbuf">
+  bir.tensor_copy %x[0:8, 0:1], %x[0:8, 31:32], engine = scalar
+  bir.tensor_copy %x[0:8, 1:2], %x[0:8, 31:32], engine = scalar
+  bir.tensor_copy %x[0:8, 2:3], %x[0:8, 31:32], engine = scalar
+  bir.tensor_copy %x[0:8, 3:4], %x[0:8, 31:32], engine = scalar
+  bir.tensor_copy %x[0:8, 4:5], %x[0:8, 31:32], engine = scalar
+  bir.tensor_copy %x[0:8, 5:6], %x[0:8, 31:32], engine = scalar
+  bir.tensor_copy %x[0:8, 6:7], %x[0:8, 31:32], engine = scalar
+  bir.load_activation_table set = 6
+  // CHECK:      bir.load_activation_table
+  // CHECK-NEXT: bir.tensor_copy {{.*}} wait = [4 reaches 1]
+  bir.tensor_copy %x[0:8, 16:17], %x[0:8, 0:1], engine = scalar
+  return
+}
+
 // CHECK-LABEL: @ranges
 func.func @ranges(%out: memref<64x16xf32, "hbm">) {
   %x = neuron.alloc : memref<64x16xf32, "sbuf">
