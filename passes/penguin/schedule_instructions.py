@@ -10,11 +10,12 @@ can place its tiles. So it never causes a spill, and a kernel that spills anyway
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from functools import partial
 
 from xdsl.dialects.func import FuncOp, ReturnOp
 from xdsl.ir import Operation
 
-from neuron_mlir.arch import Arch, Memory
+from neuron_mlir.arch import Arch, EngineType, Memory
 from neuron_mlir.dialects.neuron import LoopOp, NextOp
 from neuron_mlir.dialects.neuron.buffers import is_plain_hbm
 from neuron_mlir.dialects.neuron.loops import in_order
@@ -24,11 +25,11 @@ from neuron_mlir.passes.penguin.convert_penguin_to_bir import placed_ops
 from neuron_mlir.passes.penguin.scheduling.accumulators import chains_of
 from neuron_mlir.passes.penguin.scheduling.lists import Graph, least_duration
 from neuron_mlir.passes.penguin.scheduling.registers import spare_registers
-from neuron_mlir.passes.penguin.scheduling.room import Room, Tiles
+from neuron_mlir.passes.penguin.scheduling.room import Allowance, Room, Tiles
 from neuron_mlir.passes.penguin.scheduling.tasks import Task, tasks_of
 from neuron_mlir.timing.speeds import SPEEDS, Speeds
 
-_ROUNDS, _WORTHWHILE = 3, 0.98
+_ROUNDS, _WORTHWHILE, _MOSTLY_IDLE = 3, 0.98, 1.3
 _SHARES = ({Memory.PSUM: 1.0, Memory.SBUF: 0.75}, {Memory.PSUM: 0.5, Memory.SBUF: 0.25})
 """How much of the room that the author's order leaves is used. The rest absorbs fragmentation."""
 
@@ -72,15 +73,21 @@ def _stretches(kernel: FuncOp) -> Iterator[list[Operation]]:
 def _best_order(
     tasks: list[Task], rooms: Sequence[Room], shares: dict[Memory, float], speeds: Speeds
 ) -> list[Task]:
-    best = Graph(tasks, range(len(tasks)), rooms, shares, speeds)
-    floor = least_duration(tasks)
+    """Each order is judged with the room that `allocate-memory` would give it."""
+    graph = partial(Graph, tasks, rooms=rooms, allowance=Allowance(shares), speeds=speeds)
+    best, floor = graph(range(len(tasks))), least_duration(tasks)
     for _ in range(_ROUNDS):
         if _WORTHWHILE * best.duration <= floor:
             break
-        other = Graph(tasks, best.scheduled(), rooms, shares, speeds)
+        other = graph(best.scheduled())
         if other.duration > _WORTHWHILE * best.duration:
             break
         best = other
+    if best.duration > _MOSTLY_IDLE * floor and any(task.engine is EngineType.PE for task in tasks):
+        other = graph(
+            graph(range(len(tasks)), allowance=Allowance(shares, is_by_kind=True)).scheduled()
+        )
+        best = other if other.duration < _WORTHWHILE * best.duration else best
     return [tasks[place] for place in best.order]
 
 

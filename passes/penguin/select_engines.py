@@ -1,8 +1,9 @@
 """select-engines: an engine for every op that names none.
 
 Going through the kernel, it keeps a tally of how long each engine and DMA have been at work. A copy
-or a fill goes to the engine that would then have the least. Idle time is lost after a while, so
-only the work nearby counts.
+or a fill goes to the engine that would then have the least. So does a product or a sum with a
+scalar, in a kernel that may be optimised. Idle time is lost after a while, so only the work nearby
+counts.
 
 Hardware descriptors give the quickest transfer, but take the Sync engine seven times as long as
 a trigger does. So whenever they would hold up all the rest, a transfer goes through the queue or,
@@ -15,11 +16,13 @@ from dataclasses import dataclass
 from xdsl.dialects.func import FuncOp
 
 from neuron_mlir.arch import DATAPATH_ENGINES, Arch, EngineType, Feature, Memory
+from neuron_mlir.chip.tensor_scalar import SCALAR_ENGINE_OPS
 from neuron_mlir.dialects import penguin
 from neuron_mlir.dialects.instructions.compute import TensorScalar
 from neuron_mlir.dialects.instructions.dma import DmaTranspose, Transfer
 from neuron_mlir.dialects.instructions.movement import Copy, Fill, Transpose
 from neuron_mlir.dialects.neuron import DgeMode, DgeModeAttr, EngineAttr, Ref
+from neuron_mlir.dialects.neuron.kernels import may_optimize
 from neuron_mlir.passes.analysis.costs import Costs
 from neuron_mlir.passes.base import KernelPass
 from neuron_mlir.passes.shapes import fits_a_bundle
@@ -27,6 +30,7 @@ from neuron_mlir.timing.cost import Cost
 from neuron_mlir.wire.enums import GPSIMD_ONLY_OPS, Alu
 
 _MEMORY_NS, _BACKLOG_NS = 10_000, 1_500
+_EITHER = EngineType.DVE, EngineType.ACTIVATION
 
 
 @dataclass(frozen=True)
@@ -36,7 +40,7 @@ class SelectEnginesPass(KernelPass):
     name = "select-engines"
 
     def run(self, kernel: FuncOp, arch: Arch) -> None:
-        costs, tally = Costs(arch), _Tally()
+        costs, tally, is_ours = Costs(arch), _Tally(), may_optimize(kernel)
         for op in self.ops_of(kernel, "penguin", penguin.PenguinOp):
             if op.takes_registers:  # those run wherever their results are needed
                 continue
@@ -45,7 +49,8 @@ class SelectEnginesPass(KernelPass):
                     _spare_sync(op, tally, arch)
                 place_transfer(op, arch)
             elif op.engine is None:
-                finish = {e: tally.of(e) + costs.of(op, e).busy for e in _engines(op, arch)}
+                engines = _EITHER if is_ours and _scales_or_shifts(op) else _engines(op, arch)
+                finish = {e: tally.of(e) + costs.of(op, e).busy for e in engines}
                 op.engine = EngineAttr.of(min(finish, key=finish.__getitem__))
             tally.add(op.runs_on, costs.of(op))
 
@@ -105,6 +110,14 @@ def default_dge_mode(dst: Ref, src: Ref, arch: Arch) -> DgeMode:
     return DgeMode.hwdge if is_direct else DgeMode.none
 
 
+def _scales_or_shifts(op: penguin.PenguinOp) -> bool:
+    if not isinstance(op, TensorScalar) or any(
+        r.alias or not r.dtype.is_float for _, r in op.refs()
+    ):
+        return False
+    return (Alu[op.op0.data], Alu[op.op1.data] if op.op1 else Alu.bypass) in SCALAR_ENGINE_OPS
+
+
 def _engines(op: penguin.PenguinOp, arch: Arch) -> Sequence[EngineType]:
     match op:
         case Transpose():
@@ -116,7 +129,7 @@ def _engines(op: penguin.PenguinOp, arch: Arch) -> Sequence[EngineType]:
         case Copy() if (dst := op.ref("dst")).offsets and dst.memory is Memory.PSUM:
             return [EngineType.DVE]  # the Scalar engine cannot scatter there
         case Copy() if arch.has(Feature.SCALAR_ENGINE_COPY):
-            return EngineType.DVE, EngineType.ACTIVATION
+            return _EITHER
         case Fill() if (dst := op.ref("dst")).memory is Memory.SBUF and not dst.alias:
             if not arch.core.rival(EngineType.POOL, Memory.SBUF):
                 return EngineType.DVE, EngineType.POOL

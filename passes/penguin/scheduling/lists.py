@@ -7,8 +7,8 @@ from heapq import heappop, heappush
 from itertools import chain
 from math import inf
 
-from neuron_mlir.arch import EngineType, Memory
-from neuron_mlir.passes.penguin.scheduling.room import Room, Tenant
+from neuron_mlir.arch import EngineType
+from neuron_mlir.passes.penguin.scheduling.room import Allowance, Room, Tenant
 from neuron_mlir.passes.penguin.scheduling.tasks import Task
 from neuron_mlir.timing.cost import WHOLE_ARRAY
 from neuron_mlir.timing.speeds import Speeds
@@ -89,7 +89,7 @@ class Graph:
         tasks: Sequence[Task],
         order: Sequence[int],
         rooms: Iterable[Room],
-        shares: dict[Memory, float],
+        allowance: Allowance,
         speeds: Speeds,
     ) -> None:
         self._tasks, self.order, self._speeds = tasks, order, speeds
@@ -99,9 +99,7 @@ class Graph:
             ranks[place] = rank
         gates: dict[Tenant, int] = {}
         gates_after: defaultdict[int, list[int]] = defaultdict(list)
-        for tenant, givers in chain.from_iterable(
-            r.handovers(ranks, shares[r.memory]) for r in rooms
-        ):
+        for tenant, givers in chain.from_iterable(r.handovers(ranks, allowance) for r in rooms):
             for giver in givers:
                 if giver not in gates:
                     gates[giver] = gate = len(self._needs)

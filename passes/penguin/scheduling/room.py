@@ -3,22 +3,35 @@
 Going through the tasks in an order that fits, each new tile takes the bytes that have been free for
 longest, as `allocate-memory` will have it do. Its tasks then wait for those of the tiles that had
 these bytes. So every tile has room of its own, and none can starve another.
+
+A long phase then passes through every bank of PSUM, and the next phase cannot start before it ends.
+So banks can also be handed on *by kind*: a line that has a few keeps to those.
 """
 
 import sys
-from collections import deque
+from collections import Counter, defaultdict, deque
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from itertools import accumulate, chain
 from operator import itemgetter
+from typing import NamedTuple
 
 from xdsl.ir import SSAValue
 
 from neuron_mlir.arch import Arch, Memory
 from neuron_mlir.dialects.neuron import Instruction
+from neuron_mlir.dialects.neuron.locations import stack_of
 from neuron_mlir.passes.analysis.lifetimes import Lifetime, lifetimes
 from neuron_mlir.passes.bir.allocate_memory import claim_of, placement, spaces_of
 from neuron_mlir.passes.penguin.scheduling.tasks import Task
+
+_TILES_OF_A_KIND = 3
+
+
+class Allowance(NamedTuple):
+    shares: dict[Memory, float]
+    """How much of the room that the author's order leaves is used."""
+    is_by_kind: bool = False
 
 
 @dataclass(eq=False, slots=True)
@@ -28,6 +41,8 @@ class Tenant:
     size: int
     is_born: bool
     dies: bool
+    kind: object
+    """The line that makes it."""
     users: list[int] = field(default_factory=list)
     openers: list[int] = field(default_factory=list)
     """Those of its tasks that wait for no other of them."""
@@ -45,7 +60,7 @@ class Room:
     """The least that any order has needed."""
 
     def handovers(
-        self, ranks: Sequence[int], share: float
+        self, ranks: Sequence[int], allowance: Allowance
     ) -> Iterator[tuple[Tenant, list[Tenant]]]:
         """Each tile that has to wait, and for which. `ranks` has each task's turn in the order."""
         events = [(min(map(ranks.__getitem__, t.users)), 0, t) for t in self.tenants if t.is_born]
@@ -54,21 +69,46 @@ class Room:
         changes = (-tenant.size if ends else tenant.size for _, ends, tenant in events)
         peak = max(accumulate(changes, initial=0))
         self.least = min(self.least, peak)
-        unused = max(peak, self.least + int(share * (self.free - self.least)))
-        freed: deque[tuple[Tenant, int]] = deque()
+        unused = max(
+            peak, self.least + int(allowance.shares[self.memory] * (self.free - self.least))
+        )
+        by_kind = allowance.is_by_kind and self.memory is Memory.PSUM
+        freed, of_kind = deque[_Share](), defaultdict[object, deque[_Share]](deque)
+        held = Counter[object]()
         for _, ends, tenant in events:
+            own = of_kind[tenant.kind]
             if ends:
-                freed.append((tenant, tenant.size))
+                freed.append(share := _Share(tenant, tenant.size))
+                own.append(share)
                 continue
-            wanted, unused = tenant.size - unused, max(unused - tenant.size, 0)
-            givers = []
-            while wanted > 0:
-                giver, size = freed.popleft()
-                givers.append(giver)
-                if (wanted := wanted - size) < 0:
-                    freed.appendleft((giver, -wanted))
+            givers: list[Tenant] = []
+            has_enough = by_kind and held[tenant.kind] >= _TILES_OF_A_KIND * tenant.size
+            wanted = _take(own, tenant.size, givers, held) if has_enough else tenant.size
+            wanted, unused = wanted - unused, max(unused - wanted, 0)
+            _take(freed, wanted, givers, held)
+            held[tenant.kind] += tenant.size
             if givers:
                 yield tenant, givers
+
+
+@dataclass(slots=True)
+class _Share:
+    """What is left of the room that a tile has given up."""
+
+    giver: Tenant
+    size: int
+
+
+def _take(shares: deque[_Share], wanted: int, givers: list[Tenant], held: Counter[object]) -> int:
+    """From the oldest. It gives what is still wanted."""
+    while wanted > 0 and shares:
+        if part := min((share := shares[0]).size, wanted):
+            givers.append(share.giver)
+            held[share.giver.kind] -= part
+            share.size, wanted = share.size - part, wanted - part
+        if not share.size:
+            shares.popleft()
+    return wanted
 
 
 class Tiles:
@@ -112,7 +152,7 @@ class Tiles:
                     continue
                 if (tenant := tenants.get(buffer)) is None:
                     ends = tile.first >= start, tile.last < self._time
-                    tenant = tenants[buffer] = Tenant(self._size(tile), *ends)
+                    tenant = tenants[buffer] = Tenant(self._size(tile), *ends, stack_of(tile.alloc))
                     rooms[tile.memory].tenants.append(tenant)
                 tenant.users.append(place)
                 if not any(buffer in tasks[n].tiles for n in chain(task.needs, task.follows)):
