@@ -14,6 +14,8 @@ from neuron_mlir.diagnostics import Error, KernelWarning
 if TYPE_CHECKING:
     from neuron_mlir.driver.compiler import compile
     from neuron_mlir.driver.program import Program, load
+    from neuron_mlir.frameworks.jax_import import from_jax
+    from neuron_mlir.frameworks.pytorch.importer import from_torch
     from neuron_mlir.nki.kernel import trace
     from neuron_mlir.nki.ranks import simulate_ranks
     from neuron_mlir.nki.sweeps import sweep
@@ -23,6 +25,8 @@ __all__ = [
     "KernelWarning",
     "Program",
     "compile",
+    "from_jax",
+    "from_torch",
     "install_nki",
     "load",
     "simulate_ranks",
@@ -35,6 +39,8 @@ _HOMES = {
     "Program": "driver.program",
     "load": "driver.program",
     "compile": "driver.compiler",
+    "from_jax": "frameworks.jax_import",
+    "from_torch": "frameworks.pytorch.importer",
     "trace": "nki.kernel",
     "simulate_ranks": "nki.ranks",
     "sweep": "nki.sweeps",

@@ -11,7 +11,7 @@ from typing import Any, NamedTuple, Self
 
 from neuron_mlir.sources import SourceLine as SourceLine
 from neuron_mlir.sources import Stack as Stack
-from neuron_mlir.sources import iteration_of, past_returns, statement_text
+from neuron_mlir.sources import iteration_of, module_in, past_returns, statement_text
 
 _MOST_QUOTED = 24  # lines of one statement
 
@@ -43,6 +43,7 @@ WARNING_CODES = (
     "inherited-data",
     "large-program",
     "mixed-skips",
+    "narrowed",
     "not-portable",
     "python-state",
     "read-only",
@@ -74,7 +75,9 @@ class _Diagnostic(Exception):
 
     def all_notes(self) -> list[Note]:
         """The calls that led here, and then the others."""
-        calls = [Note("called from here", line) for line in self.stack[1:]]
+        module = module_in(self.stack)
+        calls = [Note("called from here", line) for line in self.stack[1 : -1 if module else None]]
+        calls += [Note(f"in the module {module}")] * bool(module)
         values = iteration_of(self.stack)
         return [*calls, *self.notes, *[Note(f"in the iteration where {values}")] * bool(values)]
 

@@ -24,6 +24,19 @@ Stack = tuple[SourceLine, ...]
 """A source line followed by the calls that led to it, innermost first."""
 
 
+_MODULE = "module "
+
+
+def module_line(path: str, kind: str) -> SourceLine:
+    """It ends the stack of an op that a model's module made."""
+    return SourceLine(f"{_MODULE}{path} ({kind})")
+
+
+def module_in(stack: Stack) -> str:
+    file, line = stack[-1] if stack else ("", 0)
+    return file.removeprefix(_MODULE) if file.startswith(_MODULE) and not line else ""
+
+
 class _Visit(Stack):
     """It equals the plain stack, so that all iterations still count as one line."""
 

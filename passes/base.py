@@ -2,6 +2,7 @@
 
 from abc import abstractmethod
 from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import TypeVar, cast
 
@@ -80,6 +81,14 @@ def located(error: Error | InvalidIR, op: Operation) -> Error:
     if isinstance(error, InvalidIR):
         return error_at(op, str(error), error.code)
     return error.at(stack_of(op))
+
+
+@contextmanager
+def blaming(op: Operation) -> Iterator[None]:
+    try:
+        yield
+    except (Error, InvalidIR) as error:
+        raise located(error, op) from None
 
 
 def insert_before(anchor: Operation, ops: Iterable[Operation]) -> None:

@@ -57,7 +57,7 @@ STAGES = {
 A pass leaves alone what has been decided already, so IR of any level can take them all.
 """
 
-_OTHERS = ("linalg/convert-linalg-to-nki", "isa/interpret")
+_OTHERS = ("stablehlo/convert-stablehlo-to-linalg", "linalg/convert-linalg-to-nki", "isa/interpret")
 
 
 def load(entry: str) -> Any:

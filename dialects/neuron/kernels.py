@@ -2,7 +2,8 @@
 
 A kernel is a `func.func` with one block. Its arguments and results are HBM buffers. The module
 attribute `neuron.arch` names the chip. An argument's `neuron.name` is its name in Python, and the
-function's `neuron.returns` says how the results nest, where that is not the default.
+function's `neuron.returns` says how the results nest, where that is not the default. The
+`neuron.host` of an argument or a result is the NumPy type that it has outside, such as "int64".
 """
 
 import json
@@ -15,17 +16,18 @@ from xdsl.dialects.builtin import (
     MemRefType,
     ModuleOp,
     StringAttr,
+    SymbolRefAttr,
     UnitAttr,
     UnregisteredOp,
 )
-from xdsl.dialects.func import FuncOp, ReturnOp
-from xdsl.ir import Block, BlockArgument, Operation, Region, SSAValue
+from xdsl.dialects.func import CallOp, FuncOp, ReturnOp
+from xdsl.ir import Attribute, Block, BlockArgument, Operation, Region, SSAValue
 from xdsl.utils.exceptions import VerifyException
 
 from neuron_mlir.arch import Arch, Memory, default_target, get_target
-from neuron_mlir.diagnostics import Error
+from neuron_mlir.diagnostics import Error, one_of
 from neuron_mlir.dialects import LEVELS
-from neuron_mlir.dialects.neuron.aliases import alias_of
+from neuron_mlir.dialects.neuron.aliases import alias_of, names_of
 from neuron_mlir.dialects.neuron.buffers import buffer_of, dense_buffer_of, memory_of
 from neuron_mlir.dialects.neuron.caching import signature
 from neuron_mlir.dialects.neuron.errors import InvalidIR
@@ -35,11 +37,12 @@ from neuron_mlir.dialects.neuron.loops import in_order
 from neuron_mlir.dialects.neuron.names import display_name
 from neuron_mlir.dialects.neuron.ops import AllocOp, ConstantOp, IdentityOp, ResultOp, initial_bits
 from neuron_mlir.dialects.neuron.shared import GetSharedOp, SharedOp
+from neuron_mlir.numerics.arrays import HOST_TYPES
 from neuron_mlir.wire import structure
 from neuron_mlir.wire.image import Interface, Result, Variable
 
 _ARCH, _KERNEL, _NAME, _RETURNS = "neuron.arch", "neuron.kernel", "neuron.name", "neuron.returns"
-_OPTIMIZE = "neuron.optimize"
+_OPTIMIZE, _HOST = "neuron.optimize", "neuron.host"
 _DEFINITIONS = (AllocOp, ConstantOp, IdentityOp, GetSharedOp)
 _OUR_PREFIXES = tuple(f"{dialect}." for dialect in ("neuron", *LEVELS))
 
@@ -87,10 +90,40 @@ def may_optimize(kernel: FuncOp) -> bool:
     return _OPTIMIZE in kernel.attributes
 
 
-def linalg_functions(module: ModuleOp) -> list[FuncOp]:
-    """Those that `convert-linalg-to-nki` would turn into kernels."""
-    functions = (op for op in module.ops if isinstance(op, FuncOp))
-    return [f for f in functions if any(name_of(op).startswith("linalg.") for op in f.walk())]
+def note_host_types(
+    function: FuncOp, arguments: Sequence[str | None], results: Sequence[str | None]
+) -> None:
+    """For those that do not name one yet."""
+    for key, names in (("arg_attrs", arguments), ("res_attrs", results)):
+        known = _annotations(function, key) or [{}] * len(names)
+        added = ({_HOST: StringAttr(name)} if name else {} for name in names)
+        if any(names):
+            function.properties[key] = ArrayAttr(
+                DictionaryAttr(new | old) for new, old in zip(added, known, strict=True)
+            )
+
+
+def _annotations(function: FuncOp, key: str) -> list[dict[str, Attribute]]:
+    listed = function.properties.get(key)
+    return [dict(each.data) for each in listed] if isinstance(listed, ArrayAttr) else []
+
+
+def _host_types(kernel: FuncOp, key: str) -> dict[int, str]:
+    names = {n: each[_HOST] for n, each in enumerate(_annotations(kernel, key)) if _HOST in each}
+    if not all(isinstance(name, StringAttr) and name.data in HOST_TYPES for name in names.values()):
+        raise error_at(kernel, f"a {_HOST} is {one_of(HOST_TYPES)}", "invalid-ir")
+    return {number: name.data for number, name in names.items() if isinstance(name, StringAttr)}
+
+
+def callee_of(call: Operation, symbol: Attribute | None = None) -> FuncOp:
+    """xDSL's own search stops at an unregistered op."""
+    outer, symbol = call.parent_op(), symbol or call.properties.get("callee")
+    while outer is not None and not isinstance(outer, ModuleOp):
+        outer = outer.parent_op()
+    for function in outer.ops if outer and isinstance(symbol, SymbolRefAttr) else ():
+        if isinstance(function, FuncOp) and SymbolRefAttr(function.sym_name) == symbol:
+            return function
+    raise error_at(call, f"there is no function {symbol}", "invalid-ir")
 
 
 def name_of(op: Operation) -> str:
@@ -156,6 +189,8 @@ def _verify_op(op: Operation, passed: set[tuple[object, ...]]) -> None:
             passed.add(key)
     elif is_ours(op):
         op.verify_()
+    elif isinstance(op, CallOp) and isinstance(op.parent_op(), UnregisteredOp):
+        callee_of(op)
     else:
         op.verify(verify_nested_ops=False)
 
@@ -176,7 +211,7 @@ def _verify_block(block: Block, defined: set[SSAValue], shared: dict[str, MemRef
 def _verify_kernel(kernel: FuncOp, shared: dict[str, MemRefType]) -> None:
     if len(kernel.body.blocks) == 1:
         _verify_block(kernel.body.block, set(kernel.args), shared)
-        _structure(kernel)
+        structure_of(kernel)
 
 
 def require_arguments(kernel: FuncOp) -> None:
@@ -210,7 +245,7 @@ def _returned(kernel: FuncOp) -> Sequence[SSAValue]:
     return () if terminator is None else terminator.operands
 
 
-def _structure(kernel: FuncOp) -> Any:
+def structure_of(kernel: FuncOp) -> Any:
     count, text = len(_returned(kernel)), kernel.attributes.get(_RETURNS)
     if text is None:
         return structure.default_structure(count)
@@ -226,6 +261,18 @@ def hbm_buffers(kernel: FuncOp) -> list[SSAValue]:
     """The arguments, then the HBM buffers that the kernel makes."""
     made = (op.results[0] for op in in_order(kernel.body.block) if type(op) in _DEFINITIONS)
     return [*kernel.args, *(value for value in made if buffer_of(value).memory is Memory.HBM)]
+
+
+def written_arguments(kernel: FuncOp) -> list[BlockArgument]:
+    instructions = (op for op in kernel.walk() if isinstance(op, Instruction))
+    written = {
+        name
+        for op in instructions
+        for ref, writes in op.touched()
+        if writes
+        for name in names_of(ref.buffer)
+    }
+    return [argument for argument in kernel.args if argument in written]
 
 
 def interface_of(kernel: FuncOp, variables: Sequence[SSAValue]) -> Interface:
@@ -257,9 +304,11 @@ def interface_of(kernel: FuncOp, variables: Sequence[SSAValue]) -> Interface:
         variables=described,
         arguments=tuple(map(id_of, kernel.args)),
         results=tuple(map(result, _returned(kernel))),
-        structure=_structure(kernel),
+        structure=structure_of(kernel),
         constants=constants,
         prints=prints,
+        host_arguments=_host_types(kernel, "arg_attrs"),
+        host_results=_host_types(kernel, "res_attrs"),
         sources={
             id: stack_of(value.owner)
             for value, id in ids.items()

@@ -3,11 +3,22 @@
 from typing import Self
 
 import numpy as np
-from xdsl.dialects.builtin import DenseArrayBase, LocationAttr, MemRefType, StringAttr, UnitAttr
+from xdsl.dialects.builtin import (
+    BytesAttr,
+    DenseArrayBase,
+    DenseIntOrFPElementsAttr,
+    LocationAttr,
+    MemRefType,
+    StringAttr,
+    TensorType,
+    UnitAttr,
+    i8,
+)
 from xdsl.dialects.func import FuncOp, ReturnOp
 from xdsl.ir import Attribute, Block, SSAValue
 from xdsl.irdl import (
     IRDLOperation,
+    base,
     irdl_op_definition,
     operand_def,
     opt_prop_def,
@@ -37,6 +48,8 @@ from neuron_mlir.dialects.neuron.patterns import ViewAttr
 from neuron_mlir.dialects.neuron.settings import SettingsOp
 from neuron_mlir.numerics.casts import Bits, bits_dtype, from_float
 from neuron_mlir.numerics.views import View
+
+_LONGEST_TEXT = 4096  # bytes of a constant
 
 
 @irdl_op_definition
@@ -157,26 +170,57 @@ class ConstantOp(IRDLOperation):
         %c = neuron.constant "0000803f00000040" : memref<2xf32, "hbm">
         %ones = neuron.constant splat "0000803f" : memref<4096x4096xf32, "hbm">
 
-    A `splat` gives one element, which stands for them all.
+    A `splat` gives one element, which stands for them all. A large one holds its bytes as a dense
+    attribute, which is text only in print.
     """
 
     name = "neuron.constant"
-    value = prop_def(StringAttr)
+    value = prop_def(base(StringAttr) | base(DenseIntOrFPElementsAttr))
     splat = opt_prop_def(UnitAttr)
     result = result_def(MemRefType)
     traits = traits_def(Allocates())
-    assembly_format = "(`splat` $splat^)? $value attr-dict `:` type($result)"
 
     @classmethod
     def of(cls, buffer: Buffer, contents: bytes, location: LocationAttr | None = None) -> Self:
         size, properties = buffer.dtype.size, dict[str, Attribute]()
         if len(contents) > size and contents.startswith(memoryview(contents)[size:]):
             contents, properties["splat"] = contents[:size], UnitAttr()
-        properties["value"], types = StringAttr(contents.hex()), [buffer_type(buffer)]
-        return cls.create(result_types=types, properties=properties, location=location)
+        if len(contents) > _LONGEST_TEXT:
+            properties["value"] = DenseIntOrFPElementsAttr(
+                TensorType(i8, [len(contents)]), BytesAttr(contents)
+            )
+        else:
+            properties["value"] = StringAttr(contents.hex())
+        return cls.create(
+            result_types=[buffer_type(buffer)], properties=properties, location=location
+        )
+
+    @classmethod
+    def parse(cls, parser: Parser) -> Self:
+        properties: dict[str, Attribute] = (
+            {"splat": UnitAttr()} if parser.parse_optional_keyword("splat") else {}
+        )
+        properties["value"], attributes = (
+            StringAttr(parser.parse_str_literal()),
+            parser.parse_optional_attr_dict(),
+        )
+        parser.parse_punctuation(":")
+        return cls.create(
+            result_types=[parser.parse_type()], properties=properties, attributes=attributes
+        )
+
+    def print(self, printer: Printer) -> None:
+        text = self.value if isinstance(self.value, StringAttr) else StringAttr(self.contents.hex())
+        printer.print_string(" splat " if self.splat else " ")
+        printer.print_attribute(text)
+        printer.print_op_attributes(self.attributes)
+        printer.print_string(" : ")
+        printer.print_attribute(self.result.type)
 
     @property
     def contents(self) -> bytes:
+        if isinstance(self.value, DenseIntOrFPElementsAttr):
+            return self.value.data.data
         try:
             return bytes.fromhex(self.value.data)
         except ValueError:

@@ -17,6 +17,7 @@ from neuron_mlir.dialects.neuron.kernels import (
     require_interface,
     verify,
 )
+from neuron_mlir.dialects.neuron.ops import is_private
 from neuron_mlir.dialects.reader import make_context
 from neuron_mlir.driver.dumps import Dump
 from neuron_mlir.driver.entry import entry_point
@@ -26,6 +27,7 @@ from neuron_mlir.passes.catalogue import all_passes
 from neuron_mlir.passes.emitter import emit_image
 from neuron_mlir.passes.isa.programs import assemble
 from neuron_mlir.passes.isa.validate_isa import ValidateIsaPass
+from neuron_mlir.passes.linalg.functions import called_in
 from neuron_mlir.passes.pipeline import lower
 from neuron_mlir.wire.image import Image
 
@@ -51,9 +53,11 @@ def compile(module: ModuleOp, *, optimize: bool = False) -> Program:
 
 
 def import_kernels(module: ModuleOp) -> None:
-    """Beside a kernel, a function of linalg is the host's. Without one, it is what was meant."""
-    name = "convert-upstream-to-nki" if kernels_of(module) else "convert-linalg-to-nki"
-    all_passes()[name]()().apply(make_context(), module)
+    """Beside a kernel that nothing calls, a function of tensors is the host's."""
+    is_model = all(is_private(each) and each in called_in(module) for each in kernels_of(module))
+    names = ["convert-stablehlo-to-linalg", "convert-linalg-to-nki"] * is_model
+    for name in (*names, "convert-upstream-to-nki"):
+        all_passes()[name]()().apply(make_context(), module)
     for kernel in kernels_of(module):
         require_interface(kernel)
 

@@ -2,12 +2,14 @@
 
 import sys
 from collections.abc import Iterable, Sequence
+from importlib import import_module
+from importlib.util import find_spec
 from typing import Any
 
 import numpy as np
 
 from neuron_mlir.diagnostics import Error
-from neuron_mlir.numerics.arrays import Array, dtype_of
+from neuron_mlir.numerics.arrays import HOST_TYPES, Array, dtype_of
 from neuron_mlir.numerics.casts import numpy_dtype
 from neuron_mlir.numerics.dtypes import DType
 from neuron_mlir.sources import Stack
@@ -35,13 +37,15 @@ def as_blank(value: Any, name: str) -> Any:
     ):
         return _blank(value.shape, value.dtype)
     if torch and isinstance(value, torch.Tensor):
-        return _blank(value.shape, numpy_dtype(_dtype_of(value, name)))
+        return _blank(value.shape, _numpy_dtype(value, name))
     return value
 
 
-def _dtype_of(tensor: Any, name: str) -> DType:
+def _numpy_dtype(tensor: Any, name: str) -> np.dtype[Any]:
+    if (kind := str(tensor.dtype).removeprefix("torch.")) in HOST_TYPES:
+        return np.dtype(kind)
     try:
-        return dtype_of(tensor.dtype)
+        return numpy_dtype(dtype_of(tensor.dtype))
     except Error as error:
         raise Error(f"argument {name!r}: {error.message}", error.code) from None
 
@@ -59,13 +63,13 @@ def as_array(value: Any, name: str) -> Any:
     if value.device.type != "cpu" or value.layout is not torch.strided:
         found = f"a {value.layout} tensor on {value.device}"
         raise Error(f"argument {name!r} is {found}; pass a dense one on the CPU", "bad-argument")
-    dtype = _dtype_of(value, name)
+    kind = _numpy_dtype(value, name)
     try:  # NumPy's own types are all that torch converts, so the bits cross as integers
-        bits = value.detach().resolve_neg().view(getattr(torch, f"int{8 * dtype.size}")).numpy()
+        bits = value.detach().resolve_neg().view(getattr(torch, f"int{8 * kind.itemsize}")).numpy()
     except RuntimeError:
         message = f"argument {name!r} has no plain values, as under torch.func or torch.export"
         raise Error(f"{message}; pass an ordinary tensor", "bad-argument") from None
-    array = bits.view(numpy_dtype(dtype)).view(_FromTorch)
+    array = bits.view(kind).view(_FromTorch)
     array.tensor = value
     array.flags.writeable = not value.is_neg()  # resolving that made a copy
     return array
@@ -101,15 +105,33 @@ def like_arguments(results: Sequence[Array], arguments: Iterable[object]) -> Seq
     """The results as a framework's arrays, if any argument was one."""
     kinds = set(map(type, arguments))
     if _FromTorch in kinds:
-        return list(map(_as_tensor, results))
+        return list(map(as_tensor, results))
     if _FromJax in kinds:
         return list(map(sys.modules["jax"].numpy.asarray, results))
     return results
 
 
-def _as_tensor(array: Array) -> object:
-    torch, dtype = sys.modules["torch"], dtype_of(array.dtype)
+def as_tensor(array: Array) -> object:
+    torch = sys.modules["torch"]
+    if torch.is_tensor(array):
+        return array
+    if array.dtype.name in HOST_TYPES:
+        return torch.from_numpy(array)
+    dtype = dtype_of(array.dtype)
     if not hasattr(torch, dtype):  # take the nearest type that holds every finite value
         dtype = DType.float8_e4m3fn if dtype is DType.float8_e4m3 else DType.float32
         array = array.astype(np.float32).astype(numpy_dtype(dtype))
     return torch.from_numpy(array.view(f"i{dtype.size}")).view(getattr(torch, dtype))
+
+
+def is_exporting() -> bool:
+    return "torch" in sys.modules and bool(sys.modules["torch"].compiler.is_exporting())
+
+
+def optional(name: str) -> Any:
+    """The framework, for what cannot do without it."""
+    if name not in sys.modules and not find_spec(name):
+        raise Error(
+            f"this needs {name}; install it with `pip install neuron-mlir[{name}]`", "usage"
+        )
+    return import_module(name)

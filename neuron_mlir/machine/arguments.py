@@ -6,7 +6,7 @@ from os import PathLike
 import numpy as np
 
 from neuron_mlir.diagnostics import Error
-from neuron_mlir.numerics.arrays import Array, as_dtype, load_arrays
+from neuron_mlir.numerics.arrays import Array, as_dtype, load_arrays, narrowed
 from neuron_mlir.sources import SourceLine
 from neuron_mlir.wire.image import Interface, Variable
 
@@ -16,10 +16,8 @@ def bind(
 ) -> list[Array]:
     """An array for each argument, in order. They share memory with those given where they can."""
     wanted = [interface.variables[id] for id in interface.arguments]
-    return [
-        _checked(value, variable)
-        for value, variable in zip(in_order(interface, positional, named), wanted, strict=True)
-    ]
+    given = enumerate(zip(in_order(interface, positional, named), wanted, strict=True))
+    return [_checked(*pair, interface.host_arguments.get(number)) for number, pair in given]
 
 
 def in_order(
@@ -40,15 +38,28 @@ def in_order(
     raise Error(f"{interface.name} takes {takes}, but {problem}", "bad-argument")
 
 
-def _checked(value: object, variable: Variable) -> Array:
+def _checked(value: object, variable: Variable, host: str | None) -> Array:
+    value = np.asarray(value) if isinstance(value, np.generic) else value
     if not isinstance(value, np.ndarray):
         found = f"a {type(value).__name__}, not a NumPy array"
-    elif (array := as_dtype(value, variable.dtype)) is None or value.shape != variable.shape:
+    elif (array := _as_held(value, variable, host)) is None or value.shape != variable.shape:
         found = f"{value.dtype.name}{list(value.shape)}"
     else:
         return array
-    wanted = f"{variable.dtype}{list(variable.shape)}"
+    wanted = f"{host or variable.dtype}{list(variable.shape)}"
     raise Error(f"argument {variable.name!r} must be {wanted}, but is {found}", "bad-argument")
+
+
+def _as_held(value: Array, variable: Variable, host: str | None) -> Array | None:
+    if (array := as_dtype(value, variable.dtype)) is not None or host is None:
+        return array
+    try:
+        return narrowed(value, variable.dtype, host)
+    except OverflowError as beyond:
+        message = (
+            f"argument {variable.name!r} holds {beyond}, which does not fit the chip's 32 bits"
+        )
+        raise Error(message, "bad-argument") from None
 
 
 def read_arguments(paths: Iterable[str | PathLike[str]]) -> tuple[list[Array], dict[str, Array]]:

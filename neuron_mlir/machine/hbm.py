@@ -77,7 +77,8 @@ class Hbm:
         return np.asarray(Operand.over(unwritten, view).cells != 0)
 
     def results(self) -> list[Array]:
-        return [self._read(result) for result in self.interface.results]
+        arrays, hosts = map(self._read, self.interface.results), self.interface.host_results
+        return [each.astype(hosts.get(n, each.dtype), copy=False) for n, each in enumerate(arrays)]
 
     def updated_arguments(self) -> dict[int, Array]:
         """The new contents of each argument that the run wrote, by position."""

@@ -14,6 +14,7 @@ from neuron_mlir.collector import paused_gc
 from neuron_mlir.diagnostics import Error, caller
 from neuron_mlir.driver.delivery import deliver
 from neuron_mlir.driver.entry import entry_point
+from neuron_mlir.driver.frameworks import is_exporting
 from neuron_mlir.driver.launch import launch
 from neuron_mlir.nki import legacy
 from neuron_mlir.nki.language.assignment import assign
@@ -61,6 +62,10 @@ class Kernel:
     def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
         if is_tracing():
             return self.func(*args, **kwargs)  # a kernel called from a kernel is inlined
+        if is_exporting():
+            from neuron_mlir.frameworks.pytorch.kernels import record  # and with it, linalg
+
+            return record(self, args, kwargs)
         where = caller()
         with paused_gc(), progress.stage("compiling"):
             try:

@@ -65,22 +65,22 @@ _RANGES = {
     Activation.sin: (0.0, math.pi),
     Activation.arctan: (0.0, math.pi / 2),
 }
-_ERFC_LIMIT = 12.0  # erfc is below the smallest float32 from here on
+ERFC_LIMIT = 12.0  # erfc is below the smallest float32 from here on
 _GELU_SIGMOID_SCALE = 1.702
 
 
 @cache
-def _scaled_erfc() -> np.polynomial.Chebyshev:
+def scaled_erfc(degree: int = 16) -> np.polynomial.Chebyshev:
     """`exp(x^2) erfc(x)` as a polynomial in `2 / (2 + x)`. NumPy has no erf of its own."""
 
     def sample(points: Doubles) -> Doubles:
         return np.array([math.exp(x * x) * math.erfc(x) for x in 2 / points - 2])
 
-    return np.polynomial.Chebyshev.interpolate(sample, 16, domain=[2 / (2 + _ERFC_LIMIT), 1])
+    return np.polynomial.Chebyshev.interpolate(sample, degree, domain=[2 / (2 + ERFC_LIMIT), 1])
 
 
 def _erfc(x: Doubles) -> Doubles:
-    tail: Doubles = np.exp(-x * x) * _scaled_erfc()(2 / (2 + np.minimum(np.abs(x), _ERFC_LIMIT)))
+    tail: Doubles = np.exp(-x * x) * scaled_erfc()(2 / (2 + np.minimum(np.abs(x), ERFC_LIMIT)))
     return np.where(x < 0, 2 - tail, tail)
 
 

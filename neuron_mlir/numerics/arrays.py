@@ -22,6 +22,8 @@ from neuron_mlir.sources import SourceLine
 Array = NDArray[Any]
 
 _NARROWER = {"float64": DType.float32, "int64": DType.int32, "uint64": DType.uint32}
+HOST_TYPES = (*_NARROWER, *(dtype.value for dtype in DType if "int" in dtype))
+"""What an array may be outside a program that holds it in 32 bits, or without its sign."""
 _E5M2, _HEADER_START = b"{'descr': '<f1'", 32
 _PACKED = {dtype for dtype in DType if dtype.kind is Kind.PACKED}
 
@@ -59,6 +61,22 @@ def as_dtype(array: Array, dtype: DType) -> Array | None:
     if dtype in _PACKED and _name_of(array.dtype) == dtype:
         return array.view(wanted)
     return array.astype(wanted, copy=False) if array.dtype.name == wanted.name else None
+
+
+def narrowed(array: Array, dtype: DType, host: str) -> Array | None:
+    """An array of the `host` type, or of its twin with or without a sign, as `dtype`.
+
+    Raises OverflowError, with the first integer that does not fit.
+    """
+    wanted = numpy_dtype(dtype)
+    if array.dtype.name.removeprefix("u") != host.removeprefix("u"):
+        return None
+    if dtype.is_integer and array.itemsize > dtype.size:
+        limits = np.iinfo(wanted)
+        if (beyond := array[(array < limits.min) | (array > limits.max)]).size:
+            raise OverflowError(beyond[0])
+    with np.errstate(over="ignore"):
+        return array.astype(wanted)
 
 
 def to_host(bits: Bits, dtype: DType) -> Array:

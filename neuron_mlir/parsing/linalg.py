@@ -3,6 +3,7 @@
 xDSL defines only some of them, so ops are told by name here, and the others stay unregistered.
 """
 
+import re
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, NamedTuple
 
@@ -13,6 +14,7 @@ from xdsl.dialects.builtin import (
     AnyFloat,
     ArrayAttr,
     DenseArrayBase,
+    DenseIntOrFPElementsAttr,
     FloatAttr,
     IntegerType,
     ShapedType,
@@ -66,7 +68,22 @@ _ARITIES = (
     | dict.fromkeys((*_BINARY, *CONTRACTIONS), 2)
     | {"select": 3}
 )
-STRUCTURED = (*_ARITIES, "elementwise", "generic", "map", "reduce")
+_WINDOWED = re.compile(
+    r"conv_(?P<rank>[123])d|(?P<depthwise>depthwise_)?conv_[123]d_(?P<image>[a-z]+)_(?P<filter>[a-z]+)"
+    r"|pooling_(?P<pooled>[a-z]+)_(?P<fold>sum|max|min|max_unsigned|min_unsigned)"
+)
+"""Their names spell out their operands' axes, of which these slide:"""
+_SPATIAL = "dhw"
+
+
+def is_structured(name: str) -> bool:
+    dialect, _, kind = name.partition(".")
+    is_known = kind in (*_ARITIES, "elementwise", "generic", "map", "reduce")
+    return dialect == "linalg" and (is_known or is_windowed(kind))
+
+
+def is_windowed(kind: str) -> bool:
+    return bool(_WINDOWED.fullmatch(kind))
 
 
 def element_type(value: SSAValue) -> Attribute:
@@ -92,7 +109,7 @@ class Structure(NamedTuple):
 
 
 def structure_of(op: Operation) -> Structure:
-    """Of an op in `STRUCTURED`. The loops that an output's map leaves out are its reductions."""
+    """Of a structured op. The loops that an output's map leaves out are its reductions."""
     kind, operands = name_of(op).removeprefix("linalg."), tuple(op.operands)
     if len(op.regions) != 1 or len(op.regions[0].blocks) != 1 or not op.regions[0].block.last_op:
         raise InvalidIR(f"{name_of(op)} needs a body of one block")
@@ -102,12 +119,43 @@ def structure_of(op: Operation) -> Structure:
     given = op.properties.get("indexing_maps")
     if isinstance(given, ArrayAttr) and all(isinstance(map, AffineMapAttr) for map in given):
         maps = [map.data for map in given]
+    elif named := _WINDOWED.fullmatch(kind):
+        maps = _sliding_maps(op, named)
     else:
         rank, walks = _default_walks(op, kind, count)
         maps = [AffineMap(rank, 0, tuple(map(AffineExpr.dimension, walk))) for walk in walks]
     if [len(map.results) for map in maps] != [len(shape_of(value)) for value in operands]:
         raise InvalidIR(f"the operands of {name_of(op)} do not have the ranks that it indexes")
     return Structure(operands[:count], operands[count:], maps)
+
+
+def _sliding_maps(op: Operation, named: re.Match[str]) -> list[AffineMap]:
+    """The loops of a window are in capitals."""
+    image = named["image"] or named["pooled"] or _SPATIAL[-int(named["rank"]) :]
+    slides = [axis for axis in image if axis in _SPATIAL]
+    window = [a.upper() if a in slides else a for a in named["filter"] or slides]
+    result = (
+        image + "m" * ("m" in window)
+        if named["depthwise"] or not named["filter"]
+        else image.replace("c", "f")
+    )
+    loops = list(dict.fromkeys((*result, *window, *image)))
+    dims = {name: AffineExpr.dimension(number) for number, name in enumerate(loops)}
+    steps = (_per_axis(op, name, len(slides)) for name in ("strides", "dilations"))
+    slid = {
+        a: dims[a] * stride + dims[a.upper()] * gap
+        for a, stride, gap in zip(slides, *steps, strict=True)
+    }
+    walks = [slid.get(a, dims[a]) for a in image], map(dims.get, window), map(dims.get, result)
+    return [AffineMap(len(loops), 0, tuple(filter(None, walk))) for walk in walks]
+
+
+def _per_axis(op: Operation, name: str, count: int) -> Sequence[int]:
+    if (given := op.properties.get(name)) is None:
+        return [1] * count
+    if not isinstance(given, DenseIntOrFPElementsAttr) or len(given) != count:
+        raise InvalidIR(f"{name_of(op)} needs {count} integers as its {name}")
+    return list(map(int, given.get_values()))
 
 
 def _default_walks(op: Operation, kind: str, inputs: int) -> tuple[int, list[Sequence[int]]]:
@@ -138,7 +186,8 @@ def implied_body(
     words: dict[str, Any] = {name: getattr(value, "data", "") for name, value in settings.items()}
     if kind == "elementwise":
         kind = str(words.get("kind")).removesuffix("_signed")
-    if _ARITIES.get(kind) != len(inputs):
+    named = _WINDOWED.fullmatch(kind)
+    if (2 if named else _ARITIES.get(kind)) != len(inputs):
         raise ValueError(f"there is no {kind} of {len(inputs)} inputs and one output")
 
     def make(name: str | None, *values: SSAValue) -> SSAValue:
@@ -152,10 +201,16 @@ def implied_body(
         return make(_BINARY[name][column], left, right)
 
     def cast(value: SSAValue) -> SSAValue:
-        name = _cast(value.type, output.type, words.get("cast") == "cast_unsigned")
+        name = _cast(
+            value.type,
+            output.type,
+            words.get("cast") == "cast_unsigned" or kind.endswith("unsigned"),
+        )
         return value if value.type == output.type else make(name, value)
 
-    if kind in CONTRACTIONS:
+    if named and named["fold"]:
+        result = binary(named["fold"].replace("sum", "add"), output, cast(inputs[0]))
+    elif named or kind in CONTRACTIONS:
         result = binary("add", output, binary("mul", cast(inputs[0]), cast(inputs[1])))
     elif kind in _MOVES:
         result = cast(inputs[0])

@@ -23,14 +23,15 @@ from xdsl.utils.mlir_lexer import MLIRTokenKind
 
 from neuron_mlir.dialects.neuron.locations import line_location
 from neuron_mlir.parsing.literals import TensorLiteralElement
+from neuron_mlir.parsing.stablehlo import DIALECTS
 
 _LOCATION_ALIAS = re.compile(r"^[ \t]*(#[\w$.-]+)\s*=\s*(?=loc\()", re.MULTILINE)
 _BLOB = re.compile(r'<"0x((?:[0-9A-Fa-f]{2})*+)">')
 _ONE_ELEMENT = re.compile(r'<\s*(?:[-+.\w]++|\([^)>]*\)|"0x\w{2,32}")\s*>')
 _MOST_REPEATS = 1 << 16  # up to here a splat has all its elements, as xDSL's own passes expect
 _HAS_SYNTAX = re.compile(
-    r"linalg\.(?!yield|index)|memref\.(copy|cast|global)$|arith\.(ext|trunc)f$"
-    r"|math\.is(nan|inf|finite)$"
+    r"linalg\.(?!yield|index)|memref\.(copy|cast|global)$|arith\.((ext|trunc|rem)f|index_castui)$"
+    r"|math\.(is(nan|inf|finite)|erfc)$|tensor\.(gather|scatter|generate)$"
 )
 
 
@@ -90,10 +91,18 @@ class UpstreamParser(Parser):
         return self._resource_keys[key]
 
     def _get_op_by_name(self, name: str) -> type[Operation]:
-        if not _HAS_SYNTAX.match(name):
+        if not (_HAS_SYNTAX.match(name) or name.startswith(DIALECTS)):
             return super()._get_op_by_name(name)
         reader: type[Operation] = import_module(f"{__package__}.syntax").reader_of(name, self.ctx)
         return reader
+
+    def _parse_dialect_type_or_attribute_body(self, attr_name: str, *rest: Any) -> Any:
+        allowed = self.ctx.allow_unregistered
+        self.ctx.allow_unregistered |= attr_name.startswith(DIALECTS)
+        try:
+            return super()._parse_dialect_type_or_attribute_body(attr_name, *rest)
+        finally:
+            self.ctx.allow_unregistered = allowed
 
     @cached_property
     def _location_aliases(self) -> dict[str, int | LocationAttr | None]:

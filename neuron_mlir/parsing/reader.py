@@ -16,6 +16,7 @@ from neuron_mlir import progress
 from neuron_mlir.diagnostics import Error
 from neuron_mlir.dialects.neuron.locations import line_location
 from neuron_mlir.parsing.parser import UpstreamParser
+from neuron_mlir.parsing.stablehlo import UsualForm, in_generic_form
 from neuron_mlir.sources import SourceLine
 
 _BYTECODE_MAGIC = b"ML\xefR"
@@ -25,10 +26,15 @@ def read_module(
     ctx: Context, source: bytes, file: str, *, first_line: int = 1, implicit_module: bool = True
 ) -> ModuleOp:
     """Parse `source`. An op without a `loc(...)` gets its own line, as in MLIR."""
-    parser = _LocatingParser(ctx, _text_of(source, file, first_line), file, first_line)
+    parser = _LocatingParser(ctx, text := _text_of(source, file, first_line), file, first_line)
     try:
         with progress.stage(lambda: progress.Status("reading IR", parser.pos / (len(source) or 1))):
             module = parser.parse_module(implicit_module)
+    except UsualForm as found:
+        generic = in_generic_form(
+            "\n" * (first_line - 1) + text, parser.error("", found.position).stack[0]
+        )
+        return read_module(ctx, generic.encode(), file, implicit_module=implicit_module)
     except ParseError as reason:
         raise parser.explained(reason) from None
     except (VerifyException, ValueError, OverflowError) as reason:

@@ -10,6 +10,7 @@ from typing import Any
 
 from xdsl.context import Context
 from xdsl.dialect_interfaces.op_asm import OpAsmDialectInterface
+from xdsl.dialects.arith import FastMathFlagsAttr
 from xdsl.dialects.builtin import (
     AffineMapAttr,
     ArrayAttr,
@@ -36,9 +37,19 @@ from xdsl.rewriter import Rewriter
 from xdsl.utils.exceptions import VerifyException
 
 from neuron_mlir.dialects.neuron.attributes import InlineAttr, parse_integers
-from neuron_mlir.parsing.linalg import STRUCTURED, element_type, implied_body, shape_of
+from neuron_mlir.parsing.linalg import element_type, implied_body, is_structured, shape_of
+from neuron_mlir.parsing.stablehlo import DIALECTS, UsualForm
 
-_PROPERTIES = ("indexing_maps", "iterator_types", "doc", "library_call", "cast", "kind")
+_PROPERTIES = (
+    "indexing_maps",
+    "iterator_types",
+    "doc",
+    "library_call",
+    "cast",
+    "kind",
+    "strides",
+    "dilations",
+)
 _UNSEGMENTED = ("transpose", "broadcast", "reduce", "map", "softmax")
 _ANY_INDEX = UnregisteredOp.with_name(IndexOp.name)
 _ROUNDINGS = ("to_nearest_even",)
@@ -76,7 +87,9 @@ def _reader(op_name: str, known: type[Operation] | None) -> type[Operation]:
     registered = known if known and issubclass(known, IRDLOperation) else None
     unregistered = UnregisteredOp.with_name(op_name)
     kind = op_name.partition(".")[2]
-    is_ours_to_read = not op_name.startswith("linalg.") or kind in (*STRUCTURED, "softmax")
+    is_ours_to_read = (
+        not op_name.startswith("linalg.") or is_structured(op_name) or kind == "softmax"
+    )
     if registered and not is_ours_to_read:
         return registered
 
@@ -88,7 +101,8 @@ def _reader(op_name: str, known: type[Operation] | None) -> type[Operation]:
             parts["properties"] = properties = dict(parts.get("properties", {}))
             attributes = parts.get("attributes", {})
             properties |= {name: attributes.pop(name) for name in _PROPERTIES if name in attributes}
-            properties.pop("fastmath", None)  # of a cast, which it cannot change
+            if registered:
+                properties.pop("fastmath", None)  # of a cast, which it cannot change
             fits = registered and _fits(registered, parts.get("operands", ()), properties)
             op = (registered if registered and fits else unregistered).create(**parts)
             if not isinstance(op, GenericOp):
@@ -97,14 +111,14 @@ def _reader(op_name: str, known: type[Operation] | None) -> type[Operation]:
 
         @classmethod
         def parse(cls, parser: Parser) -> Any:
+            if op_name.startswith(DIALECTS):
+                raise UsualForm(parser.pos)
             if not is_ours_to_read:
                 fix = "have mlir-opt turn it into others first"
                 parser.raise_error(f"the syntax of {op_name} is not supported; {fix}")
             if op_name.startswith("linalg."):
                 return cls.create(**_parse_structured(parser, kind))
-            return cls.create(
-                **(_parse_global(parser) if kind == "global" else _parse_cast(parser, kind))
-            )
+            return cls.create(**_OTHER_SYNTAX.get(kind, _parse_cast)(parser, kind))
 
     return Reader
 
@@ -153,7 +167,65 @@ def _parse_cast(parser: Parser, kind: str) -> dict[str, Any]:
     return {"operands": operands, "result_types": types[count:], "attributes": attributes}
 
 
-def _parse_global(parser: Parser) -> dict[str, Any]:
+def _parse_arithmetic(parser: Parser, kind: str) -> dict[str, Any]:
+    """`%a, %b fastmath<afn> : t`"""
+    names = parser.parse_comma_separated_list(
+        parser.Delimiter.NONE, parser.parse_unresolved_operand
+    )
+    flags = (
+        FastMathFlagsAttr.parse_parameter(parser)
+        if parser.parse_optional_keyword("fastmath")
+        else ()
+    )
+    attributes, _, type = (
+        parser.parse_optional_attr_dict(),
+        parser.parse_punctuation(":"),
+        parser.parse_type(),
+    )
+    return {
+        "operands": parser.resolve_operands(names, [type] * len(names), parser.pos),
+        "result_types": [type],
+        "properties": {"fastmath": FastMathFlagsAttr(flags)},
+        "attributes": attributes,
+    }
+
+
+def _parse_indexed(parser: Parser, kind: str) -> dict[str, Any]:
+    """`%source[%picks] gather_dims([0]) unique : (t, u) -> v`; a scatter starts `%pieces into`."""
+    names = [parser.parse_unresolved_operand()]
+    if kind == "scatter":
+        parser.parse_keyword("into")
+        names.append(parser.parse_unresolved_operand())
+    with parser.in_square_brackets():
+        names.append(parser.parse_unresolved_operand())
+    key = parser.parse_keyword(f"{kind}_dims")
+    with parser.in_parens():
+        properties: dict[str, Attribute] = {
+            key: DenseArrayBase.from_list(i64, parse_integers(parser))
+        }
+    if parser.parse_optional_keyword("unique"):
+        properties["unique"] = UnitAttr()
+    attributes, _, type = (
+        parser.parse_optional_attr_dict(),
+        parser.parse_punctuation(":"),
+        parser.parse_function_type(),
+    )
+    operands = parser.resolve_operands(names, type.inputs.data, parser.pos)
+    return {
+        "operands": operands,
+        "result_types": type.outputs.data,
+        "properties": properties,
+        "attributes": attributes,
+    }
+
+
+def _parse_generate(parser: Parser, kind: str) -> dict[str, Any]:
+    body, attributes = parser.parse_region(), parser.parse_optional_attr_dict()
+    parser.parse_punctuation(":")
+    return {"regions": [body], "result_types": [parser.parse_type()], "attributes": attributes}
+
+
+def _parse_global(parser: Parser, kind: str) -> dict[str, Any]:
     """`"private" constant @name : memref<2xf32> = dense<1.0>`"""
     visibility = StringAttr(parser.parse_optional_str_literal() or "public")
     properties: dict[str, Attribute] = {"sym_visibility": visibility, "initial_value": UnitAttr()}
@@ -309,3 +381,13 @@ def _payload_body(
     op = kind.create(operands=operands, result_types=[element_type(output)], properties=properties)
     block.add_ops([op, YieldOp(*op.results)])
     return Region(block)
+
+
+_OTHER_SYNTAX = {
+    "global": _parse_global,
+    "remf": _parse_arithmetic,
+    "erfc": _parse_arithmetic,
+    "gather": _parse_indexed,
+    "scatter": _parse_indexed,
+    "generate": _parse_generate,
+}

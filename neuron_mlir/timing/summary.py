@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from neuron_mlir.arch import EngineType
-from neuron_mlir.sources import SourceLine
+from neuron_mlir.sources import SourceLine, module_in
 from neuron_mlir.timing.causes import Limiter, advice_for, causes_of
 from neuron_mlir.timing.cost import Unit
 from neuron_mlir.timing.speeds import SPEEDS
@@ -54,6 +54,8 @@ class Summary:
     """For the first of those."""
     lines: list[Line]
     """The critical path by source line, most first."""
+    modules: dict[str, float]
+    """The same by the module of a model."""
     stalls: list[Stall]
     guesses: dict[str, float]
     """Its time in instructions whose speed is not published."""
@@ -62,7 +64,10 @@ class Summary:
 def summarise(timeline: Timeline) -> Summary:
     image = timeline.image
     guesses: defaultdict[str, float] = defaultdict(float)
+    modules: defaultdict[str, float] = defaultdict(float)
     for span, time in timeline.critical_path:
+        if module := module_in(timeline.source(span)):
+            modules[module] += time
         if timeline.cost[span].is_guess:
             guesses[timeline.name(span)] += time
     cores = [_core(timeline, core) for core in range(len(image.cores))]
@@ -75,6 +80,7 @@ def summarise(timeline: Timeline) -> Summary:
         limiters,
         advice_for(limiters[0][0], busy, timeline.duration) if limiters else "",
         _lines(timeline, timeline.critical_path),
+        dict(sorted(modules.items(), key=lambda entry: -entry[1])),
         stalls,
         dict(guesses),
     )

@@ -32,6 +32,7 @@ from neuron_mlir.wire.neff.programs import image_of, with_streams
 from neuron_mlir.wire.upgrades import VERSION, upgraded_image
 
 _MANIFEST, _DEBUG = "manifest.json", "debug.json"
+_LARGE = 1 << 16  # bytes of a constant. Weights hardly compress, and trying takes long
 _MALFORMED = (
     zipfile.BadZipFile,
     tarfile.TarError,
@@ -62,6 +63,7 @@ def write_image(image: Image, path: str | PathLike[str]) -> None:
         stored = constant if any(constant.strides) else constant.flat[0]  # a splat's one element
         np.save(npy := io.BytesIO(), stored, allow_pickle=False)
         members[_constant_member(variable)] = npy.getvalue()
+    weights = {name for name in members if name != _MANIFEST and len(members[name]) > _LARGE}
     for number, core in enumerate(image.cores):
         members |= {_stream_member(number, engine): data for engine, data in core.streams.items()}
     members[_DEBUG] = json.dumps(manifest.write_debug(image)).encode()
@@ -69,7 +71,8 @@ def write_image(image: Image, path: str | PathLike[str]) -> None:
     with zipfile.ZipFile(packed := io.BytesIO(), "w") as archive:
         for name, data in members.items():
             # A bare ZipInfo has a fixed date, so equal programs give equal files.
-            archive.writestr(zipfile.ZipInfo(name), data, zipfile.ZIP_DEFLATED)
+            method = zipfile.ZIP_STORED if name in weights else zipfile.ZIP_DEFLATED
+            archive.writestr(zipfile.ZipInfo(name), data, method)
     write_bytes(path, packed.getvalue())
 
 

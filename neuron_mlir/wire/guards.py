@@ -13,6 +13,12 @@ from neuron_mlir.diagnostics import Error
 
 INTEGER_RANGE = "__range_of_an_integer"
 """In place of a tensor's name: the count says whether an integer has overflowed."""
+_ASSERTION = "assertion: "
+
+
+def assertion(message: str) -> str:
+    """In place of a tensor's name: the count says whether what the message asks for has failed."""
+    return message if message == INTEGER_RANGE else _ASSERTION + message
 
 
 class Guard(NamedTuple):
@@ -33,6 +39,8 @@ class Guard(NamedTuple):
             return None
         if self.tensor == INTEGER_RANGE:
             return "an integer that this needs does not fit the 32 bits that it has at run time"
+        if self.tensor.startswith(_ASSERTION):
+            return f"this assertion failed: {self.tensor.removeprefix(_ASSERTION)}"
         what = "a dynamic offset into" if self.address is None else "an index into"
         tensor = repr(self.tensor) if self.tensor else "a tensor"
         found = wrong.astype(np.int32)[0]
@@ -40,4 +48,6 @@ class Guard(NamedTuple):
 
     def enforce(self, counts: NDArray[Any] | int) -> None:
         if self.is_fault and (problem := self.broken_by(counts)):
-            raise Error(problem, "out-of-bounds")
+            raise Error(
+                problem, "assertion" if self.tensor.startswith(_ASSERTION) else "out-of-bounds"
+            )

@@ -54,6 +54,9 @@ class Interface:
     """The variables that the host prints after a run, in order, with the heading of each."""
     sources: dict[int, Stack] = field(default_factory=dict)
     """Where each variable is allocated, for reports."""
+    host_arguments: dict[int, str] = field(default_factory=dict)
+    host_results: dict[int, str] = field(default_factory=dict)
+    """By position, the NumPy type that each has outside, if that may be wider or differ in sign."""
 
 
 @dataclass(frozen=True)

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from neuron_mlir.arch import COMMON, DATAPATH_ENGINES, EngineType, Memory, get_target
+from neuron_mlir.numerics.arrays import HOST_TYPES
 from neuron_mlir.numerics.casts import Bits
 from neuron_mlir.numerics.dtypes import FP8_FORMS, DType
 from neuron_mlir.numerics.views import View
@@ -24,6 +25,7 @@ from neuron_mlir.wire.transfers import QUEUED_RANK, Block, Side, Transfer
 from neuron_mlir.wire.upgrades import VERSION
 
 FORMAT = "neuron-mlir program"
+_HOST_KEYS = "host_arguments", "host_results"
 
 
 def write_manifest(image: Image) -> Json:
@@ -39,6 +41,7 @@ def write_manifest(image: Image) -> Json:
         "prints": list(interface.prints.items()),
         "results": [{"variable": r.variable, **r.view._asdict()} for r in interface.results],
         "structure": interface.structure,
+        **{key: [*named.items()] for key in _HOST_KEYS if (named := getattr(interface, key))},
         "fp8_form": image.fp8_form,
         "cores": [
             {
@@ -104,7 +107,14 @@ def _read_interface(manifest: Json, constants: dict[int, Bits]) -> Interface:
     results = tuple(_read_result(entry, variables) for entry in manifest["results"])
     structure.build(manifest["structure"], results)
     name = of(str, manifest["name"])
-    return Interface(name, variables, arguments, results, manifest["structure"], constants, prints)
+    hosts = [{of(int, n): of(str, kind) for n, kind in manifest.get(key, ())} for key in _HOST_KEYS]
+    require(
+        all(kind in HOST_TYPES for each in hosts for kind in each.values()),
+        "it names an unknown type",
+    )
+    return Interface(
+        name, variables, arguments, results, manifest["structure"], constants, prints, {}, *hosts
+    )
 
 
 def _read_result(entry: Json, variables: dict[int, Variable]) -> Result:

@@ -1,7 +1,7 @@
 """What an op costs, by the model that times bundles. It is that of the bundles that it becomes."""
 
 from collections.abc import Iterator
-from functools import cache
+from functools import lru_cache
 from typing import NamedTuple
 
 from xdsl.dialects.builtin import UnitAttr
@@ -12,13 +12,12 @@ from neuron_mlir.dialects import bir, isa, penguin
 from neuron_mlir.dialects.instructions.base import ChipInstruction
 from neuron_mlir.dialects.instructions.dma import Transfer
 from neuron_mlir.dialects.instructions.movement import Transpose
-from neuron_mlir.dialects.neuron import AllocOp, Buffer, DgeMode, Ref, TileAttr
+from neuron_mlir.dialects.neuron import AllocOp, AluOp, AluOpAttr, Buffer, DgeMode, Ref, TileAttr
 from neuron_mlir.dialects.neuron.aliases import storage_of
 from neuron_mlir.dialects.neuron.buffers import buffer_of
 from neuron_mlir.dialects.neuron.forms import Form, Forms
-from neuron_mlir.dialects.neuron.instruction import Parts
 from neuron_mlir.numerics.dtypes import DType
-from neuron_mlir.numerics.views import View
+from neuron_mlir.numerics.views import Shape, View
 from neuron_mlir.passes.bir.transfer_bundles import transfer_of
 from neuron_mlir.timing.compute_costs import Datapath, compute_cost
 from neuron_mlir.timing.cost import Cost, Unit
@@ -26,10 +25,13 @@ from neuron_mlir.timing.speeds import SPEEDS
 from neuron_mlir.timing.streams import control_cost
 from neuron_mlir.timing.transfer_costs import transfer_cost
 from neuron_mlir.wire import opcodes
+from neuron_mlir.wire.addresses import SBUF_VARIABLE
 from neuron_mlir.wire.codec import decode
+from neuron_mlir.wire.descriptors import MAX_STEP
 from neuron_mlir.wire.enums import AccumulateFlag
 from neuron_mlir.wire.opcode import Decoded
-from neuron_mlir.wire.transfers import direct_transfer
+from neuron_mlir.wire.transfers import Side, direct_transfer
+from neuron_mlir.wire.transfers import Transfer as Described
 
 
 class OpCost(NamedTuple):
@@ -69,22 +71,53 @@ class Costs:
         return cost
 
 
-@cache
+@lru_cache(4096)
 def matmul_nanoseconds(dtype: DType, columns: int, arch: Arch) -> float:
     """Of the whole array, for so many columns of the moving operand."""
     rows, width = arch.core.pe.dimensions.num_rows, arch.core.psumbuf.buf_len32
     if columns > width:
         return matmul_nanoseconds(dtype, width, arch) * columns / width
-    buffers = {
-        "dst": Buffer(Memory.PSUM, DType.float32, (rows, columns)),
-        "stationary": Buffer(Memory.SBUF, dtype, (rows, rows)),
-        "moving": Buffer(Memory.SBUF, dtype, (rows, columns)),
-    }
-    parts: Parts = {
-        role: Ref(AllocOp.of(buffer).result, TileAttr.from_view(buffer.whole, buffer))
-        for role, buffer in buffers.items()
-    }
-    return _instruction_cost(penguin.MatmulOp.of(None, **parts), EngineType.PE, arch).busy
+    op = penguin.MatmulOp.of(
+        dst=_fresh(Memory.PSUM, DType.float32, rows, columns),
+        stationary=_fresh(Memory.SBUF, dtype, rows, rows),
+        moving=_fresh(Memory.SBUF, dtype, rows, columns),
+    )
+    return _instruction_cost(op, EngineType.PE, arch).busy
+
+
+@lru_cache(4096)
+def transfer_nanoseconds(dtype: DType, shape: Shape, is_store: bool, arch: Arch) -> float:
+    """Of a queued transfer. Its shape is its partitions, the runs in each, and their length."""
+    partitions, runs, run = shape
+    size = run * dtype.size
+    far = Side(1, 0, 0, size, (2 * size, 2 * runs * size), (runs, partitions))
+    near = Side(
+        SBUF_VARIABLE, 0, 0, runs * size, (arch.core.statebuf.partition_step,), (partitions,)
+    )
+    sides = (far, near) if is_store else (near, far)
+    cost = transfer_cost(
+        Described(dst=sides[0], src=sides[1]), "", Unit.QUEUED_DMA, EngineType.SP, arch
+    )
+    return max(cost.busy, cost.pitch)
+
+
+@lru_cache(4096)
+def arithmetic_nanoseconds(elements: int, takes_two: bool, arch: Arch) -> float:
+    """Of an operator on one tile or on two, with so many elements in each partition."""
+    if elements > MAX_STEP:
+        return arithmetic_nanoseconds(MAX_STEP, takes_two, arch) * elements / MAX_STEP
+    tile, add = _fresh(Memory.SBUF, DType.float32, 1, elements), AluOpAttr.of(AluOp.add)
+    op = (
+        penguin.BinaryOp.of(dst=tile, data1=tile, data2=tile, op=add)
+        if takes_two
+        else penguin.CopyOp.of(dst=tile, src=tile)
+    )
+    return _instruction_cost(op, EngineType.DVE, arch).busy
+
+
+def _fresh(memory: Memory, dtype: DType, *shape: int) -> Ref:
+    buffer = Buffer(memory, dtype, shape)
+    return Ref(AllocOp.of(buffer).result, TileAttr.from_view(buffer.whole, buffer))
 
 
 def _dma_cost(op: Transfer, mode: DgeMode, engine: EngineType, arch: Arch) -> Cost:

@@ -15,7 +15,7 @@ from neuron_mlir.dialects import isa
 from neuron_mlir.dialects.neuron import AllocOp, Buffer, EngineAttr, RankListsAttr, buffer_type
 from neuron_mlir.dialects.neuron.attributes import integer, integers
 from neuron_mlir.dialects.neuron.cores import set_core
-from neuron_mlir.dialects.neuron.kernels import make_kernel, set_arch
+from neuron_mlir.dialects.neuron.kernels import make_kernel, note_host_types, set_arch
 from neuron_mlir.dialects.neuron.locations import location_of
 from neuron_mlir.dialects.neuron.ops import ConstantOp
 from neuron_mlir.dialects.neuron.shared import GetSharedOp, SharedOp
@@ -82,6 +82,11 @@ def _kernel(image: Image, number: int, shared: set[int]) -> FuncOp:
     names = [interface.variables[id].name for id in interface.arguments]
     name = f"{interface.name}.{number}" if number else interface.name
     kernel = make_kernel(name, body, names, default_structure(len(results)))
+    note_host_types(
+        kernel,
+        [*map(interface.host_arguments.get, range(len(names)))],
+        [*map(interface.host_results.get, range(len(results)))],
+    )
     if len(image.cores) > 1:
         set_core(kernel, number)
     return kernel

@@ -4,10 +4,12 @@ import math
 from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
+from itertools import permutations
 
+import numpy as np
 from xdsl.dialects.utils import FastMathFlag
 
-from neuron_mlir.numerics.activation import Activation
+from neuron_mlir.numerics.activation import ERFC_LIMIT, Activation, scaled_erfc
 from neuron_mlir.numerics.alu import AluOp
 from neuron_mlir.numerics.casts import float_limits
 from neuron_mlir.passes.linalg import angles, integers
@@ -39,6 +41,7 @@ from neuron_mlir.passes.linalg.operators import (
     multiply,
     negate,
     power_of_two,
+    reciprocal,
     select,
     shift_left,
     sign_mask,
@@ -48,10 +51,11 @@ from neuron_mlir.passes.linalg.operators import (
     to_multiple,
     toward_range,
 )
-from neuron_mlir.passes.linalg.rounding import divide, multiply_add, times_reciprocal
-from neuron_mlir.passes.linalg.terms import Apply, Term
+from neuron_mlir.passes.linalg.rounding import divide, multiply_add, remainder, times_reciprocal
+from neuron_mlir.passes.linalg.terms import Apply, Term, operands_if
 
 _WHOLE = 2.0**FRACTION_BITS  # every float32 of this magnitude or more is a whole number
+_ERFC_DEGREE = 11
 _RESCALE = 88  # binades that bring any float32 within the Scalar engine's ranges
 
 LOSERS = {AluOp.maximum: -math.inf, AluOp.minimum: math.inf}
@@ -214,6 +218,28 @@ def _whole_power(x: Term, count: Term) -> Term:
     return bitcast(bit_or(bits_of(_power(absolute(x), integers.to_float(count))), sign), F32)
 
 
+def logistic(one: Term, total: Term) -> Term | None:
+    """Their quotient as one activation, if it is 1 / (1 + exp(x))."""
+    sides = operands_if(AluOp.add, total) if one.constant == 1 and total.dtype is F32 else []
+    for unit, other in permutations(sides, 2):
+        if unit.constant == 1 and (exponents := operands_if(Activation.exp, other)):
+            return activation(Activation.sigmoid, multiply(exponents[0], -1.0))
+    return None
+
+
+def _erfc(x: Term) -> Term:
+    """`1 - erf(x)` would lose the tail, so it is exp(-x * x) times a slowly changing function."""
+    size = minimum(absolute(x), ERFC_LIMIT)
+    series = scaled_erfc(_ERFC_DEGREE)
+    shift, scale = series.mapparms()
+    variable = add(multiply(reciprocal(add(size, 2.0)), 2 * scale), shift)
+    total = x.filled(0.0, F32)
+    for coefficient in np.polynomial.chebyshev.cheb2poly(series.coef)[::-1]:
+        total = add(multiply(total, variable), float(coefficient))
+    tail = multiply(exp(multiply(multiply(size, size), -1.0)), total)
+    return select(less(x, 0.0), subtract(2.0, tail), tail)
+
+
 def compare(predicate: str, x: Term, y: Term) -> Term:
     """`arith.cmpf`. An unordered test is the denial of an ordered one."""
     if predicate in _ORDERED:
@@ -248,6 +274,7 @@ OPS: dict[str, Callable[..., Term]] = {
     "arith.subf": subtract,
     "arith.mulf": multiply,
     "arith.divf": divide,
+    "arith.remf": remainder,
     "arith.negf": negate,
     "arith.maximumf": partial(_extreme, AluOp.maximum),
     "arith.minimumf": partial(_extreme, AluOp.minimum),
@@ -277,6 +304,7 @@ OPS: dict[str, Callable[..., Term]] = {
     "math.log10": partial(_exact_at_powers, 10.0),
     "math.log1p": _log1p,
     "math.erf": partial(activation, Activation.erf),
+    "math.erfc": _erfc,
     "math.sin": lambda x: angles.sine_and_cosine(x)[0],
     "math.cos": lambda x: angles.sine_and_cosine(x)[1],
     "math.tan": lambda x: times_reciprocal(*angles.sine_and_cosine(x)),

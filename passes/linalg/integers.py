@@ -16,6 +16,7 @@ from neuron_mlir.passes.linalg.operators import (
     alu,
     bit_xor,
     bitcast,
+    both,
     cast,
     multiply,
     reciprocal,
@@ -82,6 +83,8 @@ def compare(predicate: str, x: Term, y: Term) -> Term:
     test = _TESTS[predicate[-2:]]
     if max(x.node.magnitude, y.node.magnitude) <= EXACT_IN_FLOAT:
         return alu(test, x, y, BOOL)
+    if min(x.node.magnitude, y.node.magnitude) < EXACT_IN_FLOAT:  # rounding keeps the order
+        return alu(test, to_float(x), to_float(y), BOOL)
     high, low = (subtract(*pair) for pair in zip(halves(x), halves(y), strict=True))
     return alu(test, add(high, low), 0.0, BOOL)
 
@@ -117,6 +120,9 @@ def _shift_signed(x: Term, count: Term) -> Term:
 
 
 def _choose(predicate: str, x: Term, y: Term) -> Term:
+    bound = max(x.node.magnitude, y.node.magnitude)
+    if predicate[0] == "s" and x.dtype is not BOOL and bound <= EXACT_IN_FLOAT:
+        return alu(AluOp.maximum if predicate == "sgt" else AluOp.minimum, x, y, x.dtype, bound)
     return select(compare(predicate, x, y), x, y)
 
 
@@ -167,6 +173,17 @@ def _zero_extended(x: Term) -> Term:
     return bitcast(as_unsigned(x), I32) if x.dtype is I32 else unsigned(x)
 
 
+def _power(x: Term, count: Term) -> Term:
+    """By squaring. Only 1 and -1 have a reciprocal that is not 0."""
+    result, square, count = x.filled(1, I32), signed(x), signed(count)
+    most = 31 if count.constant is None else abs(int(count.constant)).bit_length()
+    for bit in range(min(most, count.node.magnitude.bit_length())):
+        is_set = cast(alu(AluOp.bitwise_and, shift_right(count, bit), 1, I32), BOOL)
+        result, square = select(is_set, _times(result, square), result), _times(square, square)
+    is_fraction = both(_is_negative(count), compare("ne", _absolute(x), result.filled(1, I32)))
+    return select(is_fraction, result.filled(0, I32), result)
+
+
 def _is_not_zero(x: Term) -> Term:
     return unsigned(compare("ne", x, x.filled(0, x.dtype)))
 
@@ -194,7 +211,9 @@ OPS: dict[str, Callable[..., Term]] = {
     "arith.minui": partial(_choose, "ult"),
     "arith.extsi": signed,
     "arith.index_cast": signed,
+    "arith.index_castui": _zero_extended,
     "arith.extui": _zero_extended,
     "arith.trunci": lambda x: x,
     "math.absi": _absolute,
+    "math.ipowi": _power,
 }

@@ -1,14 +1,14 @@
 """Folds, by the op that a reduction's body combines with."""
 
 import math
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Collection, Sequence
 
 from xdsl.dialects.utils import FastMathFlag
 
 from neuron_mlir.numerics.activation import Activation
 from neuron_mlir.numerics.alu import AluOp
 from neuron_mlir.numerics.dtypes import DType
-from neuron_mlir.passes.linalg import floats, integers, terms
+from neuron_mlir.passes.linalg import arrangements, floats, indices, integers, terms
 from neuron_mlir.passes.linalg.floats import LOSERS
 from neuron_mlir.passes.linalg.operators import (
     BOOL,
@@ -26,7 +26,7 @@ from neuron_mlir.passes.linalg.operators import (
     subtract,
 )
 from neuron_mlir.passes.linalg.rounding import times_reciprocal
-from neuron_mlir.passes.linalg.terms import Apply, Function, Reduce, Special, Term
+from neuron_mlir.passes.linalg.terms import COSTLY, Apply, Reduce, Scan, Special, Term, operands_if
 
 COMBINERS: dict[str, tuple[AluOp, float | None]] = {
     "arith.addf": (AluOp.add, 0),
@@ -57,6 +57,14 @@ _LOGICAL = {
 _SHORTEST_GROUP = 128  # products that must add up exactly for the Tensor engine to be of use
 
 
+def is_neutral(combiner: str, initial: Term) -> bool:
+    half = 1 << 8 * initial.dtype.size - 1
+    limits = {"arith.maxsi": -half, "arith.minsi": half - 1}
+    return initial.constant is not None and initial.constant == limits.get(
+        combiner, COMBINERS[combiner][1]
+    )
+
+
 def fold(
     combiner: str, x: Term, axes: Sequence[int], initial: Term, flags: Collection[FastMathFlag]
 ) -> Term:
@@ -68,7 +76,7 @@ def fold(
         return terms.reduce(_LOGICAL[op] if x.dtype is BOOL else op, x.dtype, x, axes)
     wide = integers.as_unsigned(x) if combiner.endswith("ui") else integers.signed(x)
     if op in LOSERS:
-        return integers.wrapped(_extreme(op, wide, axes), x.dtype)
+        return integers.wrapped(extreme(op, wide, axes), x.dtype)
     factors = _factors(wide) if op is AluOp.add else ()
     return integers.wrapped(terms.reduce(op, I32, wide, axes, factors), x.dtype)
 
@@ -100,7 +108,7 @@ def _fold_floats(
     return bitcast(bit_or(bits_of(folded), sign), F32)
 
 
-def _extreme(op: AluOp, x: Term, axes: Sequence[int]) -> Term:
+def extreme(op: AluOp, x: Term, axes: Sequence[int]) -> Term:
     """Beyond what float32 holds: the best high half, and the best low half that goes with it."""
     if x.node.magnitude <= terms.EXACT_IN_FLOAT:
         return terms.reduce(op, x.dtype, x, axes)
@@ -135,6 +143,25 @@ def _unwidened(x: Term) -> Term:
     return x
 
 
+def scan(combiner: str, x: Term, axis: int, combine: Callable[[Term, Term], Term]) -> Term:
+    """The fold up to each place. What float32 cannot do goes by doubling (Hillis and Steele)."""
+    size, bound = x.shape[axis], x.node.magnitude * x.shape[axis]
+    is_small_sum = combiner == "arith.addi" and bound <= terms.EXACT_IN_FLOAT
+    if is_small_sum or combiner in ("arith.addf", "arith.mulf"):
+        found = terms.own(Scan((x,), COMBINERS[combiner][0], axis, dtype=F32, cost=COSTLY))
+        if x.dtype.is_float:
+            return cast(found, x.dtype)
+        return integers.wrapped(terms.apply(Special.cast, I32, found, bound=bound), x.dtype)
+    for distance in (1 << n for n in range((size - 1).bit_length())):
+        earlier, later = (
+            tuple(span if a == axis else range(n) for a, n in enumerate(x.shape))
+            for span in (range(size - distance), range(distance, size))
+        )
+        sides = (x.through(indices.index_of(b), indices.shape_of(b)) for b in (earlier, later))
+        x = arrangements.joined(x, [(later, combine(*sides))])
+    return x
+
+
 def softmax(x: Term, axis: int) -> Term:
     weights = exp(subtract(x, terms.reduce(AluOp.maximum, F32, x, [axis])))
     return cast(times_reciprocal(weights, terms.reduce(AluOp.add, F32, weights, [axis])), x.dtype)
@@ -150,29 +177,25 @@ def is_softmax(weight: Term, total: Term) -> bool:
         return False
     if (weights := summed.operands[0]).node is not weight.node:
         return False
-    shifted = _operands_if(Activation.exp, weights)
-    if not (sides := shifted and _operands_if(AluOp.subtract, shifted[0])):
+    shifted = operands_if(Activation.exp, weights)
+    if not (sides := shifted and operands_if(AluOp.subtract, shifted[0])):
         return False
     x, peak = sides[0], _unrounded(sides[1])
     if not isinstance(found := peak.node, Reduce) or found.function is not AluOp.maximum:
         return False
     if [found.sizes[axis] for axis in found.axes] != [x.shape[axis] for axis in summed.axes]:
         return False
-    walks = {a: terms.along(b, len(x.shape)) for a, b in zip(found.axes, summed.axes, strict=True)}
+    walks = {
+        a: indices.along(b, len(x.shape)) for a, b in zip(found.axes, summed.axes, strict=True)
+    }
     index = tuple(walks.get(axis, row) for axis, row in enumerate(peak.index))
     searched = found.operands[0].through(index, x.shape)
     return searched.at(x.location) == x and peak.axes.isdisjoint(summed.axes)
 
 
-def _operands_if(function: Function, x: Term) -> list[Term]:
-    if not isinstance(x.node, Apply) or x.node.function is not function:
-        return []
-    return [operand.through(x.index, x.shape) for operand in x.node.operands]
-
-
 def _unrounded(x: Term) -> Term:
     """The fold that `x` is, before it got its dtype and the sign of its zero."""
-    (x,) = _operands_if(Special.cast, x) or [x]
+    (x,) = operands_if(Special.cast, x) or [x]
     if isinstance(x.node, Apply) and x.node.equals:
         return x.node.equals.through(x.index, x.shape)
     return x

@@ -24,12 +24,14 @@ from neuron_mlir.passes.linalg.operators import (
     bitcast,
     bits_of,
     both,
+    cast,
     clamp,
     copysign,
     is_finite,
     is_ordinary,
     less,
     maximum,
+    minimum,
     multiply,
     power_of_two,
     reciprocal,
@@ -45,6 +47,7 @@ from neuron_mlir.passes.linalg.terms import Term
 
 _LOWEST = 1 - BIAS  # the exponent of the smallest normal number
 _FIRST_DIGIT, _SECOND_DIGIT = 2.0**-13, 2.0**-25
+_STAGE_BITS, _BOUND = 20, 1 << FRACTION_BITS + 1
 _FAR_ABOVE, _FAR_BELOW = 30, -60  # binades from a product, past which only a sign still matters
 
 
@@ -78,6 +81,30 @@ def divide(x: Term, y: Term) -> Term:
     # This has the quotient's sign, and its value if either side is zero, infinite or NaN.
     special = times_reciprocal(x, select(is_ordinary(y), signed_as(divisor, y), y))
     return select(is_ordinary(special), signed_as(size, special), special)
+
+
+def remainder(x: Term, y: Term) -> Term:
+    """C's `fmod`: the significand of x is shifted in stages, each time modulo that of y.
+
+    A stage's quotient is only estimated, but what it leaves is small, so 32 bits that wrap hold it.
+    """
+    (dividend, above), (divisor, below) = unpack(x), unpack(y)
+    rest, modulus = (
+        multiply(each, 2.0**FRACTION_BITS, I32, _BOUND) for each in (dividend, divisor)
+    )
+    inverse, gap = reciprocal(cast(modulus, F32)), maximum(subtract(above, below), 0.0)
+    lowest = _LOWEST - FRACTION_BITS if below.constant is None else below.constant
+    for _ in range(max(int(BIAS - lowest), 0) // _STAGE_BITS + 1):
+        scale = power_of_two(shift := minimum(gap, _STAGE_BITS))
+        quotient = multiply(multiply(rest, scale), inverse, I32)
+        shifted, taken = multiply(rest, cast(scale, I32), I32), multiply(quotient, modulus, I32)
+        rest, gap = subtract(shifted, taken, I32, _BOUND), subtract(gap, shift)
+    size = add(multiply(less(rest, 0.0, dtype=F32), modulus), rest)
+    half = to_multiple(multiply(below, 0.5), 1.0)
+    for exponent in (subtract(half, FRACTION_BITS), subtract(below, half)):
+        size = multiply(size, power_of_two(exponent))
+    exact = select(both(is_finite(x), is_ordinary(y)), signed_as(size, x), math.nan)
+    return select(less(absolute(x), absolute(y)), cast(x, F32), exact)
 
 
 def _has_exact_reciprocal(value: float) -> bool:

@@ -2,9 +2,18 @@
 
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import replace
+from functools import partial
 
 from xdsl.dialects import arith
-from xdsl.dialects.builtin import FloatAttr, IndexType, IntegerAttr, f64, i64
+from xdsl.dialects.builtin import (
+    FloatAttr,
+    IndexType,
+    IntegerAttr,
+    IntegerType,
+    Signedness,
+    f64,
+    i64,
+)
 from xdsl.dialects.utils import FastMathFlag
 from xdsl.ir import Attribute, Operation
 
@@ -13,18 +22,13 @@ from neuron_mlir.dialects.neuron.buffers import element_dtype
 from neuron_mlir.dialects.neuron.kernels import name_of
 from neuron_mlir.numerics.dtypes import DType, Kind
 from neuron_mlir.parsing.linalg import element_type
-from neuron_mlir.passes.linalg import floats, integers, reductions
+from neuron_mlir.passes.linalg import constants, floats, integers, narrowing, reductions
 from neuron_mlir.passes.linalg.operators import BOOL, F32, I32, bitcast, cast, saturates, select
 from neuron_mlir.passes.linalg.rounding import times_reciprocal
-from neuron_mlir.passes.linalg.terms import Apply, Constant, Special, Term
+from neuron_mlir.passes.linalg.terms import Apply, Special, Term, constant
 
-_WIDE = (IndexType(), i64)
-"""These are held in 32 bits, and computed by the ops below, where the result is known to fit."""
-_KEEPS_NARROW = ("index_cast", "extsi", "select", "maxsi", "minsi", "andi", "ori", "xori")
-_MAY_OVERFLOW = ("addi", "subi", "muli", "extui")
-_TAKES_WIDE = (*_KEEPS_NARROW, *_MAY_OVERFLOW, "cmpi", "trunci", "sitofp", "fpowi")
+_WIDE = (IndexType(), i64, IntegerType(64, Signedness.UNSIGNED))
 _MOVES = ("select", "bitcast")
-_INT32 = 1 << 31
 
 
 def unsupported(what: str) -> Error:
@@ -42,29 +46,24 @@ def is_wide(element: Attribute) -> bool:
 
 
 def held_as(element: Attribute) -> DType:
-    """The dtype of a value that stays inside the kernel."""
-    return I32 if element in _WIDE else dtype_of(element)
+    """The chip has nothing wider than 32 bits."""
+    return I32 if element in _WIDE else F32 if element == f64 else dtype_of(element)
 
 
 def require_int32(value: float) -> None:
-    if not -_INT32 <= value < _INT32:
+    if not -narrowing.LIMIT <= value < narrowing.LIMIT:
         raise unsupported(f"the constant {value}, which needs more than 32 bits")
 
 
-def require_narrow(op: Operation, result: Term) -> None:
-    name, type = name_of(op), element_type(op.results[0])
-    if type in _WIDE and name.endswith(_MAY_OVERFLOW) and result.node.magnitude >= _INT32:
-        raise unsupported(f"{name} on {type} values whose result may need more than 32 bits")
-
-
 def scalar_constant(op: Operation, attribute: FloatAttr | IntegerAttr) -> Term:
-    """Front ends write constants in 64 bits and then narrow them, so those are taken too."""
     type, value = attribute.type, attribute.value.data
-    dtype = F32 if type == f64 else held_as(type)
+    dtype = held_as(type)
     if type in _WIDE:
         require_int32(value)
+    if type == f64:
+        value = constants.narrowed(value)
     value = int(bool(value)) if dtype is BOOL else value
-    return Term(Constant(0, dtype=dtype), (), (), op.location).filled(value, dtype)
+    return constant(value, dtype, (), op.location)
 
 
 def require_supported(op: Operation) -> None:
@@ -73,46 +72,51 @@ def require_supported(op: Operation) -> None:
 
 
 def evaluate(op: Operation, operands: Sequence[Term]) -> Term:
-    name = name_of(op)
-    kind, type = name.partition(".")[2], element_type(op.results[0])
-    if kind not in _TAKES_WIDE and any(
-        element_type(v) in _WIDE for v in (*op.operands, *op.results)
-    ):
-        raise unsupported(f"{name} on 64-bit integers")
-    dtype = held_as(type)
+    return combined(op, name_of(op), *operands)
+
+
+def combined(op: Operation, name: str, *operands: Term) -> Term:
+    """The op of that name, with the types and the settings of `op`."""
+    kind, dtype = name.partition(".")[2], held_as(element_type(op.results[0]))
     if kind not in _MOVES and DType.float8_e8m0fnu in (dtype, *(x.dtype for x in operands)):
         raise unsupported(f"{name} on f8E8M0FNU, which the engines take for a byte")
-    operands = [operand.at(op.location) for operand in operands]
+    types = [element_type(value) for value in (*op.operands, *op.results)]
+    placed, narrow = [x.at(op.location) for x in operands], partial(_narrow, op, name, dtype)
+    if kind == "bitcast" and (f64 in types or i64 in types):
+        raise unsupported(f"{name} of 64 bits, since only 32 are kept")
+    return narrowing.evaluate(kind, placed, narrow) if any(map(is_wide, types)) else narrow(*placed)
+
+
+def _narrow(op: Operation, name: str, dtype: DType, *operands: Term) -> Term:
     if name in floats.OPS:
-        return _rounded(_float_form(op, operands)(*operands), dtype, operands)
+        return _rounded(_float_form(op, name, operands)(*operands), dtype, operands)
     if name in integers.OPS:
-        result = integers.OPS[name](*operands)
-        require_narrow(op, result)
-        return integers.wrapped(result, dtype)
+        return integers.wrapped(integers.OPS[name](*operands), dtype)
     if isinstance(op, arith.CmpfOp):
         return floats.compare(arith.CMPF_COMPARISON_OPERATIONS[op.predicate.value.data], *operands)
     if isinstance(op, arith.CmpiOp):
         predicate = arith.CMPI_COMPARISON_OPERATIONS[op.predicate.value.data]
         return integers.compare(predicate, *operands)
-    if kind == "select":
+    if name == "arith.select":
         return select(*operands)
     if set(op.properties) - {"fastmath"} and op.properties.get("roundingmode") != _NEAREST:
         raise unsupported(f"{name} with a rounding mode")
-    return _converted(kind, operands[0], dtype)
+    return _converted(name.partition(".")[2], operands[0], dtype)
 
 
-def fastmath(op: Operation) -> Collection[FastMathFlag]:
-    flags = op.properties.get("fastmath")
-    return flags.data if isinstance(flags, arith.FastMathFlagsAttr) else ()
-
-
-def _float_form(op: Operation, operands: Sequence[Term]) -> Callable[..., Term]:
-    name = name_of(op)
+def _float_form(op: Operation, name: str, operands: Sequence[Term]) -> Callable[..., Term]:
+    if name == "arith.divf" and (logistic := floats.logistic(*operands)):
+        return lambda *_: logistic
     if name in floats.SHORT_FORMS and floats.SHORT_FORMS[name][0] in fastmath(op):
         return floats.SHORT_FORMS[name][1]
     if name == "arith.divf" and reductions.is_softmax(*operands):
         return times_reciprocal
     return floats.OPS[name]
+
+
+def fastmath(op: Operation) -> Collection[FastMathFlag]:
+    flags = op.properties.get("fastmath")
+    return flags.data if isinstance(flags, arith.FastMathFlagsAttr) else ()
 
 
 _NEAREST = IntegerAttr(0, 32)

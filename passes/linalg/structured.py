@@ -1,11 +1,9 @@
 """A structured op as terms: its body, applied to its operands as its indexing maps see them."""
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Sequence
+from functools import lru_cache, partial
 
-from xdsl.dialects import arith
-from xdsl.dialects.builtin import FloatAttr, IntegerAttr, UnknownLoc
-from xdsl.ir import Operation, SSAValue
+from xdsl.ir import BlockArgument, Operation, SSAValue
 from xdsl.ir.affine import (
     AffineBinaryOpExpr,
     AffineBinaryOpKind,
@@ -22,38 +20,24 @@ from neuron_mlir.numerics.dtypes import DType
 from neuron_mlir.numerics.views import Shape, View
 from neuron_mlir.parsing.linalg import element_type, structure_of
 from neuron_mlir.passes.base import located
-from neuron_mlir.passes.linalg import reductions, scalars
+from neuron_mlir.passes.linalg import lookups, narrowing, reductions, scalars, searches, terms
+from neuron_mlir.passes.linalg.bodies import Body, affine
+from neuron_mlir.passes.linalg.environment import Environment, Place, layout_of
+from neuron_mlir.passes.linalg.indices import Affine, Index, along, compose, identity, moved_by
+from neuron_mlir.passes.linalg.integers import to_float
+from neuron_mlir.passes.linalg.operators import F32
 from neuron_mlir.passes.linalg.scalars import unsupported
-from neuron_mlir.passes.linalg.terms import (
-    Affine,
-    Index,
-    Ramp,
-    Refused,
-    Term,
-    along,
-    compose,
-    moved_by,
-    whole,
-)
+from neuron_mlir.passes.linalg.shaping import axis_in
+from neuron_mlir.passes.linalg.terms import Refused, Term, whole
+
+_GROWING = ("arith.addi", "arith.subi", "arith.muli")
 
 
-@contextmanager
-def blaming(op: Operation) -> Iterator[None]:
-    try:
-        yield
-    except (Error, InvalidIR) as error:
-        raise located(error, op) from None
-
-
-def evaluate(op: Operation, term_of: Callable[[SSAValue], Term]) -> list[tuple[SSAValue, Term]]:
-    """Each output, and what it holds afterwards.
-
-    Of several, one that cannot be computed is refused only if it is needed: torch-mlir finds a
-    maximum together with its place, and then drops the place.
-    """
+def evaluate(env: Environment, op: Operation) -> None:
+    """Of several outputs, one that cannot be computed is refused only if it is needed."""
     inputs, outputs, maps = structure_of(op)
-    operands, block = [term_of(value) for value in op.operands], op.regions[0].block
-    indices = [_linear(op, map, maps[0].num_dims) for map in maps]
+    operands, block = [env.term(value) for value in op.operands], op.regions[0].block
+    indices = [_linear(map, maps[0].num_dims) for map in maps]
     sizes = _loop_sizes(op, indices, operands, maps[0].num_dims)
     expected = [element_type(value) for value in (*inputs, *outputs)]
     yielded = list(block.ops)[-1].operands
@@ -62,81 +46,102 @@ def evaluate(op: Operation, term_of: Callable[[SSAValue], Term]) -> list[tuple[S
         or [value.type for value in yielded] != expected[len(inputs) :]
     ):
         raise InvalidIR(f"the body of {name_of(op)} must take and yield its operands' elements")
-    seen = [term.through(index, sizes) for term, index in zip(operands, indices, strict=True)]
-    indices = [compose(index, _identity(sizes), sizes) for index in indices]
+    body = Body(env, sizes)
+    for argument, term, index, map in zip(block.args, operands, indices, maps, strict=False):
+        body.terms[argument] = _seen(term.at(op.location), index, map, sizes)
+    body.run(block)
+    walks = [index and compose(index, identity(sizes), sizes) for index in indices[len(inputs) :]]
+    inverses = [
+        _inverse(op, walk, sizes, old.shape)
+        for walk, old in zip(walks, operands[len(inputs) :], strict=True)
+    ]
     folds = {
-        number: [axis for axis, n in enumerate(sizes) if n > 1 and axis not in moved_by(index)]
-        for number, index in enumerate(indices[len(inputs) :], len(inputs))
+        held: axes
+        for held, walk in zip(block.args[len(inputs) :], walks, strict=False)
+        if (axes := [a for a, n in enumerate(sizes) if n > 1 and a not in moved_by(walk or ())])
     }
-    running = {value for value in block.args if folds.get(value.index)}
-    body = _Body(op, dict(zip(block.args, seen, strict=False)), running, sizes, term_of)
-    results = []
-    for number, (output, value) in enumerate(zip(outputs, yielded, strict=True), len(inputs)):
-        old, axes = operands[number], folds[number]
+    ends, results = _Ends(op, body, folds, yielded), []
+    for number, (old, inverse) in enumerate(zip(operands[len(inputs) :], inverses, strict=True)):
         try:
-            term = body.folded(value, number, axes) if axes else body.plain(value)
-            term = term.through(_inverse(op, indices[number], sizes, old.shape), old.shape)
+            term = ends.of(number).through(inverse, old.shape)
         except Error as error:
             if len(outputs) == 1:
                 raise
             term = whole(Refused(old.shape, located(error, op), dtype=old.dtype), op.location)
-        results.append((output, term.at(op.location)))
-    return results
+        results.append(term.at(op.location))
+    _assign(env, op, outputs, results)
 
 
-def _identity(sizes: Shape) -> Index:
-    return tuple(along(axis, len(sizes)) for axis in range(len(sizes)))
+def softmax(env: Environment, op: Operation) -> None:
+    if len(op.operands) != 2 or layout_of(op.operands[0]) != layout_of(op.operands[1]):
+        raise InvalidIR("a softmax has an input and an output of one type", "shape-mismatch")
+    if not (x := env.term(op.operands[0]).at(op.location)).dtype.is_float:
+        raise unsupported(f"a softmax of {x.dtype}")
+    _assign(
+        env, op, op.operands[1:], [reductions.softmax(x, axis_in(op, "dimension", len(x.shape)))]
+    )
 
 
-class _Body:
+def _assign(
+    env: Environment, op: Operation, outputs: Sequence[SSAValue], ends: Sequence[Term]
+) -> None:
+    pairs = [(env.meaning(output), term) for output, term in zip(outputs, ends, strict=True)]
+    tensors = [term for output, term in pairs if not isinstance(output, Place)]
+    if len(tensors) != len(op.results):
+        raise InvalidIR(f"{name_of(op)} needs a result for each output that is a tensor")
+    for result, term in zip(op.results, tensors, strict=True):
+        env.define(result, term)
+    for output, term in pairs:
+        if isinstance(output, Place):
+            env.write(output, term)
+
+
+def _seen(term: Term, index: Index | None, map: AffineMap, sizes: Shape) -> Term:
+    if index is not None:
+        return term.through(index, sizes)
+    loops = [terms.ramp(axis, term.spread(sizes)) for axis in range(len(sizes))]
+    places = [affine(result, loops, len(sizes), loops[0]) for result in map.results]
+    return lookups.extracted(term, places, sizes)
+
+
+class _Ends:
+    """What each output holds in the end. `folds` has the loops that an output is reduced over."""
+
     def __init__(
         self,
         op: Operation,
-        terms: dict[SSAValue, Term],
-        running: Iterable[SSAValue],
-        sizes: Shape,
-        outer: Callable[[SSAValue], Term],
+        body: Body,
+        folds: dict[BlockArgument, list[int]],
+        yielded: Sequence[SSAValue],
     ) -> None:
-        self._name, self._block = name_of(op), op.regions[0].block
-        self._terms, self._sizes, self._outer = terms, sizes, outer
-        self._running = set(running)
+        self._name, self._body, self._folds, self._yielded = name_of(op), body, folds, yielded
+        block = op.regions[0].block
+        self._held = block.args[len(op.operands) - len(yielded) :]
+        self._running: set[SSAValue] = set(folds)
         """The values that depend on what a reduction has gathered so far."""
-        for inner in list(self._block.ops)[:-1]:
-            if isinstance(inner.location, UnknownLoc):
-                inner.location = op.location
-            with blaming(inner):
-                term = self._scalar(inner)
-            terms[inner.results[0]] = term
-            if self._running.intersection(inner.operands):
-                self._running.add(inner.results[0])
+        for inner in block.ops if folds else ():
+            if any(self._running.intersection(each.operands) for each in inner.walk()):
+                self._running.update(inner.results)
+        self._searched: dict[SSAValue, Term] = {}
+        if len(axes := list(folds.values())) == len(yielded) == 2 and axes[0] == axes[1]:
+            self._searched = searches.searched(body, self._held, yielded, self._running, axes[0])
 
-    def term(self, value: SSAValue) -> Term:
-        if value in self._terms:
-            return self._terms[value]
-        return self._outer(value).through((), self._sizes)
+    def of(self, number: int) -> Term:
+        value, held = self._yielded[number], next(iter(self._held[number:]), None)
+        if held in self._searched:
+            return self._searched[held]
+        if held is not None and held in self._folds:
+            return self._folded(value, held, is_scan=False)
+        if value not in self._running:
+            return self._body.term(value)
+        for other, same in zip(self._held, self._yielded, strict=True):
+            if same is value and len(self._folds.get(other, ())) == 1:
+                return self._folded(value, other, is_scan=True)
+        raise unsupported(f"{self._name} with an output that follows a reduction as it goes")
 
-    def _scalar(self, op: Operation) -> Term:
-        if isinstance(op, arith.ConstantOp) and isinstance(op.value, FloatAttr | IntegerAttr):
-            return scalars.scalar_constant(op, op.value).through((), self._sizes)
-        loop = op.properties.get("dim")
-        if name_of(op) == "linalg.index" and isinstance(loop, IntegerAttr):
-            if not 0 <= (axis := loop.value.data) < len(self._sizes):
-                raise InvalidIR(f"there is no loop {axis} among {len(self._sizes)}")
-            ramp = Ramp(dtype=DType.int32, bound=self._sizes[axis])
-            line = Term(ramp, ((0, 1),), (self._sizes[axis],), op.location)
-            return line.through((along(axis, len(self._sizes)),), self._sizes)
-        scalars.require_supported(op)
-        return scalars.evaluate(op, [self.term(value) for value in op.operands])
-
-    def plain(self, value: SSAValue) -> Term:
-        if value in self._running:
-            raise unsupported(f"{self._name} with an output that follows a reduction as it goes")
-        return self.term(value)
-
-    def folded(self, value: SSAValue, number: int, axes: Sequence[int]) -> Term:
+    def _folded(self, value: SSAValue, held: BlockArgument, *, is_scan: bool) -> Term:
         """The body must combine the output with something that depends on no reduction."""
-        combiner = value.owner
-        held = self._block.args[number] if number < len(self._block.args) else None
+        combiner, axes = value.owner, self._folds[held]
         name = name_of(combiner) if isinstance(combiner, Operation) else ""
         if not (
             isinstance(combiner, Operation)
@@ -145,23 +150,32 @@ class _Body:
             and [v for v in combiner.operands if v in self._running] == [held]
         ):
             kinds = one_of(name.removeprefix("arith.") for name in reductions.COMBINERS)
-            rule = f"the body must use its output just once, in a final {kinds}"
+            rule = f"the body must use its output just once, in a final {kinds}, or be an arg-max"
             raise unsupported(f"this reduction in {self._name}; {rule}")
-        (element,) = (
-            self.term(v).at(combiner.location) for v in combiner.operands if v is not held
+        (x,) = (
+            self._body.term(v).at(combiner.location) for v in combiner.operands if v is not held
         )
-        initial = self.term(self._block.args[number])
-        total = reductions.fold(name, element, axes, initial, scalars.fastmath(combiner))
-        scalars.require_narrow(combiner, total)
-        if initial.constant is not None and initial.constant == reductions.COMBINERS[name][1]:
+        initial, flags = self._body.term(held), scalars.fastmath(combiner)
+        if is_scan:
+            adding = name.replace(".sub", ".add")
+            total = reductions.scan(adding, x, axes[0], partial(scalars.combined, combiner, adding))
+        else:
+            total = reductions.fold(name, x, axes, initial, flags)
+            if scalars.is_wide(value.type) and name in _GROWING and total.node.magnitude >> 31:
+                rough = terms.reduce(reductions.COMBINERS[name][0], F32, to_float(x), axes)
+                total = narrowing.near(total, rough)
+        if reductions.is_neutral(name, initial):
             return total
         return scalars.evaluate(combiner, [initial, total])
 
 
-def _linear(op: Operation, map: AffineMap, rank: int) -> Index:
-    if map.num_dims != rank or map.num_symbols or not all(_is_linear(r) for r in map.results):
-        fix = "it takes sums of multiples of the loops"
-        raise unsupported(f"{name_of(op)} with the indexing map {map}; {fix}")
+@lru_cache(4096)
+def _linear(map: AffineMap, rank: int) -> Index | None:
+    """None if it divides."""
+    if map.num_dims != rank or map.num_symbols:
+        raise InvalidIR(f"the indexing map {map} must take the {rank} loops, and no symbols")
+    if not all(_is_linear(result) for result in map.results):
+        return None
     origin = map.eval([0] * rank, [])
     moved = [map.eval(along(axis, rank)[1:], []) for axis in range(rank)]
     return tuple((start, *(point[i] - start for point in moved)) for i, start in enumerate(origin))
@@ -182,8 +196,11 @@ def _plain_axis(row: Affine) -> int | None:
     return next((a for a in moved_by([row]) if row == along(a, len(row) - 1)), None)
 
 
-def _loop_sizes(op: Operation, indices: Sequence[Index], terms: Sequence[Term], rank: int) -> Shape:
-    dims = [d for i, t in zip(indices, terms, strict=True) for d in zip(i, t.shape, strict=True)]
+def _loop_sizes(
+    op: Operation, indices: Sequence[Index | None], operands: Sequence[Term], rank: int
+) -> Shape:
+    pairs = zip(indices, operands, strict=True)
+    dims = [dim for index, term in pairs if index for dim in zip(index, term.shape, strict=True)]
     found = {_plain_axis(row): size for row, size in dims}
     if not found.keys() >= set(range(rank)):
         raise InvalidIR(f"no operand of {name_of(op)} gives the size of each of its loops")
@@ -191,14 +208,14 @@ def _loop_sizes(op: Operation, indices: Sequence[Index], terms: Sequence[Term], 
     for row, size in dims:
         low, high = View(DType.int32, row[0], sizes, row[1:]).extent()
         if low < 0 or high > size or (high < size and _plain_axis(row) is not None):
-            shapes = " and ".join(str(list(term.shape)) for term in terms)
+            shapes = " and ".join(str(list(term.shape)) for term in operands)
             raise InvalidIR(f"the shapes {shapes} do not suit {name_of(op)}", "shape-mismatch")
     return sizes
 
 
-def _inverse(op: Operation, index: Index, sizes: Shape, shape: Shape) -> Index:
+def _inverse(op: Operation, index: Index | None, sizes: Shape, shape: Shape) -> Index:
     """The loops, from an output's indices."""
-    axes = [_plain_axis(row) for row in index]
+    axes = [_plain_axis(row) for row in index or [(0,)] * len(shape)]
     used = [axis for axis, size in zip(axes, shape, strict=True) if size > 1]
     if None in used or len(set(used)) < len(used):
         raise unsupported(f"{name_of(op)} with an output whose indices are not distinct loops")

@@ -1,38 +1,37 @@
 """A function's tensors, as a graph of expressions that nothing has computed yet.
 
 A `Node` is a function of integer coordinates, and a `Term` looks at one through an affine map. So
-transposes, broadcasts and slices are no nodes at all, and every consumer fuses with its producer.
+transposes, broadcasts and slices are no nodes at all, and any consumer can fuse with its producer.
 """
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass
 from enum import Enum, auto
+from functools import cached_property
 from math import prod
-from typing import NamedTuple
 
 from xdsl.dialects.builtin import LocationAttr
 
 from neuron_mlir.numerics.activation import Activation
 from neuron_mlir.numerics.alu import AluOp
+from neuron_mlir.numerics.casts import Bits
 from neuron_mlir.numerics.dtypes import DType, Kind
 from neuron_mlir.numerics.views import Shape, View
-
-Affine = tuple[int, ...]
-"""A constant, and then a coefficient for each axis."""
-Index = tuple[Affine, ...]
+from neuron_mlir.passes.linalg import constants
+from neuron_mlir.passes.linalg.indices import Box, Index, along, compose, identity, moved_by
 
 EXACT_IN_FLOAT = 1 << 24
 """The engines compute in float32, which holds every whole number up to this."""
 
-_CHEAP = 16  # operations: a tile that takes no more is made again rather than kept
-_SMALL_MATMUL, _FEW_MATMULS = 4096, 32  # products in one, and how many
+COSTLY = 17  # operations: a tile that takes fewer may be made again for each reader
 
 
-class Rows(NamedTuple):
-    """The axes that a value wants across the partitions, and how much it minds."""
+@dataclass(frozen=True)
+class Check:
+    """The run stops with this message if any element of `fails` is true."""
 
-    weight: int = 0
-    axes: frozenset[int] = frozenset()
+    fails: "Term"
+    message: str
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -40,9 +39,10 @@ class Node:
     dtype: DType
     bound: int = 0
     """For an integer, a limit on its magnitude where one is known."""
-    rows: Rows = field(default=Rows())
     cost: int = 1
-    """The operations of one element, counting no further than is cheap."""
+    """The operations of one element, counting no further than `COSTLY`."""
+    check: Check | None = None
+    """What must hold if anything needs this value."""
 
     @property
     def magnitude(self) -> int:
@@ -52,7 +52,16 @@ class Node:
 
     @property
     def is_cheap(self) -> bool:
-        return self.cost <= _CHEAP
+        return self.cost < COSTLY
+
+    @property
+    def inputs(self) -> Sequence["Term"]:
+        return ()
+
+    @property
+    def extent(self) -> Shape:
+        """How many values each coordinate takes."""
+        return ()
 
 
 @dataclass(frozen=True, eq=False)
@@ -69,29 +78,80 @@ class Ramp(Node):
 
 
 @dataclass(frozen=True, eq=False)
-class Source(Node):
-    """A tensor in HBM, whose one coordinate is the place in it."""
+class Shaped(Node):
+    """Its coordinates are the indices of a tensor."""
 
     shape: Shape
+
+    @property
+    def extent(self) -> Shape:
+        return self.shape
+
+
+@dataclass(frozen=True, eq=False)
+class Source(Shaped):
+    """A tensor in HBM."""
+
+    @property
+    def view(self) -> View:
+        return View.dense(self.dtype, self.shape)
 
 
 @dataclass(frozen=True, eq=False)
 class Argument(Source):
-    position: int
+    pass
 
 
 @dataclass(frozen=True, eq=False)
 class Table(Source):
-    contents: bytes
+    bits: Bits
+
+
+@dataclass(frozen=True, eq=False)
+class Alias(Source):
+    """Another's storage, with other strides."""
+
+    of: "Term"
+    place: View
+
+    @property
+    def view(self) -> View:
+        return self.place
+
+    @property
+    def inputs(self) -> Sequence["Term"]:
+        return (self.of,)
 
 
 @dataclass(frozen=True, eq=False)
 class Stored(Source):
-    """What no affine map can express: each piece is written to its view, in order."""
+    """Each piece is written to its view, in order."""
 
     pieces: tuple[tuple[View, "Term"], ...]
-    earlier: "Stored | None" = None
-    """What it was before its last piece."""
+
+    @property
+    def inputs(self) -> Sequence["Term"]:
+        return [piece for _, piece in self.pieces]
+
+
+@dataclass(frozen=True, eq=False)
+class Call:
+    """Code that runs as a whole, on inputs that are each all of a `Source`."""
+
+    inputs: tuple["Term", ...]
+    location: LocationAttr
+
+
+@dataclass(frozen=True, eq=False)
+class Outcome(Source):
+    """What a call leaves in one of its inputs or, counting on from those, of its results."""
+
+    call: Call
+    number: int
+
+    @property
+    def inputs(self) -> Sequence["Term"]:
+        return self.call.inputs
 
 
 @dataclass(frozen=True, eq=False)
@@ -99,6 +159,30 @@ class Refused(Source):
     """What cannot be computed. That is an error only if an output depends on it."""
 
     error: Exception
+
+
+@dataclass(frozen=True, eq=False)
+class Joined(Shaped):
+    """`base`, with each piece in place of a box of it. Pieces do not overlap each other."""
+
+    base: "Term"
+    pieces: tuple[tuple[Box, "Term"], ...]
+
+    @property
+    def inputs(self) -> Sequence["Term"]:
+        return [self.base, *(piece for _, piece in self.pieces)]
+
+
+@dataclass(frozen=True, eq=False)
+class Merged(Shaped):
+    """Its operand, with each group of neighbouring axes as one."""
+
+    operand: "Term"
+    groups: tuple[range, ...]
+
+    @property
+    def inputs(self) -> Sequence["Term"]:
+        return (self.operand,)
 
 
 class Special(Enum):
@@ -123,6 +207,19 @@ class Computed(Node):
     def sizes(self) -> Shape:
         return self.operands[0].shape
 
+    @property
+    def inputs(self) -> Sequence["Term"]:
+        return self.operands
+
+    @cached_property
+    def extent(self) -> Shape:
+        return tuple(n if axis in self.varies else 1 for axis, n in enumerate(self.sizes))
+
+    @cached_property
+    def varies(self) -> frozenset[int]:
+        """The loops on which it depends."""
+        return moved_by(row for each in self.operands for row in each.index)
+
 
 @dataclass(frozen=True, eq=False)
 class Apply(Computed):
@@ -139,6 +236,29 @@ class Reduce(Computed):
     axes: tuple[int, ...]
     factors: tuple["Term", ...] = ()
 
+    @cached_property
+    def varies(self) -> frozenset[int]:
+        return self.operands[0].axes - set(self.axes)
+
+
+@dataclass(frozen=True, eq=False)
+class Scan(Computed):
+    """The fold of its operand up to each place along `axis`, in float32."""
+
+    function: AluOp
+    axis: int
+
+    @cached_property
+    def varies(self) -> frozenset[int]:
+        return self.operands[0].axes | {self.axis}
+
+
+@dataclass(frozen=True, eq=False)
+class Gather(Computed):
+    """Its operands are a count and a `Source`, which each count moves by `stride` elements."""
+
+    stride: int
+
 
 @dataclass(frozen=True)
 class Term:
@@ -153,164 +273,118 @@ class Term:
     def dtype(self) -> DType:
         return self.node.dtype
 
-    @property
+    @cached_property
     def axes(self) -> frozenset[int]:
         """Those on which it depends."""
         return moved_by(self.index)
 
     @property
-    def rows(self) -> Rows:
-        axes = moved_by(self.index[axis] for axis in self.node.rows.axes)
-        return Rows(self.node.rows.weight, axes) if axes else Rows()
+    def size(self) -> int:
+        """How many of its elements are not mere repeats."""
+        return prod(self.shape[axis] for axis in self.axes)
 
     @property
     def constant(self) -> float | None:
-        return self.node.value if isinstance(self.node, Constant) else None
+        if isinstance(node := self.node, Constant):
+            return node.value
+        if not isinstance(node, Table | Ramp) or self.axes:
+            return None
+        place = tuple(row[0] for row in self.index)
+        return constants.value_of(node.bits[place], node.dtype) if type(node) is Table else place[0]
 
     def through(self, index: Index, shape: Shape) -> "Term":
         """The tensor of `shape` whose element i is this one's at `index(i)`."""
         return Term(self.node, compose(self.index, index, shape), shape, self.location)
 
+    def spread(self, shape: Shape) -> "Term":
+        """Its first element, everywhere."""
+        return self.through((along(None, len(shape)),) * len(self.shape), shape)
+
     def at(self, location: LocationAttr) -> "Term":
-        return replace(self, location=location)
+        return Term(self.node, self.index, self.shape, location)
 
     def filled(self, value: float, dtype: DType) -> "Term":
-        bound = max(abs(int(value)), 1) if dtype.is_integer else 0
-        return Term(Constant(value, dtype=dtype, bound=bound), (), self.shape, self.location)
+        return constant(value, dtype, self.shape, self.location)
 
 
-def moved_by(index: Iterable[Affine]) -> frozenset[int]:
-    return frozenset(axis for row in index for axis, step in enumerate(row[1:]) if step)
+def constant(value: float, dtype: DType, shape: Shape, location: LocationAttr) -> Term:
+    bound = max(abs(int(value)), 1) if dtype.is_integer else 0
+    return Term(Constant(value, dtype=dtype, bound=bound), (), shape, location)
 
 
-def along(axis: int | None, rank: int, start: int = 0, step: int = 1) -> Affine:
-    return (start, *(step * (other == axis) for other in range(rank)))
+def whole(node: Shaped, location: LocationAttr) -> Term:
+    return Term(node, identity(node.shape), node.shape, location)
 
 
-def compose(outer: Index, inner: Index, shape: Shape) -> Index:
-    """`outer(inner(i))` for i in `shape`. An axis with one entry gets no coefficient."""
-    counts = (True, *(size > 1 for size in shape))
-    return tuple(
-        tuple(
-            (0 if column else row[0])
-            + sum(a * b[column] for a, b in zip(row[1:], inner, strict=True))
-            if counted
-            else 0
-            for column, counted in enumerate(counts)
-        )
-        for row in outer
-    )
+def is_whole(term: Term) -> bool:
+    node = term.node
+    return isinstance(node, Shaped) and term == whole(node, term.location)
 
 
-def whole(source: Source, location: LocationAttr, view: View | None = None) -> Term:
-    view = view or View.dense(source.dtype, source.shape)
-    strides = (stride * (size > 1) for size, stride in view.dims)
-    return Term(source, ((view.offset, *strides),), view.shape, location)
+def ramp(axis: int, like: Term) -> Term:
+    """The place along an axis."""
+    line = Term(Ramp(dtype=DType.int32, bound=like.shape[axis]), ((0, 1),), (), like.location)
+    return line.through((along(axis, len(like.shape)),), like.shape)
 
 
 def apply(function: Function, dtype: DType, *operands: Term, bound: int = 0) -> Term:
-    rows = max((operand.rows for operand in operands), key=lambda rows: rows.weight)
-    cost = min(1 + sum(operand.node.cost for operand in operands), _CHEAP + 1)
-    return own(Apply(operands, function, dtype=dtype, bound=bound, rows=rows, cost=cost))
+    values = [(operand.constant, operand.dtype) for operand in operands]
+    if function is Special.select and values[0][0] is not None:
+        return operands[1 if values[0][0] else 2]
+    known = [(value, kind) for value, kind in values if value is not None]
+    if len(known) == len(values) and (result := _folded(function, dtype, known)) is not None:
+        return operands[0].filled(result, dtype)
+    cost = min(1 + sum(operand.node.cost for operand in operands), COSTLY)
+    return own(Apply(operands, function, dtype=dtype, bound=bound, cost=cost))
+
+
+def _folded(function: Function, dtype: DType, values: Sequence[constants.Typed]) -> float | None:
+    if isinstance(function, AluOp):
+        return constants.combined(function, *values, dtype=dtype)
+    if function is Special.bitcast:
+        return constants.reinterpreted(values[0], dtype)
+    return constants.converted(values[0], dtype) if function is Special.cast else None
 
 
 def reduce(
     function: AluOp, dtype: DType, operand: Term, axes: Sequence[int], factors: Sequence[Term] = ()
 ) -> Term:
-    """A fold wants what it keeps across the partitions, and a product its left factor's rows."""
-    kept = operand.axes - set(axes)
-    alone = [
-        kept & (one.axes - other.axes) for one, other in zip(factors, factors[::-1], strict=True)
-    ]
-    if any(alone) and _fills_matmuls(operand, alone, axes):
-        rows = Rows(1, alone[0] or alone[1])
-    else:
-        rows, factors = Rows(2, kept & operand.rows.axes or kept), ()
     bound = 0
     if dtype.is_integer and function in (AluOp.add, AluOp.maximum, AluOp.minimum):
         count = prod(operand.shape[axis] for axis in axes) if function is AluOp.add else 1
         bound = operand.node.magnitude * count
-    settings = function, tuple(axes), tuple(factors)
-    return own(Reduce((operand,), *settings, dtype=dtype, bound=bound, rows=rows, cost=_CHEAP + 1))
-
-
-def _fills_matmuls(product: Term, alone: Sequence[frozenset[int]], axes: Sequence[int]) -> bool:
-    """A matmul walks one axis of each kind. The Vector engine is better at very many tiny ones."""
-    work = prod(max((product.shape[axis] for axis in kind), default=1) for kind in (*alone, axes))
-    count = prod(product.shape[axis] for axis in {*product.axes, *axes}) // work
-    return work >= _SMALL_MATMUL or count <= _FEW_MATMULS
+    in_order = sorted(factors, key=lambda f: (sorted(f.axes - set(axes)), f.index))  # either way
+    settings = function, tuple(axes), tuple(in_order)
+    return own(Reduce((operand,), *settings, dtype=dtype, bound=bound, cost=COSTLY))
 
 
 def own(node: Computed) -> Term:
     """The node in its own loops."""
-    rank, axes = len(node.sizes), moved_by(row for each in node.operands for row in each.index)
-    axes -= set(node.axes if isinstance(node, Reduce) else ())
-    index = tuple(along(axis if axis in axes else None, rank) for axis in range(rank))
-    return Term(node, index, node.sizes, node.operands[0].location)
-
-
-def shares_loops(term: Term) -> bool:
-    return isinstance(term.node, Computed) and term == own(term.node).at(term.location)
-
-
-def viewed(term: Term, view: View) -> Term:
-    """The elements that `view` picks from the row-major order of `term`."""
-    if (index := _unravel(view, term.shape)) is not None:
-        return term.through(index, view.shape)
-    if isinstance(term.node, Source) and (place := place_of(term)).is_dense:
-        return whole(term.node, term.location, view._replace(offset=place.offset + view.offset))
-    if not term.axes:
-        return term.through(tuple(along(None, len(view.shape)) for _ in term.shape), view.shape)
-    pieces = ((View.dense(term.dtype, term.shape), term),)
-    return whole(Stored(term.shape, pieces, dtype=term.dtype), term.location, view)
+    return Term(node, identity(node.extent), node.sizes, node.operands[0].location)
 
 
 def place_of(term: Term) -> View:
-    """Where a term of a `Source` lies in it."""
-    ((offset, *strides),) = term.index
-    return View(term.dtype, offset, term.shape, tuple(strides))
+    """Where a term of a `Source` lies in its storage."""
+    assert isinstance(term.node, Source)
+    return placed(term.node.view, term.index, term.shape)
 
 
-def is_all_of(term: Term) -> bool:
-    """Whether it is every element of a `Source`, in order."""
-    return isinstance(term.node, Source) and covers(place_of(term), term.node.shape)
+def placed(view: View, index: Index, shape: Shape) -> View:
+    """The elements of `view` at `index(i)`, for i in `shape`."""
+    ((offset, *strides),) = compose(((view.offset, *view.strides),), index, shape)
+    return View(view.dtype, offset, shape, tuple(strides))
 
 
-def covers(view: View, shape: Shape) -> bool:
-    return view.size == prod(shape) and view.is_dense
+def reachable(roots: Iterable[Term]) -> Iterable[Node]:
+    seen, pending = dict[Node, None](), list(roots)
+    while pending:
+        if (node := pending.pop().node) not in seen:
+            seen[node] = None
+            pending += node.inputs
+    return seen
 
 
-def _unravel(view: View, shape: Shape) -> Index | None:
-    """The coordinates in `shape` as affine functions, if no step of the view carries over."""
-    index, places = [], (view.offset, *view.strides)
-    for axis, (size, unit) in enumerate(View.dense(view.dtype, shape).dims):
-        start, *steps = row = tuple(p // unit % size if axis else p // unit for p in places)
-        last = start + sum(
-            step * (count - 1) for step, count in zip(steps, view.shape, strict=True)
-        )
-        if last >= size or min(row) < 0:
-            return None
-        index.append(row)
-    return tuple(index)
-
-
-def updated(term: Term, view: View, piece: Term) -> Term:
-    """`term` with `piece` written over the elements that `view` picks."""
-    if covers(view, term.shape):
-        return piece
-    earlier = term.node if isinstance(term.node, Stored) and is_all_of(term) else None
-    if earlier:
-        pieces = [each for each in earlier.pieces if each[0] != view]
-    elif isinstance(term.node, Constant) and not term.node.is_defined:
-        pieces = []
-    else:
-        pieces = [(View.dense(term.dtype, term.shape), term)]
-    stored = Stored(term.shape, (*pieces, (view, piece)), earlier, dtype=term.dtype)
-    return whole(stored, piece.location)
-
-
-def read(term: Term, view: View) -> Term:
-    """`viewed`, except that what was last written to the same view does not come from HBM."""
-    if isinstance(term.node, Stored) and is_all_of(term) and term.node.pieces[-1][0] == view:
-        return term.node.pieces[-1][1]
-    return viewed(term, view)
+def operands_if(function: Function, x: Term) -> list[Term]:
+    if not isinstance(x.node, Apply) or x.node.function is not function:
+        return []
+    return [operand.through(x.index, x.shape) for operand in x.node.operands]

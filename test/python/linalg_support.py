@@ -24,11 +24,11 @@ FP8 = {
 ELEMENTS |= FP8 | {np.int8: "i8", np.int16: "i16", np.int32: "i32"}
 
 
-def converted(text, arch="trn2"):
+def converted(text, arch="trn2", **options):
     module = read_module(make_context(), text.encode(), "f.mlir")
     set_arch(module, get_target(arch))
     verify(module)
-    ConvertLinalgToNkiPass().apply(make_context(), module)
+    ConvertLinalgToNkiPass(**options).apply(make_context(), module)
     verify(module)
     return module
 

@@ -10,7 +10,7 @@ from support import ROOT
 
 LAYERS = [
     ["tools"],
-    ["nki"],
+    ["nki", "frameworks"],
     ["tracing"],
     ["driver"],
     ["passes"],

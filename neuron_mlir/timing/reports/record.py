@@ -27,6 +27,7 @@ def as_record(timeline: Timeline, summary: Summary) -> dict[str, object]:
         "causes": {limiter.name: time * _SECONDS for limiter, time in summary.limiters},
         "advice": summary.advice,
         "lines": _lines(summary.lines),
+        "modules": {name: time * _SECONDS for name, time in summary.modules.items()},
         "stalls": [
             {
                 "core": stall.track.core,

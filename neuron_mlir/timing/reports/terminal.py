@@ -64,6 +64,8 @@ def as_tables(timeline: Timeline, summary: Summary) -> Group:
     ]
     parts += _section("Critical path, by cause", limiters, 2)
     parts += _section("Critical path, by line", lines, 2)
+    modules = [(show_share(t, duration), show_time(t), name) for name, t in summary.modules.items()]
+    parts += _section("Critical path, by module", modules[:_MOST_LINES], 2)
     parts += _section("Work of each engine, by line", work, 2)
     parts += _section("Longest stalls", stalls, 2)
     return Group(*parts, Text(f"\n{words.CAVEAT} {words.guess_note(summary)}".rstrip(), "dim"))

@@ -3,16 +3,15 @@
 // A ragged contraction accumulates in one PSUM tile, and its consumer takes it from there.
 // CHECK:      func.func @layer(%a: memref<130x8xbf16, "hbm">, %b: memref<130x16xbf16, "hbm">) -> memref<8x16xf32, "hbm">
 // CHECK-NEXT:   %[[OUT:.*]] = neuron.alloc : memref<8x16xf32, "hbm">
-// CHECK-NEXT:   %[[SUM:.*]] = neuron.alloc : memref<8x16xf32, "psum">
 // CHECK:        nki.dma_copy %[[A0:.*]], %a[0:128, 0:8]
 // CHECK:        nki.dma_copy %[[B0:.*]], %b[0:128, 0:16]
+// CHECK-NEXT:   %[[SUM:.*]] = neuron.alloc : memref<8x16xf32, "psum">
 // CHECK-NEXT:   nki.nc_matmul %[[SUM]], %[[A0]], %[[B0]], accumulate = false
 // CHECK:        nki.dma_copy %[[A1:.*]], %a[128:130, 0:8]
 // CHECK:        nki.dma_copy %[[B1:.*]], %b[128:130, 0:16]
 // CHECK-NEXT:   nki.nc_matmul %[[SUM]], %[[A1]], %[[B1]], accumulate = true
-// CHECK:        nki.tensor_copy %[[X:.*]], %[[SUM]]
 // CHECK-NOT:    "hbm"
-// CHECK:        nki.activation %[[Y:.*]], %[[X]], op = tanh
+// CHECK:        nki.activation %[[Y:.*]], %[[SUM]], op = tanh
 // CHECK-NEXT:   nki.dma_copy %[[OUT]], %[[Y]]
 // CHECK-NEXT:   func.return %[[OUT]]
 func.func @layer(%a: tensor<130x8xbf16>, %b: tensor<130x16xbf16>) -> tensor<8x16xf32> {

@@ -2,10 +2,10 @@
 // RUN: xdsl-opt %s -p convert-linalg-to-nki | filecheck %s
 
 // Both tools take a hexadecimal float for its bits, and a decimal one for its value.
+// CHECK: neuron.constant "003c00fc"
 // CHECK: nki.memset {{.*}} -inf
 // CHECK: nki.memset {{.*}} 4.2865787e+09
 // CHECK: nki.memset {{.*}} -inf
-// CHECK: neuron.constant "003c00fc"
 // CHECK: nki.memset {{.*}} 124
 func.func @f(%x: tensor<2xf32>)
     -> (tensor<2xf32>, tensor<2xf32>, tensor<2xbf16>, tensor<2xf16>, tensor<2xf8E5M2>) {

@@ -1,7 +1,5 @@
 """Functions of linalg, through the bundles, against NumPy."""
 
-from collections import Counter
-
 import numpy as np
 import pytest
 from linalg_support import Function, converted, run_linalg, type_of
@@ -46,9 +44,13 @@ def test_nothing_is_computed_twice_or_sent_to_hbm(example):
     ops = list(converted(example.read_text()).walk())
     in_hbm = [op for op in ops if type(op) is AllocOp and buffer_of(op.result).memory is Memory.HBM]
     assert len(in_hbm) == 1
-    # 3 blocks of rows, by 2 of columns: 517 sums in 5 steps, and 1000 in 8.
-    groups = Counter(op.operands[0] for op in ops if isinstance(op, nki.MatmulOp))
-    assert Counter(groups.values()) == {5: 6, 8: 6}
+    shapes = (
+        (op.ref("moving").shape, op.ref("dst").shape) for op in ops if type(op) is nki.MatmulOp
+    )
+    assert (
+        sum(depth * rows * columns for (depth, _), (rows, columns) in shapes)
+        == 2 * 300 * 517 * 1000
+    )
 
 
 @pytest.mark.parametrize(

@@ -44,6 +44,7 @@ EXACT = {
     "arith.minimumf": ordered(np.minimum, -1),
     "arith.maxnumf": np.fmax,
     "arith.minnumf": np.fmin,
+    "arith.remf": np.fmod,
     "math.absf": np.abs,
     "math.roundeven": np.rint,
     "math.round": each(lambda x: np.copysign(np.floor(abs(x) + 0.5), x)),
@@ -57,7 +58,7 @@ CLOSE = {
     f"math.a{name}": getattr(np, f"arc{name}")
     for name in ("sin", "cos", "tan", "tan2", "sinh", "cosh", "tanh")
 }
-OTHERS = ("math.fpowi", "math.isnan", "math.isinf", "math.isfinite")
+OTHERS = ("math.erfc", "math.fpowi", "math.isnan", "math.isinf", "math.isfinite")
 CLOSE |= {name: getattr(np, name[5:]) for name in floats.OPS.keys() - {*EXACT, *CLOSE, *OTHERS}}
 
 
@@ -142,6 +143,15 @@ def test_float32(name):
 )
 def test_every_type_and_chip(dtype, arch):
     check(sorted(EXACT | CLOSE), operands(dtype, 3), arch)
+
+
+def test_erfc_keeps_its_digits_in_the_tail():
+    f, x = (
+        Function(),
+        np.append(np.linspace(-5, 9, 509), [np.inf, -np.inf, np.nan]).astype(F32)[None],
+    )
+    want = applied(f, "math.erfc", [f.argument(x)], np.vectorize(math.erfc)(x).astype(F32))
+    np.testing.assert_allclose(*f.run(want), want.array, rtol=1e-5)
 
 
 def test_quotients_next_to_a_tie_and_subnormal_ones():

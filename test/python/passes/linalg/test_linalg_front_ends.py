@@ -36,14 +36,19 @@ def arg_max(result, type):
       return {result} : tensor<3x{type}> }}"""
 
 
-def test_an_arg_max_is_refused_only_if_its_index_is_needed():
+def test_an_arg_max_keeps_the_meaning_of_its_body():
     x = small_integers((3, 600)) * F32([[1], [2], [3]])
+    x[1, 550], x[2, 300], x[2, 400] = 99, np.nan, 99  # this body stops searching at a NaN
     assert_same(*run_linalg(arg_max("%best#0", "f32"), x), x.max(1))
+    want = np.int32([x[0].argmax(), 550, x[2, :300].argmax()])
+    assert_same(*run_linalg(text := arg_max("%narrow", "i32"), x), want)
+    last = np.int32([599 - x[0, ::-1].argmax(), 550, 299 - x[2, 299::-1].argmax()])
+    assert_same(*run_linalg(text.replace("ogt", "oge"), x), last)
     with refused("unsupported", "f.mlir:4: .* this reduction"):
-        converted(arg_max("%narrow", "i32"))
+        converted(text.replace("ogt", "one"))
 
 
-def test_a_running_sum_is_not_taken_for_the_total():
+def test_a_running_sum_is_a_scan():
     text = f"""func.func @f(%x: memref<3x5xf32>, %sums: memref<3xf32>, %y: memref<3x5xf32>) {{
       {folding_rows(MATRIX, ROW, MATRIX)}
           ins(%x : memref<3x5xf32>) outs(%sums, %y : memref<3xf32>, memref<3x5xf32>) {{
@@ -52,8 +57,12 @@ def test_a_running_sum_is_not_taken_for_the_total():
         linalg.yield %r, %r : f32, f32
       }}
       return }}"""
+    x, start = small_integers((3, 5)), F32([1, 2, 3])
+    sums, y = run_linalg(text, x, start, x.copy())
+    assert_same(y, x.cumsum(1) + start[:, None])
+    assert_same(sums, y[:, -1])
     with refused("unsupported", "follows a reduction"):
-        converted(text)
+        converted(text.replace("%r, %r", "%r, %sum"))
 
 
 def count_below(limits="[5, -1, 1000]", counted="%below : i1"):
@@ -81,18 +90,14 @@ def test_tensors_of_i64_inside_a_function():
     assert_same(*run_linalg(count_below(), x), want)
 
 
-@pytest.mark.parametrize(
-    ("text", "culprit"),
-    [
-        (count_below(limits="[0, 1, 2147483648]"), "the constant"),
-        (count_below(limits="[0, 1, 100000000]"), "arith.addi"),
-        (count_below(counted="%minus : i32"), "arith.extui"),
-    ],
-    ids=["constant", "sum", "extension"],
-)
-def test_what_may_need_more_than_32_bits_is_refused(text, culprit):
-    with refused("unsupported", f"{culprit}.* more than 32 bits"):
-        converted(text)
+def test_what_needs_more_than_32_bits_is_an_error():
+    with refused("unsupported", "the constant.* more than 32 bits"):
+        converted(count_below(limits="[0, 1, 2147483648]"))
+    zeros, large = np.zeros((3, 600), np.int32), count_below(limits="[0, 1, 100000000]")
+    assert_same(*run_linalg(large, zeros + 2 * 10**8), np.int32([0, 0, 0]))
+    for text in (large, count_below(counted="%minus : i32")):
+        with refused("out-of-bounds", "32 bits"):
+            run_linalg(text, zeros)
 
 
 WEIGHTS = """func.func @f(%x: tensor<2xf32>) -> tensor<2xf32> {

@@ -99,8 +99,13 @@ def test_integers(dtype, arch):
     wants.append(mapped(f, f"%r = math.absi %a : {type}", [a], np.abs(x)))
     constant = f"%k = arith.constant -101 : {type}\n%m = arith.muli %k, %a : {type}\n"
     wants.append(mapped(f, f"{constant}%r = arith.andi %m, %k : {type}", [a], x * -101 & -101))
+    wants.append(mapped(f, f"%r = math.ipowi %a, %b : {type}", [a, count], x**n))
+    widening = (
+        f"%i = arith.index_castui %b : {type} to index\n%r = arith.index_cast %i : index to {type}"
+    )
+    wants.append(mapped(f, widening, [a, count], n))
     require(f, wants, arch)
-    casts = {"extsi", "extui", "trunci", "index_cast", "absi"}
+    casts = {"extsi", "extui", "trunci", "index_cast", "index_castui", "absi", "ipowi"}
     assert {name.partition(".")[2] for name in integers.OPS} == {*binary, *casts, *DIVISIONS}
 
 

@@ -1,0 +1,1 @@
+"""PyTorch and JAX: their models, their arrays and their devices."""

@@ -1,0 +1,1 @@
+"""Models of PyTorch as linalg. Only `importer`, `backend` and `kernels` need PyTorch itself."""

@@ -1,0 +1,1 @@
+"""Writing linalg as one would write NumPy. The importers of PyTorch and StableHLO share it."""
