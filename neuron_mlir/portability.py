@@ -12,6 +12,9 @@ API_REFERENCE = "the NKI API reference"
 ACCESS_PATTERNS = "the NKI guide to access patterns"
 REPORTS = "users' reports from hardware"
 
+LEGACY_MODULE = "neuron.legacy"
+"""The attribute of a module traced from NKI 0.1, which the current compiler never sees."""
+
 NO_CONSTANTS = ("bool", "float8_e3m4", "float8_e4m3")
 """The dtypes that the vendor's `shared_constant` does not list."""
 

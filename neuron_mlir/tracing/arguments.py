@@ -59,8 +59,7 @@ def _is_foreign_dtype(value: object) -> bool:
     """Whether it is a dtype of NumPy, ml_dtypes, JAX or PyTorch."""
     if isinstance(value, type):  # JAX's scalar types each carry a dtype
         return issubclass(value, np.generic) or isinstance(getattr(value, "dtype", 0), np.dtype)
-    torch = sys.modules.get("torch")
-    return isinstance(value, (np.dtype, torch.dtype) if torch else np.dtype)
+    return isinstance(value, (np.dtype, getattr(sys.modules.get("torch"), "dtype", np.dtype)))
 
 
 def map_arrays(
@@ -70,15 +69,24 @@ def map_arrays(
 
     Containers that hold neither are passed on as they are.
     """
-    if _is_foreign_dtype(value):
-        try:
-            return dtype_of(value)
-        except Error as error:
-            raise Error(f"argument {name!r}: {error.message}", error.code) from None
-    if isinstance(array := read(value, name), np.ndarray):
-        return convert(array, name)
+
+    def converted(leaf: Any, path: str) -> Any:
+        if _is_foreign_dtype(leaf):
+            try:
+                return dtype_of(leaf)
+            except Error as error:
+                raise Error(f"argument {path!r}: {error.message}", error.code) from None
+        return convert(array, path) if isinstance(array := read(leaf, path), np.ndarray) else leaf
+
+    return map_leaves(value, name, converted)
+
+
+def map_leaves(value: Any, name: str, convert: Reader) -> Any:
+    """`convert` sees every value, and a container that it leaves alone is looked into."""
+    if (new := convert(value, name)) is not value:
+        return new
     if isinstance(value, tuple | list):
-        items = [map_arrays(item, f"{name}[{i}]", convert, read) for i, item in enumerate(value)]
+        items = [map_leaves(item, f"{name}[{i}]", convert) for i, item in enumerate(value)]
         if all(new is old for new, old in zip(items, value, strict=True)):
             return value
         return getattr(value, "_make", type(value))(items)
@@ -86,9 +94,7 @@ def map_arrays(
     members = (
         value if isinstance(value, dict) else getattr(value, "__dict__", {}) if is_record else {}
     )
-    mapped = {
-        key: map_arrays(item, f"{name}.{key}", convert, read) for key, item in members.items()
-    }
+    mapped = {key: map_leaves(item, f"{name}.{key}", convert) for key, item in members.items()}
     if all(mapped[key] is item for key, item in members.items()):
         return value
     changed = copy.copy(value)

@@ -6,7 +6,7 @@ from collections.abc import Callable, Mapping, Sequence
 from math import prod
 from typing import Any, Protocol
 
-from xdsl.dialects.builtin import ModuleOp
+from xdsl.dialects.builtin import ModuleOp, UnitAttr
 from xdsl.dialects.func import ReturnOp
 from xdsl.ir import Attribute, SSAValue
 
@@ -20,6 +20,7 @@ from neuron_mlir.dialects.neuron.kernels import make_kernel, set_arch
 from neuron_mlir.dialects.neuron.locations import location_of, stack_of
 from neuron_mlir.driver.frameworks import as_array, as_blank
 from neuron_mlir.numerics.arrays import Array, dtype_of
+from neuron_mlir.portability import LEGACY_MODULE
 from neuron_mlir.sources import SourceLine, Stack
 from neuron_mlir.tracing import edits, printing, restrictions, subset
 from neuron_mlir.tracing.arguments import Reader, map_arrays
@@ -49,6 +50,7 @@ def traced(
     arch: Arch,
     *,
     has_values: bool = False,
+    checks_target: bool = False,
 ) -> tuple[ModuleOp, list[Array]]:
     """The module, and the arrays that its arguments stand for. Each core is traced by itself."""
     count, name = prod(kernel.grid), getattr(kernel.func, "__name__", "kernel")
@@ -64,7 +66,7 @@ def traced(
     bind_call(kernel.func, args, kwargs, lambda array, path: types.append(_type_of(array, path)))
 
     def new_trace(earlier: Sequence[Trace], probe: Probe | None = None) -> Trace:
-        checks, entry = has_values and not probe, sys._getframe(1)
+        checks, entry = (has_values or checks_target) and not probe, sys._getframe(1)
         return Trace(
             kernel.front_end,
             arch,
@@ -106,6 +108,8 @@ def traced(
         if count > 1:
             set_core(function, core)
     set_arch(module, arch)
+    if not kernel.front_end.is_current:
+        module.attributes[LEGACY_MODULE] = UnitAttr()
     return module, list(arrays.values())
 
 
@@ -143,11 +147,11 @@ def _trace_core(
         paused_gc(),
         progress.stage(trace.growth.status),
     ):
-        if not (trace.core or trace.probe):
+        if trace.front_end.is_current and not (trace.core or trace.probe):
             for restriction, stack in subset.findings(function, bound, home):
                 trace.warn_of(restriction, stack)
         try:
-            returned = function(*bound.args, **bound.kwargs)
+            returned = trace.front_end.run(function, bound.args, bound.kwargs)
             require_closed(trace)
             results, returns = _results(returned, trace, home)
         except Exception as failure:

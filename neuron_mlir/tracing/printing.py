@@ -84,6 +84,12 @@ def showing(trace: Trace, arguments: Sequence[Array] | None) -> Iterator[None]:
         _values.reset(token)
 
 
+def start_over() -> None:
+    """Call this after changing ops that a print may have run already."""
+    if values := _values.get():
+        values._preview.cache_clear()
+
+
 def _shown(value: Printable) -> str:
     try:
         if (place := value._place()) is None:

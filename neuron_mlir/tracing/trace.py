@@ -52,6 +52,10 @@ class FrontEnd(NamedTuple):
     """`while register:`"""
     as_error: Callable[[Exception], Error | None]
     """The misuse of the API behind an exception, if that is what it is."""
+    run: Callable[[Any, Any, Any], Any] = lambda function, args, kwargs: function(*args, **kwargs)
+    """Calls the kernel's function, on one core."""
+    is_current: bool = True
+    """Whether the restrictions of the vendor's current compiler concern it."""
 
 
 class Trace:
@@ -161,7 +165,8 @@ class Trace:
         self.report(warning)
 
     def warn_of(self, restriction: Restriction, stack: Stack = ()) -> None:
-        self.report(restriction.warning(stack), kind=restriction.instead)
+        if self.front_end.is_current:
+            self.report(restriction.warning(stack), kind=restriction.instead)
 
     def report(self, warning: KernelWarning, kind: str = "") -> None:
         """Warn once for each line, however often a loop or another core comes back to it."""

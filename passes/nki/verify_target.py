@@ -36,10 +36,10 @@ from neuron_mlir.numerics.dtypes import FP8_FORMS, DType, Kind
 from neuron_mlir.numerics.views import fold
 from neuron_mlir.passes.base import located
 from neuron_mlir.passes.nki.alias_rules import ALIAS_RESTRICTIONS, check_alias
-from neuron_mlir.portability import Restriction
+from neuron_mlir.portability import LEGACY_MODULE, Restriction
 from neuron_mlir.sources import Stack
 
-_MAX_FREE_DIMENSIONS = max(
+MAX_FREE_DIMENSIONS = max(
     slot.rank for opcode in INSTRUCTION_SET.opcodes for slot in opcode.slots.values()
 )
 _MOVES_BITS = (
@@ -72,6 +72,8 @@ class VerifyTargetPass(ModulePass):
                 except Error as error:
                     errors.add(error)
             errors.raise_any()
+        if LEGACY_MODULE in op.attributes:
+            return
         for (_, stack), restriction in found.items():
             restriction.warning(stack).issue()
 
@@ -176,9 +178,9 @@ def _check_compute_operand(op: nki.NkiOp, role: str, ref: Ref, arch: Arch) -> No
             f"must start on {one_of(starts)}; move them with nisa.dma_copy or nc_stream_shuffle",
             "start-partition",
         )
-    if len(tile.free.shape) > _MAX_FREE_DIMENSIONS < len(dims := fold(tile.free.dims)):
+    if len(tile.free.shape) > MAX_FREE_DIMENSIONS < len(dims := fold(tile.free.dims)):
         message = f"{name} walks {len(dims)} free dimensions"
-        raise Error(f"{message}, but an engine walks {_MAX_FREE_DIMENSIONS}", "too-many-dimensions")
+        raise Error(f"{message}, but an engine walks {MAX_FREE_DIMENSIONS}", "too-many-dimensions")
     if ref.memory is not Memory.PSUM:
         return
     if op.engine and op.engine.data is EngineType.POOL:

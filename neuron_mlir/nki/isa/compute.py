@@ -348,7 +348,8 @@ def as_two_sources(left: NkiTensor, right: NkiTensor) -> tuple[NkiTensor, NkiTen
 
 def _warn_divide() -> None:
     message = "the hardware cannot divide, so this becomes a reciprocal and a multiplication"
-    active_trace().warn(f"{message}; the vendor's compiler may refuse it", "divide")
+    if (trace := active_trace()).front_end.is_current:
+        trace.warn(f"{message}; the vendor's compiler may refuse it", "divide")
 
 
 def _inverse(tile: NkiTensor) -> NkiTensor:
