@@ -51,13 +51,14 @@ _NKI_MODULES = ("", ".collectives", ".isa", ".isa.constants", ".language", ".typ
 def install_nki() -> None:
     """Make `import nki` yield `neuron_mlir.nki` in this process, and in those that it spawns.
 
-    It also supplies `neuronxcc.nki.typing`, unless an installed package does.
+    `neuronxcc.nki` becomes `neuron_mlir.legacy`. `torch_xla`, `torch_neuronx` and `neuron_dtypes`
+    get stand-ins if they are not installed.
     """
     with paused_gc():
         for name in _NKI_MODULES:
             sys.modules[f"nki{name}"] = import_module(f"{__name__}.nki{name}")
     sys.modules["nki.dtype"] = sys.modules["nki"].dtype  # a type in annotations, yet also imported
-    import_module(f"{__name__}.nki.legacy").install()
+    import_module(f"{__name__}.nki.supplied").install()
     if (folder := str(Path(__file__).with_name("nki") / "importable")) not in sys.path:
         sys.path.insert(1, folder)
 

@@ -39,6 +39,7 @@ WARNING_CODES = (
     "duplicate-write",
     "duplicate-name",
     "float-bits",
+    "ignored-argument",
     "ignored-bias",
     "inherited-data",
     "large-program",

@@ -24,6 +24,7 @@ from neuron_mlir.tools.rank_options import (
     with_rank_options,
 )
 from neuron_mlir.tools.reporting import add_reporting_options, run_command
+from neuron_mlir.tools.script_arguments import Arguments, flags_among
 from neuron_mlir.wire.neff.package import is_neff
 
 _PROGRAM_SUFFIXES = (".mlir", ".nprog")
@@ -99,7 +100,7 @@ def main(argv: Sequence[str] | None = None) -> int:
         ):
             declare_files(options.files, args, is_script=is_script)
             return profiler.run(
-                partial(_run_script, args.file, args.args)
+                partial(_run_script, args.file, args.args, parser)
                 if is_script
                 else partial(_run_program, args)
             )
@@ -114,12 +115,13 @@ def _rounding_as_chip() -> AbstractContextManager[None]:
     return chip_rounding.requesting(True)
 
 
-def _run_script(file: str, arguments: Sequence[str]) -> int:
+def _run_script(file: str, arguments: Sequence[str], parser: argparse.ArgumentParser) -> int:
     read_bytes(file)
     if not Path(file).is_file():  # Python would read it again, and find nothing
         raise Error("a script must be a file, not a pipe", "usage", (SourceLine(file),))
     neuron_mlir.install_nki()
-    sys.argv = [file, *arguments]
+    flags, argv = flags_among(arguments, parser), Arguments([file, *arguments])
+    sys.argv = argv if flags else [file, *arguments]
     sys.path[0] = str(Path(file).resolve().parent)
     try:
         runpy.run_path(file, run_name="__main__")
@@ -133,6 +135,11 @@ def _run_script(file: str, arguments: Sequence[str]) -> int:
             raise Error(failure.msg, "syntax", (SourceLine(file, failure.lineno or 0),)) from None
         traceback.print_exception(type(failure), failure, frames)
         return 1
+    finally:
+        if flags and not argv.is_read:
+            sys.stdout.flush()
+            problem = f"{', '.join(flags)} went to the script, which never read its arguments"
+            print(f"{parser.prog}: note: {problem}; put our flags before {file}", file=sys.stderr)
     return 0
 
 

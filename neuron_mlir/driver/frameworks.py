@@ -1,7 +1,7 @@
 """The arrays of PyTorch and JAX as arguments and results. The caller imports those; we do not."""
 
 import sys
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from importlib import import_module
 from importlib.util import find_spec
 from typing import Any
@@ -16,7 +16,10 @@ from neuron_mlir.sources import Stack
 
 
 class _FromTorch(np.ndarray[Any, Any]):
-    """An array on the memory of a tensor, so that writing one updates the other."""
+    """An array on the memory of a tensor, so that writing one updates the other.
+
+    Of a tensor on an XLA device, it is a copy.
+    """
 
     tensor: Any
 
@@ -55,17 +58,18 @@ def as_array(value: Any, name: str) -> Any:
     if (jax := sys.modules.get("jax")) and isinstance(value, jax.Array):
         if isinstance(value, jax.core.Tracer):
             message = f"argument {name!r} is being traced by JAX, and so has no values"
-            raise Error(f"{message}; call the kernel through jax.pure_callback", "bad-argument")
+            raise Error(f"{message}; call the kernel itself, not its Program", "bad-argument")
         return np.asarray(value).view(_FromJax)
     torch = sys.modules.get("torch")
     if torch is None or not isinstance(value, torch.Tensor):
         return value
-    if value.device.type != "cpu" or value.layout is not torch.strided:
+    if value.device.type not in ("cpu", "xla") or value.layout is not torch.strided:
         found = f"a {value.layout} tensor on {value.device}"
         raise Error(f"argument {name!r} is {found}; pass a dense one on the CPU", "bad-argument")
     kind = _numpy_dtype(value, name)
     try:  # NumPy's own types are all that torch converts, so the bits cross as integers
-        bits = value.detach().resolve_neg().view(getattr(torch, f"int{8 * kind.itemsize}")).numpy()
+        here = value.detach().cpu().resolve_neg()
+        bits = here.view(getattr(torch, f"int{8 * kind.itemsize}")).numpy()
     except RuntimeError:
         message = f"argument {name!r} has no plain values, as under torch.func or torch.export"
         raise Error(f"{message}; pass an ordinary tensor", "bad-argument") from None
@@ -86,9 +90,13 @@ def tracks_gradient(argument: Array) -> bool:
 
 def note_write(argument: Array, name: str, where: Stack) -> None:
     """Make a backward pass fail if it would take the tensor to be what it was before."""
-    if not isinstance(argument, _FromTorch) or argument.tensor.is_inference():
+    if not isinstance(argument, _FromTorch):
         return
     torch, tensor = sys.modules["torch"], argument.tensor
+    if tensor.device.type == "xla":
+        tensor.detach().copy_(as_tensor(np.asarray(argument)))
+    if tensor.is_inference():
+        return
     torch.autograd.graph.increment_version(tensor)
 
     def refuse(gradient: object) -> None:
@@ -101,17 +109,17 @@ def note_write(argument: Array, name: str, where: Stack) -> None:
         whole.register_hook(refuse)
 
 
-def like_arguments(results: Sequence[Array], arguments: Iterable[object]) -> Sequence[object]:
+def like_arguments(results: Sequence[Array], arguments: Sequence[object]) -> Sequence[object]:
     """The results as a framework's arrays, if any argument was one."""
-    kinds = set(map(type, arguments))
-    if _FromTorch in kinds:
-        return list(map(as_tensor, results))
-    if _FromJax in kinds:
+    if devices := [each.tensor.device for each in arguments if isinstance(each, _FromTorch)]:
+        device = next((each for each in devices if each.type == "xla"), devices[0])
+        return [as_tensor(result).to(device) for result in results]
+    if any(isinstance(each, _FromJax) for each in arguments):
         return list(map(sys.modules["jax"].numpy.asarray, results))
     return results
 
 
-def as_tensor(array: Array) -> object:
+def as_tensor(array: Array) -> Any:
     torch = sys.modules["torch"]
     if torch.is_tensor(array):
         return array

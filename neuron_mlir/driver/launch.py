@@ -25,7 +25,7 @@ from neuron_mlir.passes.upstream.convert_upstream_to_nki import ConvertUpstreamT
 from neuron_mlir.reference import Reference
 from neuron_mlir.reference.unrounded import UnroundedHbm
 
-_DONE_BY_TRACING = (ConvertUpstreamToNkiPass, VerifyTargetPass)
+DONE_BY_TRACING = (ConvertUpstreamToNkiPass, VerifyTargetPass)
 
 
 def launch(
@@ -38,7 +38,7 @@ def launch(
 ) -> Hbm:
     """Run a verified module, which is used up, and return the memory that the run leaves."""
     options, cores = current_options(), only_program(module)
-    done: Collection[type[ModulePass]] = _DONE_BY_TRACING if is_traced else []
+    done: Collection[type[ModulePass]] = DONE_BY_TRACING if is_traced else []
     if is_unrounded:  # no bundle can ask for that
         options = replace(options, use_reference=True)
     try:

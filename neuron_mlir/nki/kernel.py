@@ -9,14 +9,15 @@ from typing import Any
 from xdsl.dialects.builtin import ModuleOp
 
 from neuron_mlir import progress
-from neuron_mlir.arch import default_target, get_target
+from neuron_mlir.arch import Arch, default_target, get_target
 from neuron_mlir.collector import paused_gc
 from neuron_mlir.diagnostics import Error, caller
 from neuron_mlir.driver.delivery import deliver
 from neuron_mlir.driver.entry import entry_point
 from neuron_mlir.driver.frameworks import is_exporting
 from neuron_mlir.driver.launch import launch
-from neuron_mlir.nki import legacy
+from neuron_mlir.frameworks.jax_calls import call_from_jax, is_traced_by_jax
+from neuron_mlir.nki import legacy, measuring
 from neuron_mlir.nki.language.assignment import assign
 from neuron_mlir.nki.loops import test_of_while
 from neuron_mlir.nki.misuse import as_error
@@ -38,6 +39,13 @@ class Kernel:
         self.func = function
         self.grid = grid
         self.schedule: Schedule = ()
+
+    def target(self) -> Arch:
+        return default_target()
+
+    def inlined(self) -> Callable[..., Any]:
+        """What a call from another kernel runs."""
+        return self.func
 
     def with_schedule(self, edges: Any) -> "Kernel":
         """A copy in which, for each pair of names, the first instruction waits for the second."""
@@ -61,7 +69,7 @@ class Kernel:
     @entry_point
     def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
         if is_tracing():
-            return self.func(*args, **kwargs)  # a kernel called from a kernel is inlined
+            return self.inlined()(*args, **kwargs)
         if is_exporting():
             from neuron_mlir.frameworks.pytorch.kernels import record  # and with it, linalg
 
@@ -69,7 +77,9 @@ class Kernel:
         where = caller()
         with paused_gc(), progress.stage("compiling"):
             try:
-                module, arrays = traced(self, args, kwargs, default_target(), has_values=True)
+                if is_traced_by_jax(args, kwargs):
+                    return call_from_jax(self, args, kwargs, self.target(), where)
+                module, arrays = traced(self, args, kwargs, self.target(), has_values=True)
             except Error as error:
                 raise error.at(where) from None
             hbm = launch(module, arrays, {}, is_unrounded=unrounded.is_requested(), is_traced=True)
@@ -132,16 +142,20 @@ def trace(
     try:
         if not isinstance(args, tuple | list):
             raise Error("trace takes the kernel's arguments as a tuple", "bad-argument")
-        target = default_target() if arch is None else get_target(arch)
         launched = as_kernel(kernel)
+        target = launched.target() if arch is None else get_target(arch)
         return traced(launched, *without_data(launched.func, args, kwargs or {}), target)[0]
     except Error as error:
         raise error.at(caller()) from None
 
 
-def as_kernel(function: Any) -> Kernel:
+def as_kernel(function: Any, kind: type[Kernel] = Kernel) -> Kernel:
+    function = function.kernel if isinstance(function, measuring.Measured) else function
     legacy.require_current(function)
     if not callable(function):
         message = f"a kernel is a function, not a {type(function).__name__}"
         raise Error(message, "bad-argument", caller())
-    return function if isinstance(function, Kernel) else Kernel(function)
+    return function if isinstance(function, Kernel) else kind(function)
+
+
+baremetal, benchmark, profile = measuring.launchers(lambda function, _: as_kernel(function))

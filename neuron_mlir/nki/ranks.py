@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from neuron_mlir import progress
-from neuron_mlir.arch import Arch, default_target, get_target, overriding_target
+from neuron_mlir.arch import Arch, get_target, overriding_target
 from neuron_mlir.collectives.report import Report
 from neuron_mlir.diagnostics import Error, caller
 from neuron_mlir.driver.delivery import deliver_to_ranks
@@ -113,7 +113,7 @@ class _Cases:
         call = bind_call(kernel.func, args, named, outline).arguments
         known = next((case for other, case in self._compiled if _is_same(call, other)), None)
         if known is None:
-            module, _ = traced(kernel, args, named, default_target(), has_values=True)
+            module, _ = traced(kernel, args, named, kernel.target(), has_values=True)
             self._compiled.append((call, known := Case(executors(module), (), {})))
         return known._replace(arrays=arrays)
 

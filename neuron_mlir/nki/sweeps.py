@@ -16,7 +16,7 @@ import numpy as np
 from rich.table import Column, Table
 from rich.text import Text
 
-from neuron_mlir.arch import default_target, get_target
+from neuron_mlir.arch import get_target
 from neuron_mlir.diagnostics import Error, KernelWarning, caller
 from neuron_mlir.driver.compiler import compile
 from neuron_mlir.driver.entry import entry_point
@@ -59,7 +59,8 @@ def sweep(
     """
     try:
         check_trips(trips)
-        target, launched = default_target() if arch is None else get_target(arch), as_kernel(kernel)
+        launched = as_kernel(kernel)
+        target = launched.target() if arch is None else get_target(arch)
         if not isinstance(args, tuple | list):
             raise Error("sweep takes the kernel's arguments as a tuple", "bad-argument")
         combinations = _combinations(choices)

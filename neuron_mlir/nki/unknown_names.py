@@ -16,7 +16,7 @@ def fallback(module: str, known: Iterable[str]) -> Callable[[str], NoReturn]:
     """A module `__getattr__`."""
 
     def lookup(name: str) -> NoReturn:
-        if name in legacy.NAMES:
+        if name in legacy.NAMES and module.startswith("nki"):
             legacy.refuse(f"{module}.{name}")
         close = get_close_matches(name, list(known), n=1)
         hint = f"; did you mean {close[0]}?" if close else ""

@@ -10,7 +10,7 @@ from support import ROOT
 
 LAYERS = [
     ["tools"],
-    ["nki", "frameworks"],
+    ["nki", "legacy", "frameworks"],
     ["tracing"],
     ["driver"],
     ["passes"],

@@ -1,10 +1,7 @@
-"""What production kernels import beyond the API reference, and kernels of the legacy API."""
+"""What production kernels import beyond the API reference, and names of the legacy API."""
 
 import copy
 import dataclasses
-import os
-import subprocess
-import sys
 
 import nki
 import nki.isa as nisa
@@ -14,46 +11,10 @@ import pytest
 from support import BF16, assert_same, normal, on_tiles, refused, run, tile
 
 
-def neuron_run(tmp_path, source):
-    (tmp_path / "k.py").write_text(source)
-    command = [os.path.join(os.path.dirname(sys.executable), "neuron-run"), "k.py"]
-    return subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)
-
-
-def test_the_legacy_annotations_can_be_imported(tmp_path):
-    source = (
-        "import neuronxcc.nki.typing as nt\n"
-        "from neuronxcc.nki.typing import tensor\n"
-        "def kernel(a: tensor[128, 4], b: nt.mutable_tensor | None): pass\n"
-        "try:\n    import neuronxcc.nki.language as nl\n"
-        "except ImportError:\n    import nki.language as nl\n"
-        "print(nl.tile_size.pmax)\n"
-    )
-    done = neuron_run(tmp_path, source)
-    assert (done.stdout, done.stderr) == ("128\n", "")
-
-
-@pytest.mark.parametrize(
-    "line",
-    ["import neuronxcc.nki.language as nl", "from neuronxcc.nki import baremetal", "nki.jit"],
-)
-def test_a_legacy_kernel_gets_one_message(tmp_path, line):
-    done = neuron_run(tmp_path, f"from neuronxcc import nki\n{line}\n")
-    message, _, _ = done.stderr.splitlines()
-    assert done.returncode == 1
-    assert message.startswith("k.py:2: error: neuronxcc.nki.")
-    assert "legacy API of NKI 0.1" in message
-
-
-def test_an_installed_package_is_left_alone_but_its_kernels_are_refused(tmp_path):
-    (package := tmp_path / "neuronxcc" / "nki").mkdir(parents=True)
-    (package.parent / "__init__.py").write_text("")
-    (package / "__init__.py").write_text("class Kernel:\n    def __call__(self): pass\n")
-    (package / "typing.py").write_text("tensor = 'theirs'\n")
-    source = "import nki, neuronxcc.nki.typing as nt\nprint(nt.tensor)\nimport neuronxcc\n"
-    done = neuron_run(tmp_path, f"{source}nki.simulate(neuronxcc.nki.Kernel())\n")
-    assert done.stdout == "theirs\n"
-    assert done.stderr.startswith("k.py:4: error: this kernel belongs to the legacy API")
+def test_a_kernel_of_an_installed_neuronxcc_is_refused():
+    theirs = type("Kernel", (), {"__module__": "neuronxcc.nki.compile", "__call__": print})
+    with refused("legacy-api", "install_nki"):
+        nki.simulate(theirs())
 
 
 @pytest.mark.parametrize("use", [lambda: nl.arange, lambda: nki.simulate_kernel])

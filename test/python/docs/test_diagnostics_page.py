@@ -65,6 +65,7 @@ def script(body, words):
     else:
         call += "(x)"
     lines = [f"{IMPORTS}, neuron_mlir, numpy as np", KERNEL, textwrap.indent(body, "    ")]
+    lines[0] += "\nimport neuronxcc.nki as nki, neuronxcc.nki.language as nl" * ("legacy" in words)
     writeable = f"x.flags.writeable = {'read-only' not in words}"
     lines += ["x = np.ones((128, 512), np.float32)", writeable]
     if "requires_grad" in words:

@@ -70,3 +70,18 @@ def test_the_five_excerpts_of_an_instruction_are_in_their_five_places():
     assert len(places) == 5
     for place, (_, excerpt) in zip(places, blocks(page), strict=True):
         assert excerpt.strip() in (ROOT / place / "search.py").read_text()
+
+
+@pytest.mark.filterwarnings("error")
+def test_the_port_of_a_legacy_kernel(tmp_path, monkeypatch):
+    page = (ROOT / "docs" / "legacy.md").read_text()
+    old, new, test = (text for kind, text in blocks(page) if kind == "python")
+    monkeypatch.syspath_prepend(tmp_path)
+    for name, source in ("old", old), ("new", new):
+        (tmp_path / f"{name}.py").write_text(source)
+    exec(test, names := {})
+    names["test_the_port_gives_the_same_bits"]()
+    x = np.arange(1, 401, dtype=np.float32).reshape(200, 2)
+    got = sys.modules.pop("old").normalise(x)
+    del sys.modules["new"]
+    np.testing.assert_allclose(got, x / x.sum(axis=1, keepdims=True), rtol=1e-6)

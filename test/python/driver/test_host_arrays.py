@@ -9,7 +9,7 @@ import nki
 import nki.language as nl
 import numpy as np
 import pytest
-from support import BF16, assert_same, normal, refused, run, stored
+from support import BF16, assert_same, normal, program_of, refused, run, stored
 
 import neuron_mlir
 from neuron_mlir.numerics.arrays import load_arrays
@@ -119,7 +119,7 @@ def test_jax_arrays_come_back_as_jax_arrays():
     assert isinstance(got, jax.Array)
     assert_same(np.asarray(got), x + x)
     with refused("bad-argument", "traced by JAX"):
-        jax.jit(doubled)(x)
+        jax.jit(program_of(doubled, x).run)(x)
 
 
 def npy(descr, shape):

@@ -126,7 +126,7 @@ def two_faults(a):
         lambda a: nl.load(a, dtyp=1),
         lambda a: nl.laod(a),
         lambda a: nl.mgrid,
-        lambda a: __import__("neuronxcc.nki.isa"),
+        lambda a: __import__("neuronxcc.nki.kernels"),
         lambda a: nl.load(a[0:9]),
     ],
 )
