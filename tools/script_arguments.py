@@ -6,20 +6,25 @@ import traceback
 from collections.abc import Sequence
 from typing import Any
 
+_FRAMEWORKS = ("jax", "torch")
+
 
 def _watched(name: str) -> Any:
     def method(self: "Arguments", *args: Any) -> Any:
-        if not (name == "__getitem__" and args == (0,)) and not _is_importing_a_package():
+        if not (name == "__getitem__" and args == (0,)) and not _is_for_a_library():
             self.is_read = True
         return getattr(list, name)(self, *args)
 
     return method
 
 
-def _is_importing_a_package() -> bool:
-    """Some libraries look at the arguments while they are imported."""
-    codes = (frame.f_code for frame, _ in traceback.walk_stack(sys._getframe()))
-    return any(code.co_name == "<module>" and "-packages" in code.co_filename for code in codes)
+def _is_for_a_library() -> bool:
+    """Some look at the arguments while they are imported, and the frameworks at any time."""
+    frames = [frame for frame, _ in traceback.walk_stack(sys._getframe(2))]
+    return str(frames[0].f_globals.get("__name__")).partition(".")[0] in _FRAMEWORKS or any(
+        each.f_code.co_name == "<module>" and "-packages" in each.f_code.co_filename
+        for each in frames
+    )
 
 
 class Arguments(list[str]):

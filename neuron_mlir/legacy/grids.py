@@ -6,7 +6,7 @@ from itertools import product
 from math import prod
 from typing import Any
 
-from neuron_mlir.diagnostics import Error
+from neuron_mlir.diagnostics import Error, caller, warn
 from neuron_mlir.numerics.views import Shape
 from neuron_mlir.tracing.views import whole_number
 
@@ -44,7 +44,16 @@ def spmd_dim(*parts: Any) -> Dimension:
 
 
 def _size(value: Any) -> int:
-    if (size := whole_number(value, "each size of a launch grid")) < 1:
+    if (
+        size := whole_number(value, "each size of a launch grid")
+    ) == 0:  # as one of the vendor's has
+        warn(
+            "a launch grid cannot be empty, so a size of 0 counts as 1",
+            "ignored-argument",
+            caller(),
+        )
+        return 1
+    if size < 0:
         raise Error(f"each size of a launch grid is at least 1, unlike {size}", "bad-argument")
     return size
 

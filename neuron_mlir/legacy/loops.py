@@ -43,6 +43,16 @@ def current_pass() -> tuple[object, ...]:
     return tuple(frame.f_locals.get(name) for frame, name in counters(only_once=True))
 
 
+def has_counter_in(keyword: str) -> bool:
+    """Whether the running statement passes that argument the variable of a loop around it."""
+    frame, line = active_trace().frames()[0]
+    statements = statements_at(SourceLine(frame.f_code.co_filename, line))[-1:]
+    nodes = (node for each in statements for node in ast.walk(each))
+    given = (node for node in nodes if isinstance(node, ast.keyword) and node.arg == keyword)
+    used = {name for node in given for name in names_in(node)}
+    return any(each is frame and name in used for each, name in counters())
+
+
 def _returns(loop: ast.For) -> int | None:
     return next((i for i, each in enumerate(loop.body) if isinstance(each, ast.Return)), None)
 

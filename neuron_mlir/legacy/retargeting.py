@@ -37,8 +37,9 @@ def writer_of(value: Tensor) -> Instruction | None:
     if len(uses) != 1 or not isinstance(op := uses[0].operation, Instruction):
         return None
     dst = dict(op.refs()).get("dst")
-    is_it = dst and dst.buffer is ref.buffer
-    return op if dst and is_it and dst.pattern.data.folded() == ref.pattern.data.folded() else None
+    if dst is None or dst.buffer is not ref.buffer:
+        return None
+    return op if dst.pattern.data.folded() == ref.pattern.data.folded() else None
 
 
 def retarget(dst: Tensor, value: Tensor, *, casts: bool, adds: bool | None = False) -> bool:
@@ -87,11 +88,11 @@ def _keeps_values(target: NkiTensor, origin: NkiTensor, casts: bool) -> bool:
 def _can_move_to_end(op: Instruction) -> bool:
     passed = list(islice(ops_after(op), _MOST_PASSED + 1))
     others = [each for each in passed if isinstance(each, Instruction)]
-    if not others:
-        return True
+    if len(passed) > _MOST_PASSED or not others:
+        return len(passed) <= _MOST_PASSED
     touched = op.touched()
     has_state = any(changes for _, changes in op.state_accesses()) and type(op) is not nki.MatmulOp
-    if len(passed) > _MOST_PASSED or has_state or sum(writes for _, writes in touched) > 1:
+    if has_state or sum(writes for _, writes in touched) > 1:
         return False
     if any(ref.alias or manual_address(ref.buffer) for _, ref in op.refs()):
         return False

@@ -122,13 +122,10 @@ class Storage:
         storage.blocks[0], storage.name = Block(tile, content), tile.name
         return storage
 
-    @property
-    def block_bytes(self) -> int:
-        return prod(self.buffer.shape) * self.buffer.dtype.size
-
     def locate(self, view: View) -> tuple[Block, View]:
         """The block in which a view starts, and the view within that."""
-        number, offset = divmod(view.offset, self.block_bytes // view.dtype.size or 1)
+        size = prod(self.buffer.shape) * self.buffer.dtype.size // view.dtype.size
+        number, offset = divmod(view.offset, size)
         if number not in self.blocks:
             self.blocks[number] = self._allocate(number)
         return self.blocks[number], view._replace(offset=offset) if number else view

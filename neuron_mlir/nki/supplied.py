@@ -7,7 +7,7 @@ from importlib.machinery import ModuleSpec, PathFinder
 from pathlib import Path
 from types import ModuleType
 
-from neuron_mlir.diagnostics import Error, is_internal, one_of
+from neuron_mlir.diagnostics import Error, is_internal
 from neuron_mlir.sources import SourceLine
 
 _LEGACY, _STAND_INS = "neuron_mlir.legacy", "neuron_mlir.frameworks.stand_ins"
@@ -16,7 +16,11 @@ _LEGACY_PARTS = (
     *(".isa", ".isa.constants", ".language", ".language.constants"),
 )
 _ALWAYS = {f"neuronxcc.nki{part}": f"{_LEGACY}{part}" for part in _LEGACY_PARTS} | {
-    "neuronxcc.nki.typing": "neuron_mlir.nki.typing"
+    "neuronxcc.nki.typing": "neuron_mlir.nki.typing",
+    **{
+        f"neuronxcc.nki.compiler.backends{part}": f"{_LEGACY}.compiler.backends"
+        for part in ("", ".neuron", ".neuron.indexing", ".neuron.tensor")
+    },
 }
 _IF_MISSING = {
     "neuronxcc": None,
@@ -75,9 +79,7 @@ class _Finder:
 
     def exec_module(self, module: ModuleType) -> None:
         if (name := module.__name__) not in _HOMES:
-            known = (each for each in _HOMES if each.startswith(f"{name.partition('.')[0]}."))
-            instead = "".join(f"; it supplies {one_of(k)}" for k in [list(known)] if k)
-            message = f"neuron-mlir does not supply {name}{instead}"
+            message = f"neuron-mlir does not supply {name}, only what kernel scripts need"
             raise MissingModule(message, "unknown-name", (_importer()[1],))
         if home := _HOMES[name]:
             sys.modules[name] = import_module(home)

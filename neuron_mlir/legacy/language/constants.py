@@ -5,12 +5,14 @@ from typing import Any
 
 import numpy as np
 
+from neuron_mlir.arch import COMMON
 from neuron_mlir.legacy.dtypes import dtype_of
 from neuron_mlir.numerics.casts import float_limits, numpy_dtype
 from neuron_mlir.numerics.dtypes import DType
 
 __all__ = ["bfp16", "finfo", "fp32", "sizeinbytes", "static_cast"]
 
+sbuf_min_align, psum_min_align = COMMON.statebuf.min_align, COMMON.psumbuf.min_align
 fp32 = SimpleNamespace(min=float_limits(DType.float32).min)
 bfp16 = SimpleNamespace(min=-np.inf)  # the bit pattern 0xff80, as documented
 

@@ -10,7 +10,7 @@ from neuron_mlir.dialects.neuron import Buffer
 from neuron_mlir.legacy import boxes
 from neuron_mlir.legacy.context import instance
 from neuron_mlir.legacy.dtypes import dtype_of
-from neuron_mlir.legacy.loops import current_pass
+from neuron_mlir.legacy.loops import current_pass, has_counter_in
 from neuron_mlir.legacy.placements import Placement
 from neuron_mlir.legacy.results import box_of, operation, produce, tensor
 from neuron_mlir.legacy.storage import Storage
@@ -78,6 +78,8 @@ def _held_in_psum(element: DType, shape: Shape) -> DType:
 
 def _as_in_first_pass(placement: Placement) -> Placement:
     """An address counter in the body of a loop was advanced only once."""
+    if has_counter_in("buffer"):
+        return placement
     each = instance()
     first: Placement = each.launch.placements.setdefault(each.occurrence(current_pass()), placement)
     return first

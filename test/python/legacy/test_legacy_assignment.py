@@ -29,6 +29,10 @@ def test_the_target_is_the_destination():
     assert instructions(kernel, X)["tensor_copy"] == 2  # astype, and the way out of PSUM
 
 
+def test_a_shape_may_have_whole_floats():
+    assert_same(on_tiles(lambda t: t.reshape((32, 48 / 2, 2)), X), X.reshape(32, 24, 2))
+
+
 def test_a_named_result_outlives_its_assignment():
     def body(x):
         t, u = nl.ndarray(x.shape, BF16), nl.ndarray(x.shape, F32)

@@ -12,7 +12,7 @@ import nki as current
 import numpy as np
 import pytest
 from legacy_support import on_tiles, reprinted, run, stored
-from support import F32, assert_same, line_of, normal, refused, small_integers
+from support import F32, assert_same, line_of, normal, refused, small_integers, warned
 
 import neuron_mlir
 from neuron_mlir.dialects.neuron import AllocOp
@@ -66,6 +66,16 @@ def test_all_reduce(axis):
     x = small_integers(X.shape)
     want = (x - x.max(axis=0)).sum(axis=1, keepdims=True).repeat(3, axis=1)
     assert_same(run(nki.jit(kernel)[axis, 3], x), want)
+
+
+def test_an_empty_grid_runs_once():
+    with warned("ignored-argument", "counts as 1"):
+        assert_same(nki.jit(lambda x: stored(nl.load(x)))[0](X), X)
+
+
+def test_a_shape_and_a_dtype_stand_for_an_argument():
+    kernel = nki.jit(lambda x: stored(nl.load(x) + 1))
+    assert_same(kernel(nki.typing.tensor[[2, 3], nl.float32]), np.ones((2, 3), F32))
 
 
 def test_two_cores_need_a_chip_that_has_them():
@@ -146,6 +156,15 @@ def test_an_address_counter_advances_once_except_in_a_static_loop():
     assert addresses(nki.jit(kernel), X) == [(0, 0), (0, 50_000), (0, 100_000)] * 4
 
 
+def test_an_address_may_follow_a_loop_variable():
+    def kernel(x):
+        for i in nl.affine_range(3):
+            tile = nl.ones((8, 16), F32, buffer=ncc.psum.mod_alloc(base_bank=i % 2))
+            nl.store(x[0, i], tile + 1)
+
+    assert addresses(nki.jit(kernel), X) == [(0, 0), (0, 2048), (0, 0)]
+
+
 def test_a_return_in_a_loop_comes_after_its_last_pass():
     factor = 3
 
@@ -185,6 +204,26 @@ def test_a_kernel_printed_in_the_current_api_gives_the_same_bits():
 def test_a_kernel_can_be_pickled_and_copied():
     for twin in pickle.loads(pickle.dumps(numbered[4, 3])), copy.deepcopy(numbered[4, 3]):
         assert_same(twin(X), NUMBERED)
+
+
+@nki.jit
+def in_pieces(x, width):
+    for i in nl.affine_range(x.shape[1] // width):
+        nl.store(x[:, nl.ds(i * width, width)], nl.load(x[:, nl.ds(i * width, width)]) * 2)
+
+
+def test_a_sweep_and_a_job_of_ranks():
+    table = neuron_mlir.sweep(in_pieces, (X[0, 0],), {"width": [1, 16]})
+    assert [trial.choice["width"] for trial in table] == [16, 1]
+    neuron_mlir.simulate_ranks(in_pieces, [(x := X[0, 0].copy(), 8), (y := X[0, 1].copy(), 4)])
+    assert_same(np.stack([x, y]), X[0, :2] * 2)
+
+
+def test_the_private_names_of_the_types():
+    from neuronxcc.nki.compiler.backends.neuron.indexing import TileIndex
+    from neuronxcc.nki.compiler.backends.neuron.tensor import local_tile
+
+    assert local_tile is nki.tensor and isinstance(nl.arange(2), TileIndex)
 
 
 def test_the_two_apis_do_not_mix():
