@@ -80,6 +80,10 @@ def mark_kernel(function: FuncOp) -> None:
     function.attributes[_KERNEL] = UnitAttr()
 
 
+def unmark_kernel(function: FuncOp) -> None:
+    function.attributes.pop(_KERNEL, None)
+
+
 def allow_optimizing(*kernels: FuncOp) -> None:
     """Let the pipeline remove and fuse their instructions, which it otherwise keeps."""
     for kernel in kernels:

@@ -11,7 +11,7 @@ from xdsl.rewriter import InsertPoint, Rewriter
 
 from neuron_mlir.arch import get_target
 from neuron_mlir.diagnostics import Error, caller
-from neuron_mlir.dialects.neuron.kernels import set_arch
+from neuron_mlir.dialects.neuron.kernels import note_host_types, set_arch
 from neuron_mlir.dialects.neuron.locations import location_of, stack_at
 from neuron_mlir.dialects.neuron.ops import is_private
 from neuron_mlir.dialects.reader import make_context
@@ -49,6 +49,12 @@ def from_jax(
 def _imported(jax: Any, function: Callable[..., Any], args: Sequence[Any]) -> ModuleOp:
     """Closed-over arrays are lowered as arguments, so that they never become text."""
     traced = jax.make_jaxpr(function)(*args)
+    if any(
+        jax.dtypes.issubdtype(a.dtype, jax.dtypes.prng_key)
+        for a in (*traced.in_avals, *traced.consts)
+    ):
+        message = "a typed key has no bits that a program could take"
+        raise Error(f"{message}; use jax.random.PRNGKey or key_data", "unsupported")
     weights, count = list(map(np.asarray, traced.consts)), len(traced.in_avals)
     shapes = [
         jax.ShapeDtypeStruct(each.shape, each.dtype) for each in (*traced.in_avals, *traced.consts)
@@ -61,7 +67,7 @@ def _imported(jax: Any, function: Callable[..., Any], args: Sequence[Any]) -> Mo
     module = read_module(ctx := make_context(), text.encode(), "<jax>")
     for op in module.walk():
         op.location = location_of(
-            tuple(each for each in stack_at(op.location) if not each.file.startswith(_OURS))
+            tuple(each for each in stack_at(op.location) if not each.file.startswith((_OURS, "<")))
         )
     main = next(op for op in module.ops if isinstance(op, FuncOp) and not is_private(op))
     block = main.body.block
@@ -76,4 +82,11 @@ def _imported(jax: Any, function: Callable[..., Any], args: Sequence[Any]) -> Mo
     main.arg_attrs = None
     main.update_function_type()
     ConvertStablehloToLinalgPass().apply(ctx, module)
+    note_host_types(main, list(map(_host_type, jax.tree.leaves(args))), [])
     return module
+
+
+def _host_type(example: Any) -> str | None:
+    """JAX takes 64 bits and Python's numbers too, and narrows them."""
+    name = np.result_type(getattr(example, "dtype", example)).name
+    return name if name.endswith("64") else None

@@ -24,6 +24,9 @@ def in_order(
     interface: Interface, positional: Sequence[object], named: Mapping[str, object]
 ) -> list[object]:
     names = [interface.variables[id].name for id in interface.arguments]
+    if len(positional) + len(named) > len(names):  # a model's empty tensors are not arguments
+        positional = [each for each in positional if getattr(each, "size", None) != 0]
+        named = {name: each for name, each in named.items() if getattr(each, "size", None) != 0}
     rest = names[len(positional) :]
     expected = set(rest)
     if len(positional) > len(names):
@@ -39,7 +42,8 @@ def in_order(
 
 
 def _checked(value: object, variable: Variable, host: str | None) -> Array:
-    value = np.asarray(value) if isinstance(value, np.generic) else value
+    if isinstance(value, np.generic) or (host and isinstance(value, int | float)):
+        value = np.asarray(value)
     if not isinstance(value, np.ndarray):
         found = f"a {type(value).__name__}, not a NumPy array"
     elif (array := _as_held(value, variable, host)) is None or value.shape != variable.shape:

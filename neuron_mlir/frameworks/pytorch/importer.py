@@ -1,10 +1,7 @@
 """A model of PyTorch as a module of linalg, by way of `torch.export`."""
 
-import inspect
-import warnings
 from collections.abc import Mapping, Sequence
 from functools import cache
-from operator import attrgetter
 from typing import Any
 
 from xdsl.dialects.builtin import ModuleOp
@@ -12,11 +9,17 @@ from xdsl.ir import Block
 
 from neuron_mlir.arch import default_target, get_target, overriding_target
 from neuron_mlir.diagnostics import Error, caller
-from neuron_mlir.dialects.neuron.kernels import make_kernel, note_host_types, set_arch
+from neuron_mlir.dialects.neuron.kernels import (
+    make_kernel,
+    note_host_types,
+    set_arch,
+    unmark_kernel,
+)
 from neuron_mlir.dialects.neuron.locations import location_of
 from neuron_mlir.driver.entry import entry_point
 from neuron_mlir.driver.frameworks import optional
-from neuron_mlir.frameworks.pytorch import kernels, table
+from neuron_mlir.frameworks.pytorch import kernels
+from neuron_mlir.frameworks.pytorch.exporting import decomposed, exported
 from neuron_mlir.frameworks.pytorch.nodes import Graph, dtype_name
 from neuron_mlir.frameworks.pytorch.results import unsupported
 from neuron_mlir.passes.linalg.building import buffers, shapes
@@ -36,45 +39,16 @@ def from_torch(
     """A module for `compile`, from an `nn.Module`, a function or an `ExportedProgram`.
 
     Parameters and buffers become constants. The tensors among the arguments become the program's,
-    of which only the shapes and dtypes matter, and the tensors that it returns are its results.
+    whose values do not matter here, and the tensors that it returns are its results.
     """
     where = caller()
     try:
         target = default_target() if arch is None else get_target(arch)
         with overriding_target(target):
-            module = module_of(exported(model, args, kwargs), where)
+            module = module_of(decomposed(exported(model, args, kwargs)), where)
     except Error as error:
         raise error.at(where) from None
     set_arch(module, target)
-    return module
-
-
-def exported(model: Any, args: Sequence[Any], kwargs: Mapping[str, Any] | None) -> Any:
-    """In the ops that the table has, as far as PyTorch can decompose it."""
-    torch = optional("torch")
-    if not isinstance(model, torch.export.ExportedProgram):
-        if not callable(model) or not isinstance(args, tuple | list):
-            raise Error("from_torch takes a model, and its arguments as a tuple", "bad-argument")
-        model = torch.export.export(
-            model if isinstance(model, torch.nn.Module) else _as_module(model),
-            tuple(args),
-            dict(kwargs or {}),
-        )
-    decompositions = torch.export.default_decompositions()
-    for name in table.KEPT_WHOLE:
-        decompositions.pop(attrgetter(name)(torch.ops.aten), None)
-    with warnings.catch_warnings():
-        warnings.simplefilter("ignore", FutureWarning)  # of PyTorch's use of itself
-        return model.run_decompositions(decompositions)
-
-
-def _as_module(function: Any) -> Any:
-    module = optional("torch").nn.Module()
-    module.forward = (
-        function
-        if inspect.isfunction(function)
-        else lambda *args, **kwargs: function(*args, **kwargs)
-    )
     return module
 
 
@@ -106,21 +80,21 @@ def module_of(program: Any, where: Stack) -> ModuleOp:
                     if node.name in written
                     else Value(argument, dtype)
                 )
-        outputs, results = (
-            Graph(program.graph_module, callees := kernels.Callees(), where).run(*inputs),
-            [],
-        )
+        outputs = Graph(program.graph_module, callees := kernels.Callees(), where).run(*inputs)
+        results, places = list[Value](), list[Any]()
         for value, spec in zip(outputs, signature.output_specs, strict=True):
             if spec.kind.name == "USER_INPUT_MUTATION":
                 buffers.write(arguments[spec.target], value)
             elif spec.kind.name.endswith("MUTATION"):
                 what = f"a model that changes its own {spec.target!r}"
                 raise unsupported(f"{what}; call eval() on it, or pass that as an argument")
-            elif isinstance(value, Value) and value.size:
-                results.append(value)
+            elif isinstance(value, Value):
+                places.append(len(results) if value.size else {"value": None})
+                results += [value] * bool(value.size)
         emit("func.return", [each.ssa for each in results])
-    function = make_kernel("model", block, list(arguments), default_structure(len(results)))
-    function.attributes.clear()
+    returns = {"tuple": places} if len(places) > 1 else default_structure(len(results))
+    function = make_kernel("model", block, list(arguments), returns)
+    unmark_kernel(function)
     function.location = location
     sides = hosts, [each.dtype for each in results]
     note_host_types(

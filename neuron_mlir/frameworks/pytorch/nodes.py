@@ -1,5 +1,6 @@
 """The nodes of an exported graph, one at a time, as linalg."""
 
+import contextlib
 import operator
 import re
 import sys
@@ -11,7 +12,7 @@ from typing import Any
 from neuron_mlir.diagnostics import Error
 from neuron_mlir.dialects.neuron.locations import location_of
 from neuron_mlir.frameworks.pytorch import kernels, pointwise, table
-from neuron_mlir.frameworks.pytorch.results import Result, unsupported
+from neuron_mlir.frameworks.pytorch.results import NUMBER_FROM_DATA, Result, unsupported
 from neuron_mlir.passes.linalg.building import control, shapes
 from neuron_mlir.passes.linalg.building.functions import require
 from neuron_mlir.passes.linalg.building.values import Value, empty, scalar, writing
@@ -37,14 +38,19 @@ def stack_of(node: Any) -> Stack:
         SourceLine(file, int(line))
         for file, line in _FRAME.findall(node.meta.get("stack_trace") or "")
     ][::-1]
-    lines = [each for each in lines if not each.file.startswith((_folder("neuron_mlir"), "<"))]
-    own = [each for each in lines if not each.file.startswith(_folder("torch"))] or lines[:1]
+    of_layers = [each for each in lines if each.file.startswith(f"{_folder('torch')}nn/modules/")]
+    own = own_lines(lines) or of_layers[:1]
     path, kind = [("", ""), *(node.meta.get("nn_module_stack") or {}).values()][-1]
     name = re.sub(r"^L\['\w+'\]\.?|_modules\[|['\]]", "", path)
     return (
         *own,
         *[module_line(name, getattr(kind, "__name__", kind).rpartition(".")[2])] * bool(name),
     )
+
+
+def own_lines(lines: Sequence[SourceLine]) -> list[SourceLine]:
+    others = _folder("neuron_mlir"), _folder("torch"), "<", contextlib.__file__
+    return [each for each in lines if not each.file.startswith(others)]
 
 
 def _folder(package: str) -> str:
@@ -98,6 +104,8 @@ class Graph:
                 return require(args[0].to("bool"), str(args[1:2] and args[1]))
             case "aten", _ if name in table.NAMES:
                 return _finished(node, partial(_converted, node, name, args, options))
+            case "aten", "_local_scalar_dense":
+                raise unsupported(f"the op {node.target}").noting(NUMBER_FROM_DATA)
             case "higher_order", "cond":
                 sides = (partial(side, *args[3]) for side in args[1:3])
                 return (

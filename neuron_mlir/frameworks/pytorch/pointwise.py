@@ -18,6 +18,7 @@ from neuron_mlir.passes.linalg.building.functions import (
     minimum,
     modulo,
     power,
+    require,
     sigmoid,
     sign,
     sqrt,
@@ -32,7 +33,14 @@ def _scaled(y: Operand, alpha: float) -> Operand:
     return y if alpha == 1 else y * alpha
 
 
+def _divisor(y: Operand) -> Operand:
+    if isinstance(y, Value) and not y.is_float:
+        require(unequal(y, 0), "an integer is divided by zero")
+    return y
+
+
 def _divide(x: Value, y: Operand, rounding_mode: str | None = None) -> Value:
+    y = _divisor(y)
     if rounding_mode == "floor":
         return floor_divide(x, y)
     return function("trunc", x / y) if rounding_mode and x.is_float else x / y
@@ -104,7 +112,7 @@ ARITHMETIC: Mapping[str, Callable[..., Value]] = {
     "elu": _elu,
     "fmax": lambda x, y: where(is_nan(x), y, where(is_nan(y), x, maximum(x, y))),
     "fmin": lambda x, y: where(is_nan(x), y, where(is_nan(y), x, minimum(x, y))),
-    "fmod": operator.mod,
+    "fmod": lambda x, y: x % _divisor(y),
     "gelu": _gelu,
     "hardtanh": lambda x, min_val=-1, max_val=1: clamp(x, min_val, max_val),
     "leaky_relu": lambda x, negative_slope=0.01: where(x > 0, x, x * negative_slope),
@@ -115,7 +123,7 @@ ARITHMETIC: Mapping[str, Callable[..., Value]] = {
     "pow": _power,
     "reciprocal": lambda x: 1 / x,
     "relu": lambda x: greatest(x, 0),
-    "remainder": modulo,
+    "remainder": lambda x, y: modulo(x, _divisor(y)),
     "round": _round,
     "sigmoid": sigmoid,
     "sign": sign,

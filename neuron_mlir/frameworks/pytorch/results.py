@@ -7,6 +7,8 @@ from neuron_mlir.diagnostics import Error
 from neuron_mlir.numerics.views import Shape
 from neuron_mlir.passes.linalg.building.values import Value
 
+NUMBER_FROM_DATA = "no Python number can come from a tensor; index with i[None] for a scalar i"
+
 
 class Result(NamedTuple):
     """The op's first, as PyTorch has worked it out. The importer converts to this dtype."""

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from functools import partial
-from math import prod
+from math import nan, prod
 from operator import add
 
 import numpy as np
@@ -63,7 +63,8 @@ def total(x: Value, axes: Sequence[int]) -> Value:
 
 
 def mean(x: Value, axes: Sequence[int]) -> Value:
-    return total(x, axes) * (1 / prod(x.shape[axis] for axis in axes))
+    count = prod(x.shape[axis] for axis in axes)
+    return total(x, axes) * (1 / count if count else nan)
 
 
 def largest(x: Value, axes: Sequence[int]) -> Value:

@@ -16,6 +16,7 @@ from neuron_mlir.passes.linalg.building.values import (
     dtype_among,
     emit,
     pointwise,
+    scalar,
 )
 
 equal, unequal = partial(compare, "eq"), partial(compare, "ne")
@@ -83,7 +84,9 @@ def floor_divide(x: Value, y: Operand) -> Value:
     rest = x % y
     whole = function("roundeven", (x - rest) / y) if x.is_float else x / y
     found = whole - _crosses_zero(rest, y).to(x.dtype)
-    return where(is_nan(rest), x / y, found) if x.is_float else found
+    if not x.is_float:
+        return found
+    return where(equal(y if isinstance(y, Value) else scalar(y, x.dtype), 0), x / y, found)
 
 
 def _crosses_zero(rest: Value, divisor: Operand) -> Value:

@@ -267,6 +267,8 @@ def generic(
     body: Callable[..., Value | Sequence[Value]],
 ) -> list[Value]:
     """`linalg.generic` with so many loops. It reduces those that its first output does not walk."""
+    if not all(value.size for value, _ in inputs):
+        return [value for value, _ in outputs]
     dtypes = [value.dtype for value, _ in (*inputs, *outputs)]
     return _generic(
         count,

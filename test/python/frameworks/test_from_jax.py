@@ -93,6 +93,14 @@ def test_trees_become_their_leaves_and_shapes_are_enough():
     }
 
 
+def test_a_program_takes_the_numbers_that_jax_takes():
+    args = np.arange(4.0), np.array([3, 1]), 2.0
+    program = neuron_mlir.compile(neuron_mlir.from_jax(lambda x, i, scale: x[i] * scale, args))
+    assert program.run(*args).tolist() == [6, 2]
+    with refused("unsupported", "key_data"):
+        neuron_mlir.from_jax(jax.random.uniform, (jax.random.key(0),))
+
+
 def test_neuron_run_takes_the_usual_printed_form(tmp_path, capsys):
     text = jax.jit(layer, keep_unused=True).lower(*ARGUMENTS).as_text()
     (file := tmp_path / "layer.mlir").write_text(text)

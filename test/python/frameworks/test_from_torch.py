@@ -13,7 +13,7 @@ import neuron_mlir
 from neuron_mlir.arch import Memory, get_target, overriding_target
 from neuron_mlir.dialects.neuron import AllocOp, buffer_of
 from neuron_mlir.dialects.reader import make_context
-from neuron_mlir.frameworks.pytorch import importer, table
+from neuron_mlir.frameworks.pytorch import exporting, importer, table
 from neuron_mlir.parsing.reader import read_module
 from neuron_mlir.passes.linalg.convert_linalg_to_nki import ConvertLinalgToNkiPass
 
@@ -66,7 +66,7 @@ def test_every_op_agrees_with_pytorch():
     used = set()
     for seed, family in enumerate(cases.FAMILIES):
         function, inputs, wanted = together(family, seed)
-        used |= names_in(program := importer.exported(function, inputs, None))
+        used |= names_in(program := exporting.decomposed(exporting.exported(function, inputs)))
         module = importer.module_of(program, ())
         with overriding_target(get_target(CHIPS[seed % 3])):
             results = neuron_mlir.compile(module).run(*inputs, check=True)
@@ -157,6 +157,16 @@ class Spectrum(nn.Module):
         return torch.fft.rfft(x).real
 
 
+class Counting(nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.count = torch.zeros(4)
+
+    def forward(self, x):
+        self.count = self.count + x
+        return self.count
+
+
 @pytest.mark.parametrize(
     ("model", "words"),
     [
@@ -164,6 +174,10 @@ class Spectrum(nn.Module):
         (nn.Dropout(), "eval"),
         (nn.BatchNorm1d(4), "changes its own 'running_mean'"),
         (lambda x: x[x > 0], "mask|size"),
+        (lambda x: x[x.argmax()], r"(?s)x\[x.argmax.*i\[None\]"),
+        (lambda x: x if x.sum() else -x, r"(?s)cannot trace.*x.sum\(\) else.*torch.cond"),
+        (lambda x: x.lgamma(), r"(?s)aten.lgamma.*x.lgamma\(\)"),
+        (Counting(), "changes its own 'count'"),
     ],
 )
 def test_what_cannot_be_compiled_is_named(model, words):
@@ -176,6 +190,35 @@ def test_integers_that_overflow_stop_the_run():
     assert_close(program.run(x), x * x)
     with refused("out-of-bounds", "32 bits"):
         program.run(x - 1)
+
+
+def test_integers_that_are_divided_by_zero_stop_the_run():
+    program = program_of(lambda x, y: x // y, x := torch.tensor([7, -7]), x)
+    assert_close(program.run(x, torch.tensor([2, 2])), x // 2)
+    with refused("assertion", "divided by zero"):
+        program.run(x, torch.tensor([2, 0]))
+
+
+def test_floor_division_of_infinities_and_by_zero():
+    x, y = torch.tensor([torch.inf, 1, 0, -1]), torch.tensor([2, 0, 0, torch.inf])
+    assert_close(program_of(lambda x, y: x // y, x, y).run(x, y), x // y)
+
+
+def test_one_example_may_stand_for_several_arguments():
+    def step(k, v):
+        return k.add_(1) - v.mul_(2)
+
+    k, v, same = torch.tensor([5.0]), torch.tensor([1.0]), torch.zeros(1)
+    assert (program_of(step, same, same).run(k, v), k, v) == (4, 6, 2)
+
+
+def test_empty_tensors_keep_their_places():
+    def step(past, x):
+        return past, torch.cat([past, x]), past.mean()
+
+    args = torch.ones(0, 4), torch.randn(2, 4)
+    nothing, joined, mean = program_of(step, *args).run(*args)
+    assert nothing is None and joined.equal(args[1]) and mean.isnan()
 
 
 def test_an_argument_is_updated_in_place():
@@ -222,6 +265,29 @@ def test_the_backend_follows_new_shapes_and_new_weights():
     for length in (7, 7, 20):
         assert_close(compiled(x := torch.randn(2, length, 32)), model(x))
         model.linear1.weight.mul_(2)
+
+
+def test_the_backend_returns_views_where_pytorch_does():
+    def views(cache, x):
+        y = x * 2
+        return cache[1], y, y.T[1:], x.sum(0).expand(3, -1), y.view(torch.int32)
+
+    def written_through(function):
+        cache = torch.zeros(3, 3, 2)[1]
+        row, y, part, *others = function(cache, torch.arange(6.0).reshape(3, 2))
+        row.add_(1)
+        part.neg_()
+        return cache, y, *others
+
+    compiled = torch.compile(views, backend="neuron_mlir", fullgraph=True)
+    for got, want in zip(written_through(compiled), written_through(views), strict=True):
+        assert got.equal(want) and got.stride() == want.stride()
+
+
+def test_the_backend_follows_a_float_that_changes():
+    compiled = torch.compile(lambda x, heat: x / heat, backend="neuron_mlir", fullgraph=True)
+    for heat in (0.5, 0.25, 4.0):
+        assert compiled(torch.ones(1), heat) == 1 / heat
 
 
 def test_the_backend_never_falls_back():
