@@ -1,9 +1,12 @@
 """Clocks, and the rows of the table."""
 
 import time
+from concurrent.futures import ProcessPoolExecutor
+from multiprocessing import get_context
 from typing import NamedTuple
 
-ROUNDS = 7
+ROUNDS, COLD_ROUNDS = 7, 3
+"""The second is for what needs a new process each time."""
 
 
 class Row(NamedTuple):
@@ -11,12 +14,13 @@ class Row(NamedTuple):
     measured: str
     baseline: str
     ratio: float
-    target: float
+    target: float | None
     unit: str = "x"
 
     def __str__(self):
-        missed = " (missed)" * (self.ratio > self.target)
-        result = f"{self.ratio:.2f}{self.unit}{missed} | {self.target:g}{self.unit}"
+        missed = " (missed)" * bool(self.target and self.ratio > self.target)
+        target = f"{self.target:g}{self.unit}" if self.target else ""
+        result = f"{self.ratio:.2f}{self.unit}{missed} | {target}"
         return f"| {self.figure} | {self.measured} | {self.baseline} | {result} |"
 
 
@@ -27,6 +31,12 @@ def timed(work, clock=time.process_time):
     start = clock()
     result = work()
     return clock() - start, result
+
+
+def in_a_process(function, *args):
+    """What it leaves in caches and in memory then helps no later measurement."""
+    with ProcessPoolExecutor(1, get_context("fork")) as pool:
+        return pool.submit(function, *args).result()
 
 
 def best_of(*works, clock=time.process_time):

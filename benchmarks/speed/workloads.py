@@ -34,6 +34,34 @@ def matmul(a, b):
     return out
 
 
+def matmul_in_numpy(a, b):
+    out = np.empty((a.shape[1], b.shape[1]), a.dtype)
+    for m in spans(a.shape[1], P):
+        for n in spans(b.shape[1], N):
+            total = np.zeros((P, N), np.float32)
+            for k in spans(a.shape[0], P):
+                total += a[k, m].copy().T @ b[k, n].copy()
+            out[m, n] = total.copy()
+    return out
+
+
+def mirror(x):
+    """The columns in reverse order, one at a time: all overhead and no arithmetic."""
+    out, tile = nl.ndarray(x.shape, x.dtype, nl.shared_hbm), nl.load(x)
+    mirrored, last = nl.ndarray(x.shape, x.dtype), x.shape[1] - 1
+    for n in range(x.shape[1]):
+        nisa.tensor_copy(mirrored[:, n : n + 1], tile[:, last - n : last - n + 1])
+    nl.store(out, mirrored)
+    return out
+
+
+def mirror_in_numpy(x):
+    tile, mirrored, last = x.copy(), np.empty_like(x), x.shape[1] - 1
+    for n in range(x.shape[1]):
+        mirrored[:, n : n + 1] = tile[:, last - n : last - n + 1]
+    return mirrored.copy()
+
+
 def attention(q, k, v):
     """softmax(q.T @ k / sqrt(d)) @ v, for q and k of [d, length], in the dtype of q."""
     length, narrow = q.shape[1], q.dtype

@@ -1,6 +1,7 @@
 """What an op costs, by the model that times bundles. It is that of the bundles that it becomes."""
 
-from collections.abc import Iterator
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
 from functools import lru_cache
 from typing import NamedTuple
 
@@ -59,16 +60,19 @@ class Costs:
 
     def __init__(self, arch: Arch) -> None:
         self._arch, self._forms = arch, Forms()
-        self._known: dict[tuple[Form, EngineType], Cost] = {}
+        self._known: defaultdict[Form, dict[EngineType, Cost]] = defaultdict(dict)
 
-    def of(self, op: ChipInstruction, engine: EngineType | None = None) -> Cost:
-        """On its own engine, or as it would be on another."""
-        engine = op.runs_on if engine is None else engine
-        if (form := self._forms.of(op, dict(op.refs()))) is None:
-            return _instruction_cost(op, engine, self._arch)
-        if (cost := self._known.get((form, engine))) is None:
-            cost = self._known[form, engine] = _instruction_cost(op, engine, self._arch)
-        return cost
+    def of(self, op: ChipInstruction) -> Cost:
+        return self.on_each(op, (op.runs_on,))[0]
+
+    def on_each(self, op: ChipInstruction, engines: Sequence[EngineType]) -> list[Cost]:
+        """As it would be on these engines."""
+        form = self._forms.of(op, dict(op.refs()))
+        known = {} if form is None else self._known[form]
+        for engine in engines:
+            if engine not in known:
+                known[engine] = _instruction_cost(op, engine, self._arch)
+        return [known[engine] for engine in engines]
 
 
 @lru_cache(4096)

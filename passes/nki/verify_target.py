@@ -7,6 +7,7 @@ although the vendor refuses it is a warning.
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 from xdsl.context import Context
@@ -165,31 +166,31 @@ def _check_operands(op: nki.NkiOp, refs: Refs, arch: Arch) -> None:
 
 
 def _check_compute_operand(op: nki.NkiOp, role: str, ref: Ref, arch: Arch) -> None:
-    tile, name = ref.tile, ref.describe(role)
+    tile, name = ref.tile, partial(ref.describe, role)  # finding a name reads the source
     if tile.step != 1 and tile.partitions > 1:
         raise Error(
-            f"{name} steps across partitions by {tile.step}, but an engine takes consecutive "
+            f"{name()} steps across partitions by {tile.step}, but an engine takes consecutive "
             "partitions; move the data with nisa.dma_copy",
             "partition-stride",
         )
     if ref.first_partition not in (starts := arch.core.start_partitions(tile.partitions)):
         raise Error(
-            f"{name} starts on partition {ref.first_partition}, but {tile.partitions} partitions "
+            f"{name()} starts on partition {ref.first_partition}, but {tile.partitions} partitions "
             f"must start on {one_of(starts)}; move them with nisa.dma_copy or nc_stream_shuffle",
             "start-partition",
         )
     if len(tile.free.shape) > MAX_FREE_DIMENSIONS < len(dims := fold(tile.free.dims)):
-        message = f"{name} walks {len(dims)} free dimensions"
+        message = f"{name()} walks {len(dims)} free dimensions"
         raise Error(f"{message}, but an engine walks {MAX_FREE_DIMENSIONS}", "too-many-dimensions")
     if ref.memory is not Memory.PSUM:
         return
     if op.engine and op.engine.data is EngineType.POOL:
-        message = f"{name} is in PSUM, which the GpSimd engine cannot reach"
+        message = f"{name()} is in PSUM, which the GpSimd engine cannot reach"
         raise Error(f"{message}; go through a tile in SBUF with nisa.tensor_copy", "wrong-memory")
     cell = arch.psum_write_size
     if op.roles()[role].writes and ref.dtype.size < cell and op.runs_on is not EngineType.PE:
         raise Error(
-            f"{name} is {ref.dtype} in PSUM, where this engine writes no less than {cell} bytes; "
+            f"{name()} is {ref.dtype} in PSUM, where this engine writes no less than {cell} bytes; "
             "use a float32 tile, or one in SBUF",
             "bad-dtype",
         )

@@ -50,8 +50,11 @@ class SelectEnginesPass(KernelPass):
                 place_transfer(op, arch)
             elif op.engine is None:
                 engines = _EITHER if is_ours and _scales_or_shifts(op) else _engines(op, arch)
-                finish = {e: tally.of(e) + costs.of(op, e).busy for e in engines}
-                op.engine = EngineAttr.of(min(finish, key=finish.__getitem__))
+                options = dict(zip(engines, costs.on_each(op, engines), strict=True))
+                engine = min(options, key=lambda each: tally.of(each) + options[each].busy)
+                op.engine = EngineAttr.of(engine)
+                tally.add(engine, options[engine])
+                continue
             tally.add(op.runs_on, costs.of(op))
 
 

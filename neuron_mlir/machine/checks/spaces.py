@@ -1,7 +1,7 @@
 """Memories as the checks see them, and the bytes that an operand covers in one."""
 
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import NamedTuple
 
 import numpy as np
@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from neuron_mlir.arch import COMMON, EngineType, Memory
 from neuron_mlir.numerics.operand import Bytes, Operand, start_of
-from neuron_mlir.numerics.views import fold
+from neuron_mlir.numerics.views import Shape, fold
 from neuron_mlir.sources import Stack
 from neuron_mlir.wire.image import CoreImage, TileInfo, Variable
 
@@ -49,6 +49,10 @@ class Space:
     is_given: bool = False
     """Whether the host fills it."""
     core: int | None = None
+
+    @cached_property
+    def start(self) -> int:
+        return start_of(self.memory)
 
     def describe(self, addresses: Addresses, tile: TileInfo | None) -> str:
         """The box around these bytes, in the terms of whatever holds them."""
@@ -96,18 +100,12 @@ class Footprint:
 
     def _strided_bounds(self) -> tuple[range, range, bool]:
         cells, pitch = self._operand.cells, self.space.pitch
-        low = high = start_of(cells) - start_of(self.space.memory)
-        within: list[tuple[int, int]] = []
-        across: list[tuple[int, int]] = []
-        for count, step in zip(cells.shape, cells.strides, strict=True):
-            if step and count > 1:
-                low, high = low + min(0, (count - 1) * step), high + max(0, (count - 1) * step)
-                (within if step % pitch else across).append((count, abs(step)))
-        width = sum((count - 1) * step for count, step in within) + cells.itemsize
-        rows, left = range(low // pitch, (high + cells.itemsize - 1) // pitch + 1), low % pitch
+        below, above, width, is_solid = _reach(cells.shape, cells.strides, cells.itemsize, pitch)
+        start = start_of(cells) - self.space.start
+        top, left = divmod(start + below, pitch)
+        rows = range(top, (start + above - 1) // pitch + 1)
         if left + width > pitch:
             return rows, range(pitch), False
-        is_solid = _is_dense(within, cells.itemsize) and _is_dense(across, pitch)
         return rows, range(left, left + width), is_solid
 
     def _bounds(self) -> tuple[range, range]:
@@ -158,6 +156,20 @@ class Footprint:
             starts[np.searchsorted(ends, other_starts[hits], "right")], other_starts[hits]
         )
         return np.concatenate([firsts, np.minimum(ends[before[hits]], other_ends[hits]) - 1])
+
+
+@lru_cache(4096)
+def _reach(shape: Shape, strides: Shape, size: int, pitch: int) -> tuple[int, int, int, bool]:
+    """The ends of a pattern's bytes from its first cell, its width in a row, and if it is solid."""
+    dims = [(count, step) for count, step in zip(shape, strides, strict=True) if step and count > 1]
+    within = [(count, abs(step)) for count, step in dims if step % pitch]
+    across = [(count, abs(step)) for count, step in dims if not step % pitch]
+    return (
+        sum((count - 1) * step for count, step in dims if step < 0),
+        sum((count - 1) * step for count, step in dims if step > 0) + size,
+        sum((count - 1) * step for count, step in within) + size,
+        _is_dense(within, size) and _is_dense(across, pitch),
+    )
 
 
 def _is_dense(dims: list[tuple[int, int]], unit: int) -> bool:
