@@ -282,8 +282,11 @@ class Tensor(RunTimeValue):
         return result if result.layout.folded() == self.layout.folded() else None
 
     def is_same_view(self, other: "Tensor") -> bool:
-        tiles = [[each.tile.layout for each in tensor._dynamic] for tensor in (self, other)]
-        return (self.storage, self.layout, tiles[0]) == (other.storage, other.layout, tiles[1])
+        return self._identity() == other._identity()
+
+    def _identity(self) -> object:
+        moved = [(each.tile._identity(), each.stride) for each in self._dynamic]
+        return self.storage, self.layout, moved
 
     def read(self) -> NkiTensor:
         block, view = self.locate()

@@ -258,3 +258,16 @@ def test_masks_on_a_matmul(chip, form):
     want = np.zeros((12, 20), F32)
     want[:9, 4:] = a[:33, :9].T @ b[:33, 4:]
     assert_same(run(with_tiles(body), a, b, a.T), want)
+
+
+def test_a_copy_between_two_offsets_of_one_tile():
+    def kernel(x, offsets):
+        t, rows = nl.load(x), nl.arange(16)[:, None]
+        to, since = nl.load(offsets[0:1, 0:1]), nl.load(offsets[0:1, 1:2])
+        t[rows, to] = t[rows, since]
+        t[rows, since] += 1
+        return stored(t)
+
+    want = X.copy()
+    want[:, 3], want[:, 7] = X[:, 7], X[:, 7] + 1
+    assert_same(run(kernel, X, np.array([[3, 7]], np.int32)), want)
