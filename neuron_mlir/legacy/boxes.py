@@ -38,7 +38,7 @@ def axis_of(term: Term) -> int | None:
 def box_of(shape: Shape, terms: Iterable[Term]) -> Box:
     """An axis that the shape lacks has only position 0."""
     box = list(whole(shape))
-    for term in terms:
+    for term in (each.over(shape) for each in terms):
         axis = axis_of(term)
         if axis is not None and axis < len(box):
             box[axis] = within(box[axis], term, axis)

@@ -168,6 +168,23 @@ class Term(NamedTuple):
     index: Index  # type: ignore[assignment]
     test: AluOp
 
+    def over(self, shape: Shape) -> "Term":
+        """With fewer axes it starts at axis 0, unless it fits only the last, as in a subscript."""
+        index = self.index
+        if index.ndim >= len(shape) or not any(index.steps):
+            return self
+        first, last = (
+            all(n == size for n, size in zip(index.shape, sizes, strict=True) if n > 1)
+            for sizes in (shape[: index.ndim], shape[-index.ndim :])
+        )
+        if first and last and index.ndim == 1:
+            message = f"this comparison has one axis, which fits two of the shape {shape}"
+            raise Error(f"{message}; place its index with [:, None] or [None, :]", "bad-mask")
+        if first or not last:
+            return self
+        padded = (1,) * (len(shape) - index.ndim) + index.shape
+        return Term(index.spread(padded), self.test)
+
 
 class Mask:
     """Comparisons of indices that must all hold."""

@@ -194,7 +194,7 @@ class Tensor(RunTimeValue):
     def __getitem__(self, key: Any) -> "Tensor":
         if isinstance(key, Mask | bool | np.bool_):
             masked = copy.copy(self)
-            masked.mask = self.mask & mask_of(key)
+            masked.mask = self.mask & Mask(tuple(term.over(self.shape) for term in mask_of(key)))
             return masked
         chosen = select(self.shape, key, self.blocks if self.on_chip else None)
         part = self._at(chosen.positions, chosen.shape, chosen.blocks)

@@ -30,7 +30,8 @@ def affine_select(
     terms = mask_of(pred).terms or (Term(Index(0), AluOp.greater_equal),)
     if len(terms) > 1:
         raise Error("pred is one comparison; select twice for two, or use nl.where", "bad-mask")
-    (index, test), x = terms[0], tile(on_true_tile, "on_true_tile")
+    x = tile(on_true_tile, "on_true_tile")
+    index, test = terms[0].over(x.shape)
     if any(step and (size,) != x.shape[a : a + 1] for a, (step, size) in enumerate(_axes(index))):
         x = aligned(x, index.shape).rearranged(range(index.ndim), index.shape)
     frame = Frame(mask, on_true_tile=x)

@@ -10,6 +10,7 @@ from neuron_mlir.legacy import moves
 from neuron_mlir.legacy.dtypes import dtype_or, promote
 from neuron_mlir.legacy.indices import Mask
 from neuron_mlir.legacy.results import (
+    common_shape,
     dtype_of_operand,
     elementwise,
     issued,
@@ -134,19 +135,22 @@ globals().update({name: _binary(name) for name in _BINARY})
 globals().update({name: _unary(name) for name in _UNARY})
 
 
-def _truth_of(mask: Mask) -> Tensor:
-    tests = [_binary(AluOp(term.test))(term.index, 0) for term in mask]
+def _truth_of(mask: Mask, *sides: Any) -> Tensor:
+    tensors = [side for side in sides if isinstance(side, Tensor)]
+    terms = (term.over(common_shape(tensors)) if tensors else term for term in mask)
+    tests = [_binary(AluOp(term.test))(term.index, 0) for term in terms]
     return functools.reduce(_binary("logical_and"), tests)
 
 
 @operation
 def where(condition: Any, x: Any, y: Any, *, dtype: Any = None, mask: Any = None) -> Tensor:
     """x where the condition is not zero, else y. Either may be a number, and all broadcast."""
+    x, y = operand(x, "x"), operand(y, "y")
     if isinstance(condition, Mask):
-        condition = _truth_of(condition)
+        condition = _truth_of(condition, x, y)
     elif isinstance(condition, bool | np.bool_):
         condition = Tensor.over(current.full((1, 1), int(condition), DType.uint8))
-    sides = tensor(condition, "condition"), operand(x, "x"), operand(y, "y")
+    sides = tensor(condition, "condition"), x, y
     element = dtype_or(dtype, promote(*map(dtype_of_operand, sides[1:])))
 
     def compute(test: NkiTensor, first: Any, second: Any) -> NkiTensor:

@@ -81,7 +81,8 @@ def transpose(x: Any, *, dtype: Any = None, mask: Any = None) -> Tensor:
 
 def _shares(mask: Any, stationary: Tensor, moving: Tensor) -> Iterator[list[Term]]:
     """Axis 0 is the contraction. A term on another goes to each operand whose extent it has."""
-    terms = [(term, boxes.axis_of(term)) for term in mask_of(mask)]
+    placed = (term.over(moving.shape).over(stationary.shape) for term in mask_of(mask))
+    terms = [(term, boxes.axis_of(term)) for term in placed]
 
     def fits(term: Term, axis: int | None, x: Tensor) -> bool:
         return not axis or x.shape[axis : axis + 1] == (term.index.shape[axis],)

@@ -271,3 +271,17 @@ def test_a_copy_between_two_offsets_of_one_tile():
     want = X.copy()
     want[:, 3], want[:, 7] = X[:, 7], X[:, 7] + 1
     assert_same(run(kernel, X, np.array([[3, 7]], np.int32)), want)
+
+
+def test_a_mask_with_fewer_axes_cuts_the_one_that_its_index_walks():
+    def body(x):
+        rows, columns = nl.arange(16)[:, None], nl.arange(24)
+        first, second = nl.zeros(x.shape, F32), nl.zeros(x.shape, F32)
+        first[rows, columns] = nl.copy(x[rows, columns], mask=columns < 5)
+        second[...] = x[columns < 5]
+        return first, second, nl.where(columns < 5, x, 0), nisa.affine_select(columns < 5, x, 0)
+
+    for got in on_tiles(body, X):
+        assert_same(got, np.where(np.arange(24) < 5, X, F32(0)))
+    with refused("bad-mask", "fits two"):
+        on_tiles(lambda x: nl.copy(x[:, :16], mask=nl.arange(16) < 5), X)
