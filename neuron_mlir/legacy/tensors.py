@@ -107,6 +107,7 @@ class Tensor(RunTimeValue):
         self.blocks = blocks
         """The axes before the partition axis."""
         self.mask = ALWAYS
+        self.is_broadcast = False
         self._overhangs: Sequence[_Overhang] = ()
         self._dynamic: Sequence[_Dynamic] = ()
 
@@ -219,6 +220,7 @@ class Tensor(RunTimeValue):
         dtype, offset, _, strides = self.layout
         offset, strides = substituted(offset, strides, positions, len(shape))
         part = Tensor(self.storage, View(dtype, offset, shape, strides), self.element, blocks)
+        part.is_broadcast = self.is_broadcast
         part._overhangs = [
             each._replace(position=each.position.at(positions, shape)) for each in self._overhangs
         ]
@@ -294,6 +296,9 @@ class Tensor(RunTimeValue):
 
     def reach(self) -> NkiTensor:
         """As a destination. Whoever writes it then calls `note`."""
+        if self.is_broadcast and self.collapsed().size < self.size:
+            message = "this view from broadcast_to repeats its elements, so it cannot be written"
+            raise bad_view(f"{message}; write to an nl.copy of it")
         block, view = self.locate()
         return self._moved(block.reach(view), view)
 

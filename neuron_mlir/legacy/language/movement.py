@@ -117,7 +117,9 @@ def _broadcast(src: Tensor, sizes: Shape) -> Tensor:
     if src.on_chip and len(src) != sizes[0]:
         rows = (sizes[0], *src.shape[1:])
         src = _copy_of(src.rearranged(range(src.ndim), rows), boxes.whole(rows), None)
-    return src.rearranged(range(src.ndim), sizes)
+    spread = src.rearranged(range(src.ndim), sizes)
+    spread.is_broadcast = spread.size > src.size
+    return spread
 
 
 @operation

@@ -5,7 +5,7 @@ import neuronxcc.nki.language as nl
 import numpy as np
 import pytest
 from legacy_support import assert_close, instructions, on_tiles, run, stored, with_tiles
-from support import BF16, F32, assert_same, normal, small_integers
+from support import BF16, F32, assert_same, normal, refused, small_integers
 
 X, A, B = normal((32, 48)), small_integers((32, 16)), small_integers((32, 48))
 
@@ -210,3 +210,14 @@ def test_a_print_sees_a_result_before_and_after_its_assignment(capsys):
     on_tiles(body, np.array([[11, 21]], F32))
     shown = capsys.readouterr().out
     assert [shown.count(number) for number in ("22", "42", "23", "43")] == [2, 2, 1, 1]
+
+
+def test_a_broadcast_view_cannot_be_written():
+    def body(x, keep):
+        total = keep(x[:, 0].astype(F32).broadcast_to(x.shape))
+        total += x
+        return total
+
+    assert_same(on_tiles(lambda x: body(x, nl.copy), X), X[:, :1] + X)
+    with refused("bad-view", "repeats its elements"):
+        on_tiles(lambda x: body(x, lambda view: view), X)
