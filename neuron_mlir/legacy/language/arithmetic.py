@@ -80,12 +80,18 @@ def combined(name: str, x: Any, y: Any, dtype: DType) -> NkiTensor:
         is_reversed = _is_column(x, y)
         data, column = (y, x) if is_reversed else (x, y)
         return issued(isa.tensor_scalar, data.shape, dtype, data, operator, column, is_reversed)
+    if name in _BITWISE and dtype.is_integer:  # widening afterwards would lose the high bits
+        x, y = (tiles.converted(s, dtype) if _is_narrower(s, dtype) else s for s in (x, y))
     if name in _BITWISE and isinstance(x, NkiTensor) and isinstance(y, NkiTensor):
         common = promote(x.dtype, y.dtype)
         if common.is_integer:
             x, y = tiles.converted(x, common), tiles.converted(y, common)
     result: NkiTensor = operator(x, y, None if name in _BITWISE else dtype)
     return tiles.converted(result, dtype)
+
+
+def _is_narrower(side: Any, dtype: DType) -> bool:
+    return isinstance(side, NkiTensor) and side.dtype.is_integer and side.dtype.size < dtype.size
 
 
 def _is_whole(side: Any) -> bool:

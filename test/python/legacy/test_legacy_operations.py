@@ -271,3 +271,11 @@ def test_a_seed_restarts_the_random_numbers():
     first, second, again = on_tiles(body)
     assert_same(again, first)
     assert 0.4 < np.mean(first < second) < 0.6
+
+
+@pytest.mark.parametrize("name", ["left_shift", "bitwise_or", "right_shift"])
+@pytest.mark.parametrize("narrow", [U8, I8])
+def test_a_bitwise_operator_works_in_the_wider_dtype_that_it_is_given(name, narrow):
+    x, number = np.arange(128).reshape(16, 8).astype(narrow), 256 if name == "bitwise_or" else 4
+    got = on_tiles(lambda t: getattr(nl, name)(t, number, dtype=I32), x)
+    assert_same(got, getattr(np, name)(x.astype(I32), number))
