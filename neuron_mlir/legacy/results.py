@@ -97,7 +97,7 @@ def tensor(value: Any, role: str) -> Tensor:
     if isinstance(value, Index):
         return ramp(value, DType.int32, None)
     if isinstance(value, Shifted) and isinstance(value.rest, Index):
-        total: Tensor = value.tile + ramp(value.rest, DType.int32, None)
+        total: Tensor = value.summed()
         return total
     if isinstance(value, NkiTensor):
         message = f"{role} is a tensor of the current API; a kernel takes its operations from one"

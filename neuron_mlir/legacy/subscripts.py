@@ -1,9 +1,11 @@
 """From the subscripts of a tensor to an index for each of its dimensions."""
 
-from collections.abc import Sequence
+import numbers
+from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 from neuron_mlir.diagnostics import Error
+from neuron_mlir.legacy.context import instance
 from neuron_mlir.legacy.indices import Grid, Index, common_shape, spelled_out
 from neuron_mlir.numerics.views import Shape
 from neuron_mlir.tracing.values import RunTimeValue
@@ -16,10 +18,37 @@ class Shifted:
     def __init__(self, tile: Any, rest: Any) -> None:
         self.tile, self.rest = tile, rest
 
-    def __add__(self, other: Any) -> "Shifted":
-        return Shifted(self.tile, self.rest + other)
+    def __add__(self, other: Any) -> Any:
+        if isinstance(other, Index | numbers.Integral):
+            return Shifted(self.tile, self.rest + other)
+        return self.summed() + other
+
+    def __sub__(self, other: Any) -> Any:
+        if isinstance(other, Index | numbers.Integral):
+            return Shifted(self.tile, self.rest - other)
+        return self.summed() - other
 
     __radd__ = __add__
+
+    def summed(self) -> Any:
+        """The tile that it stands for anywhere but in a subscript."""
+        return instance().launch.syntax.language.add(self.tile, self.rest)
+
+    def __getattr__(self, name: str) -> Any:
+        if name.startswith("_"):
+            raise AttributeError(name)
+        return getattr(self.summed(), name)
+
+
+def _of_the_sum(name: str) -> Callable[..., Any]:
+    return lambda self, *args: getattr(self.summed(), name)(*args)
+
+
+for _name in (
+    *("rsub", "mul", "rmul", "truediv", "rtruediv", "mod", "pow", "neg", "and", "or", "xor"),
+    *("lshift", "rshift", "lt", "le", "eq", "ne", "gt", "ge", "getitem"),
+):
+    setattr(Shifted, f"__{_name}__", _of_the_sum(f"__{_name}__"))
 
 
 class Selection(NamedTuple):

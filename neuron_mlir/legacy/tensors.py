@@ -70,9 +70,9 @@ class _Dynamic(NamedTuple):
 
 def _binary(name: str, *, is_reflected: bool = False) -> Any:
     def method(self: "Tensor", other: Any) -> Any:
-        if not isinstance(other, Tensor | Index | int | float | np.generic):
+        if not isinstance(other, Tensor | Index | Shifted | Mask | int | float | np.generic):
             return NotImplemented
-        if name == "add" and isinstance(other, Index):
+        if name == "add" and isinstance(other, Index) and self._may_be_subscript():
             return Shifted(self, other)
         return _call(name, *((other, self) if is_reflected else (self, other)))
 
@@ -229,6 +229,9 @@ class Tensor(RunTimeValue):
             moved = each._replace(tile=tile, position=each.position.at(positions, shape))
             part._dynamic = [*part._dynamic, moved]
         return part
+
+    def _may_be_subscript(self) -> bool:
+        return self.element.is_integer and self.collapsed(1).size == len(self)
 
     def _rows(self, position: Index) -> "Tensor":
         if any(position.steps[1:]):

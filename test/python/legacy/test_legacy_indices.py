@@ -285,3 +285,17 @@ def test_a_mask_with_fewer_axes_cuts_the_one_that_its_index_walks():
         assert_same(got, np.where(np.arange(24) < 5, X, F32(0)))
     with refused("bad-mask", "fits two"):
         on_tiles(lambda x: nl.copy(x[:, :16], mask=nl.arange(16) < 5), X)
+
+
+def test_a_tile_plus_an_index_is_a_tile_too():
+    def body(x, starts):
+        columns = nl.arange(24)[None, :]
+        shifted, places = x + columns, starts + columns
+        x[...] = 0
+        return shifted * 2, places * 2, (places - 1 < 7).astype(F32), x + places, places
+
+    starts = np.arange(16, dtype=np.int32)[:, None]
+    places = starts + np.arange(24, dtype=np.int32)
+    wants = (X + np.arange(24)) * 2, places * 2, places < 8, places, places
+    for got, want in zip(on_tiles(body, X, starts), wants, strict=True):
+        assert_close(got, want)
