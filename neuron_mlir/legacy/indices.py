@@ -54,7 +54,11 @@ class Index:
                 constant += step * span.start
                 dims.append((step * span.step, len(span)))
             else:
-                constant += step * range(size)[whole_number(entry, "a subscript of an index")]
+                position = whole_number(entry, "a subscript of an index")
+                if not -size <= position < size:
+                    message = f"{position} is outside an index of shape {self.shape}"
+                    raise Error(message, "out-of-bounds")
+                constant += step * (position % size)
         return Index(constant, [step for step, _ in dims], tuple(size for _, size in dims))
 
     def __add__(self, other: Any) -> Any:

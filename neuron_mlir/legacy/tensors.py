@@ -383,7 +383,10 @@ class Tensor(RunTimeValue):
         """A NumPy scalar on the left of an operator comes this way."""
         plain = (arg[()] if isinstance(arg, np.ndarray) and not arg.ndim else arg for arg in args)
         name = {"absolute": "abs", "remainder": "mod"}.get(function.__name__, function.__name__)
-        return _call(name, *plain, **kwargs) if method == "__call__" else NotImplemented
+        if method != "__call__":
+            message = f"NumPy cannot {method} a tensor with {function.__name__}"
+            raise Error(f"{message}; use a function of nl, such as nl.sum", "run-time-value")
+        return _call(name, *plain, **kwargs)
 
     __add__, __radd__, __iadd__ = _operator("add")
     __sub__, __rsub__, __isub__ = _operator("subtract")

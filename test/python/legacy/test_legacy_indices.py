@@ -299,3 +299,16 @@ def test_a_tile_plus_an_index_is_a_tile_too():
     wants = (X + np.arange(24)) * 2, places * 2, places < 8, places, places
     for got, want in zip(on_tiles(body, X, starts), wants, strict=True):
         assert_close(got, want)
+
+
+@pytest.mark.parametrize(
+    ("code", "body"),
+    [
+        ("out-of-bounds", lambda x: x[nl.arange(16)[40], :]),
+        ("run-time-value", lambda x: np.sum(x, axis=1)),
+        ("bad-argument", lambda x: x * (nl.arange(24)[None, :] < 5)),
+    ],
+)
+def test_habits_from_numpy_get_an_error(code, body):
+    with refused(code):
+        on_tiles(body, X)
