@@ -1,5 +1,7 @@
 """`t[...] = value` and `t += value`. A masked operation's result writes only what it has."""
 
+from collections.abc import Iterator
+from math import prod
 from typing import Any, NamedTuple
 
 from neuron_mlir.arch import Memory
@@ -30,20 +32,31 @@ def assign(dst: Tensor, value: Any) -> None:
         reduce_into(dst, value)
     elif isinstance(value, Tensor) and value.is_same_view(dst):  # as Python does after `t[k] += v`
         return
-    elif dst.blocks and dst.shape[0] > 1:
-        is_blocked = isinstance(value, Tensor) and value.shape == dst.shape
-        for position, block in enumerate(dst):
-            assign(block, value[position] if is_blocked else value)
+    elif prod(dst.shape[: dst.blocks]) > 1:
+        pairs = list(_by_block(dst, value))
+        if isinstance(value, Tensor) and value.storage is dst.storage:  # read all before writing
+            pairs = [(block, instance().launch.syntax.language.copy(x)) for block, x in pairs]
+        for block, x in pairs:
+            assign(block, x)
     elif dst.blocks:
         assign(dst[0], value)
     else:
         write(dst, operand(value, "the value"), None)
 
 
+def _by_block(dst: Tensor, value: Any) -> Iterator[tuple[Tensor, Any]]:
+    if not dst.blocks:
+        yield dst, value
+        return
+    is_blocked = isinstance(value, Tensor) and value.shape == dst.shape
+    for position, block in enumerate(dst):
+        yield from _by_block(block, value[position] if is_blocked else value)
+
+
 def write(dst: Tensor, value: Any, mask: Any) -> None:
     if isinstance(value, Tensor) and _is_constant(value, dst):
         paired(dst, value, mask)
-        value = value.storage.fill
+        value, mask = value.storage.fill, value.mask & mask
     if not isinstance(value, Tensor):
         if all(box := box_of(dst.shape, mask, dst)):
             dst = dst.cut(box).collapsed()

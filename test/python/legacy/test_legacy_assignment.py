@@ -221,3 +221,22 @@ def test_a_broadcast_view_cannot_be_written():
     assert_same(on_tiles(lambda x: body(x, nl.copy), X), X[:, :1] + X)
     with refused("bad-view", "repeats its elements"):
         on_tiles(lambda x: body(x, lambda view: view), X)
+
+
+def test_blocks_are_read_before_any_is_assigned():
+    def body(x):
+        t = nl.ndarray((3, nl.par_dim(32), 16), F32)
+        for i in range(3):
+            t[i] = x[:, nl.ds(16 * i, 16)]
+        t[1:3] = t[0:2]
+        return t[1], t[2]
+
+    assert_same(np.hstack(on_tiles(body, X)), X[:, :32])
+
+
+def test_a_constant_keeps_its_mask():
+    def body(x):
+        x[...] = nl.zeros(x.shape, F32)[nl.arange(48)[None, :] < 20]
+        return x
+
+    assert_same(on_tiles(body, X), np.where(np.arange(48) < 20, F32(0), X))
