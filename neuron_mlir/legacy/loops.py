@@ -53,8 +53,25 @@ def has_counter_in(keyword: str) -> bool:
     return any(each is frame and name in used for each, name in counters())
 
 
-def _returns(loop: ast.For) -> int | None:
-    return next((i for i, each in enumerate(loop.body) if isinstance(each, ast.Return)), None)
+def _only_returns(node: ast.stmt) -> bool:
+    if isinstance(node, ast.If):
+        return all(map(_only_returns, node.body + node.orelse))
+    return isinstance(node, ast.Return)
+
+
+def _taken_returns(body: list[ast.stmt]) -> list[ast.stmt]:
+    """Remove the statements by which every pass returns, if they do nothing else."""
+    for position, node in enumerate(body):
+        if isinstance(node, ast.With) and (taken := _taken_returns(node.body)):
+            del body[position + 1 :]
+            return taken
+        if _only_returns(node) and _always_returns(node):
+            start = position
+            while start and _only_returns(body[start - 1]):
+                start -= 1
+            taken, body[start:] = body[start : position + 1], [ast.copy_location(ast.Pass(), node)]
+            return taken
+    return []
 
 
 def require_no_return(frame: FrameType) -> None:
@@ -65,8 +82,10 @@ def require_no_return(frame: FrameType) -> None:
 
 
 def _always_returns(node: ast.AST | None) -> bool:
-    if isinstance(node, ast.For):
+    if isinstance(node, ast.For | ast.With):
         return any(map(_always_returns, node.body))
+    if isinstance(node, ast.If):
+        return all(any(map(_always_returns, branch)) for branch in (node.body, node.orelse))
     return isinstance(node, ast.Return)
 
 
@@ -75,11 +94,10 @@ class _Hoisting(ast.NodeTransformer):
 
     def visit_For(self, node: ast.For) -> Any:
         self.generic_visit(node)
-        if not _ran_once(node) or (position := _returns(node)) is None:
+        if not _ran_once(node) or not (returning := _taken_returns(node.body)):
             return node
-        returning, self.has_changed = node.body[position], True
-        node.body[position:] = [ast.copy_location(ast.Pass(), returning)]
-        return [node, returning]
+        self.has_changed = True
+        return [node, *returning]
 
 
 def with_returns_hoisted(function: Callable[..., Any]) -> Callable[..., Any]:

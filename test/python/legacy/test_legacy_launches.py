@@ -268,3 +268,24 @@ def test_a_profile_saves_its_files_but_keeps_the_vendors(tmp_path):
     profiled(X)
     assert theirs.read_bytes() == b"\x02 from a compiler"
     assert (tmp_path / "out" / "profile.ntff").read_bytes() == saved
+
+
+@pytest.mark.parametrize("twice", [False, True])
+def test_a_return_in_a_loop_may_be_a_choice_or_under_a_directive(twice):
+    def chooses(x):
+        out = nl.ndarray(x.shape, F32, buffer=nl.shared_hbm)
+        for i in nl.affine_range(4):
+            nl.store(out[i], nl.load(x[i]))
+            if twice:
+                return out, out
+            return (out,)
+
+    def directs(x):
+        out = nl.ndarray(x.shape, F32, buffer=nl.shared_hbm)
+        for i in nl.affine_range(4):
+            with ncc.no_reorder():
+                nl.store(out[i], nl.load(x[i]))
+                return out
+
+    assert_same(run(chooses, X)[0], X)
+    assert_same(run(directs, X), X)
