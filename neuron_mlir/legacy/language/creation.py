@@ -15,13 +15,14 @@ from neuron_mlir.legacy.placements import Placement
 from neuron_mlir.legacy.results import box_of, operation, produce, tensor
 from neuron_mlir.legacy.storage import Storage
 from neuron_mlir.legacy.tensors import ParDim, Tensor, partition_axis_of, sizes_of
+from neuron_mlir.nki import isa
 from neuron_mlir.nki import language as current
 from neuron_mlir.numerics.dtypes import DType
 from neuron_mlir.numerics.views import Shape, View
 from neuron_mlir.tracing.memory import MemoryRegion, is_hbm, is_psum, region_of
 from neuron_mlir.tracing.operands import number
 from neuron_mlir.tracing.tensor import NkiTensor
-from neuron_mlir.tracing.trace import current_target
+from neuron_mlir.tracing.trace import active_trace, current_target
 from neuron_mlir.tracing.views import whole_number
 
 __all__ = [
@@ -92,7 +93,7 @@ def _in_hbm(shape: Shape, dtype: DType, region: MemoryRegion, fill: Any, name: s
         made = NkiTensor(shape, dtype, region)
         made.name = str(name or "")
         if fill is not None:
-            made[...] = fill
+            _fill_hbm(made, fill)
         owner = shared if region is MemoryRegion.shared_hbm else each.private
         owner[key] = Tensor.over(made)
     found: Tensor = shared[key] if key in shared else each.private[key]
@@ -100,6 +101,16 @@ def _in_hbm(shape: Shape, dtype: DType, region: MemoryRegion, fill: Any, name: s
         message = f"the instances share this tensor, but declare it as {found.element}{found.shape}"
         raise Error(f"{message} and as {dtype}{shape}", "shape-mismatch")
     return found
+
+
+def _fill_hbm(made: NkiTensor, fill: Any) -> None:
+    """One core fills a shared tensor, before any stores to it."""
+    trace = active_trace()
+    is_shared = trace.cores > 1 and made.buffer is MemoryRegion.shared_hbm
+    if not (is_shared and trace.core):
+        made[...] = fill
+    if is_shared:
+        isa.core_barrier(made, tuple(range(trace.cores)))
 
 
 @operation

@@ -289,3 +289,12 @@ def test_a_return_in_a_loop_may_be_a_choice_or_under_a_directive(twice):
 
     assert_same(run(chooses, X)[0], X)
     assert_same(run(directs, X), X)
+
+
+def test_two_cores_share_a_tensor_of_zeros():
+    def kernel(x):
+        out, i = nl.zeros(x.shape, F32, buffer=nl.shared_hbm), nl.program_id(0)
+        nl.store(out[i], nl.load(x[i]))
+        return out
+
+    assert_same(run(nki.jit(kernel)[nl.nc(2)], X), np.concatenate([X[:2], np.zeros_like(X[2:])]))
