@@ -133,7 +133,8 @@ def as_tensor(array: Array) -> Any:
 
 
 def is_exporting() -> bool:
-    return "torch" in sys.modules and bool(sys.modules["torch"].compiler.is_exporting())
+    compiler = sys.modules.get("torch.compiler")
+    return bool(compiler and compiler.is_exporting())
 
 
 def optional(name: str) -> Any:
