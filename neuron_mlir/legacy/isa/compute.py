@@ -1,5 +1,7 @@
 """Arithmetic on the Tensor, Vector and Scalar engines."""
 
+from collections.abc import Sequence
+from functools import reduce
 from typing import Any
 
 from neuron_mlir.arch import Feature
@@ -11,6 +13,7 @@ from neuron_mlir.legacy.results import issued, operation, operator_of, tile
 from neuron_mlir.legacy.tensors import Tensor
 from neuron_mlir.nki import isa
 from neuron_mlir.nki import language as current
+from neuron_mlir.nki.isa.booleans import TESTS
 from neuron_mlir.numerics.alu import AluOp
 from neuron_mlir.numerics.dtypes import DType
 from neuron_mlir.tracing.tensor import NkiTensor
@@ -32,6 +35,7 @@ __all__ = [
 
 _REMAINDERS = ("mod", "fmod")
 """The vendor's ALU had these."""
+_LOGIC = (*TESTS, "bitwise_and", "bitwise_or", "bitwise_xor", "maximum", "minimum", "copy")
 
 
 def _stage(frame: Frame, op: Any, value: Any, role: str) -> tuple[Any, Any]:
@@ -41,6 +45,13 @@ def _stage(frame: Frame, op: Any, value: Any, role: str) -> tuple[Any, Any]:
     return operator, frame.column(
         value, role, frame.main[0].element if is_bitvec else DType.float32
     )
+
+
+def _result_dtype(tiles: Sequence[Tensor], *ops: Any) -> DType:
+    """Arithmetic on truth values gives numbers, which `bool` could not hold."""
+    common = reduce(promote, (each.element for each in tiles))
+    is_logic = all(op is None or operator_of(op).name in _LOGIC for op in ops)
+    return DType.float32 if common is DType.bool_ and not is_logic else common
 
 
 @operation
@@ -77,7 +88,7 @@ def activation(
                 dst, function, x, shift, factor, operator_of(reduce_op), total, reduce_cmd
             )
 
-    return frame.result(write, dtype)
+    return frame.result(write, dtype, _result_dtype(frame.main[:1], op))
 
 
 @operation
@@ -128,7 +139,7 @@ def tensor_tensor(
         left, right = frame.sources()
         isa.tensor_tensor(dst, left, right, operator, engine)
 
-    return frame.result(write, dtype, promote(*(each.element for each in frame.main)))
+    return frame.result(write, dtype, _result_dtype(frame.main, op))
 
 
 @operation
@@ -159,7 +170,7 @@ def tensor_scalar(
             x = operator(*((value, x) if is_reversed else (x, value)), DType.float32)
         isa.tensor_copy(dst, x)
 
-    return frame.result(write, dtype)
+    return frame.result(write, dtype, _result_dtype(frame.main[:1], op0, op1))
 
 
 @operation
@@ -182,7 +193,7 @@ def scalar_tensor_tensor(
         (x, y), first = frame.sources(), _stage(frame, op0, operand0, "operand0")
         isa.scalar_tensor_tensor(dst, x, *first, operator_of(op1), y, reverse0, reverse1)
 
-    return frame.result(write, dtype)
+    return frame.result(write, dtype, _result_dtype(frame.main[:1], op0, op1))
 
 
 @operation
@@ -205,7 +216,7 @@ def tensor_scalar_reduce(
         with frame.writing(reduce_res, "reduce_res") as total:
             isa.tensor_scalar_reduce(dst, x, *stage, operator_of(reduce_op), total, reverse0)
 
-    return frame.result(write, dtype)
+    return frame.result(write, dtype, _result_dtype(frame.main[:1], op0))
 
 
 @operation
@@ -228,7 +239,7 @@ def tensor_tensor_scan(
         (x, y), start = frame.sources(), frame.column(initial, "initial")
         isa.tensor_tensor_scan(dst, x, y, start, *operators, reverse0, reverse1)
 
-    return frame.result(write, dtype, promote(*(each.element for each in frame.main)))
+    return frame.result(write, dtype, _result_dtype(frame.main, op0, op1))
 
 
 @operation
@@ -249,7 +260,7 @@ def tensor_reduce(
         shape = (*x.shape[: axes[0]], 1)
         return issued(isa.tensor_reduce, shape, element, operator, x, axes, negate)
 
-    return reductions.reduced(fold, data, axis, dtype, data.element, mask, keepdims)
+    return reductions.reduced(fold, data, axis, dtype, _result_dtype([data], op), mask, keepdims)
 
 
 @operation

@@ -78,13 +78,13 @@ def gemm_stationary_grid() -> Grid | Index:
     return mgrid[: current.tile_size.pmax, : current.tile_size.gemm_stationary_fmax]
 
 
-def ds(start: Any, size: int) -> slice | Shifted:
-    """The slice of `size` entries from `start`, which may be a tile of one element."""
+def ds(start: Any, size: int) -> slice | Index | Shifted:
+    """`size` entries from `start`, which may be a tile and never counts from the end."""
     count = whole_number(size, "the size of nl.ds")
     if isinstance(start, Tensor):
         return Shifted(start, slice(0, count))
     first = whole_number(start, "the start of nl.ds")
-    return slice(first, first + count)
+    return slice(first, first + count) if first >= 0 else arange(first, first + count)
 
 
 def program_id(axis: int) -> int:

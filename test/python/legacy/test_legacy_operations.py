@@ -8,7 +8,7 @@ import neuronxcc.nki.language as nl
 import numpy as np
 import pytest
 from legacy_support import assert_close, instructions, on_tiles, run, stored, with_tiles
-from support import BF16, F16, F32, assert_same, normal, small_integers
+from support import BF16, F16, F32, assert_same, normal, refused, small_integers
 
 X, Y = normal((32, 16)), normal((32, 16), seed=1)
 I8, U8, I16, I32, U32 = np.int8, np.uint8, np.int16, np.int32, np.uint32
@@ -279,3 +279,30 @@ def test_a_bitwise_operator_works_in_the_wider_dtype_that_it_is_given(name, narr
     x, number = np.arange(128).reshape(16, 8).astype(narrow), 256 if name == "bitwise_or" else 4
     got = on_tiles(lambda t: getattr(nl, name)(t, number, dtype=I32), x)
     assert_same(got, getattr(np, name)(x.astype(I32), number))
+
+
+def test_instructions_do_arithmetic_on_truth_values_without_loss():
+    def body(x, y):
+        return (
+            nisa.tensor_scalar(x > 0, np.multiply, 2.5),
+            nisa.tensor_tensor(x > 0, y > 0, np.add),
+            nisa.tensor_reduce(np.add, x > 0, axis=1),
+            nisa.tensor_tensor(x > 0, y > 0, np.logical_and),
+        )
+
+    scaled, added, counted, both = on_tiles(body, X, Y)
+    assert_close(scaled, (X > 0) * 2.5)
+    assert_close(added, (X > 0) * 1.0 + (Y > 0))
+    assert_close(counted, (X > 0).sum(1, keepdims=True))
+    assert_same(both, (X > 0) & (Y > 0))
+
+
+def test_a_dynamic_slice_may_start_ahead_of_its_tensor_only_under_a_mask():
+    def halo(x, is_masked):
+        tile, inside = nl.zeros((32, 3), F32), nl.arange(3)[None, :] >= 2 * is_masked
+        tile[...] = nl.load(x[:, nl.ds(-2, 3)], mask=inside)
+        return stored(tile)
+
+    assert_same(run(halo, X, True), np.pad(X[:, :1], [(0, 0), (2, 0)]))
+    with refused("out-of-bounds"):
+        run(halo, X, False)
