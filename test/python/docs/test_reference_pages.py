@@ -1,5 +1,7 @@
 """The generated pages of docs/reference."""
 
+import ast
+import re
 import runpy
 
 import pytest
@@ -25,3 +27,16 @@ def test_formulas_and_examples_do_not_read_as_markup(generator):
     assert text == r"a \* b \< c, as in `%x<f32>`."
     assert example == "```\n%y = op : memref<f32>\n```"
     assert generator["table"](["Type"], [["`int | None`"]]).endswith(r"| `int \| None` |")
+
+
+def test_each_label_of_a_rule_is_explained_once():
+    """Validators are in `chip/` and `wire/`, and spell each label out as a string."""
+    package = ROOT / "neuron_mlir"
+    files = [*(package / "chip").rglob("*.py"), *(package / "wire").rglob("*.py")]
+    nodes = (node for file in files for node in ast.walk(ast.parse(file.read_text())))
+    constants = {str(node.value) for node in nodes if isinstance(node, ast.Constant)}
+    labels = [text for text in constants if re.fullmatch(r"[A-Z]{1,2}\d+", text)]
+    page = (ROOT / "docs" / "reference" / "rules.md").read_text()
+    explained = re.findall(r"^\| `(\w+)` \| \S", page, re.M)
+    assert len(labels) > 100
+    assert sorted(explained) == sorted(labels), "update RULES in docs/generate.py"
