@@ -12,7 +12,7 @@ import pytest
 from support import ROOT
 
 from neuron_mlir.driver.options import RunOptions, using_options
-from neuron_mlir.tools import run
+from neuron_mlir.tools import opt, run
 
 pytestmark = pytest.mark.filterwarnings("default")
 
@@ -85,3 +85,25 @@ def test_the_port_of_a_legacy_kernel(tmp_path, monkeypatch):
     got = sys.modules.pop("old").normalise(x)
     del sys.modules["new"]
     np.testing.assert_allclose(got, x / x.sum(axis=1, keepdims=True), rtol=1e-6)
+
+
+def test_the_lit_test_of_the_readme(tmp_path, capsys):
+    source = dict(blocks((ROOT / "README.md").read_text()))["mlir"]
+    (file := tmp_path / "test.mlir").write_text(source)
+    flags = re.search(r"RUN: neuron-opt %s (.*) \| filecheck %s", source)[1]
+    assert not opt.main([str(file), *shlex.split(flags)])
+    assert_excerpt(re.search(r"CHECK: (.*)", source)[1], capsys.readouterr().out)
+
+
+def anchors(page):
+    headings = re.findall(r"^#+ (.*)", page.read_text(), re.M)
+    return {re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings}
+
+
+def test_each_link_leads_somewhere():
+    for page in [ROOT / "README.md", *(ROOT / "docs").glob("*.md")]:
+        prose = re.sub(r"(?s)```.*?```|`[^`]*`", "", page.read_text())
+        for file, anchor in re.findall(r"\]\((?!https?:)([^#)]*)#?([^)]*)\)", prose):
+            target = page.parent / file if file else page
+            assert target.exists(), f"{page.name} links to {file}"
+            assert not anchor or anchor in anchors(target), f"{page.name}: {file}#{anchor}"
