@@ -20,7 +20,7 @@ X = np.ones((8, 4), np.float32)
 
 
 def loaded(source, file):
-    exec(compile(source, str(file), "exec"), names := {"__name__": "kernels"})
+    exec(compile(source, str(file), "exec"), names := {"__name__": "authors_kernels"})
     return names
 
 
