@@ -39,7 +39,7 @@ def main():
     logits, seconds["run, with checks"] = timed(lambda: program.run(tokens))
     seconds["in all"] = sum(seconds.values())
     for step, taken in seconds.items():
-        print(f"{step:18}{taken:6.1f} s {taken / eager:6.0f} x PyTorch's pass")
+        print(f"{step:18}{taken:6.1f} s {taken / eager:6.0f} x PyTorch's time")
     print(f"peak memory {resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 2**20:.1f} GiB")
     print(f"largest error {(logits - wanted).abs().max() / wanted.abs().max():.0e} of the range")
     print(f"estimated at {1e3 * program.estimate().seconds:.2f} ms on trn2")
