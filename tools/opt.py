@@ -6,7 +6,7 @@ import sys
 from collections.abc import Sequence
 from io import BytesIO, StringIO
 from pathlib import Path
-from typing import IO
+from typing import IO, Protocol, runtime_checkable
 
 from xdsl.dialects.builtin import ModuleOp
 from xdsl.passes import ModulePass
@@ -19,10 +19,18 @@ from neuron_mlir.diagnostics import Error
 from neuron_mlir.dialects.neuron.kernels import set_arch, verify
 from neuron_mlir.files import FileUses, read_bytes, write_bytes
 from neuron_mlir.parsing.reader import read_module
-from neuron_mlir.passes.isa.interpret import InterpretPass
 from neuron_mlir.sources import SourceLine
 from neuron_mlir.tools.reporting import run_command
 from neuron_mlir.wire.neff.package import is_neff
+
+
+@runtime_checkable
+class _RunsKernels(Protocol):
+    """Importing the pass itself would load the whole machine at every start."""
+
+    output: str | None
+
+    def declare_files(self, files: FileUses, user: str) -> None: ...
 
 
 class _HeldOutput(StringIO):
@@ -72,7 +80,7 @@ class NeuronOptMain(xDSLOptMain):
         files, source, output = FileUses(), self.args.input_file, self.args.output_file
         files.reads("/dev/stdin" if source in (None, "-") else source, "neuron-opt")
         for number, each in enumerate(self.pipeline.passes, 1):
-            if isinstance(each, InterpretPass):
+            if isinstance(each, _RunsKernels):
                 each.declare_files(files, f"{each.name} (pass {number})")
                 if each.output is not None and self.args.split_input_file:
                     raise Error("each part of a split file would replace the same output", "usage")
