@@ -3,7 +3,9 @@
 import ast
 import linecache
 import re
+from collections import deque
 from collections.abc import Iterator
+from dataclasses import dataclass
 from functools import lru_cache
 from typing import NamedTuple
 
@@ -64,21 +66,43 @@ def _lines_of(file: str) -> list[str]:
 def statements_at(where: SourceLine) -> list[ast.stmt]:
     """Those that hold a line, outermost first."""
     found: list[ast.stmt] = []
-    nodes: list[ast.AST] = list(parsed("".join(_lines_of(where.file))))
-    while nodes:
-        node = nodes.pop(0)
-        if isinstance(node, ast.excepthandler | ast.match_case):
-            nodes += ast.iter_child_nodes(node)
-        elif isinstance(node, ast.stmt) and node.lineno <= where.line <= (node.end_lineno or 0):
-            found.append(node)
-            nodes = list(ast.iter_child_nodes(node))
+    nodes, line = statements_of(_lines_of(where.file)), where.line
+    while node := next((n for n in nodes if n.lineno <= line <= (n.end_lineno or 0)), None):
+        found.append(node)
+        nodes = _within(node)
     return found
 
 
+def _within(node: ast.AST) -> list[ast.stmt]:
+    """The statements directly inside it. Going through its expressions too would be slow."""
+    found = list(getattr(node, "body", ()))
+    for clause in (*getattr(node, "handlers", ()), *getattr(node, "cases", ())):
+        found += clause.body
+    return [*found, *getattr(node, "orelse", ()), *getattr(node, "finalbody", ())]
+
+
+def statements_of(lines: list[str]) -> list[ast.stmt]:
+    """For lines from `linecache`, which makes a new list when a file has changed."""
+    return _parsed(_Lines(lines)) if lines else []
+
+
+@dataclass(frozen=True, eq=False)
+class _Lines:
+    """A key by the identity of the list, since joining and hashing a file takes long."""
+
+    lines: list[str]
+
+    def __hash__(self) -> int:
+        return id(self.lines)
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, _Lines) and self.lines is other.lines
+
+
 @lru_cache(64)
-def parsed(source: str) -> list[ast.stmt]:
+def _parsed(source: _Lines) -> list[ast.stmt]:
     try:
-        return ast.parse(source).body
+        return ast.parse("".join(source.lines)).body
     except (SyntaxError, ValueError):  # the file has changed since it was run
         return []
 
@@ -182,8 +206,12 @@ def _is_the_result(value: ast.expr | None, helper: str) -> bool:
     return calls == 1 or function == helper or function.startswith(_ALLOCATES)
 
 
-def _results_of(function: ast.FunctionDef) -> Iterator[list[str]]:
-    for node in ast.walk(function):
+@lru_cache(256)
+def _results_of(function: ast.FunctionDef) -> list[list[str]]:
+    results, pending = [], deque[ast.stmt]([function])
+    while pending:
+        pending += _within(node := pending.popleft())
         if isinstance(node, ast.Return) and node.value is not None:
             parts = node.value.elts if isinstance(node.value, ast.Tuple) else [node.value]
-            yield list(map(ast.unparse, parts))
+            results.append(list(map(ast.unparse, parts)))
+    return results

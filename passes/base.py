@@ -1,7 +1,7 @@
 """What the passes share: finding their work, saying what must run first, and editing a block."""
 
 from abc import abstractmethod
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import TypeVar, cast
@@ -95,6 +95,21 @@ def insert_before(anchor: Operation, ops: Iterable[Operation]) -> None:
     assert anchor.parent is not None
     for op in ops:
         anchor.parent.insert_op_before(op, anchor)
+
+
+def reorder(
+    old: Sequence[Operation],
+    new: Sequence[Operation],
+) -> None:
+    """Give consecutive ops another order. Those that come next anyway are not moved."""
+    place, done = 0, set[Operation]()
+    for op in new:
+        while old[place] in done:
+            place += 1
+        if op is not old[place]:
+            op.detach()
+            insert_before(old[place], [op])
+        done.add(op)
 
 
 def replace(old: Operation, new: Iterable[Operation]) -> None:

@@ -21,7 +21,7 @@ from neuron_mlir.dialects.instructions.matmul import (
     transposed_dtype,
 )
 from neuron_mlir.dialects.neuron.attributes import integers_of
-from neuron_mlir.dialects.neuron.instruction import Refs
+from neuron_mlir.dialects.neuron.refs import Refs
 from neuron_mlir.numerics import matmul
 from neuron_mlir.numerics.dtypes import DType
 from neuron_mlir.numerics.matmul import Fp32Mode

@@ -21,7 +21,8 @@ from neuron_mlir.dialects.instructions.registers import RegisterAlu
 from neuron_mlir.dialects.neuron.aliases import AliasOp
 from neuron_mlir.dialects.neuron.attributes import DgeModeAttr, GuardsAttr
 from neuron_mlir.dialects.neuron.errors import InvalidIR
-from neuron_mlir.dialects.neuron.instruction import EngineState, Refs
+from neuron_mlir.dialects.neuron.instruction import EngineState
+from neuron_mlir.dialects.neuron.refs import Refs
 from neuron_mlir.dialects.neuron.registers import RegisterType, register_of
 from neuron_mlir.wire import opcodes
 from neuron_mlir.wire.activation_tables import ALL_SETS

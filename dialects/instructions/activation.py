@@ -25,8 +25,9 @@ from neuron_mlir.dialects.neuron.attributes import (
     immediate_value,
 )
 from neuron_mlir.dialects.neuron.errors import InvalidIR
-from neuron_mlir.dialects.neuron.instruction import EngineState, Refs
+from neuron_mlir.dialects.neuron.instruction import EngineState
 from neuron_mlir.dialects.neuron.locations import stack_of
+from neuron_mlir.dialects.neuron.refs import Refs
 from neuron_mlir.dialects.neuron.roles import destination, scalar, source
 from neuron_mlir.numerics.accumulator import SCALAR_RESET_VALUES, AccumulatorCommand
 from neuron_mlir.numerics.activation import Activation

@@ -11,8 +11,9 @@ from neuron_mlir.dialects import LEVELS
 from neuron_mlir.dialects.instructions.encode import Encodable
 from neuron_mlir.dialects.instructions.rules import require_opcode, require_size, require_tag
 from neuron_mlir.dialects.neuron.canonicalization import InstructionPatterns
-from neuron_mlir.dialects.neuron.instruction import Instruction, Ref, Refs, RoleEffects
+from neuron_mlir.dialects.neuron.instruction import Instruction, RoleEffects
 from neuron_mlir.dialects.neuron.ops import is_seen_elsewhere
+from neuron_mlir.dialects.neuron.refs import Ref, Refs
 from neuron_mlir.dialects.neuron.roles import Role, Shape
 from neuron_mlir.portability import Restriction
 
@@ -50,7 +51,7 @@ class ChipInstruction(Encodable, ABC):
 
     def is_redundant(self) -> bool:
         """Whether it copies dst onto itself, or repeats the op before it to no new effect."""
-        if not self.only_stores or any(ref.memory is Memory.PSUM for ref, _ in self.touched()):
+        if not self.only_stores or any(each.memory is Memory.PSUM for each in self.touches):
             return False
         if (copied := self.copied()) is not None and copied == self.ref("dst"):
             return True

@@ -24,10 +24,11 @@ from neuron_mlir.dialects.neuron.attributes import (
     RankListsAttr,
 )
 from neuron_mlir.dialects.neuron.errors import InvalidIR
-from neuron_mlir.dialects.neuron.instruction import EngineState, Instruction, Ref, Refs
+from neuron_mlir.dialects.neuron.instruction import EngineState, Instruction
 from neuron_mlir.dialects.neuron.locations import stack_of
 from neuron_mlir.dialects.neuron.loops import loops_around
 from neuron_mlir.dialects.neuron.ops import ResultOp
+from neuron_mlir.dialects.neuron.refs import Ref, Refs
 from neuron_mlir.dialects.neuron.roles import SBUF_OR_HBM, Role, Shape, destination, source
 from neuron_mlir.numerics.dtypes import Kind
 from neuron_mlir.portability import API_REFERENCE, REPORTS, Restriction

@@ -27,7 +27,8 @@ from neuron_mlir.dialects.instructions.encode import (
 from neuron_mlir.dialects.instructions.restrictions import TFLOAT32, WORDS, Dtypes
 from neuron_mlir.dialects.neuron.attributes import AluOpAttr
 from neuron_mlir.dialects.neuron.errors import InvalidIR
-from neuron_mlir.dialects.neuron.instruction import Instruction, Refs
+from neuron_mlir.dialects.neuron.instruction import Instruction
+from neuron_mlir.dialects.neuron.refs import Refs
 from neuron_mlir.dialects.neuron.roles import Shape, destination, scalar, source
 from neuron_mlir.numerics.alu import REDUCTIONS, AluOp
 from neuron_mlir.numerics.dtypes import DType

@@ -9,7 +9,8 @@ from neuron_mlir.arch import Arch, Memory
 from neuron_mlir.dialects.instructions.base import ChipInstruction, Restrictions, named
 from neuron_mlir.dialects.instructions.restrictions import partition_steps
 from neuron_mlir.dialects.neuron.errors import InvalidIR
-from neuron_mlir.dialects.neuron.instruction import EngineState, Refs
+from neuron_mlir.dialects.neuron.instruction import EngineState
+from neuron_mlir.dialects.neuron.refs import Refs
 from neuron_mlir.dialects.neuron.roles import destination, source
 from neuron_mlir.portability import API_REFERENCE, Restriction
 from neuron_mlir.wire import opcodes

@@ -12,7 +12,7 @@ from neuron_mlir.dialects.instructions.restrictions import partition_steps
 from neuron_mlir.dialects.instructions.rules import require, require_engine
 from neuron_mlir.dialects.neuron.attributes import DgeMode, DgeModeAttr, engine_name
 from neuron_mlir.dialects.neuron.errors import InvalidIR
-from neuron_mlir.dialects.neuron.instruction import Ref, Refs
+from neuron_mlir.dialects.neuron.refs import Ref, Refs
 from neuron_mlir.dialects.neuron.roles import SBUF_OR_HBM, Shape, destination, source
 from neuron_mlir.numerics.dtypes import DType
 from neuron_mlir.numerics.views import Shape as Sizes

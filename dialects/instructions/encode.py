@@ -10,7 +10,8 @@ from neuron_mlir.arch import COMMON, Arch, EngineType, Memory
 from neuron_mlir.diagnostics import Error
 from neuron_mlir.dialects.neuron.addresses import placed_tile
 from neuron_mlir.dialects.neuron.attributes import AluOpAttr, engine_name, immediate_value
-from neuron_mlir.dialects.neuron.instruction import Instruction, Ref, Refs
+from neuron_mlir.dialects.neuron.instruction import Instruction
+from neuron_mlir.dialects.neuron.refs import Ref, Refs
 from neuron_mlir.dialects.neuron.registers import register_of
 from neuron_mlir.numerics.casts import scalar_bits
 from neuron_mlir.numerics.dtypes import DType
@@ -70,8 +71,9 @@ class Encodable(Instruction, ABC):
 
     @property
     def runs_on(self) -> EngineType:
-        engine = self.engine
-        return engine.data if engine else self.ENGINES[0]
+        engine: Any = self.properties.get("engine")  # much asked, and the accessor is a call
+        runs_on: EngineType = self.ENGINES[0] if engine is None else engine.data
+        return runs_on
 
     def traversal(self, role: str, free: View) -> View:
         """The elements of an operand, in the order in which its descriptor names them."""

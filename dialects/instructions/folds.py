@@ -16,7 +16,8 @@ from neuron_mlir.dialects.instructions.encode import Fields, immediates, slots
 from neuron_mlir.dialects.instructions.restrictions import TFLOAT32, UNLISTED_FP8, Dtypes, Rank
 from neuron_mlir.dialects.neuron.attributes import AluOpAttr, CommandAttr
 from neuron_mlir.dialects.neuron.errors import InvalidIR
-from neuron_mlir.dialects.neuron.instruction import EngineState, Refs
+from neuron_mlir.dialects.neuron.instruction import EngineState
+from neuron_mlir.dialects.neuron.refs import Refs
 from neuron_mlir.dialects.neuron.roles import Shape, destination, scalar, source
 from neuron_mlir.numerics.accumulator import RESET_VALUES, AccumulatorCommand
 from neuron_mlir.numerics.alu import AluOp

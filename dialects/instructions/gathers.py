@@ -14,7 +14,8 @@ from neuron_mlir.dialects.instructions.encode import Bundles, Fields, dense_addr
 from neuron_mlir.dialects.instructions.restrictions import Dtypes
 from neuron_mlir.dialects.instructions.rules import require_dtype, require_size, require_tag
 from neuron_mlir.dialects.neuron.errors import InvalidIR
-from neuron_mlir.dialects.neuron.instruction import EngineState, Refs
+from neuron_mlir.dialects.neuron.instruction import EngineState
+from neuron_mlir.dialects.neuron.refs import Refs
 from neuron_mlir.dialects.neuron.roles import SBUF_ONLY, Shape, destination, source
 from neuron_mlir.numerics.dtypes import DType
 from neuron_mlir.wire.addresses import AddressMode, with_mode

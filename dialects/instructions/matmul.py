@@ -18,8 +18,9 @@ from neuron_mlir.dialects.neuron.aliases import storage_of
 from neuron_mlir.dialects.neuron.attributes import PerfModeAttr, integers_of
 from neuron_mlir.dialects.neuron.buffers import buffer_of
 from neuron_mlir.dialects.neuron.errors import InvalidIR
-from neuron_mlir.dialects.neuron.instruction import READ, WRITE, EngineState, Instruction, Ref, Refs
+from neuron_mlir.dialects.neuron.instruction import READ, WRITE, EngineState, Instruction
 from neuron_mlir.dialects.neuron.ops import manual_address
+from neuron_mlir.dialects.neuron.refs import Ref, Refs
 from neuron_mlir.dialects.neuron.roles import SBUF_ONLY, Shape, destination, source
 from neuron_mlir.numerics import mx, sparse
 from neuron_mlir.numerics.dtypes import DType

@@ -22,7 +22,7 @@ from neuron_mlir.dialects.instructions.encode import (
 from neuron_mlir.dialects.instructions.matmul import check_pe_transpose
 from neuron_mlir.dialects.neuron.attributes import integers_of
 from neuron_mlir.dialects.neuron.errors import InvalidIR
-from neuron_mlir.dialects.neuron.instruction import Ref, Refs
+from neuron_mlir.dialects.neuron.refs import Ref, Refs
 from neuron_mlir.dialects.neuron.roles import Shape, destination, source
 from neuron_mlir.numerics.operations import KEEP_LANE
 from neuron_mlir.portability import API_REFERENCE, Restriction

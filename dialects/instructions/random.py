@@ -9,7 +9,8 @@ from neuron_mlir.dialects.instructions.base import ChipInstruction, Restrictions
 from neuron_mlir.dialects.instructions.encode import Bundles, Fields, slots
 from neuron_mlir.dialects.instructions.restrictions import TFLOAT32, UNLISTED_FP8, Dtypes, Rank
 from neuron_mlir.dialects.neuron.attributes import immediate_value
-from neuron_mlir.dialects.neuron.instruction import EngineState, Refs
+from neuron_mlir.dialects.neuron.instruction import EngineState
+from neuron_mlir.dialects.neuron.refs import Refs
 from neuron_mlir.dialects.neuron.roles import SBUF_ONLY, Shape, destination, scalar, source
 from neuron_mlir.numerics.dtypes import DType
 from neuron_mlir.portability import API_REFERENCE, Restriction

@@ -18,7 +18,7 @@ from neuron_mlir.dialects.instructions.encode import (
 from neuron_mlir.dialects.instructions.restrictions import Rank
 from neuron_mlir.dialects.neuron import AluOpAttr
 from neuron_mlir.dialects.neuron.errors import InvalidIR
-from neuron_mlir.dialects.neuron.instruction import Refs
+from neuron_mlir.dialects.neuron.refs import Refs
 from neuron_mlir.dialects.neuron.roles import SBUF_OR_HBM, Shape, destination, source
 from neuron_mlir.numerics.casts import scalar_bits
 from neuron_mlir.numerics.dtypes import DType

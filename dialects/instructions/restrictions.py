@@ -5,8 +5,9 @@ from dataclasses import dataclass
 from neuron_mlir.arch import Arch
 from neuron_mlir.dialects.instructions.base import Restrictions
 from neuron_mlir.dialects.neuron.buffers import buffer_of
-from neuron_mlir.dialects.neuron.instruction import Instruction, Ref, Refs
+from neuron_mlir.dialects.neuron.instruction import Instruction
 from neuron_mlir.dialects.neuron.ops import manual_address
+from neuron_mlir.dialects.neuron.refs import Ref, Refs
 from neuron_mlir.numerics.dtypes import DType
 from neuron_mlir.portability import ACCESS_PATTERNS, API_REFERENCE, Restriction
 

@@ -5,7 +5,8 @@ from collections.abc import Collection
 from neuron_mlir.arch import ARCHS, Arch, EngineType, Feature, Memory
 from neuron_mlir.diagnostics import Error, one_of
 from neuron_mlir.dialects.neuron.attributes import engine_name, immediate_value
-from neuron_mlir.dialects.neuron.instruction import Instruction, Refs
+from neuron_mlir.dialects.neuron.instruction import Instruction
+from neuron_mlir.dialects.neuron.refs import Refs
 from neuron_mlir.numerics.alu import AluOp
 from neuron_mlir.numerics.dtypes import DType, Kind
 from neuron_mlir.wire.enums import GPSIMD_ONLY_OPS, TAG_DTYPES, Alu, input_tag, output_tag

@@ -18,7 +18,8 @@ from neuron_mlir.dialects.instructions.encode import (
 )
 from neuron_mlir.dialects.instructions.restrictions import Rank
 from neuron_mlir.dialects.instructions.rules import require_size, require_tag
-from neuron_mlir.dialects.neuron.instruction import EngineState, Refs
+from neuron_mlir.dialects.neuron.instruction import EngineState
+from neuron_mlir.dialects.neuron.refs import Refs
 from neuron_mlir.dialects.neuron.roles import SBUF_ONLY, Role, Shape, destination, source
 from neuron_mlir.numerics.dtypes import DType
 from neuron_mlir.numerics.search import KEYS, SEARCH_SIZES

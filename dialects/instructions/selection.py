@@ -17,7 +17,8 @@ from neuron_mlir.dialects.instructions.folds import CACHED_DTYPES, Accumulating
 from neuron_mlir.dialects.instructions.restrictions import TFLOAT32, WORDS, Dtypes
 from neuron_mlir.dialects.neuron.attributes import AluOpAttr, integers_of
 from neuron_mlir.dialects.neuron.errors import InvalidIR
-from neuron_mlir.dialects.neuron.instruction import Instruction, Refs
+from neuron_mlir.dialects.neuron.instruction import Instruction
+from neuron_mlir.dialects.neuron.refs import Refs
 from neuron_mlir.dialects.neuron.roles import SBUF_ONLY, Shape, destination, scalar, source
 from neuron_mlir.numerics.alu import AluOp
 from neuron_mlir.numerics.casts import scalar_bits

@@ -18,7 +18,7 @@ from neuron_mlir.dialects.instructions.encode import Fields, slots
 from neuron_mlir.dialects.instructions.rules import check_operator, require_common_starts
 from neuron_mlir.dialects.neuron.attributes import AluOpAttr
 from neuron_mlir.dialects.neuron.errors import InvalidIR
-from neuron_mlir.dialects.neuron.instruction import Refs
+from neuron_mlir.dialects.neuron.refs import Refs
 from neuron_mlir.dialects.neuron.roles import SBUF_ONLY, Shape, destination, source
 from neuron_mlir.numerics.alu import AluOp
 from neuron_mlir.numerics.casts import scalar_bits

@@ -21,10 +21,11 @@ from neuron_mlir.dialects.neuron.attributes import (
     integer,
 )
 from neuron_mlir.dialects.neuron.buffers import Buffer, buffer_of, buffer_type
-from neuron_mlir.dialects.neuron.instruction import Instruction, Ref
+from neuron_mlir.dialects.neuron.instruction import Instruction
 from neuron_mlir.dialects.neuron.loops import LoopOp, NextOp
 from neuron_mlir.dialects.neuron.ops import AllocOp, ConstantOp, IdentityOp, ResultOp
 from neuron_mlir.dialects.neuron.patterns import Tile, TileAttr, ViewAttr
+from neuron_mlir.dialects.neuron.refs import Ref
 from neuron_mlir.dialects.neuron.registers import RegisterOp, RegisterType
 from neuron_mlir.dialects.neuron.roles import destination, scalar, source
 from neuron_mlir.dialects.neuron.shared import GetSharedOp, SharedOp

@@ -45,6 +45,9 @@ class InlineAttr(Data[_T], metaclass=NominalMeta):
         interned: Self = _interned(cls, data)
         return interned
 
+    def __post_init__(self) -> None:
+        """None of them has anything to verify by itself, and xDSL is slow to find that out."""
+
     @classmethod
     @abstractmethod
     def parse_inline(cls, parser: AttrParser) -> _T: ...

@@ -36,6 +36,7 @@ ELEMENT_TYPES: dict[DType, Attribute] = {
     DType.float8_e4m3fn_x4: builtin.VectorType(builtin.f8E4M3FN, [4]),
     DType.float8_e5m2_x4: builtin.VectorType(builtin.f8E5M2, [4]),
 }
+_MEMORIES = {memory.value: memory for memory in Memory}
 _DTYPES = {element: dtype for dtype, element in ELEMENT_TYPES.items()}
 
 
@@ -49,11 +50,16 @@ class Buffer(NamedTuple):
     @property
     def partitions(self) -> int:
         """HBM counts as one long partition."""
-        return 1 if self.memory is Memory.HBM else self.shape[0]
+        return _limits(self)[0]
 
     @property
     def partition_bytes(self) -> int:
-        return prod(self.shape) // self.partitions * self.dtype.size
+        return _limits(self)[1]
+
+    @property
+    def limits(self) -> tuple[int, int]:
+        """Both of those."""
+        return _limits(self)
 
     @property
     def whole(self) -> View:
@@ -61,6 +67,12 @@ class Buffer(NamedTuple):
 
 
 _dense = lru_cache(4096)(View.dense)
+
+
+@lru_cache(4096)
+def _limits(buffer: Buffer) -> tuple[int, int]:
+    partitions = 1 if buffer.memory is Memory.HBM else buffer.shape[0]
+    return partitions, prod(buffer.shape) // partitions * buffer.dtype.size
 
 
 def element_dtype(element: Attribute) -> DType:
@@ -95,7 +107,7 @@ def is_plain_hbm(type: Attribute) -> bool:
 def memory_of(type: Attribute) -> Memory | None:
     """The memory that a type names outright."""
     space = type.memory_space if isinstance(type, MemRefType) else None
-    return next((memory for memory in Memory if space == StringAttr(memory.value)), None)
+    return _MEMORIES.get(space.data) if isinstance(space, StringAttr) else None
 
 
 @identity_cache

@@ -5,8 +5,9 @@ from collections.abc import Iterator
 from neuron_mlir.arch import Memory
 from neuron_mlir.dialects.neuron.aliases import CountedOp, OffsetOp, RowsOp, alias_of
 from neuron_mlir.dialects.neuron.buffers import buffer_of
-from neuron_mlir.dialects.neuron.instruction import Instruction, Ref
+from neuron_mlir.dialects.neuron.instruction import Instruction
 from neuron_mlir.dialects.neuron.names import display_name
+from neuron_mlir.dialects.neuron.refs import Ref
 from neuron_mlir.wire.fields import U32
 from neuron_mlir.wire.guards import Guard
 

@@ -4,7 +4,7 @@ from abc import ABC
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cache, partial
-from typing import Any, ClassVar, NamedTuple, Self
+from typing import Any, ClassVar, Self
 
 from xdsl.dialects.builtin import DenseArrayBase, FloatAttr, IntegerAttr, LocationAttr, MemRefType
 from xdsl.ir import Attribute, Operation, SSAValue
@@ -18,92 +18,18 @@ from neuron_mlir.arch import COMMON, EngineType, Memory
 from neuron_mlir.diagnostics import one_of
 from neuron_mlir.dialects import LEVELS
 from neuron_mlir.dialects.neuron import syntax
-from neuron_mlir.dialects.neuron.aliases import AliasOp, IndirectOp, RowsOp, names_of, storage_of
+from neuron_mlir.dialects.neuron.aliases import names_of
 from neuron_mlir.dialects.neuron.attributes import EngineAttr, engine_name
 from neuron_mlir.dialects.neuron.buffers import buffer_of
 from neuron_mlir.dialects.neuron.errors import InvalidIR
-from neuron_mlir.dialects.neuron.names import display_name
-from neuron_mlir.dialects.neuron.ops import is_seen_elsewhere, manual_address
-from neuron_mlir.dialects.neuron.patterns import Pattern, PatternAttr, Tile, TileAttr, ViewAttr
+from neuron_mlir.dialects.neuron.forms import Form, Operands
+from neuron_mlir.dialects.neuron.ops import is_seen_elsewhere
+from neuron_mlir.dialects.neuron.patterns import Pattern, PatternAttr
+from neuron_mlir.dialects.neuron.refs import Ref, Refs, Touch
 from neuron_mlir.dialects.neuron.registers import RegisterType, register_of
 from neuron_mlir.dialects.neuron.roles import Role, Shape
 from neuron_mlir.dialects.neuron.settings import SettingsOp
-from neuron_mlir.numerics.dtypes import DType
 from neuron_mlir.numerics.mx import scale_span
-
-
-class Ref(NamedTuple):
-    """A tensor operand: a buffer, and the pattern in which it is accessed."""
-
-    buffer: SSAValue
-    pattern: Pattern
-
-    @staticmethod
-    def of(buffer: SSAValue, *box: slice) -> "Ref":
-        """An operand of an `nki` op: the whole buffer, or a range of each leading dimension."""
-        return Ref(buffer, ViewAttr.of(syntax.box_of(buffer_of(buffer), box)))
-
-    @property
-    def dtype(self) -> DType:
-        return self.pattern.dtype
-
-    @property
-    def memory(self) -> Memory:
-        return buffer_of(self.buffer).memory
-
-    @property
-    def tile(self) -> Tile:
-        data = self.pattern.data
-        return data if isinstance(data, Tile) else self.pattern.tile_in(buffer_of(self.buffer))
-
-    @property
-    def first_partition(self) -> int:
-        """The physical partition. Tiles without a manual address start on partition 0."""
-        address = manual_address(self.buffer)
-        return self.tile.start + (address[0] if address else 0)
-
-    @property
-    def shape(self) -> tuple[int, ...]:
-        """On chip, the partitions come first."""
-        tile = self.tile
-        return tile.free.shape if self.memory is Memory.HBM else (tile.partitions, *tile.free.shape)
-
-    @property
-    def alias(self) -> AliasOp | None:
-        owner = self.buffer.owner
-        return owner if isinstance(owner, AliasOp) else None
-
-    @property
-    def offsets(self) -> "Ref | None":
-        """The index of an indirect operand."""
-        alias = self.buffer.owner
-        return Ref(alias.index, alias.pattern) if type(alias) is IndirectOp else None
-
-    @property
-    def rows(self) -> "Ref | None":
-        """The index of a transfer's side that gathers or scatters rows."""
-        alias = self.buffer.owner
-        return Ref(alias.index, alias.pattern) if type(alias) is RowsOp else None
-
-    @property
-    def whole(self) -> "Ref":
-        """All of the buffer behind it."""
-        buffer = buffer_of(self.buffer)
-        return Ref(storage_of(self.buffer), TileAttr.from_view(buffer.whole, buffer))
-
-    @property
-    def is_plain_row(self) -> bool:
-        """Whether it is consecutive elements of SBUF, at a place known before the kernel runs."""
-        return self.alias is None and self.memory is Memory.SBUF and self.tile.free.is_dense
-
-    def with_tile(self, tile: Tile) -> "Ref":
-        return Ref(self.buffer, TileAttr.of(tile))
-
-    def describe(self, role: str) -> str:
-        """The role and, if it has one, the tensor's name."""
-        label = display_name(self.buffer)
-        return f"{role} {label!r}" if label else role
-
 
 _make_ref = partial(tuple.__new__, Ref)  # twice as fast as its constructor, in the hottest loop
 
@@ -114,7 +40,6 @@ class Registers(tuple[SSAValue, ...]):
 
 Part = Ref | Attribute | Registers
 Parts = dict[str, Part]
-Refs = dict[str, Ref]
 
 
 @dataclass(frozen=True)
@@ -211,17 +136,38 @@ class Instruction(SettingsOp, ABC):
                 refs.append((name, _make_ref((next(buffers), pattern))))
         return refs
 
-    def touched(self) -> list[tuple[Ref, bool]]:
-        """What each operand may reach, and whether it is written. An alias reaches its buffer."""
-        roles, touched = self.roles(), []
-        for name, ref in self.refs():
-            if not isinstance(ref.buffer.owner, AliasOp):
-                touched.append((ref, roles[name].writes))
-                continue
-            touched.append((ref.whole, roles[name].writes))
-            if index := ref.offsets or ref.rows:
-                touched.append((index, False))
-        return touched
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        self._known: Operands | None = None
+
+    def _operands_now(self) -> Operands:
+        """They are worked out again only after a buffer or a pattern has changed."""
+        known, properties = self._known, self.properties
+        if (
+            known is None
+            or known.buffers is not self._operands
+            or known.patterns != known.layout.patterns_in(properties)
+            or (known.aliases and known.has_changed_aliases())
+        ):
+            known = self._known = Operands(self.roles(), self.PATTERNS, properties, self._operands)
+        return known
+
+    @property
+    def touches(self) -> list[Touch]:
+        """What its operands and their indices may reach. The list is shared, so do not edit it."""
+        return self._operands_now().touches
+
+    @property
+    def has_alias(self) -> bool:
+        """Whether the place of some operand is known only at run time."""
+        return bool(self._operands_now().aliases)
+
+    @property
+    def form(self) -> Form | None:
+        """None if registers or indices take part, which makes each op a case of its own."""
+        if 0 not in self.REGISTERS:
+            return None
+        return self._operands_now().form(type(self), self.properties)
 
     def updates(self, role: str) -> bool:
         """Whether what a destination held may live on in it: as a term of a sum, or untouched."""
@@ -234,7 +180,10 @@ class Instruction(SettingsOp, ABC):
             for role, ref in self.refs()
             if self.roles()[role].writes and (ref.alias or self.updates(role))
         )
-        return [*self.touched(), *((ref, False) for ref in kept)]
+        return [
+            *((each.ref, each.writes) for each in self.touches),
+            *((ref, False) for ref in kept),
+        ]
 
     def state_accesses(self) -> list[tuple[EngineState, bool]]:
         """The part of `STATE` that it does read, and whether it changes that."""
@@ -259,9 +208,7 @@ class Instruction(SettingsOp, ABC):
     @property
     def only_stores(self) -> bool:
         """Whether it does nothing but write its destinations, at places known beforehand."""
-        is_bound = (
-            self.orderings or self.takes_registers or any(ref.alias for _, ref in self.refs())
-        )
+        is_bound = self.orderings or self.takes_registers or self.has_alias
         return not is_bound and not any(changes for _, changes in self.state_accesses())
 
     def parts(self) -> Parts:

@@ -272,9 +272,9 @@ def written_arguments(kernel: FuncOp) -> list[BlockArgument]:
     written = {
         name
         for op in instructions
-        for ref, writes in op.touched()
-        if writes
-        for name in names_of(ref.buffer)
+        for touch in op.touches
+        if touch.writes
+        for name in names_of(touch.buffer)
     }
     return [argument for argument in kernel.args if argument in written]
 

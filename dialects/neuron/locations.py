@@ -36,7 +36,15 @@ def location_of(stack: Stack) -> LocationAttr:
 
 def iteration_location(location: LocationAttr, values: str) -> LocationAttr:
     """`location`, in the iteration of the unrolled loops whose variables have these values."""
-    return NameLoc.new([StringAttr(_ITERATION + values), location])
+    named = object.__new__(NameLoc)  # verifying its two parameters takes five times as long
+    object.__setattr__(named, "desc", _iteration_name(values))
+    object.__setattr__(named, "location", location)
+    return named
+
+
+@lru_cache(16)
+def _iteration_name(values: str) -> StringAttr:
+    return StringAttr(_ITERATION + values)
 
 
 def copy_location(location: LocationAttr, number: int) -> LocationAttr:
@@ -51,13 +59,12 @@ def copy_at(location: LocationAttr) -> int:
 
 def line_of(location: LocationAttr) -> Attribute:
     """What all the iterations of a line have in common."""
-    return location.location if isinstance(location, NameLoc) else location
+    return location.location if type(location) is NameLoc else location
 
 
 def stack_of(op: Operation) -> Stack:
     """Where `op` came from, or failing that, the nearest op around it that knows."""
-    stack, parent = stack_at(op.location), op.parent_op
-    return stack or (stack_of(outer) if (outer := parent()) else ())
+    return stack_at(op.location) or (stack_of(outer) if (outer := op.parent_op()) else ())
 
 
 def error_at(op: Operation, message: str, code: str) -> Error:
@@ -66,7 +73,7 @@ def error_at(op: Operation, message: str, code: str) -> Error:
 
 @identity_cache
 def stack_at(location: Attribute) -> Stack:
-    if isinstance(location, NameLoc) and location.desc.data.startswith(_ITERATION):
+    if type(location) is NameLoc and location.desc.data.startswith(_ITERATION):
         values = location.desc.data.removeprefix(_ITERATION)
         return in_iteration(stack_at(location.location), values)
     return tuple(_lines(location))

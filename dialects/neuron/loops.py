@@ -139,7 +139,7 @@ def in_order(block: Block) -> list[Operation]:
         ops.append(op)
         if type(op) is LoopOp:
             ops += in_order(op.body.block)
-        op = op.next_op
+        op = op._next_op
     return ops
 
 

@@ -5,6 +5,7 @@ times cheaper to build and walk.
 """
 
 from abc import abstractmethod
+from dataclasses import dataclass
 from functools import cached_property, lru_cache
 from math import prod
 from typing import Any, ClassVar, NamedTuple, Self, TypeVar
@@ -12,12 +13,12 @@ from typing import Any, ClassVar, NamedTuple, Self, TypeVar
 from xdsl.irdl import irdl_attr_definition
 from xdsl.parser import AttrParser
 
-from neuron_mlir.arch import Memory
+from neuron_mlir.arch import HBM
 from neuron_mlir.dialects.neuron.attributes import InlineAttr, parse_integers
 from neuron_mlir.dialects.neuron.buffers import ELEMENT_TYPES, Buffer, element_dtype
 from neuron_mlir.dialects.neuron.errors import InvalidIR
 from neuron_mlir.numerics.dtypes import DType
-from neuron_mlir.numerics.views import View
+from neuron_mlir.numerics.views import Shape, View
 
 _T = TypeVar("_T")
 
@@ -42,6 +43,10 @@ class Tile(NamedTuple):
     def with_free(self, free: View) -> "Tile":
         return Tile(self.start, self.partitions, free, self.step)
 
+    def moved(self, partitions: int, elements: int) -> "Tile":
+        start, count, (dtype, offset, shape, strides), step = self
+        return Tile(start + partitions, count, View(dtype, offset + elements, shape, strides), step)
+
     def as_dtype(self, dtype: DType) -> "Tile":
         """The same bits, read as another type of their width."""
         return self.with_free(self.free._replace(dtype=dtype))
@@ -52,49 +57,71 @@ class Tile(NamedTuple):
         return self.free.with_dims(dims, self.start * pitch)
 
 
+@dataclass(frozen=True, eq=False)
+class Outline:
+    """A tile but for its offset. It is interned, so it serves as a key by its identity."""
+
+    partition_extent: tuple[int, int]
+    byte_extent: tuple[int, int]
+    """Counted from the first element."""
+
+    @cached_property
+    def mask(self) -> int:
+        """A bit for each partition."""
+        first, end = self.partition_extent
+        return (1 << end - first) - 1 << first
+
+
+@lru_cache(16384)
+def _outline(
+    start: int, partitions: int, step: int, dtype: DType, shape: Shape, strides: Shape
+) -> Outline:
+    tile = Tile(start, partitions, View(dtype, 0, shape, strides), step)
+    return Outline(tile.partition_extent, tile.free.byte_extent())
+
+
 @lru_cache(65536)
-def split_view(view: View, buffer: Buffer) -> Tile:
+def split_view(view: View, buffer: Buffer) -> "TileAttr":
     """Separate the partition axis of a view from its free axes. The result lies in `buffer`."""
-    if buffer.memory is Memory.HBM:
+    dtype, offset, shape, strides = view
+    if buffer.memory is HBM:
         tile = Tile(0, 1, view)
     else:
-        pitch, odd_bytes = divmod(buffer.partition_bytes, view.dtype.size)
-        if odd_bytes or not view.shape:
-            message = f"a partition of {buffer.partition_bytes} bytes does not split into rows"
-            raise InvalidIR(f"{message} of {view.dtype}", "bad-view")
-        partitions = view.shape[0]
-        step, remainder = divmod(view.strides[0], pitch) if partitions > 1 else (1, 0)
-        if remainder:
-            raise InvalidIR(
-                f"the first stride of an on-chip pattern steps from partition to partition, so it "
-                f"must be the tile's {pitch} elements per partition, not {view.strides[0]}",
-                "partition-stride",
-            )
-        start, offset = divmod(view.offset, pitch)
-        free = View(view.dtype, offset, view.shape[1:], view.strides[1:])
-        tile = Tile(start, partitions, free, step)
-    _check_bounds(tile, buffer)
-    return tile
+        pitch, step = _partition_steps(dtype, shape, strides, buffer)
+        start, offset = divmod(offset, pitch)
+        tile = Tile(start, shape[0], View(dtype, offset, shape[1:], strides[1:]), step)
+    (pattern := TileAttr.of(tile)).tile_in(buffer)
+    return pattern
+
+
+@lru_cache(4096)
+def _partition_steps(dtype: DType, shape: Shape, strides: Shape, buffer: Buffer) -> tuple[int, int]:
+    """The elements in a partition, and the partitions from one row of a view to the next."""
+    pitch, odd_bytes = divmod(buffer.partition_bytes, dtype.size)
+    if odd_bytes or not shape:
+        message = f"a partition of {buffer.partition_bytes} bytes does not split into rows"
+        raise InvalidIR(f"{message} of {dtype}", "bad-view")
+    step, remainder = divmod(strides[0], pitch) if shape[0] > 1 else (1, 0)
+    if remainder:
+        raise InvalidIR(
+            f"the first stride of an on-chip pattern steps from partition to partition, so it "
+            f"must be the tile's {pitch} elements per partition, not {strides[0]}",
+            "partition-stride",
+        )
+    return pitch, step
 
 
 def join_tile(tile: Tile, buffer: Buffer) -> View:
     """The inverse of `split_view`."""
-    if buffer.memory is Memory.HBM:
+    if buffer.memory is HBM:
         return tile.free
     return tile.flatten(buffer.partition_bytes // tile.free.dtype.size)
 
 
-def _check_bounds(tile: Tile, buffer: Buffer) -> None:
-    elements = buffer.partition_bytes // tile.free.dtype.size
-    scope = "elements" if buffer.memory is Memory.HBM else "elements per partition"
-    for unit, (low, high), size, units in (
-        ("partition", tile.partition_extent, buffer.partitions, "partitions"),
-        ("element", tile.free.extent(), elements, scope),
-    ):
-        if low < 0 or high > size:
-            outside = low if low < 0 else high - 1
-            message = f"the pattern reaches {unit} {outside}, but the tensor has {size} {units}"
-            raise InvalidIR(message, "out-of-bounds")
+def _outside(unit: str, extent: tuple[int, int], size: int, units: str) -> InvalidIR:
+    reached = extent[0] if extent[0] < 0 else extent[1] - 1
+    message = f"the pattern reaches {unit} {reached}, but the tensor has {size} {units}"
+    return InvalidIR(message, "out-of-bounds")
 
 
 class PatternAttr(InlineAttr[_T]):
@@ -112,14 +139,18 @@ class PatternAttr(InlineAttr[_T]):
     @abstractmethod
     def partitions(self) -> int: ...
 
-    @cached_property
-    def dtype(self) -> DType:
-        return self.free.dtype
+    @property
+    @abstractmethod
+    def dtype(self) -> DType: ...
 
-    @cached_property
+    @property
     def elements(self) -> int:
         """Elements per partition."""
         return prod(self.free.shape)
+
+    @abstractmethod
+    def split_in(self, buffer: Buffer) -> "SplitPatternAttr":
+        """The pattern with its partitions set apart."""
 
     @abstractmethod
     def tile_in(self, buffer: Buffer) -> Tile:
@@ -139,16 +170,24 @@ class ViewAttr(PatternAttr[View]):
 
     name = "neuron.view"
 
-    @cached_property
+    @property
     def free(self) -> View:
-        return self.data.with_dims(self.data.dims[1:])
+        dtype, offset, shape, strides = self.data
+        return View(dtype, offset, shape[1:], strides[1:])
+
+    @property
+    def dtype(self) -> DType:
+        return self.data.dtype
 
     @property
     def partitions(self) -> int:
         return self.data.shape[0] if self.data.shape else 1
 
-    def tile_in(self, buffer: Buffer) -> Tile:
+    def split_in(self, buffer: Buffer) -> "TileAttr":
         return split_view(self.data, buffer)
+
+    def tile_in(self, buffer: Buffer) -> Tile:
+        return split_view(self.data, buffer).data
 
     @classmethod
     def from_view(cls, view: View, buffer: Buffer) -> Self:
@@ -179,6 +218,26 @@ def _show_view(view: View, offset: str = "") -> str:
 class SplitPatternAttr(PatternAttr[Tile]):
     """A pattern with its partitions set apart: `<start + count [step n], free view>`."""
 
+    outline: Outline
+    low: int
+    high: int
+    """It stays within bytes [low, high) of each partition."""
+
+    def __post_init__(self) -> None:
+        start, partitions, (dtype, offset, shape, strides), step = self.data
+        outline = _outline(start, partitions, step, dtype, shape, strides)
+        (low, high), first = outline.byte_extent, offset * dtype.size
+        object.__setattr__(self, "outline", outline)
+        object.__setattr__(self, "low", first + low)
+        object.__setattr__(self, "high", first + high)
+
+    def split_in(self, buffer: Buffer) -> Self:
+        return self
+
+    @property
+    def dtype(self) -> DType:
+        return self.data.free.dtype
+
     @property
     def free(self) -> View:
         return self.data.free
@@ -189,7 +248,7 @@ class SplitPatternAttr(PatternAttr[Tile]):
 
     @classmethod
     def from_view(cls, view: View, buffer: Buffer) -> Self:
-        return cls.of(split_view(view, buffer))
+        return cls.of(split_view(view, buffer).data)
 
     @classmethod
     def parse_inline(cls, parser: AttrParser) -> Tile:
@@ -218,5 +277,10 @@ class TileAttr(SplitPatternAttr):
     name = "neuron.tile"
 
     def tile_in(self, buffer: Buffer) -> Tile:
-        _check_bounds(self.data, buffer)
+        (first, end), (partitions, size) = self.outline.partition_extent, buffer.limits
+        if first < 0 or end > partitions:
+            raise _outside("partition", (first, end), partitions, "partitions")
+        if self.low < 0 or self.high > size:
+            scope = "elements" if buffer.memory is HBM else "elements per partition"
+            raise _outside("element", self.free.extent(), size // self.dtype.size, scope)
         return self.data

@@ -29,6 +29,8 @@ _PRINTED_LAST = (
 
 
 class SettingsOp(IRDLOperation, ABC, metaclass=NominalMeta):
+    __hash__ = object.__hash__  # by identity as xDSL's is, but without a call into Python
+
     def __post_init__(self) -> None:
         if self._has_defaults():  # few ops have, and xDSL would search on every creation
             super().__post_init__()  # type: ignore[no-untyped-call]

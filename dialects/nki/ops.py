@@ -6,7 +6,7 @@ from xdsl.irdl import irdl_op_definition, opt_prop_def
 from neuron_mlir.dialects.instructions.collectives import Collective
 from neuron_mlir.dialects.instructions.cores import Exchange
 from neuron_mlir.dialects.instructions.matmul import Matmul, MatmulMx, MatmulSparse
-from neuron_mlir.dialects.neuron.instruction import Refs
+from neuron_mlir.dialects.neuron.refs import Refs
 from neuron_mlir.dialects.nki.base import NkiOp
 from neuron_mlir.wire.enums import CollectiveType
 

@@ -13,7 +13,15 @@ from neuron_mlir.arch.chips import (
     get_target,
     overriding_target,
 )
-from neuron_mlir.arch.engines import DATAPATH_ENGINES, DATAPATH_MASK, EngineType, Memory
+from neuron_mlir.arch.engines import (
+    DATAPATH_ENGINES,
+    DATAPATH_MASK,
+    HBM,
+    PSUM,
+    SBUF,
+    EngineType,
+    Memory,
+)
 from neuron_mlir.arch.model import Arch, Board, Core, Device, Feature
 
 __all__ = [
@@ -25,6 +33,9 @@ __all__ = [
     "GEN2",
     "GEN3",
     "GEN4",
+    "HBM",
+    "PSUM",
+    "SBUF",
     "Arch",
     "Board",
     "Core",

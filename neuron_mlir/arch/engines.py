@@ -9,6 +9,10 @@ class Memory(StrEnum):
     HBM = "hbm"
 
 
+SBUF, PSUM, HBM = Memory
+"""For hot loops. Python 3.11 takes as long as three calls to find a member in its class."""
+
+
 class EngineType(IntEnum):
     """An engine, by the compiler's ordinal. `nki.isa.engine` numbers them differently."""
 

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from enum import Enum
 from pkgutil import resolve_name
 
-from neuron_mlir.arch.engines import EngineType, Memory
+from neuron_mlir.arch.engines import PSUM, EngineType, Memory
 from neuron_mlir.numerics.dtypes import DType
 
 KIB = 1024
@@ -179,7 +179,7 @@ class Core:
         return (self.pool if engine is EngineType.POOL else self.dve).random_state_words
 
     def on_chip(self, memory: Memory) -> Statebuf | Psumbuf:
-        return self.psumbuf if memory is Memory.PSUM else self.statebuf
+        return self.psumbuf if memory is PSUM else self.statebuf
 
     def start_partitions(self, count: int) -> range:
         """Where a compute operand of `count` partitions may start."""

@@ -74,7 +74,7 @@ def call_from_jax(
 
 def _written_in_vain(module: ModuleOp, interface: Interface) -> list[str]:
     ops = (op for op in module.walk() if isinstance(op, Instruction))
-    written = {ref.buffer for op in ops for ref, writes in op.touched() if writes}
+    written = {each.buffer for op in ops for each in op.touches if each.writes}
     positions = {value.index for value in written if isinstance(value, BlockArgument)}
     lost = {interface.arguments[i] for i in positions} - {
         each.variable for each in interface.results

@@ -90,14 +90,13 @@ def _can_move_to_end(op: Instruction) -> bool:
     others = [each for each in passed if isinstance(each, Instruction)]
     if len(passed) > _MOST_PASSED or not others:
         return len(passed) <= _MOST_PASSED
-    touched = op.touched()
     has_state = any(changes for _, changes in op.state_accesses()) and type(op) is not nki.MatmulOp
-    if has_state or sum(writes for _, writes in touched) > 1:
+    if has_state or sum(each.writes for each in op.touches) > 1:
         return False
     if any(ref.alias or manual_address(ref.buffer) for _, ref in op.refs()):
         return False
-    written = {ref.buffer for other in others for ref, writes in other.touched() if writes}
-    return written.isdisjoint(ref.buffer for ref, _ in touched)
+    written = {each.buffer for other in others for each in other.touches if each.writes}
+    return written.isdisjoint(each.buffer for each in op.touches)
 
 
 def _is_in_the_way(dst: Ref, op: Instruction) -> bool:
@@ -105,7 +104,7 @@ def _is_in_the_way(dst: Ref, op: Instruction) -> bool:
     return any(
         moves.overlap(dst, ref)
         and (writes or ref.tile.partitions != dst.tile.partitions or _walk(ref) != _walk(dst))
-        for ref, writes in op.touched()
+        for ref, writes in ((each.ref, each.writes) for each in op.touches)
     )
 
 

@@ -5,11 +5,11 @@ from dataclasses import dataclass
 from functools import lru_cache, partial
 from typing import NamedTuple
 
-from neuron_mlir.arch import Arch, EngineType, Memory
+from neuron_mlir.arch import PSUM, SBUF, Arch, EngineType, Memory
 from neuron_mlir.diagnostics import Error
 from neuron_mlir.machine.hbm import Hbm
 from neuron_mlir.machine.marks import Marks
-from neuron_mlir.machine.pages import on_chip_memory
+from neuron_mlir.machine.pages import Partitions
 from neuron_mlir.machine.register_file import Registers
 from neuron_mlir.numerics import mx
 from neuron_mlir.numerics.accumulator import ScalarAccumulator, VectorAccumulator
@@ -19,17 +19,19 @@ from neuron_mlir.numerics.casts import Bits, Floats
 from neuron_mlir.numerics.dtypes import DType
 from neuron_mlir.numerics.matmul import Fp32Mode
 from neuron_mlir.numerics.operand import (
+    FRESH,
     Bytes,
     Locate,
     Masked,
     Operand,
     index_columns,
     index_offsets,
+    located,
 )
 from neuron_mlir.numerics.operations import Stage
 from neuron_mlir.numerics.random import generators
 from neuron_mlir.numerics.search import Positions
-from neuron_mlir.numerics.views import View
+from neuron_mlir.numerics.views import Shape, View
 from neuron_mlir.wire.addresses import Place, place_of
 from neuron_mlir.wire.descriptors import Indirect, MxTensor, Tensor
 from neuron_mlir.wire.enums import INDEX_TAG, MX_DTYPES, TAG_DTYPES, Source, Tag
@@ -70,13 +72,10 @@ class Core:
         """Of the sequencer that issues it."""
         self.instruction_set = image.instruction_set
         self._dtypes = TAG_DTYPES | {Tag.fp8_e4: image.fp8_form}
-        # Each memory is as large as its address window, so an address indexes it directly.
         self.memories = {
-            memory: on_chip_memory(geometry.num_partitions * geometry.partition_step, among)
-            for memory in (Memory.SBUF, Memory.PSUM)
-            for geometry in [self.model.on_chip(memory)]
+            memory: Partitions(self.model.on_chip(memory), FRESH, among) for memory in (SBUF, PSUM)
         }
-        self.psum_marks = Marks(self.model.psumbuf)
+        self.psum_marks = Marks(self.model.psumbuf, among)
         self.bound: dict[object, Operand] = {}
         """Operands at fixed places, by what names them. Many bundles name the same."""
         self.weights: Latches = {}
@@ -92,6 +91,13 @@ class Core:
         self.generators = generators()
         self.triggered = dict.fromkeys(program.queues, 0)
         """The transfer that each queue expects next. After its last, it starts over."""
+
+    def release(self) -> None:
+        """The run is over."""
+        for memory in (*self.memories.values(), self.psum_marks.memory):
+            memory.release()
+        self.bound.clear()
+        self.peer = None
 
     def variable_id(self, own: int) -> int:
         """The id that the interface has for one of this core's variables."""
@@ -142,7 +148,7 @@ class Core:
         descriptor: Tensor | Indirect,
         dtype: DType,
         partitions: int,
-        shadow: Bytes | None = None,
+        shadow: Partitions | None = None,
     ) -> Operand:
         """What `descriptor` names, or the same cells of a `shadow` of that memory.
 
@@ -168,7 +174,7 @@ class Core:
         return offsets
 
     def _row(
-        self, address: int, dtype: DType, partitions: int, shadow: Bytes | None = None
+        self, address: int, dtype: DType, partitions: int, shadow: Partitions | None = None
     ) -> Operand:
         """Everything from `address` to the end of its tile, or else of its partitions."""
         place = _place(address)
@@ -179,7 +185,7 @@ class Core:
         return self._strided(Tensor(address, (1,), (max(count, 1),)), dtype, partitions, shadow)
 
     def _strided(
-        self, tensor: Tensor, dtype: DType, partitions: int, shadow: Bytes | None = None
+        self, tensor: Tensor, dtype: DType, partitions: int, shadow: Partitions | None = None
     ) -> Operand:
         key = tensor, dtype, partitions, id(shadow)
         if self.confined or (operand := self.bound.get(key)) is None:
@@ -189,18 +195,18 @@ class Core:
         return operand
 
     def _bind_strided(
-        self, tensor: Tensor, dtype: DType, partitions: int, shadow: Bytes | None
+        self, tensor: Tensor, dtype: DType, partitions: int, shadow: Partitions | None
     ) -> Operand:
         place, view, low, high = _located(tensor, dtype, partitions, self._arch)
         if shadow is not None:
-            return Operand.over(shadow, view)
+            return Operand.over(shadow.reach(low, high), view)
         if self.confined:
             self.tile_around(place.memory, place.partition, low, high)
-        return self.bind(self.memories[place.memory], partial(Operand.over, view=view))
+        return self.bind(self.memories[place.memory].reach(low, high), view)
 
     def bind(self, memory: Bytes, locate: Locate) -> Operand:
         """Every operand in a memory comes from here, so that a checking core can watch them."""
-        return locate(memory)
+        return located(locate, memory)
 
     def guard(self, counts: Bits | int, index: int | None = None) -> None:
         """Hold a register's count, or the index at an address, against the author's view."""
@@ -240,26 +246,33 @@ class Core:
         raise Error(f"a dynamic offset moves an operand to {where}", "out-of-bounds")
 
 
-@lru_cache(16384)
 def _located(
     tensor: Tensor, dtype: DType, partitions: int, arch: Arch
 ) -> tuple[Place, View, int, int]:
     """Where a descriptor starts, its view of that memory, and its bytes in each partition."""
-    place = _place(tensor.address)
-    geometry = arch.core.on_chip(place.memory)
-    free = View(dtype, place.offset // dtype.size, tensor.counts[::-1], tensor.steps[::-1])
-    low, high = free.byte_extent()
+    memory, partition, byte = place = _place(tensor.address)
+    geometry, size = arch.core.on_chip(memory), dtype.size
+    step, offset = geometry.partition_step // size, byte // size
+    shape, strides, low, high = _walk(tensor.counts, tensor.steps, partitions, step)
+    low, high = (offset + low) * size, (offset + high) * size
     if low < 0 or high > geometry.partition_size:
         raise Error(
             f"the pattern {tensor} covers bytes {low} to {high - 1} of its partitions, "
             f"which hold {geometry.partition_size}",
             "out-of-bounds",
         )
-    if place.partition + partitions > geometry.num_partitions:
+    if partition + partitions > geometry.num_partitions:
         raise Error(f"{partitions} partitions from {place} run past the last", "out-of-bounds")
-    step = geometry.partition_step // dtype.size
-    view = free.with_dims([(partitions, step), *free.dims], place.partition * step)
-    return place, view, low, high
+    return place, View(dtype, partition * step + offset, shape, strides), low, high
+
+
+@lru_cache(4096)
+def _walk(
+    counts: Shape, steps: Shape, partitions: int, pitch: int
+) -> tuple[Shape, Shape, int, int]:
+    """The dimensions with the partitions first, and the extent within one."""
+    free = View(DType.uint8, 0, counts[::-1], steps[::-1])
+    return (partitions, *free.shape), (pitch, *free.strides), *free.extent()
 
 
 def _place(address: int) -> Place:

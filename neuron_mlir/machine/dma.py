@@ -5,7 +5,7 @@ from functools import lru_cache, partial
 from math import gcd
 from typing import NamedTuple
 
-from neuron_mlir.arch import Memory
+from neuron_mlir.arch import SBUF
 from neuron_mlir.diagnostics import Error
 from neuron_mlir.machine.core import Complete, Core, unsupported
 from neuron_mlir.machine.register_file import Registers
@@ -13,7 +13,7 @@ from neuron_mlir.numerics import transfers
 from neuron_mlir.numerics.casts import Bits
 from neuron_mlir.numerics.dtypes import DType
 from neuron_mlir.numerics.operand import Locate, Operand
-from neuron_mlir.numerics.views import View
+from neuron_mlir.numerics.views import Shape, View
 from neuron_mlir.wire import opcodes
 from neuron_mlir.wire.addresses import PEER_SBUF_VARIABLE, SBUF_VARIABLE, STATIC_MARKERS, marker_of
 from neuron_mlir.wire.descriptors import Tensor
@@ -35,6 +35,7 @@ from neuron_mlir.wire.transfers import (
 Dims = tuple[tuple[int, int], ...]
 
 _UNITS = {unit.size: unit for unit in (DType.uint8, DType.uint16, DType.uint32)}
+_WIDEST = max(_UNITS)
 
 
 class Flight(NamedTuple):
@@ -83,7 +84,11 @@ def _elements(core: Core, side: Side) -> View:
     steps = (step for step, count in zip(side.steps, side.counts, strict=True) if count > 1)
     if any(number % dtype.size for number in (side.offset, side.run, *steps)):
         raise unsupported("a bounded or indexed DMA that is not aligned to its elements")
-    return _view(side, dtype, tuple(zip(side.counts, side.steps, strict=True))[::-1])
+    dims = [
+        (count, step // dtype.size) for count, step in zip(side.counts, side.steps, strict=True)
+    ]
+    run = View(dtype, side.offset // dtype.size, (side.run // dtype.size,), (1,))
+    return run.with_dims([*dims[::-1], *run.dims])
 
 
 def _indexed(
@@ -189,10 +194,9 @@ def _widest_unit(transfer: Transfer) -> DType:
     return _UNITS[min(_alignment(transfer.src), _alignment(transfer.dst))]
 
 
-@lru_cache(16384)
 def _alignment(side: Side) -> int:
-    steps = (step for step, count in zip(side.steps, side.counts, strict=True) if count > 1)
-    return gcd(max(_UNITS), side.offset, side.run, *steps)
+    steps = [step for step, count in zip(side.steps, side.counts, strict=True) if count > 1]
+    return gcd(_WIDEST, side.offset, side.run, *steps)
 
 
 def side_operand(core: Core, side: Side, unit: DType, *, writes: bool) -> Operand:
@@ -206,27 +210,25 @@ def side_operand(core: Core, side: Side, unit: DType, *, writes: bool) -> Operan
 
 def _bind_side(core: Core, side: Side, unit: DType, *, writes: bool) -> Operand:
     repeats, view = _walk(side, unit)
-    locate = partial(Operand.over, view=view)
     if side.variable == SBUF_VARIABLE or (side.variable == PEER_SBUF_VARIABLE and core.peer):
         owner = core if side.variable == SBUF_VARIABLE else core.peer or core
-        _check_in_sbuf(core, side, repeats)
-        return core.bind(owner.memories[Memory.SBUF], locate)
+        return core.bind(owner.memories[SBUF].reach(*_bytes_in_sbuf(core, side, repeats)), view)
     variable = _variable(core, side.variable)
     _check(variable, "bytes", side.offset, (*repeats, (side.run, 1)), variable.nbytes)
-    return _in_variable(core, side.variable, locate, writes=writes)
+    return _in_variable(core, side.variable, view, writes=writes)
 
 
-@lru_cache(16384)
 def _walk(side: Side, unit: DType) -> tuple[Dims, View]:
-    repeats = tuple(dim for dim in zip(side.counts, side.steps, strict=True) if dim[0] > 1)[::-1]
-    return repeats, _view(side, unit, repeats)
+    repeats, shape, strides = _dimensions(side.counts, side.steps, side.run, unit.size)
+    return repeats, View(unit, side.offset // unit.size, shape, strides)
 
 
-def _view(side: Side, unit: DType, repeats: Dims) -> View:
-    dims = [(count, step // unit.size) for count, step in repeats]
-    return View(unit, side.offset // unit.size, (), ()).with_dims(
-        [*dims, (side.run // unit.size, 1)]
-    )
+@lru_cache(4096)
+def _dimensions(counts: Shape, steps: Shape, run: int, size: int) -> tuple[Dims, Shape, Shape]:
+    """Those that repeat, in bytes and outermost first; and with the run, in units of `size`."""
+    repeats = tuple(dim for dim in zip(counts, steps, strict=True) if dim[0] > 1)[::-1]
+    shape = (*(count for count, _ in repeats), run // size)
+    return repeats, shape, (*(step // size for _, step in repeats), 1)
 
 
 def _variable(core: Core, own: int) -> Variable:
@@ -241,9 +243,9 @@ def _in_variable(core: Core, own: int, locate: Locate, *, writes: bool) -> Opera
     return operand
 
 
-@lru_cache(16384)
 def _check(name: str | Variable, unit: str, start: int, dims: Dims, size: int) -> tuple[int, int]:
-    low, high = View(DType.uint8, start, (), ()).with_dims(dims).extent()
+    low, high = _extent(dims)
+    low, high = start + low, start + high
     if low < 0 or high > size:
         if isinstance(name, Variable):
             name = f"{name.name!r}, {name.dtype}{list(name.shape)}"
@@ -252,7 +254,13 @@ def _check(name: str | Variable, unit: str, start: int, dims: Dims, size: int) -
     return low, high
 
 
-def _check_in_sbuf(core: Core, side: Side, repeats: Dims) -> None:
+@lru_cache(4096)
+def _extent(dims: Dims) -> tuple[int, int]:
+    return View(DType.uint8, 0, (), ()).with_dims(dims).extent()
+
+
+def _bytes_in_sbuf(core: Core, side: Side, repeats: Dims) -> tuple[int, int]:
+    """Those of each partition, which it checks."""
     sbuf = core.model.statebuf
     partition, offset = divmod(side.offset, sbuf.partition_step)
     across = [(n, s // sbuf.partition_step) for n, s in repeats if s % sbuf.partition_step == 0]
@@ -260,4 +268,5 @@ def _check_in_sbuf(core: Core, side: Side, repeats: Dims) -> None:
     _check("SBUF", "partitions", partition, tuple(across), sbuf.num_partitions)
     low, high = _check("an SBUF partition", "bytes", offset, tuple(within), sbuf.partition_size)
     if core.confined and side.variable == SBUF_VARIABLE:
-        core.tile_around(Memory.SBUF, partition, low, high)
+        core.tile_around(SBUF, partition, low, high)
+    return low, high

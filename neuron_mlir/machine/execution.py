@@ -30,6 +30,7 @@ from neuron_mlir.wire.validation import Validator
 _D = TypeVar("_D", bound=Error | KernelWarning)
 
 _SEMAPHORE_MODULUS = 1 << 32
+_VECTOR = EngineType.DVE
 
 
 BARRIER_SEMAPHORE = 2  # the runtime's, on which the engines of a core meet
@@ -125,7 +126,7 @@ class Execution:
         """The collectives among them that cannot land yet."""
         self.posting: defaultdict[int, dict[Work, None]] = defaultdict(dict)
         """For each semaphore, the work in flight that will update it, oldest first."""
-        self._prepared: dict[bytes, Issue] = {}
+        self._prepared: dict[int, Issue] = {}
         self._most_iterations = Limit.passes.most
 
     def unmet_wait(self, engine: Engine) -> Wait | None:
@@ -195,6 +196,12 @@ class Execution:
         for engine in self.engines:
             self._drain(engine)
 
+    def release(self) -> None:
+        """Undo its circles of references, so that it goes without the garbage collector."""
+        self.core.release()
+        self._prepared.clear()
+        self.peer = None
+
     def _drain(self, engine: Engine) -> None:
         if engine.in_flight:
             self.complete(engine.in_flight[-1])
@@ -207,7 +214,7 @@ class Execution:
                     raise unsupported("a drain that resets semaphores")
                 self._drain(engine)
             return None
-        is_compute = engine.type is EngineType.DVE and opcode.slots
+        is_compute = engine.type is _VECTOR and opcode.slots
         if is_compute and isinstance(opcode, Runnable) and not opcode.keeps_accumulator:
             self.core.vector_accumulator.clear()
         if issue := self._prepared.get(step.operation):

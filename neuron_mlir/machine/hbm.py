@@ -1,6 +1,6 @@
 """Device memory: the bytes of each variable, and the host's way in and out."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from copy import copy
 from itertools import chain
 
@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from neuron_mlir.diagnostics import Error, warn
 from neuron_mlir.limits import Limit
 from neuron_mlir.numerics.arrays import Array, show_array, to_host
-from neuron_mlir.numerics.operand import Bytes, Locate, Operand, fresh_memory
+from neuron_mlir.numerics.operand import Bytes, Locate, Operand, fresh_memory, located
 from neuron_mlir.numerics.views import View
 from neuron_mlir.wire.image import Interface, Result
 
@@ -26,26 +26,40 @@ class Hbm:
             id: bytes_of(given[id]) if id in given else fresh_memory(variable.nbytes)
             for id, variable in interface.variables.items()
         }
+        self._forget_writes({result.variable for result in interface.results} - given.keys())
+
+    def _forget_writes(self, outputs: Iterable[int]) -> None:
+        interface = self.interface
         self.written: set[int] = set()
-        returned = {result.variable for result in interface.results}
-        self._writes: dict[int, list[Locate]] = {id: [] for id in returned - given.keys()}
+        self._replaced: dict[int, Bytes] | None = None
+        self._writes: dict[int, list[Locate]] = {id: [] for id in outputs}
         """Where each output has been written. Nobody looks unless it still holds fresh bytes."""
         self._filled = dict.fromkeys(interface.prints, 0)
-        """How many bytes each printed variable has taken in its latest pass."""
+        """How many bytes each printed variable has taken in its latest iteration."""
         self._iterations: dict[int, list[list[str]]] = {id: [] for id in interface.prints}
         """What it showed in the earlier ones."""
 
-    def copy(self) -> "Hbm":
-        twin = copy(self)
-        twin.variables = {id: memory.copy() for id, memory in self.variables.items()}
-        twin.written = set(self.written)
-        twin._writes = {id: list(writes) for id, writes in self._writes.items()}
-        twin._filled = dict(self._filled)
-        twin._iterations = {id: list(iterations) for id, iterations in self._iterations.items()}
+    def keep_start(self) -> None:
+        """From here on, keep what `as_at_start` needs. Most runs never ask, so that is little."""
+        self._replaced = {}
+
+    def as_at_start(self) -> "Hbm":
+        assert self._replaced is not None
+        twin, given = copy(self), {*self.interface.constants, *self.interface.arguments}
+        twin.variables = {
+            id: self._replaced.get(id, memory).copy() if id in given else fresh_memory(len(memory))
+            for id, memory in self.variables.items()
+        }
+        twin._forget_writes(self._writes)
         return twin
 
     def note_write(self, id: int, locate: Locate) -> None:
-        self.written.add(id)
+        """Call it before the bytes change."""
+        if id not in self.written:
+            self.written.add(id)
+            is_given = id in self.interface.constants or id in self.interface.arguments
+            if is_given and self._replaced is not None:
+                self._replaced[id] = self.variables[id].copy()
         if id in self._writes:
             self._writes[id].append(locate)
 
@@ -73,7 +87,7 @@ class Hbm:
     def _gaps(self, id: int, view: View) -> NDArray[np.bool_]:
         unwritten = fresh_memory(len(self.variables[id]))
         for locate in self._writes[id]:
-            locate(unwritten).fill(0)
+            located(locate, unwritten).fill(0)
         return np.asarray(Operand.over(unwritten, view).cells != 0)
 
     def results(self) -> list[Array]:

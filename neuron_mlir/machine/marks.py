@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from neuron_mlir.arch.model import Psumbuf
-from neuron_mlir.machine.pages import zeroed_memory
+from neuron_mlir.machine.pages import Partitions
 from neuron_mlir.numerics import matmul
 from neuron_mlir.numerics.operand import Operand
 
@@ -27,10 +27,10 @@ class Destination(NamedTuple):
 
 
 class Marks:
-    def __init__(self, psum: Psumbuf) -> None:
-        self.memory = zeroed_memory(psum.num_partitions * psum.partition_step)
+    def __init__(self, psum: Psumbuf, cores: int) -> None:
+        self.memory = Partitions(psum, 0, cores)
         """Laid out like PSUM: nonzero where a matmul has written since the last start."""
-        self._banks = self.memory.reshape(psum.num_partitions, -1, psum.bank_size)
+        self._banks = self.memory.bytes.reshape(psum.num_partitions, -1, psum.bank_size)
         self._noted: dict[int, Destination] = {}
         """For each bank, the start that has not been written out."""
 

@@ -1,33 +1,55 @@
-"""Memory that costs only the pages that are written. SBUF and PSUM span 36 MiB for each core."""
+"""Memory that costs only what is used of it. SBUF and PSUM span 36 MiB for each core."""
 
-import atexit
 import mmap
-import os
-import tempfile
-from functools import cache
-from typing import IO
+from collections import defaultdict
 
 import numpy as np
 
-from neuron_mlir.numerics.operand import Bytes, fresh_memory
+from neuron_mlir.arch.model import Psumbuf, Statebuf
+from neuron_mlir.numerics.operand import Bytes
 
 _FEW_CORES = 2
+_MOST_SPARES = 2 * _FEW_CORES  # of one size; PSUM's marks are as large as PSUM
 _HUGE_PAGES_FROM = 1 << 22  # the size at which NumPy asks for them
-_SPARE_DESCRIPTORS = 64  # a mapping holds one, and the process needs some of its own
+_STRIP = 2048
+
+_spares: defaultdict[int, list[Bytes]] = defaultdict(list)
+"""Memories of finished runs, by size. New pages take longer to get than a small kernel to run."""
 
 
-def on_chip_memory(size: int, cores: int) -> Bytes:
-    """Fresh memory. Among many cores it shares its pages with the others' until it is written."""
-    if cores > _FEW_CORES and os.name == "posix":
-        try:
-            template = _template(size).fileno()
-            os.close(first_free := os.dup(template))
-            if first_free + _SPARE_DESCRIPTORS < os.sysconf("SC_OPEN_MAX"):
-                pages = mmap.mmap(template, size, access=mmap.ACCESS_COPY)
-                return np.frombuffer(pages, np.uint8)
-        except OSError:  # no room for the file, or no descriptor left
-            pass
-    return fresh_memory(size)
+class Partitions:
+    """A memory that is as large as its address window, so that an address indexes it directly.
+
+    Its bytes get their first value only when an operand comes to reach them.
+    """
+
+    def __init__(self, geometry: Statebuf | Psumbuf, fresh: int, cores: int) -> None:
+        """`cores` is their number in the job."""
+        size, self._is_kept = geometry.num_partitions * geometry.partition_step, cores <= _FEW_CORES
+        self.bytes = _any_bytes(size) if self._is_kept else zeroed_memory(size)
+        self._rows, self._fresh = self.bytes.reshape(geometry.num_partitions, -1), fresh
+        self._filled = bytearray(geometry.partition_step // _STRIP)
+
+    def reach(self, low: int, high: int) -> Bytes:
+        """All of it, with bytes [low, high) of each partition ready for use."""
+        strip, end = low // _STRIP, -(-high // _STRIP)
+        while (strip := self._filled.find(0, strip, end)) >= 0:
+            self._rows[:, strip * _STRIP : (strip + 1) * _STRIP] = self._fresh
+            self._filled[strip] = 1
+        return self.bytes
+
+    def release(self) -> None:
+        """Let another run have it. What has been bound to it then tells only where it lay."""
+        if self._is_kept and len(spares := _spares[len(self.bytes)]) < _MOST_SPARES:
+            spares.append(self.bytes)
+        self._is_kept = False
+
+
+def _any_bytes(size: int) -> Bytes:
+    try:
+        return _spares[size].pop()
+    except IndexError:
+        return np.empty(size, np.uint8)
 
 
 def zeroed_memory(size: int) -> Bytes:
@@ -38,12 +60,3 @@ def zeroed_memory(size: int) -> Bytes:
         return np.frombuffer(mmap.mmap(-1, size, access=mmap.ACCESS_COPY), np.uint8)
     except OSError:
         raise MemoryError(f"unable to map {size:,} bytes") from None
-
-
-@cache
-def _template(size: int) -> IO[bytes]:
-    file = tempfile.TemporaryFile()  # noqa: SIM115 (it serves until the process ends)
-    atexit.register(file.close)
-    file.write(fresh_memory(size).data)
-    file.flush()
-    return file

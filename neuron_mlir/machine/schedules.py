@@ -26,12 +26,16 @@ def run_with_pauses(
         one.peer, one.core.peer = other, other.core
     for core, link in zip(cores, links, strict=True):
         core.link = link
-    while not _run(cores, schedule):
-        for link in links:
-            link.port.pauses += 1
-        yield
+    try:
+        while not _run(cores, schedule):
+            for link in links:
+                link.port.pauses += 1
+            yield
+            for core in cores:
+                core.held = {w: f for w, f in core.held.items() if not core.link.port.is_done(f)}
+    finally:
         for core in cores:
-            core.held = {w: f for w, f in core.held.items() if not core.link.port.is_done(f)}
+            core.release()
     return [{engine.type: bytes(engine.branches) for engine in core.engines} for core in cores]
 
 

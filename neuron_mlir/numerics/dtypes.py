@@ -17,6 +17,8 @@ class DType(StrEnum):
 
     size: int
     kind: Kind
+    is_integer: bool
+    is_float: bool
 
     bool_ = "bool", 1, Kind.UNSIGNED
     int8 = "int8", 1, Kind.SIGNED
@@ -42,6 +44,10 @@ class DType(StrEnum):
     def __new__(cls, name: str, size: int = 0, kind: Kind = Kind.FLOAT) -> Self:
         member = str.__new__(cls, name)
         member._value_, member.size, member.kind = name, size, kind
+        member.is_integer, member.is_float = (
+            kind in (Kind.SIGNED, Kind.UNSIGNED),
+            kind is Kind.FLOAT,
+        )
         return member
 
     def __eq__(self, other: object) -> bool:
@@ -60,14 +66,6 @@ class DType(StrEnum):
 
     def __repr__(self) -> str:
         return repr(self.value)
-
-    @property
-    def is_integer(self) -> bool:
-        return self.kind in (Kind.SIGNED, Kind.UNSIGNED)
-
-    @property
-    def is_float(self) -> bool:
-        return self.kind is Kind.FLOAT
 
     @property
     def bits(self) -> "DType":

@@ -49,9 +49,9 @@ def product(
 ) -> Floats:
     """One pass of `stationary.T @ moving`. A partition of moving holds `depth` rows."""
     result = summed(part(stationary, stationary_mode), moving.reshape(len(stationary), -1), depth)
-    if stationary_mode is Fp32Mode.low:
+    if stationary_mode is Fp32Mode.low and not (is_finite := np.isfinite(result)).all():
         # The high pass carries infinities; here they would meet zeros and turn into NaN.
-        result[~np.isfinite(result)] = 0
+        result[~is_finite] = 0
     return result
 
 
@@ -75,14 +75,12 @@ def mark(marks: Operand) -> None:
 
 def accumulate(dst: Operand, values: Floats, onto: NDArray[np.bool_] | bool) -> None:
     """Add `values` to the cells of `dst` that `onto` selects, and overwrite the others."""
-    if onto is True and (sums := dst.live_floats()) is not None:
-        np.add(values, sums, out=sums)
-        return
     if onto is True:
-        values += dst.floats()
-    elif onto is not False:
+        dst.add(values)
+        return
+    if onto is not False:
         np.add(values, dst.floats(), out=values, where=onto.reshape(values.shape))
-    dst.store(from_float(values, DType.float32 if dst.dtype is DType.tfloat32 else dst.dtype))
+    dst.store_sums(values)
 
 
 def transpose(stationary: Operand, moving: Operand, cell: DType) -> Bits:

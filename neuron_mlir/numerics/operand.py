@@ -7,16 +7,20 @@ import numpy as np
 from numpy.typing import NDArray
 
 from neuron_mlir.diagnostics import Error
-from neuron_mlir.numerics.casts import Bits, Floats, bits_dtype, to_float
+from neuron_mlir.numerics.casts import Bits, Floats, bits_dtype, from_float, to_float
 from neuron_mlir.numerics.dtypes import DType
 from neuron_mlir.numerics.views import View
 
 Bytes = NDArray[np.uint8]
 
+_FLOAT32 = DType.float32
+
+FRESH = 0xFF
+"""Each byte that nothing has written: all ones, which is NaN in every float format."""
+
 
 def fresh_memory(size: int) -> Bytes:
-    """Memory that nothing has written: all ones, which is NaN in every float format."""
-    return np.full(size, 0xFF, np.uint8)
+    return np.full(size, FRESH, np.uint8)
 
 
 def start_of(array: NDArray[Any]) -> int:
@@ -84,11 +88,26 @@ class Operand:
 
     def live_floats(self) -> Floats | None:
         """The storage itself as [partitions, elements], if it is rows of plain float32."""
-        if type(self) is not Operand or self.dtype is not DType.float32 or self._cells.ndim < 2:
+        cells = self._cells
+        if self.dtype is not _FLOAT32 or type(self) is not Operand or cells.ndim < 2:
             return None
-        if not self._cells[0].flags.c_contiguous:
+        if not cells[0].flags.c_contiguous:
             return None
-        return self._cells.reshape(len(self._cells), -1).view(np.float32)
+        return cells.reshape(len(cells), -1).view(np.float32)
+
+    def floats_to_read(self) -> Floats:
+        """`floats`, but they may be the storage itself."""
+        return self.floats() if (live := self.live_floats()) is None else live
+
+    def add(self, values: Floats) -> None:
+        """Add to the elements in float32, and round the sums. It uses `values` up."""
+        if (sums := self.live_floats()) is not None:
+            np.add(values, sums, out=sums)
+        else:
+            self.store_sums(np.add(values, self.floats(), out=values))
+
+    def store_sums(self, sums: Floats) -> None:
+        self.store(from_float(sums, _FLOAT32 if self.dtype is DType.tfloat32 else self.dtype))
 
     def store(self, bits: Bits, where: NDArray[Any] | None = None) -> None:
         """Write `bits` in order: to every partition, or a row to each that `where` lists."""
@@ -126,8 +145,12 @@ class Operand:
         return _Indexed(self._cells, self.dtype, offsets.astype(np.intp))
 
 
-Locate = Callable[[Bytes], Operand]
+Locate = View | Callable[[Bytes], Operand]
 """Finds an operand in a memory, or the same cells in anything laid out like it."""
+
+
+def located(where: Locate, memory: Bytes) -> Operand:
+    return Operand.over(memory, where) if isinstance(where, View) else where(memory)
 
 
 class _Indexed(Operand):

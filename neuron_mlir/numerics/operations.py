@@ -78,13 +78,9 @@ def staged(src: Operand, stages: Sequence[Stage]) -> Floats:
     result = values if live is None else np.empty(live.shape, np.float32)
     for op, operand, reverse in stages:
         assert op.ufunc is not None
-        other = _floats_to_read(operand)
+        other = operand.floats_to_read()
         values = op.ufunc(*((other, values) if reverse else (values, other)), out=result)
     return result
-
-
-def _floats_to_read(operand: Operand) -> Floats:
-    return operand.floats() if (live := operand.live_floats()) is None else live
 
 
 def _chain(values: Array, stages: Sequence[Stage], read: Callable[[Operand], Array]) -> Array:
@@ -107,7 +103,7 @@ def reduce(src: Operand, op: AluOp, run: int, out: DType, *, negate: bool) -> Bi
     """Fold each `run` consecutive elements into one."""
     if op.is_bitvec:
         return op.reduce(src.bits().reshape(src.partitions, -1, run))
-    values = op.reduce(_floats_to_read(src).reshape(src.partitions, -1, run)).copy()
+    values = op.reduce(src.floats_to_read().reshape(src.partitions, -1, run)).copy()
     return from_float(-values if negate else values, out)
 
 

@@ -126,3 +126,21 @@ def composed(view: View, pattern: View) -> View | None:
             return None
     strides = tuple(map(placed, pattern.strides))
     return View(view.dtype, view.offset + placed(pattern.offset), pattern.shape, strides)
+
+
+def covered_bits(width: int, dims: Iterable[tuple[int, int]]) -> int:
+    """A bit for each unit that elements of this width cover. No step is negative."""
+    bits = (1 << width) - 1
+    for count, step in dims:
+        bits = repeated_bits(bits, count, step)
+    return bits
+
+
+def repeated_bits(bits: int, count: int, distance: int) -> int:
+    """The union of `count` copies, each `distance` above the last, by doubling."""
+    done = 1
+    while done < count:
+        more = min(done, count - done)
+        bits |= bits << more * distance
+        done += more
+    return bits

@@ -11,10 +11,10 @@ from neuron_mlir.collectives.ports import Port
 from neuron_mlir.diagnostics import Error
 from neuron_mlir.dialects.instructions.collectives import Collective, RankId, RingRank
 from neuron_mlir.dialects.neuron import Instruction, buffer_of
-from neuron_mlir.dialects.neuron.instruction import Refs
 from neuron_mlir.dialects.neuron.locations import stack_of
 from neuron_mlir.dialects.neuron.loops import in_order
 from neuron_mlir.dialects.neuron.patterns import join_tile
+from neuron_mlir.dialects.neuron.refs import Refs
 from neuron_mlir.numerics.alu import AluOp
 from neuron_mlir.reference.meaning import means
 from neuron_mlir.reference.state import State

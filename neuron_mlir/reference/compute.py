@@ -20,7 +20,7 @@ from neuron_mlir.dialects.instructions.folds import (
     ScalarReduce,
     ScalarScan,
 )
-from neuron_mlir.dialects.neuron.instruction import Refs
+from neuron_mlir.dialects.neuron.refs import Refs
 from neuron_mlir.numerics import operations
 from neuron_mlir.numerics.accumulator import Accumulator, VectorAccumulator
 from neuron_mlir.numerics.alu import AluOp

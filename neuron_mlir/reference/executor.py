@@ -14,7 +14,7 @@ from neuron_mlir.diagnostics import Error
 from neuron_mlir.dialects import nki
 from neuron_mlir.dialects.instructions.collectives import Collective
 from neuron_mlir.dialects.instructions.cores import Exchange, Meeting
-from neuron_mlir.dialects.neuron import AllocOp, Instruction, LoopOp, OffsetOp
+from neuron_mlir.dialects.neuron import Instruction, LoopOp, OffsetOp
 from neuron_mlir.dialects.neuron.cores import Cores, joint_interface
 from neuron_mlir.dialects.neuron.kernels import hbm_buffers
 from neuron_mlir.dialects.neuron.locations import error_at, stack_of
@@ -99,7 +99,7 @@ def run_ops(
                 if (dst := refs.get("dst")) and (tell := state.before_printing.get(dst.buffer)):
                     tell(prod(dst.shape) * dst.dtype.size)
                 meanings()[type(op)](op, refs, state)
-                state.written.update(ref.buffer for ref, writes in op.touched() if writes)
+                state.written.update(each.buffer for each in op.touches if each.writes)
             elif isinstance(op, OffsetOp):
                 state.take_offset(op)
             elif isinstance(op, LoopOp):
@@ -128,13 +128,9 @@ def tile_ends(block: Block) -> dict[Operation, list[SSAValue]]:
     """The block's tiles that end with each op. One of a loop thus starts each iteration afresh."""
     ends: dict[SSAValue, Operation] = {}
     for op in in_order(block):
-        for ref, _ in op.touched() if isinstance(op, nki.NkiOp) else ():
-            if (
-                ref.memory is not Memory.HBM
-                and isinstance(alloc := ref.buffer.owner, AllocOp)
-                and block.is_ancestor(alloc)
-            ):
-                ends[ref.buffer] = carrying_loop(alloc, op) or op
+        for touch in op.touches if isinstance(op, nki.NkiOp) else ():
+            if touch.memory is not Memory.HBM and touch.alloc and block.is_ancestor(touch.alloc):
+                ends[touch.buffer] = carrying_loop(touch.alloc, op) or op
     tiles: dict[Operation, list[SSAValue]] = {}
     for buffer, op in ends.items():
         tiles.setdefault(op, []).append(buffer)

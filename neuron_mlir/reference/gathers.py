@@ -1,7 +1,7 @@
 """What gathers mean."""
 
 from neuron_mlir.dialects.instructions.gathers import Gather, LocalGather
-from neuron_mlir.dialects.neuron.instruction import Refs
+from neuron_mlir.dialects.neuron.refs import Refs
 from neuron_mlir.numerics import gathers
 from neuron_mlir.reference.meaning import means, operands
 from neuron_mlir.reference.state import State

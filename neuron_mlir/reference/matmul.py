@@ -14,7 +14,7 @@ from neuron_mlir.dialects.instructions.matmul import (
 )
 from neuron_mlir.dialects.instructions.movement import Transpose
 from neuron_mlir.dialects.neuron import Ref
-from neuron_mlir.dialects.neuron.instruction import Refs
+from neuron_mlir.dialects.neuron.refs import Refs
 from neuron_mlir.numerics import matmul, mx, sparse
 from neuron_mlir.numerics.casts import Floats, from_float
 from neuron_mlir.numerics.operand import Operand

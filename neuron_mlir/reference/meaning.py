@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 from neuron_mlir.dialects import nki
 from neuron_mlir.dialects.instructions.base import ChipInstruction
-from neuron_mlir.dialects.neuron.instruction import Refs
+from neuron_mlir.dialects.neuron.refs import Refs
 from neuron_mlir.families import members_of
 from neuron_mlir.numerics.operand import Operand
 from neuron_mlir.reference.state import State

@@ -5,7 +5,7 @@ from neuron_mlir.dialects.instructions.dma import Dma, DmaTranspose, Transfer
 from neuron_mlir.dialects.instructions.movement import Copy, Fill, Shuffle
 from neuron_mlir.dialects.instructions.registers import RegisterLoad, RegisterMove, RegisterStore
 from neuron_mlir.dialects.neuron.attributes import integers_of
-from neuron_mlir.dialects.neuron.instruction import Refs
+from neuron_mlir.dialects.neuron.refs import Refs
 from neuron_mlir.numerics import operations, transfers
 from neuron_mlir.numerics.casts import integer_dtype
 from neuron_mlir.reference.meaning import means, operands

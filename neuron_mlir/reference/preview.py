@@ -90,7 +90,7 @@ class Preview:
             # An alias reads its index when an instruction uses it, so that use is the last.
             for each, op in inner:
                 if isinstance(each, nki.NkiOp):
-                    used.update((storage_of(ref.buffer), op) for ref, _ in each.touched())
+                    used.update((storage_of(touch.buffer), op) for touch in each.touches)
             for buffer in (dead := self._held - self._reachable()):
                 dying.setdefault(used.get(buffer, pending[0]), []).append(buffer)
             self._held, self._unswept = self._held - dead, 0

@@ -8,7 +8,7 @@ from neuron_mlir.dialects.instructions.random import (
     Rng,
     SetRngSeed,
 )
-from neuron_mlir.dialects.neuron.instruction import Refs
+from neuron_mlir.dialects.neuron.refs import Refs
 from neuron_mlir.numerics import random
 from neuron_mlir.reference.meaning import means, operands
 from neuron_mlir.reference.state import State

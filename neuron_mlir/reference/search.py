@@ -8,7 +8,7 @@ from neuron_mlir.dialects.instructions.search import (
     SequenceBounds,
     Topk,
 )
-from neuron_mlir.dialects.neuron.instruction import Refs
+from neuron_mlir.dialects.neuron.refs import Refs
 from neuron_mlir.numerics import search
 from neuron_mlir.numerics.dtypes import DType
 from neuron_mlir.reference.meaning import means, operands

@@ -9,7 +9,7 @@ from neuron_mlir.dialects.instructions.selection import (
     RangeSelect,
     SelectReduce,
 )
-from neuron_mlir.dialects.neuron.instruction import Refs
+from neuron_mlir.dialects.neuron.refs import Refs
 from neuron_mlir.numerics import selection
 from neuron_mlir.numerics.alu import AluOp
 from neuron_mlir.numerics.operations import Stage

@@ -1,7 +1,7 @@
 """What statistics and reductions across partitions mean."""
 
 from neuron_mlir.dialects.instructions.statistics import BnAggr, BnStats, PartitionReduce
-from neuron_mlir.dialects.neuron.instruction import Refs
+from neuron_mlir.dialects.neuron.refs import Refs
 from neuron_mlir.numerics import statistics
 from neuron_mlir.reference.meaning import means, operands
 from neuron_mlir.reference.state import State

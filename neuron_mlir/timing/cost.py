@@ -17,13 +17,15 @@ class Unit(IntEnum):
 
     @property
     def is_dma(self) -> bool:
-        return self in (Unit.DIRECT_DMA, Unit.QUEUED_DMA)
+        return self in _DMA_UNITS
 
     @property
     def is_engine(self) -> bool:
         """The others work in the background."""
         return self <= Unit.DATAPATH
 
+
+_DMA_UNITS = Unit.DIRECT_DMA, Unit.QUEUED_DMA
 
 WORD_BYTES = 4
 """Memory is written in words, so a narrower write has to read first."""

@@ -17,9 +17,9 @@ from neuron_mlir.timing.cost import Cost, Unit
 from neuron_mlir.timing.speeds import SPEEDS
 from neuron_mlir.timing.transfer_costs import followed_by, transfer_cost
 from neuron_mlir.wire import opcodes
-from neuron_mlir.wire.codec import decode
+from neuron_mlir.wire.codec import decode_word
 from neuron_mlir.wire.fields import BUNDLE_BYTES
-from neuron_mlir.wire.forms import form_of
+from neuron_mlir.wire.forms import form_bits
 from neuron_mlir.wire.image import CoreImage, Image
 from neuron_mlir.wire.opcode import Decoded, Opcode
 from neuron_mlir.wire.transfers import COMPLETION, Block, direct_transfer
@@ -66,9 +66,8 @@ def read_stream(image: Image, program: CoreImage, engine: EngineType, seat: Seat
             return Op(next(collectives), waits, updates, landing)
         if not isinstance(i.opcode, Datapath):
             raise unsupported(f"the opcode {i.opcode.name}")
-        return Op(
-            _form_cost(form_of(operation, i.opcode), i.opcode, engine, arch), waits, (), updates
-        )
+        form = operation & form_bits(operation, i.opcode)
+        return Op(_form_cost(form, i.opcode, engine, arch), waits, (), updates)
 
     ops: list[Op] = []
     for step in steps_of(image, program, engine, _MOST_SHARED):
@@ -80,8 +79,8 @@ def read_stream(image: Image, program: CoreImage, engine: EngineType, seat: Seat
 
 
 @lru_cache(_MOST_SHARED)
-def _form_cost(form: bytes, opcode: Opcode, engine: EngineType, arch: Arch) -> Cost:
-    return compute_cost(decode(form, opcode), engine, SPEEDS[arch])
+def _form_cost(form: int, opcode: Opcode, engine: EngineType, arch: Arch) -> Cost:
+    return compute_cost(decode_word(form, form, opcode), engine, SPEEDS[arch])
 
 
 def _printable(name: str) -> str:

@@ -110,6 +110,8 @@ def traced(
     set_arch(module, arch)
     if not kernel.front_end.is_current:
         module.attributes[LEGACY_MODULE] = UnitAttr()
+    traces.clear()  # each holds this frame, and through it every op
+    del trace
     return module, list(arrays.values())
 
 

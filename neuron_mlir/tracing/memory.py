@@ -8,8 +8,6 @@ from neuron_mlir.diagnostics import Error, one_of
 from neuron_mlir.portability import MIGRATION_GUIDE, Restriction
 from neuron_mlir.tracing.trace import active_trace
 
-_MEMORIES = {memory.value: memory for memory in Memory}
-
 
 class MemoryRegion(Enum):
     sbuf = "sbuf"
@@ -18,6 +16,9 @@ class MemoryRegion(Enum):
     shared_hbm = "shared_hbm"
     hbm = "hbm"
 
+    def __init__(self, name: str) -> None:
+        self.memory = Memory(name.rpartition("_")[2])
+
     def __eq__(self, other: object) -> bool:
         """Kernels test `tensor.buffer == nl.hbm` for either kind of HBM."""
         if isinstance(other, MemoryRegion) and "hbm" in (self.value, other.value):
@@ -25,11 +26,7 @@ class MemoryRegion(Enum):
         return self is other
 
     def __hash__(self) -> int:
-        return hash(_MEMORIES.get(self._value_, Memory.HBM))
-
-    @property
-    def memory(self) -> Memory:
-        return _MEMORIES.get(self._value_, Memory.HBM)
+        return hash(self.memory)
 
     def __repr__(self) -> str:
         return self.name

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple, NoReturn, Self
 from xdsl.dialects.builtin import UnitAttr
 from xdsl.ir import Attribute, SSAValue
 
-from neuron_mlir.arch import EngineType, Memory
+from neuron_mlir.arch import HBM, EngineType
 from neuron_mlir.diagnostics import Error, caller
 from neuron_mlir.dialects import nki
 from neuron_mlir.dialects.neuron import (
@@ -36,6 +36,8 @@ from neuron_mlir.tracing.memory import MemoryRegion, region_of
 from neuron_mlir.tracing.trace import active_trace, current_target, emit
 from neuron_mlir.tracing.values import RunTimeValue, VirtualRegister, in_this_trace
 from neuron_mlir.tracing.views import bad_view, whole_number, whole_numbers
+
+_STATIC = {int, slice}
 
 
 class _Room(NamedTuple):
@@ -93,19 +95,19 @@ class NkiTensor(RunTimeValue):
         address: Sequence[int] | None = None,
     ) -> None:
         trace, region, sizes = active_trace(), region_of(buffer), whole_numbers(shape, "shape")
-        if min(sizes, default=int(region.memory is Memory.HBM)) < 1:
+        if min(sizes, default=int(region.memory is HBM)) < 1:
             raise Error(f"a tensor in {region} cannot have the shape {sizes}", "bad-shape")
-        if len(sizes) == 1 and region.memory is not Memory.HBM:
+        if len(sizes) == 1 and region.memory is not HBM:
             problem = f"a tile of shape {sizes} has partitions but no free dimension"
             instead = f"give it the shape {(*sizes, 1)}"
             trace.warn_of(Restriction(problem, "the NKI language guide", instead))
         place = None if address is None else whole_numbers(address, "address")
-        if place is not None and (len(place) != 2 or region.memory is Memory.HBM):
+        if place is not None and (len(place) != 2 or region.memory is HBM):
             message = "address is a (partition, byte) pair for a tile in SBUF or PSUM"
             raise Error(f"{message}, unlike {address} in {region}", "bad-address")
         storage = Buffer(region.memory, dtype_of(dtype), sizes)
         alloc = AllocOp.of(storage, trace.location(), str(name or ""), place)
-        if region.memory is Memory.HBM:
+        if region.memory is HBM:
             trace.add_outside_loops(alloc)
             trace.shared += [alloc] * (region is MemoryRegion.shared_hbm)
         else:
@@ -158,6 +160,8 @@ class NkiTensor(RunTimeValue):
 
     def as_ref(self) -> Ref:
         """The tensor as an operand of the next op in the trace, which is when offsets are read."""
+        if not self._offsets and self._index is None:
+            return self.as_static_ref()
         buffer, pattern = self.as_static_ref()
         for source, stride, room in self._offsets:
             if isinstance(source, NkiTensor):
@@ -209,7 +213,7 @@ class NkiTensor(RunTimeValue):
 
     @property
     def _on_chip(self) -> bool:
-        return self.buffer.memory is not Memory.HBM
+        return self.buffer.memory is not HBM
 
     def get_pattern(self) -> list[list[int]]:
         """The [stride, count] pairs that `ap` would take to give this view."""
@@ -239,7 +243,7 @@ class NkiTensor(RunTimeValue):
 
     def __getitem__(self, key: Any) -> "NkiTensor":
         entries = key if type(key) is tuple else (key,)
-        if not any(isinstance(entry, RunTimeValue | DynamicSlice) for entry in entries):
+        if _STATIC.issuperset(map(type, entries)) or not any(map(_is_dynamic, entries)):
             if self._index is not None and entries[0] is not ... and entries[0] != slice(None):
                 raise bad_view("the first dimension of a view with an index cannot be sliced")
             part = views.index(self._view, key, self._on_chip, _warn_clamped)
@@ -249,7 +253,7 @@ class NkiTensor(RunTimeValue):
             return self.with_view(part)
         view = self[tuple(map(_from_zero, entries))]
         for axis, entry in zip(views.indexed_axes(self._view, entries), entries, strict=True):
-            if isinstance(entry, RunTimeValue | DynamicSlice):
+            if _is_dynamic(entry):
                 start, size = entry if isinstance(entry, DynamicSlice) else (entry, 1)
                 view = self._moved(view, start, axis, _Room(max(self.shape[axis] - size, 0)))
         return view
@@ -509,6 +513,10 @@ def _listed(index: NkiTensor, engine: EngineType) -> int:
 
 def _keeps_rows(old: View, new: View) -> bool:
     return new.shape[:1] == old.shape[:1] and (new.shape[0] == 1 or new.strides[0] == 0)
+
+
+def _is_dynamic(entry: object) -> bool:
+    return isinstance(entry, RunTimeValue | DynamicSlice)
 
 
 def _from_zero(entry: Any) -> Any:

@@ -16,9 +16,9 @@ from xdsl.ir import Attribute, Block, Operation, SSAValue
 
 from neuron_mlir.arch import Arch, default_target
 from neuron_mlir.diagnostics import Error, Errors, KernelWarning, Note, caller, is_internal
-from neuron_mlir.dialects.neuron import AllocOp, Buffer, Instruction, LoopOp
-from neuron_mlir.dialects.neuron.caching import signature
+from neuron_mlir.dialects.neuron import AllocOp, Buffer, Instruction, LoopOp, ViewAttr
 from neuron_mlir.dialects.neuron.errors import InvalidIR
+from neuron_mlir.dialects.neuron.forms import per_form
 from neuron_mlir.dialects.neuron.instruction import Part
 from neuron_mlir.dialects.neuron.locations import iteration_location, location_of, stack_of
 from neuron_mlir.passes.nki.verify_target import TargetCheck
@@ -86,7 +86,6 @@ class Trace:
         self.orderings = Orderings()
         self.shared: list[AllocOp] = []
         """Its allocations in shared HBM."""
-        self.verified: set[tuple[object, ...]] = set()
         self.errors = Errors()
         """Faults of single instructions, after which tracing goes on to find more."""
         self.growth = Growth(self.block)
@@ -263,16 +262,31 @@ def nameable(function: _F) -> _F:
     return cast(_F, call)
 
 
+def _verify(op: Instruction) -> None:
+    """Finding its form holds each view against its buffer, and the rest follows from the form."""
+    try:
+        is_sound = _is_sound_on_views(op)
+    except InvalidIR:  # the verifier may have something to say before that
+        is_sound = False
+    if not is_sound:
+        op.verify_()
+
+
+@per_form
+def _is_sound_on_views(op: Instruction) -> bool:
+    if has_views := all(type(ref.pattern) is ViewAttr for _, ref in op.refs()):
+        op.verify_()
+    return has_views
+
+
 def emit(kind: type[Instruction], **parts: Part | None) -> NkiInstruction:
     trace = active_trace()
     op = kind.of(trace.location(with_iteration=True), **parts)
-    if (key := signature(op)) not in trace.verified:
-        try:
-            op.verify_()
-        except InvalidIR as fault:
-            trace.refuse(Error(str(fault), fault.code))
-            return NkiInstruction()
-        trace.verified.add(key)
+    try:
+        _verify(op)
+    except InvalidIR as fault:
+        trace.refuse(Error(str(fault), fault.code))
+        return NkiInstruction()
     trace.add(op)
     trace.orderings.emitted.append(op)
     growth = trace.growth

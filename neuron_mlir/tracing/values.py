@@ -112,7 +112,7 @@ def assigned_register(value: Any) -> SSAValue:
 
 def in_this_trace(value: SSAValue, what: str) -> SSAValue:
     owner, trace = value.owner, active_trace()
-    home = owner if isinstance(owner, Block) else owner.parent
+    home = owner if type(owner) is Block else owner.parent
     if home is trace.block or any(home is loop.body.block for loop in trace.loops):
         return value
     if isinstance(owner, Operation) and trace.block.is_ancestor(owner):

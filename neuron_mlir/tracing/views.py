@@ -12,6 +12,8 @@ from neuron_mlir.numerics.views import Shape, View, composed, reshaped
 
 Names = Sequence[str | Sequence[str]]
 
+_INT, _ALL = {int}, slice(None)
+
 
 def bad_view(message: str) -> Error:
     return Error(message, "bad-view")
@@ -28,6 +30,8 @@ def whole_number(value: Any, what: str) -> int:
 def whole_numbers(values: Any, what: str) -> Shape:
     """A sequence of integers; a lone one stands for a sequence of one."""
     values = values if isinstance(values, tuple | list | range) else _items(values)
+    if _INT.issuperset(map(type, values)):
+        return tuple(values)
     return tuple([whole_number(value, f"each entry of {what}") for value in values])
 
 
@@ -44,13 +48,7 @@ def axis_of(view: View, dim: Any, *, inserting: bool = False) -> int:
 
 def index(view: View, key: Any, on_chip: bool, on_clamp: Callable[[str], None]) -> View:
     """NumPy's basic indexing, except that an on-chip tensor keeps dimension 0 and rank 2."""
-    entries = list(key) if isinstance(key, tuple) else [key]
-    spare = len(view.shape) - sum(e is not None and e is not Ellipsis for e in entries)
-    ellipses = [position for position, entry in enumerate(entries) if entry is Ellipsis]
-    if spare < 0 or len(ellipses) > 1:
-        raise bad_view(f"too many indices for a tensor of shape {view.shape}")
-    at = ellipses[0] if ellipses else len(entries)
-    entries[at : at + 1] = [slice(None)] * spare
+    entries = _in_full(view, list(key) if isinstance(key, tuple) else [key])
     if on_chip and entries[0] is None:
         raise bad_view("nothing can come before the partition axis of a tile")
 
@@ -72,6 +70,21 @@ def index(view: View, key: Any, on_chip: bool, on_clamp: Callable[[str], None]) 
             shift += position % size * stride
         axis += 1
     return view.with_dims(dims + [(1, 1)] * (1 + on_chip - len(dims)), shift)
+
+
+def _in_full(view: View, entries: list[Any]) -> list[Any]:
+    """With one for each dimension, and no ellipsis."""
+    spare, ellipses = len(view.shape), []
+    for position, entry in enumerate(entries):
+        if entry is Ellipsis:
+            ellipses.append(position)
+        elif entry is not None:
+            spare -= 1
+    if spare < 0 or len(ellipses) > 1:
+        raise bad_view(f"too many indices for a tensor of shape {view.shape}")
+    at = ellipses[0] if ellipses else len(entries)
+    entries[at : at + 1] = [_ALL] * spare
+    return entries
 
 
 def indexed_axes(view: View, entries: Sequence[Any]) -> list[int]:

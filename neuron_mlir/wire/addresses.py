@@ -4,7 +4,7 @@ from enum import IntEnum
 from functools import lru_cache
 from typing import NamedTuple
 
-from neuron_mlir.arch import COMMON, Memory
+from neuron_mlir.arch import COMMON, PSUM, SBUF, Memory
 from neuron_mlir.diagnostics import Error
 
 _MODE_SHIFT = 29
@@ -80,8 +80,7 @@ def with_mode(mode: AddressMode, payload: int) -> int:
 @lru_cache(16384)
 def place_of(address: int) -> Place | None:
     """The byte that an immediate ADDR4 names, if it lies in either window."""
-    for memory in (Memory.SBUF, Memory.PSUM):
-        geometry = COMMON.on_chip(memory)
+    for memory, geometry in ((SBUF, COMMON.statebuf), (PSUM, COMMON.psumbuf)):
         partition, offset = divmod(address - geometry.base_address, geometry.partition_step)
         if 0 <= partition < geometry.num_partitions:
             return Place(memory, partition, offset)

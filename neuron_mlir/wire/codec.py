@@ -3,14 +3,13 @@
 import struct
 from collections.abc import Iterator, Mapping
 from functools import lru_cache
-from typing import Any, NamedTuple
+from typing import Any
 
 from neuron_mlir.diagnostics import Error
 from neuron_mlir.wire.fields import BUNDLE_BYTES
 from neuron_mlir.wire.formats import EVENTS
 from neuron_mlir.wire.forms import form_bits, varying_fields
 from neuron_mlir.wire.opcode import Decoded, Opcode
-from neuron_mlir.wire.opcodes import DMA_EXTENSION
 
 WORD_LENGTH = BUNDLE_BYTES // 4
 """Byte 1 of every bundle: its length in 32-bit words."""
@@ -19,15 +18,8 @@ PACKED = "packed"
 """Among the values of fields, a result of `pack` to which the others are added."""
 
 _EVENTS = struct.Struct("<BBBBI")
-_EVENTS_START, _EVENTS_END = EVENTS[0].offset, EVENTS[0].offset + _EVENTS.size
-
-
-class Events(NamedTuple):
-    wait_mode: int
-    wait_idx: int
-    update_mode: int
-    update_idx: int
-    semaphore_value: int
+EVENT_BITS = (1 << 8 * _EVENTS.size) - 1 << EVENTS[0].shift
+"""Without them, bundles often repeat in unrolled loops."""
 
 
 def pack(opcode: Opcode, values: Mapping[str, Any]) -> int:
@@ -50,27 +42,30 @@ def encode(opcode: Opcode, values: Mapping[str, Any]) -> bytes:
 def decode(bundle: bytes, opcode: Opcode) -> Decoded:
     """Unpack without judging. Only the fields in which it differs from its form cost anything."""
     word = int.from_bytes(bundle, "little")
-    form = word & form_bits(word, opcode)
-    decoded = Decoded(opcode=opcode, **_decode_form(form, opcode))
-    rest = word ^ form
-    for field in varying_fields(opcode) if rest else ():
-        if rest >> field.shift & field.mask:
-            setattr(decoded, field.name, field.kind.unpack(word >> field.shift & field.mask))
+    return decode_word(word, word & form_bits(word, opcode), opcode)
+
+
+def decode_word(word: int, form: int, opcode: Opcode) -> Decoded:
+    """The same, for a bundle as a number, and that with only the bits of its form."""
+    decoded = Decoded()
+    (fields := vars(decoded)).update(_decode_form(form, opcode))
+    if rest := word ^ form:
+        for name, bits, shift, unpack in varying_fields(opcode):
+            if rest & bits:
+                fields[name] = unpack((word & bits) >> shift)
     return decoded
 
 
 @lru_cache(8192)
 def _decode_form(word: int, opcode: Opcode) -> dict[str, Any]:
     fields = opcode.format.fields.values()
-    return {field.name: field.kind.unpack(word >> field.shift & field.mask) for field in fields}
+    values = {field.name: field.kind.unpack(word >> field.shift & field.mask) for field in fields}
+    return {"opcode": opcode} | values
 
 
-def split_events(bundle: bytes) -> tuple[Events, bytes]:
-    """The events, and the bundle with them cleared: the part that repeats in unrolled loops."""
-    if bundle[0] == DMA_EXTENSION.code:
-        return Events(0, 0, 0, 0, 0), bundle
-    events = Events._make(_EVENTS.unpack_from(bundle, _EVENTS_START))
-    return events, bundle[:_EVENTS_START] + bytes(_EVENTS.size) + bundle[_EVENTS_END:]
+def events_of(bundle: bytes) -> tuple[int, ...]:
+    """The values of `EVENTS`, for a bundle that has a header."""
+    return _EVENTS.unpack_from(bundle, EVENTS[0].offset)
 
 
 def bundles(stream: bytes) -> Iterator[bytes]:

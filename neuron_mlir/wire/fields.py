@@ -183,6 +183,11 @@ class Format:
                 raise ValueError(f"{name}.{field.name} overlaps another field or the bundle's end")
             claimed |= bits
 
+    @cached_property
+    def blank(self) -> dict[str, Any]:
+        """The value of each field when its bits are clear."""
+        return {name: field.zero for name, field in self.fields.items()}
+
     def claimed_bits(self, generation: int) -> int:
         fields = (field for field in self.fields.values() if generation in field.generations)
         return sum(field.mask << field.shift for field in fields)

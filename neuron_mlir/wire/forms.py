@@ -4,7 +4,9 @@ Unrolled loops repeat a few forms many times. No rule and no cost depends on mor
 they are worked out once for each. A form keeps an address's partition and its alignment.
 """
 
+from collections.abc import Callable
 from functools import cache, lru_cache
+from typing import Any
 
 from neuron_mlir.arch import COMMON
 from neuron_mlir.wire.addresses import MARKER_BITS, MODE_BITS, STATIC_MARKERS, marker_of
@@ -29,11 +31,12 @@ def form_bits(word: int, opcode: Opcode) -> int:
 
 
 @cache
-def varying_fields(opcode: Opcode) -> list[Field]:
-    """Those in which two bundles of one form can differ."""
+def varying_fields(opcode: Opcode) -> list[tuple[str, int, int, Callable[[int], Any]]]:
+    """Those in which two bundles of one form can differ: name, bits, shift, and how to unpack."""
     fields = opcode.format.fields.values()
     numbers = {*_EVENT_NUMBERS, "semaphore", *map(immediate_of, fields)}
-    return [f for f in fields if f.name in numbers or isinstance(f.kind, Slot | Addr8)]
+    varying = [f for f in fields if f.name in numbers or isinstance(f.kind, Slot | Addr8)]
+    return [(f.name, f.mask << f.shift, f.shift, f.kind.unpack) for f in varying]
 
 
 def _address_bits(field: Field, bits: int) -> int:

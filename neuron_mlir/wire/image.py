@@ -1,6 +1,6 @@
 """A compiled program as plain data: everything that a `.nprog` holds."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from math import prod
@@ -139,17 +139,21 @@ class CoreImage:
         return self.guards.get(index * len(_ENGINES) + engine, ())
 
     @cached_property
-    def tiles_of(self) -> dict[Use, list[tuple[int, bool]]]:
-        """For each bundle, the numbers of its tiles, and whether it writes them."""
-        touched: dict[Use, list[tuple[int, bool]]] = {}
+    def _users(self) -> dict[int, list[tuple[int, bool]]]:
+        touched: dict[int, list[tuple[int, bool]]] = {}
         for number, tile in enumerate(self.tiles):
-            for writes, uses in ((True, tile.writes), (False, tile.reads)):
+            for writes, uses in ((True, tile.packed_writes), (False, tile.packed_reads)):
+                entry = number, writes
                 for use in uses:
-                    touched.setdefault(use, []).append((number, writes))
+                    touched.setdefault(use, []).append(entry)
         return touched
 
+    def tiles_of(self, engine: EngineType, index: int) -> Sequence[tuple[int, bool]]:
+        """The numbers of a bundle's tiles, and whether it writes them."""
+        return self._users.get(index * len(_ENGINES) + engine, ())
+
     def tiles_at(self, engine: EngineType, index: int) -> list[TileInfo]:
-        return [self.tiles[number] for number, _ in self.tiles_of.get((engine, index), ())]
+        return [self.tiles[number] for number, _ in self.tiles_of(engine, index)]
 
     def source(self, engine: EngineType, index: int) -> Stack:
         stacks = self.sources.get(engine, ())
@@ -164,3 +168,5 @@ class Image:
     fp8_form: DType
     """What the wire's one e4m3 tag means in this program."""
     cores: tuple[CoreImage, ...]
+    is_ordered: bool = field(default=False, compare=False)
+    """Whether `insert-semaphores` has just made all its waits. A file never claims that."""

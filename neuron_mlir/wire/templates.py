@@ -137,7 +137,8 @@ class Slot(Kind):
 
     def unpack(self, raw: int) -> Descriptor:
         pattern, address = divmod(raw, 1 << _ADDRESS.bits)
-        is_indirect = mode_of(address) & ~AddressMode.REGISTER == AddressMode.INDIRECT
+        mode = mode_of(address)
+        is_indirect = mode and mode & ~AddressMode.REGISTER == AddressMode.INDIRECT
         if self.is_mx or (is_indirect and self.rank > 1):
             arm: Any = (MxIndirect if is_indirect else MxTensor) if self.is_mx else Indirect
             bare = raw & ~_INDIRECT_MARKER if is_indirect else raw

@@ -52,19 +52,26 @@ class Validator(NamedTuple):
 
     def stream_violations(self, stream: Sequence[bytes]) -> Iterator[tuple[Violation, ...]]:
         """For each bundle, the rules that it breaks alone or with its neighbour."""
-        for index, bundle in enumerate(stream):
-            opcode = self.known.opcode_at(stream, index)
-            broken = self.violations(bundle, opcode)
-            if opcode is opcodes.TRIGGER_COLLECTIVE2:
-                if [after[0] for after in stream[index + 1 : index + 2]] != [
-                    opcodes.COLLECTIVE_EXTENSION.code
-                ]:
-                    reason = "needs a collective_extension next"
-                    broken += (Violation("C4", "opcode", opcode.name, reason),)
-            elif opcode in _PAIR_OPCODES:
-                broken += tuple(_pairing_violations(stream, index))
-                broken += tuple(_extended_violations(stream, index, self.engine, self.generation))
-            yield broken
+        return (self.violations_at(stream, index) for index in range(len(stream)))
+
+    def violations_at(self, stream: Sequence[bytes], index: int) -> tuple[Violation, ...]:
+        broken = self.violations(stream[index], opcode := self.known.opcode_at(stream, index))
+        if opcode is opcodes.TRIGGER_COLLECTIVE2:
+            if _code_after(stream, index) != opcodes.COLLECTIVE_EXTENSION.code:
+                broken += (
+                    Violation("C4", "opcode", opcode.name, "needs a collective_extension next"),
+                )
+        elif opcode in _PAIR_OPCODES:
+            broken += tuple(_pairing_violations(stream, index))
+            broken += tuple(_extended_violations(stream, index, self.engine, self.generation))
+        return broken
+
+    @staticmethod
+    def is_paired(stream: Sequence[bytes], index: int) -> bool:
+        """Whether a bundle may break a rule that is about more than its form."""
+        if (code := stream[index][0]) == _PAIR[0]:
+            return stream[index][_DGE_OP] != DgeOp.direct or _code_after(stream, index) == _PAIR[1]
+        return code in (_PAIR[1], opcodes.TRIGGER_COLLECTIVE2.code)
 
     def check(self, bundle: bytes, broken: Sequence[Violation]) -> None:
         """Raise an `Error` that lists the rules that `bundle` breaks, if there are any."""
@@ -75,6 +82,10 @@ class Validator(NamedTuple):
             )
             message = f"invalid {name} bundle on {self.engine.internal_name}: {reasons}"
             raise Error(message, "invalid-bundle")
+
+
+def _code_after(stream: Sequence[bytes], index: int) -> int | None:
+    return stream[index + 1][0] if index + 1 < len(stream) else None
 
 
 def bundle_violations(

@@ -6,15 +6,17 @@ from typing import NamedTuple
 from xdsl.ir import Operation, SSAValue
 from xdsl.traits import get_effects
 
-from neuron_mlir.arch import COMMON, Memory
+from neuron_mlir.arch import COMMON, SBUF, Memory
 from neuron_mlir.dialects import isa
 from neuron_mlir.dialects.instructions.cores import SHARED_HBM
 from neuron_mlir.dialects.neuron.aliases import AliasOp, names_of
 from neuron_mlir.dialects.neuron.attributes import integers_of
-from neuron_mlir.dialects.neuron.instruction import Instruction, Ref
+from neuron_mlir.dialects.neuron.buffers import buffer_of
+from neuron_mlir.dialects.neuron.instruction import Instruction
 from neuron_mlir.dialects.neuron.kernels import is_ours
-from neuron_mlir.dialects.neuron.ops import allocation_of, may_be_any
-from neuron_mlir.dialects.neuron.patterns import Tile
+from neuron_mlir.dialects.neuron.ops import AllocOp, allocation_of, may_be_any
+from neuron_mlir.dialects.neuron.patterns import SplitPatternAttr, Tile
+from neuron_mlir.dialects.neuron.refs import Ref
 from neuron_mlir.dialects.neuron.registers import RegisterType
 from neuron_mlir.numerics.dtypes import DType
 from neuron_mlir.numerics.views import View
@@ -71,13 +73,13 @@ def accesses(
     if not isinstance(op, Instruction):
         return
     yield from (Access(state, ALL, changes) for state, changes in op.state_accesses())
-    for given, writes in op.touched():
-        ref = reach_of(given)
+    for touch in op.touches:
+        ref = reach_of(touch.ref)
         if op.dialect_name() == "nki" and may_be_any(ref.buffer):  # later, calls are inlined
             yield Access(_ANYTHING, ALL, True)
         if ref.memory is Memory.HBM:
             yield Access(SHARED_HBM, ALL, False)
-        yield access_of(ref, writes, in_hbm)
+        yield access_of(ref, touch.writes, in_hbm)
 
 
 def access_of(ref: Ref, writes: bool, in_hbm: dict[SSAValue, dict[Tile, Box]] | None) -> Access:
@@ -89,18 +91,23 @@ def access_of(ref: Ref, writes: bool, in_hbm: dict[SSAValue, dict[Tile, Box]] | 
 def _place(ref: Ref) -> tuple[object, Box]:
     """A tile is a space of its own until it has a place in its memory."""
     alloc, memory = allocation_of(ref.buffer), ref.memory
-    space: object = memory
-    if ref.pattern.IS_PHYSICAL and memory is not Memory.HBM:
-        partition, byte = 0, 0
-    elif alloc is not None and alloc.base is not None:
-        partition, byte = integers_of(alloc.base)
-    elif alloc is not None and alloc.address is not None:
-        partition, byte = integers_of(alloc.address)
-        byte += COMMON.statebuf.first_usable * (memory is Memory.SBUF)
-    else:
-        space, partition, byte = ref.buffer, 0, 0
-    (low, high), (first, end) = ref.tile.free.byte_extent(), ref.tile.partition_extent
-    return space, _box(byte + low, byte + high, partition + first, end - first)
+    pattern = ref.pattern.split_in(buffer_of(ref.buffer))
+    box = Box(pattern.low, pattern.high, pattern.outline.mask)
+    if pattern.IS_PHYSICAL and memory is not Memory.HBM:
+        return memory, box
+    if alloc is not None and (alloc.base is not None or alloc.address is not None):
+        return memory, placed_box(alloc, memory, pattern)
+    return ref.buffer, box
+
+
+def placed_box(alloc: AllocOp, memory: Memory, pattern: SplitPatternAttr) -> Box:
+    """For a symbolic pattern, on a tile that has a base or a manual address."""
+    place = alloc.address if alloc.base is None else alloc.base
+    assert place is not None
+    partition, byte = integers_of(place)
+    if alloc.base is None and memory is SBUF:
+        byte += COMMON.statebuf.first_usable
+    return Box(byte + pattern.low, byte + pattern.high, pattern.outline.mask << partition)
 
 
 def _box(low: int, high: int, partition: int, partitions: int) -> Box:

@@ -1,7 +1,6 @@
 """What an op costs, by the model that times bundles. It is that of the bundles that it becomes."""
 
-from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from functools import lru_cache
 from typing import NamedTuple
 
@@ -16,7 +15,7 @@ from neuron_mlir.dialects.instructions.movement import Transpose
 from neuron_mlir.dialects.neuron import AllocOp, AluOp, AluOpAttr, Buffer, DgeMode, Ref, TileAttr
 from neuron_mlir.dialects.neuron.aliases import storage_of
 from neuron_mlir.dialects.neuron.buffers import buffer_of
-from neuron_mlir.dialects.neuron.forms import Form, Forms
+from neuron_mlir.dialects.neuron.forms import per_form
 from neuron_mlir.numerics.dtypes import DType
 from neuron_mlir.numerics.views import Shape, View
 from neuron_mlir.passes.bir.transfer_bundles import transfer_of
@@ -49,30 +48,22 @@ def cost_of(op: Operation, arch: Arch) -> OpCost:
         engine, i = stream.engine.data, decode(op.encode(), op.OPCODE)
         cost = _bundle_cost(i, engine, arch, stream.program.entries)
     elif isinstance(op, ChipInstruction):
-        cost = _instruction_cost(op, engine, arch)
+        cost = cost_on(op, engine, arch)
     else:
         return OpCost(engine, 0)
     return OpCost(engine, cost.busy or cost.issue)
 
 
-class Costs:
-    """All that the model says of instructions, worked out once for each form."""
-
-    def __init__(self, arch: Arch) -> None:
-        self._arch, self._forms = arch, Forms()
-        self._known: defaultdict[Form, dict[EngineType, Cost]] = defaultdict(dict)
-
-    def of(self, op: ChipInstruction) -> Cost:
-        return self.on_each(op, (op.runs_on,))[0]
-
-    def on_each(self, op: ChipInstruction, engines: Sequence[EngineType]) -> list[Cost]:
-        """As it would be on these engines."""
-        form = self._forms.of(op, dict(op.refs()))
-        known = {} if form is None else self._known[form]
-        for engine in engines:
-            if engine not in known:
-                known[engine] = _instruction_cost(op, engine, self._arch)
-        return [known[engine] for engine in engines]
+@per_form
+def cost_on(op: ChipInstruction, engine: EngineType, arch: Arch) -> Cost:
+    """All that the model says of an instruction, as it would be on that engine."""
+    if isinstance(op, Transfer):
+        return _dma_cost(op, op.dge_mode.data if op.dge_mode else DgeMode.hwdge, engine, arch)
+    if not op.SLOTS:
+        return control_cost(opcodes.NOP, engine, arch)
+    costs = [_bundle_cost(i, engine, arch) for i in _bundles(op, arch)]
+    busy, lead = sum(cost.busy or cost.issue for cost in costs), max(cost.lead for cost in costs)
+    return max(costs, key=lambda cost: cost.busy)._replace(busy=busy, lead=lead)
 
 
 @lru_cache(4096)
@@ -86,7 +77,7 @@ def matmul_nanoseconds(dtype: DType, columns: int, arch: Arch) -> float:
         stationary=_fresh(Memory.SBUF, dtype, rows, rows),
         moving=_fresh(Memory.SBUF, dtype, rows, columns),
     )
-    return _instruction_cost(op, EngineType.PE, arch).busy
+    return cost_on(op, EngineType.PE, arch).busy
 
 
 @lru_cache(4096)
@@ -116,7 +107,7 @@ def arithmetic_nanoseconds(elements: int, takes_two: bool, arch: Arch) -> float:
         if takes_two
         else penguin.CopyOp.of(dst=tile, src=tile)
     )
-    return _instruction_cost(op, EngineType.DVE, arch).busy
+    return cost_on(op, EngineType.DVE, arch).busy
 
 
 def _fresh(memory: Memory, dtype: DType, *shape: int) -> Ref:
@@ -128,16 +119,6 @@ def _dma_cost(op: Transfer, mode: DgeMode, engine: EngineType, arch: Arch) -> Co
     sides = transfer_of(op, dict(op.refs()), lambda each: int(buffer_of(each).memory is Memory.HBM))
     unit = Unit.QUEUED_DMA if mode is DgeMode.none else Unit.DIRECT_DMA
     return transfer_cost(sides, "", unit, engine, arch)
-
-
-def _instruction_cost(op: ChipInstruction, engine: EngineType, arch: Arch) -> Cost:
-    if isinstance(op, Transfer):
-        return _dma_cost(op, op.dge_mode.data if op.dge_mode else DgeMode.hwdge, engine, arch)
-    if not op.SLOTS:
-        return control_cost(opcodes.NOP, engine, arch)
-    costs = [_bundle_cost(i, engine, arch) for i in _bundles(op, arch)]
-    busy, lead = sum(cost.busy or cost.issue for cost in costs), max(cost.lead for cost in costs)
-    return max(costs, key=lambda cost: cost.busy)._replace(busy=busy, lead=lead)
 
 
 def _bundle_cost(i: Decoded, engine: EngineType, arch: Arch, table: tuple[int, ...] = ()) -> Cost:
@@ -162,8 +143,7 @@ def _bundles(op: ChipInstruction, arch: Arch) -> Iterator[Decoded]:
         settings.setdefault("group", bir.GroupAttr.of(AccumulateFlag.start))
         settings |= {"is_transpose": UnitAttr()} if isinstance(op, Transpose) else {}
     for opcode, fields in kind.create(properties=settings).bundles(refs, arch):
-        blank = {name: field.zero for name, field in opcode.format.fields.items()}
-        yield Decoded(opcode=opcode, **blank | fields)
+        yield Decoded(opcode=opcode, **opcode.format.blank | fields)
 
 
 def _stand_in(op: ChipInstruction, role: str, ref: Ref) -> Ref:

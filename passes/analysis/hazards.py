@@ -9,22 +9,28 @@ replaces an entry has waited for it, so whoever waits for the write has too.
 """
 
 from bisect import bisect_left, bisect_right
-from collections.abc import Iterable
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
 from functools import lru_cache
 from itertools import chain
 from typing import NamedTuple
 
-from neuron_mlir.arch import COMMON, Memory
+from neuron_mlir.arch import COMMON
 from neuron_mlir.dialects.neuron import Buffer, Tile
-from neuron_mlir.numerics.views import View
+from neuron_mlir.numerics.dtypes import DType
+from neuron_mlir.numerics.views import Shape, View
 
 _STRIP_BITS = 128
+_BANK = COMMON.psumbuf.bank_size
 
-Needs = dict[int, int]
-"""For each timeline, the latest of its events that must have happened."""
+Event = tuple[int, int]
+"""A timeline, and a number on it."""
 
-_Entries = dict[tuple[int, int], int]
-"""(timeline, mask) to the latest event."""
+Reach = tuple[object, tuple[int, int, int], bool]
+"""A space, a box in it, and whether that is written. Plain tuples are the quickest to make."""
+
+_Entries = dict[tuple[int, int], Event]
+"""The latest for each timeline and mask."""
 
 
 class Box(NamedTuple):
@@ -37,14 +43,9 @@ ALL = Box(0, 1, 1)
 """The whole of a space that has no parts."""
 
 
-@lru_cache(65536)
-def box_of(tile: Tile, memory: Memory) -> Box:
-    """The box around a physical tile of SBUF or PSUM."""
-    low, high = tile.free.byte_extent()
-    if memory is Memory.SBUF:
-        return Box(low, high, _bits(*tile.partition_extent))
-    bank = COMMON.psumbuf.bank_size
-    return Box(low // bank, (high - 1) // bank + 1, 1)
+def banks_of(low: int, high: int) -> tuple[int, int, int]:
+    """The box around these bytes of PSUM."""
+    return low // _BANK, (high - 1) // _BANK + 1, 1
 
 
 def hbm_boxes(tiles: Iterable[Tile], buffer: Buffer) -> dict[Tile, Box]:
@@ -66,57 +67,88 @@ def hbm_boxes(tiles: Iterable[Tile], buffer: Buffer) -> dict[Tile, Box]:
 
 def _columns(view: View, row: int) -> tuple[int, int]:
     """The bytes that it may touch in each row."""
-    size = view.dtype.size
-    within_row = view.with_dims(dim for dim in view.dims if dim[1] * size % row)
-    left, right = (edge - view.offset * size // row * row for edge in within_row.byte_extent())
+    dtype, offset, shape, strides = view
+    (left, right), first = _within_row(dtype, shape, strides, row), offset * dtype.size % row
+    left, right = left + first, right + first
     return (0, row) if left < 0 or right > row else (left, right)
+
+
+@lru_cache(4096)
+def _within_row(dtype: DType, shape: Shape, strides: Shape, row: int) -> tuple[int, int]:
+    view = View(dtype, 0, shape, strides)
+    return view.with_dims(dim for dim in view.dims if dim[1] * dtype.size % row).byte_extent()
 
 
 def _bits(low: int, high: int) -> int:
     return (1 << high - low) - 1 << low
 
 
+class Hazards:
+    """Takes ops in program order, and says which earlier ones each must follow."""
+
+    def __init__(self) -> None:
+        self._histories: defaultdict[object, History] = defaultdict(History)
+
+    def before(self, own: Event, reaches: Sequence[Reach]) -> set[Event]:
+        """Writes go first, since a read of its own would hide the last one on its timeline."""
+        found: set[Event] = set()
+        for space, box, writes in reaches:
+            if writes:
+                self._histories[space].write(box, own, found)
+        for space, box, writes in reaches:
+            if not writes:
+                self._histories[space].read(box, own, found)
+        found.discard(own)
+        return found
+
+
 class History:
-    """Who last wrote and read each stretch of one address space."""
+    """Who last wrote and read each stretch of one space. An access adds those that it meets."""
+
+    __slots__ = ("_starts", "_stretches")
 
     def __init__(self) -> None:
         self._starts = [0]
         self._stretches: list[tuple[_Entries, _Entries]] = [({}, {})]
 
-    def collect(self, box: Box, writes: bool, needs: Needs) -> None:
-        """Add the events that an access to `box` must follow."""
-        first, end = bisect_right(self._starts, box.low) - 1, bisect_left(self._starts, box.high)
-        for stretch in self._stretches[first:end]:
-            for entries in stretch if writes else stretch[:1]:
-                for (timeline, mask), event in entries.items():
-                    if mask & box.mask and event > needs.get(timeline, 0):
-                        needs[timeline] = event
+    def read(self, box: tuple[int, int, int], own: Event, found: set[Event]) -> None:
+        low, high, mask = box
+        first, end = self._between(low, high)
+        key = own[0], mask
+        for writers, readers in self._stretches[first:end]:
+            for (_, other), event in writers.items():
+                if other & mask:
+                    found.add(event)
+            readers[key] = own
 
-    def record(self, box: Box, writes: bool, timeline: int, event: int) -> None:
-        first, end = self._split(box.low), self._split(box.high)
-        key, stretches = (timeline, box.mask), self._stretches[first:end]
-        if not writes:
-            for _, readers in stretches:
-                readers[key] = event
-            return
-        survivors = [
-            (_uncovered(writers, box.mask) | {key: event}, _uncovered(readers, box.mask))
-            for writers, readers in stretches
-        ]
-        if all(stretch == survivors[0] for stretch in survivors[1:]):
+    def write(self, box: tuple[int, int, int], own: Event, found: set[Event]) -> None:
+        low, high, mask = box
+        first, end = self._between(low, high)
+        survivors = []
+        for stretch in self._stretches[first:end]:
+            left: tuple[_Entries, _Entries] = {}, {}
+            for side in 0, 1:
+                for key, event in stretch[side].items():
+                    if key[1] & mask:
+                        found.add(event)
+                    if key[1] & ~mask:
+                        left[side][key] = event
+            left[0][own[0], mask] = own
+            survivors.append(left)
+        if survivors.count(survivors[0]) == len(survivors):
             del self._starts[first + 1 : end], survivors[1:]
         self._stretches[first:end] = survivors
 
-    def _split(self, at: int) -> int:
-        """Make a stretch start at `at`, and return its index."""
-        index = bisect_right(self._starts, at) - 1
-        if self._starts[index] == at:
-            return index
-        writers, readers = self._stretches[index]
-        self._starts.insert(index + 1, at)
-        self._stretches.insert(index + 1, (dict(writers), dict(readers)))
-        return index + 1
+    def _between(self, low: int, high: int) -> tuple[int, int]:
+        """Make stretches start at both ends, and return their indices."""
+        starts = self._starts
+        if starts[first := bisect_right(starts, low) - 1] != low:
+            self._split(first := first + 1, low)
+        if (end := bisect_left(starts, high, first)) == len(starts) or starts[end] != high:
+            self._split(end, high)
+        return first, end
 
-
-def _uncovered(entries: _Entries, mask: int) -> _Entries:
-    return {key: event for key, event in entries.items() if key[1] & ~mask}
+    def _split(self, index: int, at: int) -> None:
+        writers, readers = self._stretches[index - 1]
+        self._starts.insert(index, at)
+        self._stretches.insert(index, (writers.copy(), readers.copy()))

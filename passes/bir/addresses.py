@@ -1,15 +1,34 @@
 """Where an operand lies, once its buffer has been placed."""
 
+from collections.abc import Callable
+
+from neuron_mlir.arch import HBM
 from neuron_mlir.diagnostics import Error
 from neuron_mlir.dialects import bir
 from neuron_mlir.dialects.neuron import Ref, Tile
-from neuron_mlir.dialects.neuron.addresses import placed_tile
+from neuron_mlir.dialects.neuron.addresses import placed_in, placed_tile
+from neuron_mlir.dialects.neuron.patterns import SplitPatternAttr
+from neuron_mlir.dialects.neuron.refs import Touch
 from neuron_mlir.passes.base import KernelPass, located
 
 
 def physical_tile(user: KernelPass, op: bir.BirOp, ref: Ref) -> Tile:
+    return _placed(user, op, placed_tile, ref)
+
+
+def physical_pattern(user: KernelPass, op: bir.BirOp, touch: Touch) -> SplitPatternAttr:
+    if (pattern := touch.pattern).IS_PHYSICAL:
+        return pattern
+    tile = pattern.data
+    placed = tile if touch.memory is HBM else _placed(user, op, placed_in, touch.alloc, tile)
+    return bir.PhysicalAttr.of(placed)
+
+
+def _placed(
+    user: KernelPass, op: bir.BirOp, place: Callable[..., Tile | None], *args: object
+) -> Tile:
     try:
-        tile = placed_tile(ref)
+        tile = place(*args)
     except Error as error:
         raise located(error, op) from None
     if tile is None:

@@ -5,7 +5,7 @@ from neuron_mlir.diagnostics import Error
 from neuron_mlir.dialects.instructions.collectives import RingRank, TypedCollective
 from neuron_mlir.dialects.instructions.encode import Bundles, Fields, register_id
 from neuron_mlir.dialects.neuron import Ref
-from neuron_mlir.dialects.neuron.instruction import Refs
+from neuron_mlir.dialects.neuron.refs import Refs
 from neuron_mlir.passes.bir.transfer_bundles import Variables
 from neuron_mlir.passes.shapes import fits_a_trigger
 from neuron_mlir.wire import opcodes

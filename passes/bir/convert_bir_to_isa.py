@@ -12,7 +12,7 @@ from neuron_mlir.dialects.instructions.activation import Activating
 from neuron_mlir.dialects.instructions.collectives import TypedCollective
 from neuron_mlir.dialects.instructions.registers import Assignment
 from neuron_mlir.dialects.neuron import LoopOp, NextOp, OffsetOp, ResultOp
-from neuron_mlir.dialects.neuron.instruction import Refs
+from neuron_mlir.dialects.neuron.forms import Form
 from neuron_mlir.dialects.neuron.kernels import is_ours
 from neuron_mlir.dialects.neuron.locations import error_at
 from neuron_mlir.dialects.neuron.loops import in_order, outside_loops
@@ -43,13 +43,16 @@ class ConvertBirToIsaPass(KernelPass):
             if isinstance(op, isa.ProgramOp) or not (is_ours(op) or isinstance(op, ReturnOp)):
                 raise error_at(op, f"{op.name} cannot be lowered to bundles", "unsupported")
         program, is_drained = StreamBuilder(kernel, arch, listing), False
+        ready: set[Form | None] = set()
         for ops, edge in segments(consumed(steps)):
             is_fenced, is_drained = _is_fenced(ops), bool(ops) and type(ops[-1]) is bir.DrainOp
             for op in consumed(ops):
-                refs = dict(op.refs())
-                self._check_ready(op, refs, program)
+                if (form := op.form) is None or form not in ready:
+                    self._check_form(op)
+                    ready.add(form)
+                self._check_in_stream(op, program)
                 try:
-                    program.add(op, refs)
+                    program.add(op)
                 except Error as error:
                     raise located(error, op) from None
                 replace(op, [])
@@ -76,9 +79,9 @@ class ConvertBirToIsaPass(KernelPass):
         if not is_fenced:
             raise self.not_ready(edge, "does not follow a bir.fence", "insert-semaphores")
 
-    def _check_ready(self, op: bir.BirOp, refs: Refs, program: StreamBuilder) -> None:
+    def _check_form(self, op: bir.BirOp) -> None:
         registers = list(op.registers) if op.takes_registers else []
-        for ref in refs.values():
+        for _, ref in op.refs():
             require_physical(self, op, ref)
             if (alias := ref.alias) is None:
                 continue
@@ -90,9 +93,11 @@ class ConvertBirToIsaPass(KernelPass):
             raise self.not_ready(op, "names a register that has no id", "allocate-registers")
         if isinstance(op, bir.MultiplyOp) and op.group is None:
             raise self.not_ready(op, "has no group", "mark-accumulation-groups")
+
+    def _check_in_stream(self, op: bir.BirOp, program: StreamBuilder) -> None:
         if isinstance(op, Activating) and program.resident_set not in SETS[op.op.data]:
             raise self.not_ready(op, f"has no table for {op.op.data}", "load-activation-tables")
-        if isinstance(op, bir.TransferOp | TypedCollective) and op.signal is None:
+        if isinstance(op, (bir.TransferOp, TypedCollective)) and op.signal is None:
             raise self.not_ready(op, "has no semaphore", "insert-semaphores")
         if isinstance(op, bir.SendRecvOp) and op.remote is None:
             raise self.not_ready(op, "has no remote address", "link-cores")

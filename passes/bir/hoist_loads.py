@@ -19,13 +19,13 @@ import numpy as np
 from xdsl.dialects.func import FuncOp
 from xdsl.ir import Operation, SSAValue
 
-from neuron_mlir.arch import Arch, EngineType, Memory
+from neuron_mlir.arch import HBM, SBUF, Arch, EngineType
 from neuron_mlir.dialects import bir
 from neuron_mlir.dialects.instructions.cores import SHARED_HBM
-from neuron_mlir.dialects.neuron import Ref
 from neuron_mlir.dialects.neuron.loops import in_order
+from neuron_mlir.dialects.neuron.refs import Touch
 from neuron_mlir.passes.base import KernelPass, insert_before, segments
-from neuron_mlir.passes.bir.addresses import physical_tile
+from neuron_mlir.passes.bir.addresses import physical_pattern
 
 _DEPTH = 8
 _GRAIN = 8  # bytes, to which tiles are aligned
@@ -59,9 +59,11 @@ class HoistLoadsPass(KernelPass):
 
     def run(self, kernel: FuncOp, arch: Arch) -> None:
         steps = self.steps_of(kernel)
-        if not any(type(op) is bir.DrainOp for op in steps):
+        if bir.DrainOp not in map(type, steps):
             order = {op: number for number, op in enumerate(in_order(kernel.body.block))}
             for ops, _ in segments(steps):
+                while ops and not _is_static_load(ops[-1]):  # nothing moves behind the last load
+                    ops.pop()
                 self._hoist(ops, order, arch)
 
     def _hoist(self, ops: Sequence[bir.BirOp], order: dict[Operation, int], arch: Arch) -> None:
@@ -71,15 +73,14 @@ class HoistLoadsPass(KernelPass):
         after_meeting = 0
         streams: defaultdict[EngineType, _Stream] = defaultdict(_Stream)
         for index, op in enumerate(ops):
-            accesses = op.touched()
-            if SHARED_HBM in op.STATE:
+            touches = op.touches
+            if op.STATE and SHARED_HBM in op.STATE:
                 after_meeting = index + 1
-            if isinstance(op, bir.TransferOp) and _is_static_load(op, accesses):
-                (dst, _), (src, _) = accesses
-                grains = into[self._grains(op, dst)]
+            if _is_static_load(op):
+                grains = into[self._grains(op, touches[0])]
                 earliest = max(
                     int(np.maximum.reduce(grains, initial=0)),
-                    out_of.get(src.buffer, 0),
+                    out_of.get(touches[1].buffer, 0),
                     after_meeting,
                 )
                 place = streams[op.runs_on].place_load(index, earliest)
@@ -87,23 +88,24 @@ class HoistLoadsPass(KernelPass):
                 if place < index:
                     _move(op, ops[place], order)
                 continue
-            if accesses:
+            if touches:
                 streams[op.runs_on].others.append(index)
-            for ref, writes in accesses:
-                if (memory := ref.memory) is Memory.SBUF:
-                    into[self._grains(op, ref)] = index + 1
-                elif memory is Memory.HBM and writes:
-                    out_of[ref.buffer] = index + 1
+            for touch in touches:
+                if touch.memory is SBUF:
+                    into[self._grains(op, touch)] = index + 1
+                elif touch.memory is HBM and touch.writes:
+                    out_of[touch.buffer] = index + 1
 
-    def _grains(self, op: bir.BirOp, ref: Ref) -> slice:
-        low, high = physical_tile(self, op, ref).free.byte_extent()
-        return slice(low // _GRAIN, -(-high // _GRAIN))
+    def _grains(self, op: bir.BirOp, touch: Touch) -> slice:
+        pattern = physical_pattern(self, op, touch)
+        return slice(pattern.low // _GRAIN, -(-pattern.high // _GRAIN))
 
 
-def _is_static_load(op: bir.BirOp, accesses: Sequence[tuple[Ref, bool]]) -> bool:
-    memories = [ref.memory for ref, _ in accesses]
-    is_direct = [ref.buffer for ref, _ in accesses] == list(op.operands)
-    return memories == [Memory.SBUF, Memory.HBM] and is_direct and op.after is None
+def _is_static_load(op: Operation) -> bool:
+    if not isinstance(op, bir.TransferOp) or op.has_alias or op.after is not None:
+        return False
+    dst, src = op.touches
+    return dst.memory is SBUF and src.memory is HBM
 
 
 def _move(load: Operation, anchor: Operation, order: dict[Operation, int]) -> None:

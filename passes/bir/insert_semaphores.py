@@ -18,27 +18,29 @@ stands at each start and end of a loop, and every stretch between two fences cou
 meeting of the cores is ordered against every access to a shared buffer that either core writes.
 """
 
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from functools import reduce
 from itertools import accumulate, cycle
 
 from xdsl.dialects.func import FuncOp
 from xdsl.ir import SSAValue
 
-from neuron_mlir.arch import DATAPATH_ENGINES, Arch, EngineType, Memory
+from neuron_mlir.arch import DATAPATH_ENGINES, PSUM, SBUF, Arch, EngineType, Memory
 from neuron_mlir.arch.engines import WINDOWED_ENGINES
 from neuron_mlir.dialects import bir, isa
 from neuron_mlir.dialects.instructions.cores import SHARED_HBM
 from neuron_mlir.dialects.instructions.registers import Assignment
-from neuron_mlir.dialects.neuron import DgeMode, Instruction, Ref, Tile, buffer_of
+from neuron_mlir.dialects.neuron import DgeMode, Instruction, Tile
 from neuron_mlir.dialects.neuron.attributes import integer, integers_of
 from neuron_mlir.dialects.neuron.cores import cores_beside, shared_name
 from neuron_mlir.dialects.neuron.kernels import hbm_buffers
 from neuron_mlir.dialects.neuron.loops import in_order
-from neuron_mlir.passes.analysis.hazards import ALL, Box, History, Needs, box_of, hbm_boxes
-from neuron_mlir.passes.base import KernelPass, consumed, insert_before, segments
-from neuron_mlir.passes.bir.addresses import physical_tile, require_physical
+from neuron_mlir.passes.analysis.dependences import boxes_in_hbm
+from neuron_mlir.passes.analysis.hazards import ALL, Box, Event, Hazards, Reach, banks_of
+from neuron_mlir.passes.base import KernelPass, insert_before, segments
+from neuron_mlir.passes.bir.addresses import physical_pattern, require_physical
 from neuron_mlir.wire.transfers import COMPLETION
 
 # The vendor compiler's numbering.
@@ -48,10 +50,14 @@ _ENGINE_SEMAPHORES = {
     EngineType.PE: 5,
     EngineType.DVE: 6,
 }
+_MATMULS = _ENGINE_SEMAPHORES[EngineType.PE]
 _FIRST_QUEUE_SEMAPHORE = 8
 SEMAPHORES_PER_QUEUE = 16
 _COLLECTIVE_SEMAPHORES = 4
 
+
+Needs = dict[int, int]
+"""For each timeline, the latest of its events that must have happened."""
 
 _Clock = Sequence[int]
 
@@ -67,7 +73,7 @@ class InsertSemaphoresPass(KernelPass):
 
     def run(self, kernel: FuncOp, arch: Arch) -> None:
         steps, block = self.steps_of(kernel), kernel.body.block
-        if any(isinstance(op, bir.DrainOp | isa.ProgramOp) for op in reversed(block.ops)):
+        if has_waits(kernel):
             return
         assert block.last_op is not None
         shared = _written_by_any_core(kernel)
@@ -82,23 +88,23 @@ class InsertSemaphoresPass(KernelPass):
     def _order(
         self, ops: Sequence[bir.BirOp], end: bir.BirOp, shared: set[SSAValue], arch: Arch
     ) -> None:
-        timelines, queued = _assign_timelines(ops)
+        engines = [op.runs_on for op in ops]
+        timelines, queued = _assign_timelines(ops, engines)
         clocks = _Clocks(max((_FIRST_QUEUE_SEMAPHORE, *timelines)) + 1)
         waits = []
         all_needs = self._needs(ops, timelines, queued, shared)
         if arch.core.shared_ports:
             all_needs = _taking_turns(ops, timelines, all_needs, arch)
         # For each event, how many so far take a place in the window. The load of a table does not.
-        places = {engine: [0] for engine in WINDOWED_ENGINES}
-        for op, timeline, needs in zip(ops, timelines, all_needs, strict=True):
-            engine = op.runs_on
-            if engine in WINDOWED_ENGINES and timeline == _ENGINE_SEMAPHORES[engine]:
-                (taken := places[engine]).append(taken[-1] + bool(op.operands))
-                if taken[-1] - taken[needs.get(timeline, 0)] >= arch.core.reorder_window(engine):
+        places = {_ENGINE_SEMAPHORES[engine]: [0] for engine in WINDOWED_ENGINES}
+        windows = {engine: arch.core.reorder_window(engine) for engine in WINDOWED_ENGINES}
+        for op, engine, timeline, needs in zip(ops, engines, timelines, all_needs, strict=True):
+            if taken := places.get(timeline):
+                taken.append(taken[-1] + bool(op.touches))
+                if taken[-1] - taken[needs.get(timeline, 0)] >= windows[engine]:
                     needs.pop(timeline, None)
             waits.append(clocks.wait(engine, needs))
-            is_queued = isinstance(op, bir.TransferOp) and op.dge_mode.data is DgeMode.none
-            clocks.issue(engine, timeline, is_queued=is_queued)
+            clocks.issue(engine, timeline, is_queued=timeline in queued and _is_in_a_queue(op))
         waits.append(clocks.wait(end.runs_on, clocks.latest(queued)))
         del clocks  # they take more memory than anything else here
         _annotate([*ops, end], timelines, waits, queued)
@@ -111,75 +117,76 @@ class InsertSemaphoresPass(KernelPass):
         shared: set[SSAValue],
     ) -> Iterator[Needs]:
         """The events that each op must follow. An event is its number on its timeline, from 1."""
-        operands = [op.touched() for op in ops]
-        in_hbm = self._boxes_in_hbm(ops, operands)
-        histories: defaultdict[object, History] = defaultdict(History)
+        in_hbm, hazards = boxes_in_hbm(ops), Hazards()
         events: defaultdict[int, int] = defaultdict(int)
         labelled: dict[int, Needs] = {}
-        for op, refs, timeline in zip(ops, consumed(operands), timelines, strict=True):
-            accesses = []
-            for ref, writes in refs:
-                tile, memory = self._tile(op, ref), ref.memory
-                if memory is not Memory.HBM:
-                    accesses.append((histories[memory], box_of(tile, memory), writes))
-                elif boxes := in_hbm.get(ref.buffer):
-                    accesses.append((histories[ref.buffer], boxes[tile], writes))
-            if shared and (SHARED_HBM in op.STATE or any(r.buffer in shared for r, _ in refs)):
-                accesses.append((histories[SHARED_HBM], ALL, SHARED_HBM in op.STATE))
-            needs: Needs = {}
-            for history, box, writes in accesses:
-                history.collect(box, writes, needs)
+        for op, timeline in zip(ops, timelines, strict=True):
+            reaches = self._reaches(op, in_hbm)
+            if shared and (SHARED_HBM in op.STATE or any(t.buffer in shared for t in op.touches)):
+                reaches.append((SHARED_HBM, ALL, SHARED_HBM in op.STATE))
+            own = events[timeline] = events[timeline] + 1
+            needs: Needs = dict(sorted(hazards.before((timeline, own), reaches)))  # the latest
             if timeline in queued:
-                needs[timeline] = events[timeline]
-            elif timeline == _ENGINE_SEMAPHORES[EngineType.PE]:
+                needs[timeline] = own - 1
+            elif timeline == _MATMULS:
                 needs.pop(timeline, None)
-            for awaited in integers_of(op.after) if op.after is not None else ():
-                for other, event in labelled.get(awaited, {}).items():
-                    needs[other] = max(needs.get(other, 0), event)
-            events[timeline] += 1
-            if op.event is not None:
-                labelled.setdefault(op.event.value.data, {})[timeline] = events[timeline]
-            for history, box, writes in reversed(accesses):  # the write last
-                history.record(box, writes, timeline, events[timeline])
+            if "after" in op.properties or "event" in op.properties:
+                _follow_orderings(op, (timeline, own), labelled, needs)
             yield needs
 
-    def _boxes_in_hbm(
-        self, ops: Sequence[bir.BirOp], operands: Sequence[Sequence[tuple[Ref, bool]]]
-    ) -> dict[SSAValue, dict[Tile, Box]]:
-        """For the buffers that are written; the others order nothing."""
-        written = {ref.buffer for refs in operands for ref, writes in refs if writes}
-        tiles: dict[SSAValue, list[Tile]] = {
-            buffer: [] for buffer in written if buffer_of(buffer).memory is Memory.HBM
-        }
-        for op, refs in zip(ops, operands, strict=True):
-            for ref, _ in refs:
-                if ref.buffer in tiles:
-                    tiles[ref.buffer].append(self._tile(op, ref))
-        return {buffer: hbm_boxes(own, buffer_of(buffer)) for buffer, own in tiles.items()}
+    def _reaches(self, op: bir.BirOp, in_hbm: dict[SSAValue, dict[Tile, Box]]) -> list[Reach]:
+        reaches: list[Reach] = []
+        for touch in op.touches:
+            if not (pattern := touch.pattern).IS_PHYSICAL:
+                # What an alias reaches stays symbolic, but the op's own patterns may not.
+                for _, ref in op.refs():
+                    require_physical(self, op, ref)
+                pattern = physical_pattern(self, op, touch)
+            if touch.memory is SBUF:
+                box = pattern.low, pattern.high, pattern.outline.mask
+                reaches.append((SBUF, box, touch.writes))
+            elif touch.memory is PSUM:
+                reaches.append((PSUM, banks_of(pattern.low, pattern.high), touch.writes))
+            elif boxes := in_hbm.get(touch.buffer):
+                reaches.append((touch.buffer, boxes[pattern.data], touch.writes))
+        return reaches
 
-    def _tile(self, op: bir.BirOp, ref: Ref) -> Tile:
-        """What an alias reaches stays symbolic, but the op's own patterns must be physical."""
-        if type(ref.pattern) is bir.PhysicalAttr:
-            return ref.pattern.data
-        for _, own in op.refs():
-            require_physical(self, op, own)
-        return physical_tile(self, op, ref)
+
+def has_waits(kernel: FuncOp) -> bool:
+    return not {bir.DrainOp, isa.ProgramOp}.isdisjoint(map(type, in_order(kernel.body.block)))
+
+
+def _follow_orderings(op: bir.BirOp, own: Event, labelled: dict[int, Needs], needs: Needs) -> None:
+    for awaited in integers_of(op.after) if op.after is not None else ():
+        for timeline, event in labelled.get(awaited, {}).items():
+            needs[timeline] = max(needs.get(timeline, 0), event)
+    if op.event is not None:
+        labelled.setdefault(op.event.value.data, {}).update([own])
+
+
+def _is_in_a_queue(op: bir.BirOp) -> bool:
+    return isinstance(op, bir.TransferOp) and op.dge_mode.data is DgeMode.none
 
 
 def _taking_turns(
     ops: Sequence[bir.BirOp], timelines: Sequence[int], all_needs: Iterator[Needs], arch: Arch
 ) -> Iterator[Needs]:
     """Make each engine wait for the other's last use of a memory that they cannot share."""
-    events: Counter[int] = Counter()
-    latest: dict[tuple[EngineType, Memory], int] = {}
+    rivals = {
+        (timeline, memory): _ENGINE_SEMAPHORES[rival]
+        for engine, timeline in _ENGINE_SEMAPHORES.items()
+        for memory in Memory
+        if (rival := arch.core.rival(engine, memory))
+    }
+    events: defaultdict[int, int] = defaultdict(int)
+    latest = dict.fromkeys(rivals, 0)
     for op, timeline, needs in zip(ops, timelines, all_needs, strict=True):
         events[timeline] += 1
-        if timeline == _ENGINE_SEMAPHORES.get(op.runs_on):
-            for memory in {ref.memory for ref, _ in op.touched()}:
-                if rival := arch.core.rival(op.runs_on, memory):
-                    other, event = _ENGINE_SEMAPHORES[rival], latest.get((rival, memory), 0)
-                    needs[other] = max(needs.get(other, 0), event)
-                    latest[op.runs_on, memory] = events[timeline]
+        for touch in op.touches:
+            if other := rivals.get((timeline, touch.memory)):
+                if (event := latest[other, touch.memory]) > needs.get(other, 0):
+                    needs[other] = event
+                latest[timeline, touch.memory] = events[timeline]
         yield needs
 
 
@@ -188,21 +195,23 @@ def _written_by_any_core(kernel: FuncOp) -> set[SSAValue]:
     if len(cores := cores_beside(kernel)) == 1:
         return set()
     ops = (op for core in cores for op in in_order(core.body.block) if isinstance(op, Instruction))
-    names = {shared_name(ref.buffer) for op in ops for ref, writes in op.touched() if writes}
+    names = {shared_name(each) for each in {t.buffer for op in ops for t in op.touches if t.writes}}
     return {buffer for buffer in hbm_buffers(kernel) if shared_name(buffer) in names - {None}}
 
 
-def _assign_timelines(ops: Sequence[bir.BirOp]) -> tuple[list[int], set[int]]:
+def _assign_timelines(
+    ops: Sequence[bir.BirOp], engines: Sequence[EngineType]
+) -> tuple[list[int], set[int]]:
     """The semaphore on which each op's completion counts, and those that belong to queues."""
     rotations: dict[object, Iterator[int]] = {}
     timelines, queued, unused = [], set(), _FIRST_QUEUE_SEMAPHORE
-    for op in ops:
+    for op, engine in zip(ops, engines, strict=True):
         is_collective = type(op) is bir.CollectiveOp
-        mode = op.name if is_collective else op.properties.get("dge_mode")
-        if mode is None and not op.takes_registers and SHARED_HBM not in op.STATE:
-            timelines.append(_ENGINE_SEMAPHORES[op.runs_on])
+        mode = op.name if is_collective else isinstance(op, bir.TransferOp) and op.dge_mode.data
+        if not mode and not op.takes_registers and SHARED_HBM not in op.STATE:
+            timelines.append(_ENGINE_SEMAPHORES[engine])
             continue
-        if (key := (op.runs_on, mode)) not in rotations:
+        if (key := (engine, mode)) not in rotations:
             count = _COLLECTIVE_SEMAPHORES if is_collective else SEMAPHORES_PER_QUEUE if mode else 1
             block = range(unused, unused + count)
             rotations[key], unused = cycle(block), block.stop
@@ -226,20 +235,22 @@ class _Clocks:
         """The needs that take a wait. The engine knows of them from here on."""
         known = self._known[engine]
         news = {timeline: event for timeline, event in needs.items() if event > known[timeline]}
+        if not news:
+            return news
         implied = [self._implied[timeline][event] for timeline, event in news.items()]
         if len(news) > 1:
-            news = {t: e for t, e in news.items() if all(clock[t] < e for clock in implied)}
-        if news:
-            self._known[engine] = merged = list(map(max, known, *implied))
-            for timeline, event in news.items():
-                merged[timeline] = event
+            latest = reduce(_joined, implied)
+            news, implied = {t: e for t, e in news.items() if latest[t] < e}, [latest]
+        self._known[engine] = merged = _joined(known, implied[0])
+        for timeline, event in news.items():
+            merged[timeline] = event
         return news
 
     def issue(self, engine: EngineType, timeline: int, *, is_queued: bool) -> None:
         implied = self._known[engine]
         if is_queued:
             if (before := self._last_queued) is not None:
-                implied = list(map(max, implied, self._implied[before][-1]))
+                implied = _joined(implied, self._implied[before][-1])
                 implied[before] = self.count(before)
             self._last_queued = timeline
         self._implied[timeline].append(implied)
@@ -249,6 +260,10 @@ class _Clocks:
 
     def latest(self, timelines: set[int]) -> Needs:
         return {timeline: self.count(timeline) for timeline in timelines}
+
+
+def _joined(one: _Clock, other: _Clock) -> list[int]:
+    return [a if a > b else b for a, b in zip(one, other, strict=True)]  # `max` is much slower
 
 
 def _annotate(
@@ -264,5 +279,8 @@ def _annotate(
         op.signal = integer(timeline) if signals else None
     counts = {timeline: list(accumulate(steps)) for timeline, steps in increments.items()}
     for op, needs in zip(ops, waits, strict=True):
-        pairs = tuple((timeline, counts[timeline][needs[timeline]]) for timeline in sorted(needs))
-        op.wait = bir.WaitsAttr(pairs) if pairs else None
+        if needs:
+            pairs = [(timeline, counts[timeline][needs[timeline]]) for timeline in sorted(needs)]
+            op.wait = bir.WaitsAttr(tuple(pairs))
+        else:
+            op.wait = None

@@ -31,7 +31,7 @@ from neuron_mlir.dialects.neuron.locations import error_at
 from neuron_mlir.dialects.neuron.loops import in_order
 from neuron_mlir.numerics.alu import AluOp
 from neuron_mlir.passes.base import KernelPass, insert_before, replace
-from neuron_mlir.passes.bir.addresses import physical_tile
+from neuron_mlir.passes.bir.addresses import physical_pattern, physical_tile
 from neuron_mlir.passes.bir.engine_registers import copy_registers_to_engines, new_register
 from neuron_mlir.wire.fields import I32
 
@@ -46,13 +46,17 @@ class LowerAddressKindsPass(KernelPass):
         ops, block = self.ops_of(kernel, "bir", bir.BirOp), kernel.body.block
         everything = in_order(block)
         offsets = {op: _in_bytes(op) for op in everything if type(op) is OffsetOp}
-        for alias in (op for op in everything if isinstance(op, IndexedOp)):
+        for alias in [op for op in everything if isinstance(op, IndexedOp)]:
             if alias.guards is None and alias.most is not None:  # while its users are symbolic
                 alias.guards = GuardsAttr.of(guards_of(alias))
         for op in ops:
+            if not op.has_alias:
+                for touch in op.touches:
+                    op.properties[touch.role] = physical_pattern(self, op, touch)
+                continue
             for role, ref in op.refs():
                 pattern = op.properties[role] = bir.PhysicalAttr.of(physical_tile(self, op, ref))
-                if offsets and ref.buffer.owner in offsets:
+                if ref.buffer.owner in offsets:
                     _address_by_register(op, role, Ref(ref.buffer, pattern), offsets)
         for offset in reversed(offsets):
             replace(offset, [])

@@ -5,6 +5,7 @@ from functools import cache
 
 from neuron_mlir.arch.model import Psumbuf
 from neuron_mlir.dialects.neuron import Tile
+from neuron_mlir.numerics.views import covered_bits, repeated_bits
 
 _CELL = 2  # bytes: the narrowest thing that anything writes
 
@@ -22,9 +23,8 @@ class Cells:
 
     def _of(self, tile: Tile) -> int:
         size = tile.free.dtype.size
-        cells = (1 << max(size // _CELL, 1)) - 1
-        for count, stride in tile.free.dims:
-            cells = _repeat(cells, count, abs(stride) * size // _CELL)
+        dims = [(count, abs(stride) * size // _CELL) for count, stride in tile.free.dims]
+        cells = covered_bits(max(size // _CELL, 1), dims)
         return self._in_rows(tile, cells << tile.free.byte_extent()[0] // _CELL)
 
     def _zero_region(self, tile: Tile) -> tuple[int, int]:
@@ -36,14 +36,4 @@ class Cells:
 
     def _in_rows(self, tile: Tile, cells: int) -> int:
         first, end = (self._row[edge] for edge in tile.partition_extent)
-        return _repeat(cells, end - first, self._width) << first * self._width
-
-
-def _repeat(bits: int, count: int, distance: int) -> int:
-    """The union of `count` copies, each `distance` above the last, by doubling."""
-    done = 1
-    while done < count:
-        more = min(done, count - done)
-        bits |= bits << more * distance
-        done += more
-    return bits
+        return repeated_bits(cells, end - first, self._width) << first * self._width

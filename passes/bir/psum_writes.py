@@ -12,11 +12,10 @@ from dataclasses import dataclass, replace
 
 from xdsl.ir import Operation, SSAValue
 
-from neuron_mlir.arch import Arch, Feature, Memory
+from neuron_mlir.arch import PSUM, Arch, Feature
 from neuron_mlir.dialects import bir
 from neuron_mlir.dialects.instructions.movement import Fill
 from neuron_mlir.dialects.neuron import LoopOp, NextOp, Ref, Tile
-from neuron_mlir.dialects.neuron.aliases import storage_of
 from neuron_mlir.dialects.neuron.attributes import immediate_value
 from neuron_mlir.dialects.neuron.loops import carrying_loop, loops_around
 from neuron_mlir.passes.base import Step, segments
@@ -42,16 +41,13 @@ class Contents:
 class Write:
     op: bir.BirOp
     dst: Ref
+    buffer: SSAValue
     tile: Tile
     """All that it may reach."""
     cells: int = 0
     found: Contents = Contents()
     infers: bool = False
     """It is a matmul that adds only where its tile holds a sum."""
-
-    @property
-    def buffer(self) -> SSAValue:
-        return storage_of(self.dst.buffer)
 
     @property
     def is_zeroing(self) -> bool:
@@ -80,10 +76,11 @@ class PsumWrites:
         self.events: list[Event] = []
         for segment, edge in segments(steps):
             self.events += (
-                Write(op, ref, tile_of(op, reach(ref)))
+                Write(op, ref, touch.buffer, tile_of(op, reach(ref)))
                 for op in segment
-                for role, ref in op.refs()[:1]
-                if ref.memory is Memory.PSUM and op.roles()[role].writes
+                for touch in op.touches[:1]
+                if touch.memory is PSUM and touch.writes
+                for ref in [op.refs()[0][1] if op.has_alias else touch.ref]
             )
             self.events += [edge] if edge else []
         self.writes = [event for event in self.events if isinstance(event, Write)]

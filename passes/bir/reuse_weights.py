@@ -7,12 +7,13 @@ from itertools import pairwise
 from xdsl.dialects.builtin import UnitAttr
 from xdsl.dialects.func import FuncOp
 
-from neuron_mlir.arch import Arch, EngineType, Memory
+from neuron_mlir.arch import Arch, Memory
 from neuron_mlir.dialects import bir
 from neuron_mlir.numerics.matmul import stationary_passes
 from neuron_mlir.passes.base import KernelPass, segments
-from neuron_mlir.passes.bir.addresses import physical_tile, require_physical
+from neuron_mlir.passes.bir.addresses import physical_pattern, require_physical
 
+_REUSES = UnitAttr()
 _SHAPE_THE_LOAD = ("stationary", "tile_size", "perf_mode", "is_transpose")
 
 
@@ -27,27 +28,23 @@ class ReuseWeightsPass(KernelPass):
             self._mark(ops)
 
     def _mark(self, ops: Sequence[bir.BirOp]) -> None:
-        matmuls = [
-            index
-            for index, op in enumerate(ops)
-            if op.runs_on is EngineType.PE and not op.takes_registers
-        ]
+        matmuls = [index for index, op in enumerate(ops) if isinstance(op, bir.MultiplyOp)]
         for earlier, later in pairwise(matmuls):
             first, second = ops[earlier], ops[later]
             if not (type(first) is type(second) is bir.MatmultOp) or not _load_alike(first, second):
                 continue
             if not self._is_overwritten(second, ops[earlier + 1 : later]):
-                second.properties["reuses_weights"] = UnitAttr()
+                second.properties["reuses_weights"] = _REUSES
 
     def _is_overwritten(self, matmul: bir.BirOp, between: Sequence[bir.BirOp]) -> bool:
         low, high = require_physical(self, matmul, matmul.ref("stationary")).free.byte_extent()
         written = (
-            physical_tile(self, op, ref).free.byte_extent()
+            physical_pattern(self, op, touch)
             for op in between
-            for ref, writes in op.touched()
-            if writes and ref.memory is Memory.SBUF
+            for touch in op.touches
+            if touch.writes and touch.memory is Memory.SBUF
         )
-        return any(start < high and low < end for start, end in written)
+        return any(each.low < high and low < each.high for each in written)
 
 
 def _load_alike(first: bir.BirOp, second: bir.BirOp) -> bool:

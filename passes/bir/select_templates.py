@@ -7,6 +7,7 @@ from xdsl.dialects.func import FuncOp
 
 from neuron_mlir.arch import Arch
 from neuron_mlir.dialects import bir
+from neuron_mlir.dialects.neuron.forms import per_form
 from neuron_mlir.passes.base import KernelPass
 from neuron_mlir.passes.shapes import dma_room, mx_room, room_as_it_is
 
@@ -19,23 +20,31 @@ class SelectTemplatesPass(KernelPass):
 
     def run(self, kernel: FuncOp, arch: Arch) -> None:
         for op in self.ops_of(kernel, "bir", bir.BirOp):
-            refs = op.refs()
-            is_plain = isinstance(op, bir.TransferOp) and not any(ref.rows for _, ref in refs)
-            for role, ref in refs:
-                if is_plain and isinstance(op, bir.TransferOp):
-                    room, slot = dma_room(ref.tile, op.dge_mode.data), None
-                elif carrier := op.SLOTS.get(_data_role(op, role)):
-                    free, slot = ref.tile.free, carrier.slot
-                    room = room_as_it_is(free, slot.rank)
-                    if slot.is_mx:
-                        room = mx_room(free, is_indirect=ref.offsets is not None)
-                else:
-                    continue
-                if not room.fits:
-                    template = slot.template(arch.generation).name if slot else "transfer"
-                    problem = f"has a {role} <{ref.pattern.inline()}> that overflows its {template}"
-                    raise self.not_ready(op, problem, "legalize-shapes")
+            if overflow := _overflow(op, arch):
+                role, template = overflow
+                pattern = op.ref(role).pattern.inline()
+                problem = f"has a {role} <{pattern}> that overflows its {template}"
+                raise self.not_ready(op, problem, "legalize-shapes")
             op.templates = templates_of(type(op), arch)
+
+
+@per_form
+def _overflow(op: bir.BirOp, arch: Arch) -> tuple[str, str] | None:
+    """The first role that does not fit, and the name of its template."""
+    refs = op.refs()
+    is_plain = not any(ref.rows for _, ref in refs)
+    for role, ref in refs:
+        if is_plain and isinstance(op, bir.TransferOp):
+            if not dma_room(ref.tile, op.dge_mode.data).fits:
+                return role, "transfer"
+        elif carrier := op.SLOTS.get(_data_role(op, role)):
+            free, slot = ref.tile.free, carrier.slot
+            room = room_as_it_is(free, slot.rank)
+            if slot.is_mx:
+                room = mx_room(free, is_indirect=ref.offsets is not None)
+            if not room.fits:
+                return role, slot.template(arch.generation).name
+    return None
 
 
 def _data_role(op: bir.BirOp, role: str) -> str:

@@ -86,9 +86,10 @@ def _uses_of_movable(
     uses: defaultdict[Lifetime, list[_Use]] = defaultdict(list)
     stuck: set[SSAValue] = set()
     for index, op in enumerate(ops):
-        for ref, writes in op.touched():
-            if tile := movable.get(ref.buffer):
-                uses[tile].append(_Use(index, op, *ref.tile.free.byte_extent(), writes))
+        for touch in op.touches:
+            if tile := movable.get(touch.buffer):
+                pattern = touch.pattern
+                uses[tile].append(_Use(index, op, pattern.low, pattern.high, touch.writes))
         for alias in _aliases_of(op):
             # Which cells such a matmul marked is unknown, so they could not be marked again.
             adds_anywhere = (
@@ -124,7 +125,7 @@ def _unchanging_tensors(ops: Sequence[bir.BirOp]) -> set[SSAValue]:
     """Where cores meet, the other one may write any of them."""
     if any(SHARED_HBM in op.STATE for op in ops):
         return set()
-    used = {(ref.buffer, writes) for op in ops for ref, writes in op.touched()}
+    used = {(each.buffer, each.writes) for op in ops for each in op.touches}
     unwritten = (buffer for buffer, _ in used if (buffer, True) not in used)
     return {buffer for buffer in unwritten if buffer_of(buffer).memory is Memory.HBM}
 

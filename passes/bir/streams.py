@@ -1,7 +1,7 @@
 """Building the five streams of a core, and the queues beside them."""
 
 from functools import partial
-from itertools import count
+from itertools import count, cycle
 
 from xdsl.dialects.builtin import LocationAttr, StringAttr
 from xdsl.dialects.func import FuncOp, ReturnOp
@@ -18,9 +18,8 @@ from neuron_mlir.dialects.instructions.registers import RegisterLoad, RegisterSt
 from neuron_mlir.dialects.neuron import DgeMode, EngineAttr, LoopOp, NextOp, Ref, ResultOp
 from neuron_mlir.dialects.neuron.aliases import IndexedOp, storage_of
 from neuron_mlir.dialects.neuron.attributes import integer, integers
-from neuron_mlir.dialects.neuron.instruction import Refs
 from neuron_mlir.dialects.neuron.kernels import hbm_buffers
-from neuron_mlir.dialects.neuron.locations import copy_at, error_at
+from neuron_mlir.dialects.neuron.locations import copy_at, stack_at
 from neuron_mlir.dialects.neuron.registers import register_of
 from neuron_mlir.numerics.dtypes import FP8_FORMS, DType
 from neuron_mlir.passes.bir.collective_bundles import collective_bundles, ring_rank_bundles
@@ -33,7 +32,7 @@ from neuron_mlir.passes.bir.transfer_bundles import (
     memory_access,
     transfer_of,
 )
-from neuron_mlir.passes.isa.listings import Listing
+from neuron_mlir.passes.isa.listings import Listing, Queued
 from neuron_mlir.wire import opcodes
 from neuron_mlir.wire.addresses import SBUF_VARIABLE
 from neuron_mlir.wire.enums import BranchTarget, ClearMode, Comparison, Tag, UpdateMode, WaitMode
@@ -42,8 +41,7 @@ from neuron_mlir.wire.image import pack_uses
 from neuron_mlir.wire.opcode import Opcode
 from neuron_mlir.wire.upgrades import VERSION, plain_table
 
-_Queue = list[tuple[isa.TransferOp, int]]
-"""Each transfer and its semaphore."""
+_REACHES, _INCREMENT = WaitMode.ge, UpdateMode.increment
 
 
 class StreamBuilder:
@@ -54,7 +52,7 @@ class StreamBuilder:
         self._variables = {value: id for id, value in enumerate(hbm_buffers(kernel), 1)}
         self._listed = {id for value, id in self._variables.items() if _is_of_the_host(value)}
         self._activation_sets: dict[int, int] = {}
-        self._queues: list[_Queue] = [[]]
+        self._queues: list[Queued] = [[]]
         self._groups: dict[Attribute, int] = {}
         self._dtypes: set[DType] = set()
         self._labels, self._barriers = count(step=2), count()
@@ -63,33 +61,36 @@ class StreamBuilder:
         self._tiles, self._has_table = TileTable(), False
         self._emit_everywhere(opcodes.SET_ORDERING_MODE, {}, kernel.location)
 
-    def add(self, op: bir.BirOp, refs: Refs) -> None:
-        bundles, has_alias = self._bundles(op, refs), False
-        for ref in refs.values():
-            self._dtypes.add(ref.pattern.dtype)
-            has_alias = has_alias or ref.alias is not None
-        if has_alias:
+    def add(self, op: bir.BirOp) -> None:
+        bundles, engine, at = self._bundles(op), op.runs_on, op.location
+        if not (has_alias := op.has_alias):
+            for touch in op.touches:
+                self._dtypes.add(touch.pattern.data.free.dtype)
+        else:
+            self._dtypes.update(ref.dtype for _, ref in op.refs())
             self._has_table |= isinstance(op, bir.TransferOp | bir.SendRecvOp)
             for opcode, fields in bundles:
                 for name, slot in opcode.slots.items():
                     slot.template(self.arch.generation).arm(fields[name])
-        engine, waits = op.runs_on, list(wait.data if (wait := op.wait) else ())
-        # A bundle holds one wait. The others go ahead of it, two to an EVENT_SEMAPHORE.
-        own = waits.pop() if waits and bundles and type(op) is not bir.DrainOp else None
-        for index in range(0, len(waits), 2):
-            self._emit(engine, opcodes.EVENT_SEMAPHORE, _two_waits(waits[index:]), op.location)
-        if own:
-            bundles[0][1].update(_wait(*own))
-        if op.signal is not None and bundles and not isinstance(op, bir.TransferOp):
-            last = next(fields for opcode, fields in reversed(bundles) if opcode.has_header)
-            last.update(update_mode=UpdateMode.increment, update_idx=op.signal.value.data)
+        if (wait := op.wait) is not None:
+            # A bundle holds one wait. The others go ahead of it, two to an EVENT_SEMAPHORE.
+            waits = list(wait.data)
+            if waits and bundles and type(op) is not bir.DrainOp:
+                bundles[0][1].update(_wait(*waits.pop()))
+            for index in range(0, len(waits), 2):
+                self._emit(engine, opcodes.EVENT_SEMAPHORE, _two_waits(waits[index:]), at)
+        if (signal := op.signal) is not None and not isinstance(op, bir.TransferOp):
+            for opcode, fields in reversed(bundles):
+                if opcode.has_header:
+                    fields.update(update_mode=_INCREMENT, update_idx=signal.value.data)
+                    break
         first = self._lengths[engine]
-        self._tiles.add(op, pack_uses(engine, range(first, first + len(bundles))))
-        if guards := _guards_of(op, refs) if has_alias or op.takes_registers else ():
-            for use in pack_uses(engine, range(first, first + len(bundles))):
-                self._listing.add_guards(use, guards, op.location)
+        self._tiles.add(op, uses := pack_uses(engine, range(first, first + len(bundles))))
+        if guards := _guards_of(op) if has_alias or op.takes_registers else ():
+            for use in uses:
+                self._listing.add_guards(use, guards, at)
         for opcode, fields in bundles:
-            self._emit(engine, opcode, fields, op.location)
+            self._emit(engine, opcode, fields, at)
         if type(op) is bir.FenceOp:
             self._reset_semaphores(op)
 
@@ -124,7 +125,10 @@ class StreamBuilder:
             self._container(isa.StreamOp, block, engine=EngineAttr.of(engine))
             for engine, block in self._listing.blocks.items()
         ]
-        body += (self._queue(number, queue) for number, queue in enumerate(self._queues) if queue)
+        for number, queue in enumerate(self._queues):
+            if queue:
+                self._listing.add_queue(f"q{number}", _rotation(queue), queue, self._location)
+        body += self._listing.queues
         body += (isa.GroupsOp.create(properties={"ranks": ranks}) for ranks in self._groups)
         properties: dict[str, Attribute] = {"version": integer(VERSION)}
         if self._has_table:
@@ -138,15 +142,6 @@ class StreamBuilder:
         program.operands = list(self._variables)
         assert isinstance(program, isa.ProgramOp)
         return program
-
-    def _queue(self, number: int, queue: _Queue) -> Operation:
-        rotation = tuple(dict.fromkeys(semaphore for _, semaphore in queue))
-        for index, (transfer, semaphore) in enumerate(queue):
-            if semaphore != rotation[index % len(rotation)]:
-                message = "queued transfers must take their semaphores in rotation"
-                raise error_at(transfer, message, "invalid-ir")
-        settings = {"name": StringAttr(f"q{number}"), "semaphores": integers(rotation)}
-        return self._container(isa.QueueOp, Block(transfer for transfer, _ in queue), **settings)
 
     def _container(self, kind: type[Operation], body: Block, **properties: Attribute) -> Operation:
         return kind.create(properties=properties, regions=[Region(body)], location=self._location)
@@ -163,13 +158,12 @@ class StreamBuilder:
         for engine in DATAPATH_ENGINES:
             self._emit(engine, opcode, fields, at)
 
-    def _bundles(self, op: bir.BirOp, refs: Refs) -> Bundles:
+    def _bundles(self, op: bir.BirOp) -> Bundles:
         if isinstance(op, bir.TransferOp):
-            return (
-                [self._trigger(op, refs)]
-                if op.dge_mode.data is DgeMode.none
-                else self._direct(op, refs)
-            )
+            return [self._trigger(op)] if op.dge_mode.data is DgeMode.none else self._direct(op)
+        if op.SLOTS:
+            return self._listing.bundles_of(op, partial(op.bundles, arch=self.arch))
+        refs = dict(op.refs())
         if isinstance(op, Meeting):
             return meeting_bundles(op, self._variable, self._barriers)
         if isinstance(op, TypedCollective | RingRank):
@@ -184,30 +178,39 @@ class StreamBuilder:
             sets = self._activation_sets
             index = sets.setdefault(self.resident_set, len(sets))
             return [(ACTIVATION_TABLE_LOAD, {"act_tbl_sel": index})]
-        return self._listing.bundles_of(op, refs, partial(op.bundles, arch=self.arch))
+        return op.bundles(refs, self.arch)
 
-    def _direct(self, op: bir.TransferOp, refs: Refs) -> Bundles:
+    def _direct(self, op: bir.TransferOp) -> Bundles:
         assert op.signal is not None
-        variables = tuple(self._variable(ref.buffer) for ref in refs.values())
+        variables = tuple([self._variable(buffer) for buffer in op.operands])
         self._has_table |= not self._listed.isdisjoint(variables)
         make = partial(direct_bundles, op, variable=self._variable, listed=self._listed)
-        bundles = self._listing.bundles_of(op, refs, make, variables)
+        bundles = self._listing.bundles_of(op, make, variables)
         for opcode, fields in bundles:
             if opcode is opcodes.DMA_DIRECT2D:
                 fields["semaphore"] = op.signal.value.data
         return bundles
 
-    def _trigger(self, op: bir.TransferOp, refs: Refs) -> tuple[Opcode, Fields]:
+    def _trigger(self, op: bir.TransferOp) -> tuple[Opcode, Fields]:
         assert op.signal is not None
-        if any(ref.alias for ref in refs.values()):
+        if op.has_alias:
             raise Error("a queued transfer has static addresses; use dge_mode swdge", "invalid-ir")
         queue, name = self._queues[-1], f"q{len(self._queues) - 1}"
-        transfer = isa.TransferOp.of(transfer_of(op, refs, self._variable), op.location)
-        queue.append((transfer, op.signal.value.data))
+        transfer = transfer_of(op, dict(op.refs()), self._variable)
+        queue.append((transfer, op.signal.value.data, op.location))
         return opcodes.DMA_TRIGGER, {"dma_queue_name": name, "block_id": len(queue) - 1}
 
     def _variable(self, buffer: SSAValue) -> int:
         return self._variables.get(storage_of(buffer), SBUF_VARIABLE)
+
+
+def _rotation(queue: Queued) -> tuple[int, ...]:
+    rotation = tuple(dict.fromkeys(semaphore for _, semaphore, _ in queue))
+    for (_, semaphore, at), wanted in zip(queue, cycle(rotation), strict=False):
+        if semaphore != wanted:
+            message = "queued transfers must take their semaphores in rotation"
+            raise Error(message, "invalid-ir", stack_at(at))
+    return rotation
 
 
 def _is_of_the_host(buffer: SSAValue) -> bool:
@@ -216,12 +219,12 @@ def _is_of_the_host(buffer: SSAValue) -> bool:
     return type(buffer.owner) is Block or any(type(op) in (ReturnOp, ResultOp) for op in users)
 
 
-def _guards_of(op: bir.BirOp, refs: Refs) -> tuple[Guard, ...]:
+def _guards_of(op: bir.BirOp) -> tuple[Guard, ...]:
     if isinstance(op, bir.RegisterAluOp):
         return op.guards.data if op.guards else ()
     return tuple(
         guard._replace(address=index_address(Ref(alias.index, alias.pattern)))
-        for ref in refs.values()
+        for _, ref in op.refs()
         if isinstance(alias := ref.alias, IndexedOp) and alias.guards
         for guard in alias.guards.data
     )
@@ -239,7 +242,7 @@ def _exit(test: tuple[SSAValue, ...], label: int) -> Fields:
 
 
 def _wait(semaphore: int, count: int) -> Fields:
-    return {"wait_mode": WaitMode.ge, "wait_idx": semaphore, "semaphore_value": count}
+    return {"wait_mode": _REACHES, "wait_idx": semaphore, "semaphore_value": count}
 
 
 def _two_waits(waits: list[tuple[int, int]]) -> Fields:

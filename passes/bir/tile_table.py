@@ -25,16 +25,17 @@ class TileTable:
         self._entries: dict[AllocOp, _Entry] = {}
 
     def add(self, op: bir.BirOp, uses: range) -> None:
-        for ref, writes in op.touched():
-            alloc = ref.buffer.owner
-            if type(alloc) is not AllocOp or alloc.base is None or not (tile := placed_tile(ref)):
+        for touch in op.touches:
+            if (alloc := touch.alloc) is None or "base" not in alloc.properties:
                 continue
-            low, high = tile.free.byte_extent()
+            low, high = touch.pattern.low, touch.pattern.high
+            if not touch.pattern.IS_PHYSICAL and (tile := placed_tile(touch.ref)):
+                low, high = tile.free.byte_extent()
             if (entry := self._entries.get(alloc)) is None:
                 entry = self._entries[alloc] = _Entry(low, high, ([], []))
             elif low < entry.low or high > entry.high:
                 entry.low, entry.high = min(entry.low, low), max(entry.high, high)
-            entry.uses[writes].extend(uses)
+            entry.uses[touch.writes].extend(uses)
 
     def empty_into(self, listing: Listing) -> None:
         for alloc in list(self._entries):

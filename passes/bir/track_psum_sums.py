@@ -174,7 +174,7 @@ def _warn_of_dropped_presets(
         if (
             writes
             and not isinstance(op, bir.MultiplyOp)
-            and not Write(op, ref, ref.tile).is_zeroing
+            and not Write(op, ref, buffer, ref.tile).is_zeroing
         ):
             unread[buffer][op] = touched
 

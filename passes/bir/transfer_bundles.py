@@ -15,7 +15,7 @@ from neuron_mlir.dialects.instructions.encode import Bundles, Fields
 from neuron_mlir.dialects.instructions.registers import RegisterLoad
 from neuron_mlir.dialects.neuron import Ref, RowsOp, Tile, buffer_of
 from neuron_mlir.dialects.neuron.attributes import integers_of
-from neuron_mlir.dialects.neuron.instruction import Refs
+from neuron_mlir.dialects.neuron.refs import Refs
 from neuron_mlir.numerics.transfers import tile_of
 from neuron_mlir.numerics.views import View
 from neuron_mlir.passes import shapes

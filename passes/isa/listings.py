@@ -4,39 +4,42 @@ from collections.abc import Mapping
 from typing import Any
 
 from xdsl.dialects.builtin import LocationAttr, StringAttr, UnitAttr
-from xdsl.ir import Attribute, Block, Operation
+from xdsl.ir import Attribute, Block, Operation, Region
 
 from neuron_mlir.arch import DATAPATH_ENGINES, EngineType, Memory
 from neuron_mlir.dialects import isa
 from neuron_mlir.dialects.instructions.encode import Bundles
 from neuron_mlir.dialects.neuron import GuardsAttr
 from neuron_mlir.dialects.neuron.attributes import integer, integers, integers_of
-from neuron_mlir.dialects.neuron.buffers import buffer_of
-from neuron_mlir.dialects.neuron.forms import Form, Forms
-from neuron_mlir.dialects.neuron.instruction import Instruction, Refs
+from neuron_mlir.dialects.neuron.forms import Form
+from neuron_mlir.dialects.neuron.instruction import Instruction
 from neuron_mlir.dialects.neuron.locations import stack_at, stack_of
 from neuron_mlir.numerics.dtypes import DType
 from neuron_mlir.passes.isa.encodings import Encoder, Encoding
 from neuron_mlir.sources import Stack
 from neuron_mlir.wire.codec import encode
-from neuron_mlir.wire.fields import U32
 from neuron_mlir.wire.guards import Guard
-from neuron_mlir.wire.image import TileInfo
+from neuron_mlir.wire.image import Queue, TileInfo
 from neuron_mlir.wire.opcode import Opcode
+from neuron_mlir.wire.transfers import Transfer
+
+Queued = list[tuple[Transfer, int, LocationAttr]]
+"""Each transfer of a queue, its semaphore, and where it came from."""
 
 
 class Listing:
-    """The contents of an `isa.program`'s streams, and its `isa.tile` and `isa.guard` ops."""
+    """The contents of an `isa.program`'s streams, and its queues, tiles and guards."""
 
     def __init__(self) -> None:
         self.blocks = {engine: Block() for engine in DATAPATH_ENGINES}
+        self.queues: list[Operation] = []
         self.tables: list[Operation] = []
 
     def bundles_of(
-        self, op: Instruction, refs: Refs, make: Encoder, variables: tuple[int, ...] = ()
+        self, op: Instruction, make: Encoder, variables: tuple[int, ...] = ()
     ) -> Bundles:
         """`make` depends on nothing but the form of `op`, the offsets and `variables`."""
-        return make(refs)
+        return make(dict(op.refs()))
 
     def add_bundle(
         self, engine: EngineType, opcode: Opcode, fields: Mapping[str, Any], at: LocationAttr
@@ -60,13 +63,22 @@ class Listing:
             properties["manual"] = UnitAttr()
         self.tables.append(isa.TileOp.create(properties=properties, location=at))
 
+    def add_queue(
+        self, name: str, semaphores: tuple[int, ...], entries: Queued, at: LocationAttr
+    ) -> None:
+        body = Block(isa.TransferOp.of(transfer, location) for transfer, _, location in entries)
+        properties = {"name": StringAttr(name), "semaphores": integers(semaphores)}
+        self.queues.append(
+            isa.QueueOp.create(properties=properties, regions=[Region(body)], location=at)
+        )
+
     def add_guards(self, use: int, guards: tuple[Guard, ...], at: LocationAttr) -> None:
         properties = {"bundle": integer(use), "guards": GuardsAttr.of(guards)}
         self.tables.append(isa.GuardOp.create(properties=properties, location=at))
 
 
 class ByteListing(Listing):
-    """It keeps them as an image does, and makes no ops, which saves a fifth of a compilation."""
+    """It keeps them as an image does, and makes no ops, which would take much longer."""
 
     def __init__(self, home: Stack) -> None:
         """`home` is the source of whatever has none of its own."""
@@ -75,21 +87,18 @@ class ByteListing(Listing):
         self.bundles: dict[EngineType, list[bytes]] = {engine: [] for engine in DATAPATH_ENGINES}
         self.sources: dict[EngineType, list[Stack]] = {engine: [] for engine in DATAPATH_ENGINES}
         self.tiles: list[TileInfo] = []
-        self._forms = Forms()
-        self._encodings: dict[tuple[Form, tuple[int, ...]], Encoding | None] = {}
+        self.transfers: Queued = []
+        self.named_queues: dict[str, Queue] = {}
+        self._encodings: dict[tuple[Form, tuple[int, ...]], Encoding] = {}
 
     def bundles_of(
-        self, op: Instruction, refs: Refs, make: Encoder, variables: tuple[int, ...] = ()
+        self, op: Instruction, make: Encoder, variables: tuple[int, ...] = ()
     ) -> Bundles:
-        if (form := self._forms.of(op, refs)) is None:
-            return make(refs)
-        if encoding := self._encodings.get(key := (form, variables)):
-            return encoding.bundles(refs)
-        # It pays from the second time on. An offset past 4 GiB must meet the encoder's refusal.
-        repeats = key in self._encodings
-        fits = all(buffer_of(ref.buffer).partition_bytes < U32.high for ref in refs.values())
-        self._encodings[key] = Encoding(make, refs) if repeats and fits else None
-        return make(refs)
+        if (form := op.form) is None:
+            return super().bundles_of(op, make)
+        if (encoding := self._encodings.get(key := (form, variables))) is None:
+            encoding = self._encodings[key] = Encoding(op, make)
+        return encoding.bundles(op, make)
 
     def add_bundle(
         self, engine: EngineType, opcode: Opcode, fields: Mapping[str, Any], at: LocationAttr
@@ -99,6 +108,12 @@ class ByteListing(Listing):
 
     def add_tile(self, tile: TileInfo, at: LocationAttr) -> None:
         self.tiles.append(tile)
+
+    def add_queue(
+        self, name: str, semaphores: tuple[int, ...], entries: Queued, at: LocationAttr
+    ) -> None:
+        self.transfers += entries
+        self.named_queues[name] = Queue(semaphores, tuple((transfer,) for transfer, *_ in entries))
 
 
 def tile_of(op: isa.TileOp) -> TileInfo:

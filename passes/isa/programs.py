@@ -84,7 +84,7 @@ def _core_image(
     for engine, op, bundle in emitted_bundles(user, program):
         streams[engine].append(bundle)
         sources[engine].append(stack_of(op))
-    queues = {queue.label.data: _queue(queue) for queue in program.queues}
+    queues = listing.named_queues | {queue.label.data: _queue(queue) for queue in program.queues}
     joined = {engine: b"".join(bundles) for engine, bundles in streams.items()}
     tiles = (*listing.tiles, *map(tile_of, program.tiles))
     groups = tuple(op.ranks.data for op in program.replica_groups)

@@ -10,11 +10,12 @@ from xdsl.dialects.func import FuncOp
 from neuron_mlir.arch import Arch, EngineType
 from neuron_mlir.chip.catalogue import INSTRUCTION_SET
 from neuron_mlir.diagnostics import Error
-from neuron_mlir.dialects.neuron.locations import error_at, stack_of
+from neuron_mlir.dialects.neuron.locations import stack_of
 from neuron_mlir.passes.base import KernelPass
 from neuron_mlir.passes.isa.programs import emitted_bundles, program_of
 from neuron_mlir.sources import Stack
 from neuron_mlir.wire.rules.dma import transfer_violations
+from neuron_mlir.wire.transfers import Transfer
 from neuron_mlir.wire.validation import Validator
 
 
@@ -31,8 +32,12 @@ class ValidateIsaPass(KernelPass):
             validate_stream(bundles, list(map(stack_of, ops)), engine, arch)
         for queue in program.queues:
             for entry in queue.descriptors:
-                if reasons := "; ".join(map(str, transfer_violations(entry.transfer))):
-                    raise error_at(entry, f"invalid transfer: {reasons}", "invalid-bundle")
+                validate_transfer(entry.transfer, stack_of(entry))
+
+
+def validate_transfer(transfer: Transfer, source: Stack) -> None:
+    if reasons := "; ".join(map(str, transfer_violations(transfer))):
+        raise Error(f"invalid transfer: {reasons}", "invalid-bundle", source)
 
 
 def validate_stream(

@@ -13,7 +13,7 @@ from neuron_mlir.dialects.instructions.rules import require
 from neuron_mlir.dialects.neuron import OffsetOp, Ref, RowsOp
 from neuron_mlir.dialects.neuron.aliases import alias_of
 from neuron_mlir.dialects.neuron.attributes import integers_of
-from neuron_mlir.dialects.neuron.instruction import Refs
+from neuron_mlir.dialects.neuron.refs import Refs
 from neuron_mlir.portability import API_REFERENCE, REPORTS, Restriction
 from neuron_mlir.wire.descriptors import MAX_COUNT
 from neuron_mlir.wire.fields import I32

@@ -14,7 +14,7 @@ from neuron_mlir.diagnostics import Error, one_of
 from neuron_mlir.dialects import nki
 from neuron_mlir.dialects.instructions.rules import require, require_dtype
 from neuron_mlir.dialects.neuron.errors import InvalidIR
-from neuron_mlir.dialects.neuron.instruction import Refs
+from neuron_mlir.dialects.neuron.refs import Refs
 from neuron_mlir.numerics import mx
 from neuron_mlir.numerics.dtypes import DType
 from neuron_mlir.passes.base import KernelPass, located

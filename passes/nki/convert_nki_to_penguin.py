@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, partial
 from typing import Any
 
 from xdsl.dialects.func import FuncOp
@@ -35,6 +35,7 @@ from neuron_mlir.passes.base import KernelPass, consumed, replace
 from neuron_mlir.passes.nki.check_double_row import CheckDoubleRowPass, check_double_row
 from neuron_mlir.passes.nki.check_mx_scales import CheckMxScalesPass, check_mx_scales
 from neuron_mlir.passes.nki.integer_comparisons import compare_in_halves
+from neuron_mlir.passes.rewriting import rewrite_by_form
 
 Lowered = list[penguin.PenguinOp]
 Check = Callable[[Any, Arch], None]
@@ -48,16 +49,18 @@ class ConvertNkiToPenguinPass(KernelPass):
     name = "convert-nki-to-penguin"
 
     def run(self, kernel: FuncOp, arch: Arch) -> None:
-        for op in consumed(self.ops_of(kernel, "nki", nki.NkiOp)):
-            parts = op.parts()
-            if ViewAttr in map(type, op.properties.values()):
-                raise self.not_ready(op, "has an operand that is still a view", "shape-split")
-            if check := _UNCHECKED.get(type(op)):
-                self._require_checked(op, *check, arch)
-            lowered = _rewrite_of(type(op))(op, parts, arch)
-            for each in lowered:
-                each.properties.update(op.orderings)
-            replace(op, lowered)
+        ops = consumed(self.ops_of(kernel, "nki", nki.NkiOp))
+        rewrite_by_form(ops, partial(self._lower, arch=arch))
+
+    def _lower(self, op: nki.NkiOp, arch: Arch) -> None:
+        if ViewAttr in map(type, op.properties.values()):
+            raise self.not_ready(op, "has an operand that is still a view", "shape-split")
+        if check := _UNCHECKED.get(type(op)):
+            self._require_checked(op, *check, arch)
+        lowered = _rewrite_of(type(op))(op, op.parts(), arch)
+        for each in lowered:
+            each.properties.update(op.orderings)
+        replace(op, lowered)
 
     def _require_checked(self, op: nki.NkiOp, check: Check, name: str, arch: Arch) -> None:
         try:

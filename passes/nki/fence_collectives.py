@@ -92,10 +92,10 @@ def _require_redundant(op: Collective, kernel: FuncOp) -> None:
     if op.metadata and not op.counts_known:
         table = storage_of(op.ref("metadata").buffer)
         if shared_name(table) is None and any(
-            not writes and storage_of(ref.buffer) is table
+            not touch.writes and storage_of(touch.buffer) is table
             for later in dropwhile(lambda each: each is not op, in_order(kernel.body.block))
             if isinstance(later, Instruction) and not isinstance(later, Collective)
-            for ref, writes in later.touched()
+            for touch in later.touches
         ):
             message = f"{both}, and core 1 reads metadata of its own, which gets no receive counts"
             raise error_at(op, f"{message}; keep the metadata in nl.shared_hbm", "unmatched-cores")

@@ -18,7 +18,7 @@ from neuron_mlir.dialects import nki
 from neuron_mlir.dialects.neuron.attributes import integers_of
 from neuron_mlir.dialects.neuron.locations import error_at, stack_of
 from neuron_mlir.passes.analysis.dependences import dependences
-from neuron_mlir.passes.base import KernelPass, insert_before
+from neuron_mlir.passes.base import KernelPass, reorder
 
 _Edges = list[tuple[Operation, Operation]]
 """Each is an op, and one that it waits for."""
@@ -68,7 +68,7 @@ def _side_by_side(one: Operation, other: Operation) -> tuple[Operation, Operatio
 
 def _sort(block: Block, edges: _Edges) -> None:
     """Kahn's algorithm, which takes the earliest op that is ready."""
-    *ops, end = block.ops
+    *ops, _ = block.ops
     places, needs = {op: place for place, op in enumerate(ops)}, dependences(ops)
     for waiter, awaited in edges:
         needs[places[waiter]].add(places[awaited])
@@ -90,7 +90,7 @@ def _sort(block: Block, edges: _Edges) -> None:
             "that is this one, which comes after it by their data or by another ordering",
             stack_of(awaited),
         )
-    insert_before(end, [block.detach_op(op) for op in order])
+    reorder(ops, order)
 
 
 def _on_a_circle(needs: Sequence[set[int]]) -> tuple[int, int]:

@@ -27,12 +27,12 @@ from neuron_mlir.dialects.instructions.registers import Sequenced
 from neuron_mlir.dialects.neuron import AllocOp, AluOpAttr, Ref, buffer_of
 from neuron_mlir.dialects.neuron.attributes import immediate_value
 from neuron_mlir.dialects.neuron.errors import InvalidIR
-from neuron_mlir.dialects.neuron.forms import Form, Forms
-from neuron_mlir.dialects.neuron.instruction import Refs
+from neuron_mlir.dialects.neuron.forms import Form
 from neuron_mlir.dialects.neuron.kernels import arch_of, kernels_of, require_interface
 from neuron_mlir.dialects.neuron.locations import line_of, stack_of
 from neuron_mlir.dialects.neuron.loops import in_order
 from neuron_mlir.dialects.neuron.ops import manual_address
+from neuron_mlir.dialects.neuron.refs import Refs
 from neuron_mlir.numerics.dtypes import FP8_FORMS, DType, Kind
 from neuron_mlir.numerics.views import fold
 from neuron_mlir.passes.base import located
@@ -87,7 +87,6 @@ class TargetCheck:
         self._fp8_forms: set[DType] = set()
         self._refused: set[SSAValue] = set()
         """Tiles that cannot exist, whose every use would repeat that."""
-        self._forms = Forms()
         self._passed: dict[tuple[Form | None, int], LocationAttr] = {}
 
     def __call__(self, op: Operation) -> Sequence[Restriction]:
@@ -103,11 +102,11 @@ class TargetCheck:
         return ()
 
     def _check(self, op: nki.NkiOp) -> Sequence[Restriction]:
-        refs = dict(op.refs())
         # A collective's rules look at its surroundings. Warnings are given once for each line.
-        form = None if isinstance(op, Collective) else self._forms.of(op, refs)
+        form = None if isinstance(op, Collective) else op.form
         if (key := (form, id(line_of(op.location)))) in self._passed:
             return ()
+        refs = dict(op.refs())
         if not self._refused.isdisjoint(ref.buffer for ref in refs.values()):
             return ()
         _check_operands(op, refs, self._arch)
@@ -117,8 +116,7 @@ class TargetCheck:
         op.check_limits(refs, self._arch)
         if form:
             self._passed[key] = op.location
-        has_alias = any(ref.alias for ref in refs.values())
-        checks = (type(op).restrictions, *ALIAS_RESTRICTIONS * has_alias)
+        checks = (type(op).restrictions, *ALIAS_RESTRICTIONS * op.has_alias)
         return [broken for check in checks for broken in check(op, refs, self._arch)]
 
 

@@ -27,10 +27,11 @@ from neuron_mlir.dialects.neuron.ops import is_seen_elsewhere
 from neuron_mlir.dialects.neuron.roles import Shape
 from neuron_mlir.numerics.dtypes import DType
 from neuron_mlir.numerics.views import View
-from neuron_mlir.passes.analysis.costs import Costs, matmul_nanoseconds
+from neuron_mlir.passes.analysis.costs import cost_on, matmul_nanoseconds
 from neuron_mlir.passes.analysis.lifetimes import lifetimes
 from neuron_mlir.passes.base import KernelPass, insert_before, new_buffer, replace
 from neuron_mlir.passes.penguin.optimizing import is_whole_tile
+from neuron_mlir.timing.cost import Cost
 from neuron_mlir.timing.timeline import Numbers
 from neuron_mlir.wire.enums import GPSIMD_ONLY_OPS, Alu
 
@@ -77,10 +78,12 @@ def _repeats_a_row(op: penguin.PenguinOp) -> bool:
     """Into all of a tile of its own, with no wish of the author's about the transfer."""
     if type(op) is not penguin.DmaOp or op.properties.keys() != {"dst", "src"}:
         return False
+    if op.touches[1].pattern.data.step:
+        return False
     dst, src = op.ref("dst"), op.ref("src")
-    is_row = src.memory is Memory.SBUF and src.tile.step == 0 and src.first_partition == 0
     return (
-        is_row
+        src.memory is Memory.SBUF
+        and src.tile.step == src.first_partition == 0
         and src.tile.partitions == dst.tile.partitions
         and src.is_plain_row
         and src.dtype is dst.dtype in _FLOATS
@@ -117,7 +120,7 @@ def _is_arithmetic(op: penguin.PenguinOp) -> bool:
 
 def _only_reads_sbuf(op: penguin.PenguinOp) -> bool:
     """An instruction has one port for reading PSUM."""
-    return all(writes or ref.memory is Memory.SBUF for ref, writes in op.touched())
+    return all(each.writes or each.memory is Memory.SBUF for each in op.touches)
 
 
 def _free_bytes(
@@ -136,20 +139,23 @@ class _Loads:
     """The work of each engine, and under None that of DMA."""
 
     def __init__(self, ops: Sequence[penguin.PenguinOp], arch: Arch) -> None:
-        self._costs, self._arch = Costs(arch), arch
+        self._arch = arch
         self._work: defaultdict[EngineType | None, float] = defaultdict(float)
         for op in ops:
-            cost = self._costs.of(op)
+            cost = self._cost(op)
             self._work[None if cost.unit.is_dma else op.runs_on] += cost.busy
             self._work[op.runs_on] += cost.issue
 
+    def _cost(self, op: penguin.PenguinOp) -> Cost:
+        return cost_on(op, op.runs_on, self._arch)
+
     def take_over(self, op: penguin.PenguinOp, readers: Sequence[penguin.PenguinOp]) -> bool:
         """Move a transfer's work to the Tensor and the Vector engine, if that pays."""
-        tile, transfer, loss = op.ref("dst"), self._costs.of(op), 0.0
+        tile, transfer, loss = op.ref("dst"), self._cost(op), 0.0
         cells = AllocOp.of(buffer_of(tile.buffer)._replace(memory=Memory.PSUM, dtype=_CELL)).result
         for reader in readers:
             trial = type(reader).of(**_moved(reader, tile.buffer, cells))
-            loss += self._costs.of(trial).busy - self._costs.of(reader).busy
+            loss += self._cost(trial).busy - self._cost(reader).busy
             trial.erase()
         matmul = matmul_nanoseconds(tile.dtype, tile.pattern.elements, self._arch)
         changes = {None: -transfer.busy, op.runs_on: -transfer.issue}

@@ -16,6 +16,7 @@ from neuron_mlir.dialects.neuron.locations import error_at
 from neuron_mlir.dialects.neuron.loops import outside_loops
 from neuron_mlir.numerics.dtypes import DType
 from neuron_mlir.passes.base import KernelPass, consumed, insert_before, new_buffer, replace
+from neuron_mlir.passes.rewriting import rewrite_by_form
 
 
 @dataclass(frozen=True)
@@ -26,7 +27,9 @@ class ConvertPenguinToBirPass(KernelPass):
 
     def run(self, kernel: FuncOp, arch: Arch) -> None:
         zeros: Ref | None = None
-        for op in consumed(placed_ops(self, kernel)):
+
+        def lower(op: penguin.PenguinOp) -> None:
+            nonlocal zeros
             parts = op.parts()
             needs_pointer = isinstance(op, Activate) and not arch.has(Feature.INLINE_BIAS)
             if needs_pointer and not isinstance(parts.get("bias"), Ref):
@@ -38,16 +41,20 @@ class ConvertPenguinToBirPass(KernelPass):
                 parts["bias"] = zeros.with_tile(zeros.tile._replace(partitions=partitions))
             replace(op, [bir.OPS.op_for(op).of(op.location, **parts)])
 
+        rewrite_by_form(consumed(placed_ops(self, kernel)), lower)
+
 
 def placed_ops(user: KernelPass, kernel: FuncOp) -> list[penguin.PenguinOp]:
     """The kernel's `penguin` ops, for a pass that needs each to be one engine's instruction."""
     ops = user.ops_of(kernel, "penguin", penguin.PenguinOp)
     for op in ops:
-        if op.takes_registers:
-            continue
-        if op.engine is None or (isinstance(op, Transfer) and op.dge_mode is None):
-            raise user.not_ready(op, "has no engine", "select-engines")
-        if isinstance(op, Transpose) and op.engine.data is EngineType.PE:
+        properties = op.properties
+        if "engine" not in properties or (
+            isinstance(op, Transfer) and "dge_mode" not in properties
+        ):
+            if not op.takes_registers:
+                raise user.not_ready(op, "has no engine", "select-engines")
+        elif isinstance(op, Transpose) and op.runs_on is EngineType.PE:
             raise user.not_ready(op, "is on the Tensor engine", "transpose-via-identity")
     return ops
 

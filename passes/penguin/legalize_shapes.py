@@ -29,6 +29,7 @@ from neuron_mlir.passes.base import KernelPass, replace
 from neuron_mlir.passes.penguin import expansions, staging
 from neuron_mlir.passes.penguin.convert_penguin_to_bir import placed_ops
 from neuron_mlir.passes.penguin.transfer_shapes import TRANSFERS
+from neuron_mlir.passes.rewriting import rewrite_by_form
 from neuron_mlir.passes.shapes import Room
 
 
@@ -39,7 +40,11 @@ class LegalizeShapesPass(KernelPass):
     name = "legalize-shapes"
 
     def run(self, kernel: FuncOp, arch: Arch) -> None:
-        _legalize(placed_ops(self, kernel), arch)
+        ops = placed_ops(self, kernel)
+        # Whether an exchange needs staging depends on more than its form.
+        _legalize([op for op in ops if type(op) is penguin.ExchangeOp], arch)
+        others = [op for op in ops if type(op) is not penguin.ExchangeOp]
+        rewrite_by_form(others, lambda op: _legalize([op], arch))
 
 
 def _legalize(ops: Iterable[ChipInstruction], arch: Arch) -> None:

@@ -11,24 +11,27 @@ can place its tiles. So it never causes a spill, and a kernel that spills anyway
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
+from typing import cast
 
 from xdsl.dialects.func import FuncOp, ReturnOp
-from xdsl.ir import Operation
+from xdsl.ir import Block, Operation
 
 from neuron_mlir.arch import Arch, EngineType, Memory
 from neuron_mlir.dialects.neuron import LoopOp, NextOp
 from neuron_mlir.dialects.neuron.buffers import is_plain_hbm
 from neuron_mlir.dialects.neuron.loops import in_order
-from neuron_mlir.passes.analysis.costs import Costs
-from neuron_mlir.passes.base import KernelPass, insert_before
+from neuron_mlir.passes.base import KernelPass, reorder
 from neuron_mlir.passes.penguin.convert_penguin_to_bir import placed_ops
-from neuron_mlir.passes.penguin.scheduling.accumulators import chains_of
+from neuron_mlir.passes.penguin.scheduling.accumulators import Chains, chains_of
 from neuron_mlir.passes.penguin.scheduling.lists import Graph, least_duration
 from neuron_mlir.passes.penguin.scheduling.registers import spare_registers
 from neuron_mlir.passes.penguin.scheduling.room import Allowance, Room, Tiles
-from neuron_mlir.passes.penguin.scheduling.tasks import Task, tasks_of
+from neuron_mlir.passes.penguin.scheduling.tasks import Scheduled, Task, tasks_of
 from neuron_mlir.timing.speeds import SPEEDS, Speeds
 
+_EDGES = {LoopOp, NextOp, ReturnOp}
+_WINDOW = 16384
+"""So many ops are scheduled together. That bounds the memory, and few would move further."""
 _ROUNDS, _WORTHWHILE, _MOSTLY_IDLE = 3, 0.98, 1.3
 _SHARES = ({Memory.PSUM: 1.0, Memory.SBUF: 0.75}, {Memory.PSUM: 0.5, Memory.SBUF: 0.25})
 """How much of the room that the author's order leaves is used. The rest absorbs fragmentation."""
@@ -43,31 +46,43 @@ class ScheduleInstructionsPass(KernelPass):
     def run(self, kernel: FuncOp, arch: Arch) -> None:
         if not (instructions := placed_ops(self, kernel)):
             return
-        stretches, tiles = list(_stretches(kernel)), Tiles(instructions, arch)
-        chains, spare, costs = chains_of(stretches), spare_registers(stretches), Costs(arch)
-        work = [tasks_of(stretch, chains, spare, costs, arch) for stretch in stretches]
-        rooms = list(map(tiles.rooms_of_next, work))
+        stretches = list(_stretches(ops := in_order(kernel.body.block)))
+        chains, spare, tiles = chains_of(stretches), spare_registers(ops), Tiles(instructions, arch)
+        windows = [window for stretch in stretches for window in _windows(stretch, chains)]
         for shares in _SHARES:
-            orders = [
-                _best_order(*pair, shares, SPEEDS[arch]) for pair in zip(work, rooms, strict=True)
-            ]
-            if orders == work:
+            orders, time, has_changed = [], 0, False
+            for window in windows:
+                tasks = tasks_of(window, chains, spare, arch)
+                rooms, time = tiles.rooms_of(tasks, time)
+                best = _best_order(tasks, rooms, shares, SPEEDS[arch])
+                orders.append([op for task in best for op in task.ops])
+                has_changed |= best != tasks
+            if not has_changed:
                 return
             if tiles.fit(orders):
-                for stretch, old, new in zip(stretches, work, orders, strict=True):
-                    if new != old:
-                        _rearrange(stretch, [op for task in new for op in task.ops])
+                for window, order in zip(windows, orders, strict=True):
+                    _rearrange(window, order)
                 return
 
 
-def _stretches(kernel: FuncOp) -> Iterator[list[Operation]]:
-    """Each ends with the start or the end of a loop, or with the return."""
-    stretch = []
-    for op in in_order(kernel.body.block):
-        stretch.append(op)
-        if type(op) in (LoopOp, NextOp, ReturnOp):
+def _stretches(ops: Sequence[Operation]) -> Iterator[list[Operation]]:
+    """What lies between the starts and ends of loops, and the return."""
+    stretch: list[Operation] = []
+    for op in ops:
+        if type(op) in _EDGES:
             yield stretch
             stretch = []
+        else:
+            stretch.append(op)
+
+
+def _windows(stretch: list[Operation], chains: Chains) -> Iterator[list[Operation]]:
+    start = 0
+    while start < len(stretch):
+        end = start + _WINDOW
+        end += end < len(stretch) and stretch[end] in chains.closing
+        yield stretch[start:end]
+        start = end
 
 
 def _best_order(
@@ -83,7 +98,7 @@ def _best_order(
         if other.duration > _WORTHWHILE * best.duration:
             break
         best = other
-    if best.duration > _MOSTLY_IDLE * floor and any(task.engine is EngineType.PE for task in tasks):
+    if best.duration > _MOSTLY_IDLE * floor and EngineType.PE in {task.engine for task in tasks}:
         other = graph(
             graph(range(len(tasks)), allowance=Allowance(shares, is_by_kind=True)).scheduled()
         )
@@ -91,22 +106,24 @@ def _best_order(
     return [tasks[place] for place in best.order]
 
 
-def _rearrange(stretch: Sequence[Operation], ops: Sequence[Operation]) -> None:
+def _rearrange(old: Sequence[Operation], ops: Sequence[Operation]) -> None:
     """Tensors in HBM keep their order. Any other definition goes just ahead of its first use."""
-    *old, end = stretch
-    unplaced = dict.fromkeys(old)
-
-    def place(op: Operation) -> None:
-        del unplaced[op]
-        for value in op.operands:
-            if isinstance(value.owner, Operation) and value.owner in unplaced:
-                place(value.owner)
-        op.detach()
-        insert_before(end, [op])
-
+    if [op for op in old if isinstance(op, Scheduled)] == ops:
+        return
+    unplaced: set[Operation | Block] = set(old)
+    order: list[Operation] = []
     in_hbm = [
         op for op in old if not op.operands and op.results and is_plain_hbm(op.results[0].type)
     ]
     for op in (*in_hbm, *ops, *old):
         if op in unplaced:
-            place(op)
+            _place(op, unplaced, order)
+    reorder(old, order)
+
+
+def _place(op: Operation, unplaced: set[Operation | Block], order: list[Operation]) -> None:
+    unplaced.remove(op)
+    for value in op.operands:
+        if (owner := value.owner) in unplaced:
+            _place(cast(Operation, owner), unplaced, order)
+    order.append(op)

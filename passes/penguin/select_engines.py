@@ -22,14 +22,16 @@ from neuron_mlir.dialects.instructions.compute import TensorScalar
 from neuron_mlir.dialects.instructions.dma import DmaTranspose, Transfer
 from neuron_mlir.dialects.instructions.movement import Copy, Fill, Transpose
 from neuron_mlir.dialects.neuron import DgeMode, DgeModeAttr, EngineAttr, Ref
+from neuron_mlir.dialects.neuron.forms import per_form
 from neuron_mlir.dialects.neuron.kernels import may_optimize
-from neuron_mlir.passes.analysis.costs import Costs
+from neuron_mlir.passes.analysis.costs import cost_on
 from neuron_mlir.passes.base import KernelPass
 from neuron_mlir.passes.shapes import fits_a_bundle
 from neuron_mlir.timing.cost import Cost
 from neuron_mlir.wire.enums import GPSIMD_ONLY_OPS, Alu
 
-_MEMORY_NS, _BACKLOG_NS = 10_000, 1_500
+_MEMORY_NS, _BACKLOG_NS = 10_000.0, 1_500.0
+_SYNC = EngineType.SP
 _EITHER = EngineType.DVE, EngineType.ACTIVATION
 
 
@@ -40,46 +42,64 @@ class SelectEnginesPass(KernelPass):
     name = "select-engines"
 
     def run(self, kernel: FuncOp, arch: Arch) -> None:
-        costs, tally, is_ours = Costs(arch), _Tally(), may_optimize(kernel)
+        tally, is_ours = _Tally(), may_optimize(kernel)
         for op in self.ops_of(kernel, "penguin", penguin.PenguinOp):
             if op.takes_registers:  # those run wherever their results are needed
                 continue
             if isinstance(op, Transfer):
-                if tally.is_behind(EngineType.SP):
+                if tally.is_behind(_SYNC):
                     _spare_sync(op, tally, arch)
                 place_transfer(op, arch)
-            elif op.engine is None:
-                engines = _EITHER if is_ours and _scales_or_shifts(op) else _engines(op, arch)
-                options = dict(zip(engines, costs.on_each(op, engines), strict=True))
-                engine = min(options, key=lambda each: tally.of(each) + options[each].busy)
-                op.engine = EngineAttr.of(engine)
-                tally.add(engine, options[engine])
-                continue
-            tally.add(op.runs_on, costs.of(op))
+            engine, cost = tally.least_busy(_options(op, is_ours, arch))
+            op.engine = engine
+            tally.add(engine.data, cost)
+
+
+_Option = tuple[EngineAttr, Cost]
+
+
+@per_form
+def _options(op: penguin.PenguinOp, is_ours: bool, arch: Arch) -> list[_Option]:
+    engines: Sequence[EngineType] = [op.runs_on]
+    if op.engine is None:
+        engines = _EITHER if is_ours and _scales_or_shifts(op) else _engines(op, arch)
+    return [(EngineAttr.of(engine), cost_on(op, engine, arch)) for engine in engines]
 
 
 class _Tally:
     def __init__(self) -> None:
         self._work = dict.fromkeys((*DATAPATH_ENGINES, None), 0.0)
         """None stands for DMA."""
+        self._floor = -_MEMORY_NS
+        """No unit counts as having done less."""
 
     def of(self, unit: EngineType | None) -> float:
-        return max(self._work[unit], max(self._work.values()) - _MEMORY_NS)
+        return work if (work := self._work[unit]) > self._floor else self._floor
+
+    def least_busy(self, options: Sequence[_Option]) -> _Option:
+        if len(options) == 1:
+            return options[0]
+        return min(options, key=lambda option: self.of(option[0].data) + option[1].busy)
 
     def add(self, engine: EngineType, cost: Cost) -> None:
         if cost.unit.is_dma:
-            self._work[None] = self.of(None) + max(cost.busy, cost.pitch)
-        self._work[engine] = self.of(engine) + (cost.issue or cost.busy)
+            self._charge(None, max(cost.busy, cost.pitch))
+        self._charge(engine, cost.issue or cost.busy)
+
+    def _charge(self, unit: EngineType | None, time: float) -> None:
+        self._work[unit] = work = self.of(unit) + time
+        if work - _MEMORY_NS > self._floor:
+            self._floor = work - _MEMORY_NS
 
     def is_behind(self, engine: EngineType) -> bool:
-        others = (work for unit, work in self._work.items() if unit is not engine)
-        return self.of(engine) > max(others, default=0) + _BACKLOG_NS
+        others = [work for unit, work in self._work.items() if unit is not engine]
+        return self.of(engine) > max(others) + _BACKLOG_NS
 
 
 def _spare_sync(op: Transfer, tally: _Tally, arch: Arch) -> None:
     if op.dge_mode or op.engine or _dge_mode(op, arch) is not DgeMode.hwdge:
         return
-    if not any(ref.alias for _, ref in op.refs()):
+    if not op.has_alias:
         op.dge_mode = DgeModeAttr.of(DgeMode.none)
     elif tally.of(EngineType.POOL) < tally.of(EngineType.SP):
         op.dge_mode = DgeModeAttr.of(DgeMode.swdge)
@@ -90,6 +110,7 @@ def place_transfer(op: Transfer, arch: Arch) -> None:
     op.engine = op.engine or EngineAttr.of(mode.data.engines[0])
 
 
+@per_form
 def _dge_mode(op: Transfer, arch: Arch) -> DgeMode:
     (_, dst), (_, src) = op.refs()
     if dst.rows or src.rows:

@@ -45,11 +45,13 @@ class UnrollLoopsPass(KernelPass):
     """The most that they may have together."""
 
     def run(self, kernel: FuncOp, arch: Arch) -> None:
+        if not (loops := self.ops_of(kernel, "penguin", LoopOp)):
+            return
         if not self.ops_of(kernel, "penguin", penguin.PenguinOp):
             return
-        if not spare_registers([in_order(kernel.body.block)]):  # a twin takes one more
+        if not spare_registers(in_order(kernel.body.block)):  # a twin takes one more
             return
-        for loop in [op for op in in_order(kernel.body.block) if type(op) is LoopOp]:
+        for loop in loops:
             *body, _ = loop.body.block.ops
             if (
                 loop.step is None

@@ -1,17 +1,16 @@
 """Operands that tell a listener of every read and write."""
 
-from functools import cached_property
 from typing import Any, Protocol
 
 import numpy as np
 from numpy.typing import NDArray
 
-from neuron_mlir.machine.checks.spaces import Footprint, Space
+from neuron_mlir.machine.checks.spaces import Footprint, Rows, Space, box_of
 from neuron_mlir.numerics.casts import Bits, Floats, to_float
-from neuron_mlir.numerics.operand import Bytes, Locate, Masked, Operand
+from neuron_mlir.numerics.operand import Bytes, Locate, Masked, Operand, located
+from neuron_mlir.numerics.views import View
 
 Chosen = NDArray[np.bool_]
-Rows = NDArray[np.intp]
 
 
 class AccessListener(Protocol):
@@ -29,20 +28,24 @@ class AccessListener(Protocol):
 
 
 class ObservedOperand(Operand):
+    __slots__ = ("_footprint", "box", "inner", "listener", "locate", "space")
+
     def __init__(self, listener: AccessListener, space: Space, locate: Locate) -> None:
         self.listener, self.space, self.locate = listener, space, locate
-        self.inner = locate(space.memory)
+        self.inner = located(locate, space.memory)
         self.dtype = self.inner.dtype
-        self.shadow: Operand | None = None
-        """The same cells in the plane of owners, once that has been asked."""
+        self.box = box_of(locate, space) if isinstance(locate, View) else None
+        self._footprint: Footprint | None = None
 
-    @cached_property
+    @property
     def footprint(self) -> Footprint:
-        return Footprint(self.space, self.inner)
+        if self._footprint is None:
+            self._footprint = Footprint(self.space, self.inner, self.box)
+        return self._footprint
 
     def footprint_of(self, rows: Rows | None) -> Footprint:
         is_whole = rows is None or len(set(rows.tolist())) == self.partitions
-        return self.footprint if is_whole else Footprint(self.space, self.inner, rows)
+        return self.footprint if is_whole else Footprint(self.space, self.inner, None, rows)
 
     @property
     def cells(self) -> Bits:
@@ -59,12 +62,32 @@ class ObservedOperand(Operand):
     def bits_for(self, partitions: Rows) -> Bits:
         return self.listener.read(self, partitions).copy().reshape(self.partitions, -1)
 
+    def bits(self) -> Bits:
+        return self.listener.read(self, None).copy().reshape(self.inner.partitions, -1)
+
     def floats(self) -> Floats:
-        bits = np.atleast_1d(self.cells)
+        bits = bits if (bits := self.listener.read(self, None)).ndim else bits[np.newaxis]
         values = to_float(bits, self.dtype)
         if self.dtype.is_integer:
             values = self.listener.widened(self, bits, values)
-        return values.reshape(self.partitions, -1)
+        return values.reshape(self.inner.partitions, -1)
+
+    def live_floats(self) -> Floats | None:
+        """For reading only, since the listener may have put other data in their place."""
+        if (live := self.inner.live_floats()) is None:
+            return None
+        cells = self.listener.read(self, None)
+        return live if cells is self.inner.cells else cells.reshape(live.shape).view(np.float32)
+
+    def add(self, values: Floats) -> None:
+        if (sums := self.inner.live_floats()) is None:
+            self.store_sums(np.add(values, self.floats(), out=values))
+            return
+        terms = self.listener.read(self, None)
+        self.listener.before_write(self)
+        is_live = terms is self.inner.cells
+        np.add(values, sums if is_live else terms.reshape(sums.shape).view(np.float32), out=sums)
+        self.listener.write(self, None, None)
 
     def addresses(self, memory: Bytes) -> NDArray[np.int64]:
         return self.inner.addresses(memory)
@@ -90,4 +113,7 @@ class ObservedOperand(Operand):
         self.listener.write(self, None, None)
 
     def indexed(self, offsets: NDArray[Any]) -> Operand:
-        return ObservedOperand(self.listener, self.space, lambda m: self.locate(m).indexed(offsets))
+        def locate(memory: Bytes) -> Operand:
+            return located(self.locate, memory).indexed(offsets)
+
+        return ObservedOperand(self.listener, self.space, locate)

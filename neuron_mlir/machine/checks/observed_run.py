@@ -10,9 +10,9 @@ from neuron_mlir.arch import EngineType, Memory
 from neuron_mlir.diagnostics import KernelWarning
 from neuron_mlir.machine.checks import values
 from neuron_mlir.machine.checks.findings import Findings
-from neuron_mlir.machine.checks.observed_operands import Chosen, ObservedOperand, Rows
+from neuron_mlir.machine.checks.observed_operands import Chosen, ObservedOperand
 from neuron_mlir.machine.checks.ownership import Foreign, bytes_of_cells
-from neuron_mlir.machine.checks.spaces import Site, Space
+from neuron_mlir.machine.checks.spaces import Rows, Site, Space
 from neuron_mlir.machine.core import Core
 from neuron_mlir.machine.execution import Engine, Execution, Work
 from neuron_mlir.machine.hbm import Hbm
@@ -29,6 +29,9 @@ Streams = dict[EngineType, list[Step]]
 
 Poison = Mapping[int, tuple[Foreign, int]]
 """For the reads with these numbers, the byte that their foreign data is to consist of."""
+
+
+_new_site = partial(tuple.__new__, Site)  # twice as fast as its constructor, twice for each bundle
 
 
 class _Misses(NamedTuple):
@@ -121,7 +124,8 @@ class ObservedCore(Core):
         super().__init__(image, image.cores[number], observer.hbm, among)
         self.number, self.observer = number, observer
         for kind, memory in self.memories.items():
-            observer.add(Space(memory, kind, self.model.on_chip(kind).partition_step, core=number))
+            pitch = self.model.on_chip(kind).partition_step
+            observer.add(Space(memory.bytes, kind, pitch, core=number))
 
     def bind(self, memory: Bytes, locate: Locate) -> Operand:
         return ObservedOperand(self.observer, self.observer.spaces[id(memory)], locate)
@@ -152,9 +156,8 @@ class ObservedExecution(Execution):
     core: ObservedCore
 
     def site(self, engine: Engine, index: int) -> Site:
-        return Site(
-            self.core.number, self.core.program, engine.type, index, engine.iterations_at(index)
-        )
+        core, iterations = self.core, engine.open_iterations and engine.iterations_at(index)
+        return _new_site((core.number, core.program, engine.type, index, iterations))
 
     def finish(self) -> None:
         super().finish()

@@ -10,16 +10,17 @@ from typing import NamedTuple
 
 import numpy as np
 
-from neuron_mlir.machine.checks.observed_operands import Chosen, ObservedOperand, Rows
-from neuron_mlir.machine.checks.spaces import Site, Space, tiles_around
+from neuron_mlir.machine.checks.observed_operands import Chosen, ObservedOperand
+from neuron_mlir.machine.checks.planes import Claim, Plane, word_of
+from neuron_mlir.machine.checks.spaces import Rows, Site, Space, tiles_around
 from neuron_mlir.machine.pages import zeroed_memory
-from neuron_mlir.numerics.operand import Bytes, Operand
+from neuron_mlir.numerics.operand import Bytes, located
+from neuron_mlir.numerics.views import View
 from neuron_mlir.wire.image import TileInfo
 
 _NOBODY, _ANYBODY = 0, 0xFF
 """The second marks what is written outside any tile: HBM, or all of a program without a table."""
 _MARKS = _ANYBODY - 1
-_EVERY_BYTE = {1: 0x01, 2: 0x0101, 4: 0x01010101}
 
 
 class Origin(Enum):
@@ -51,13 +52,14 @@ class Foreign(NamedTuple):
 class _Holder(NamedTuple):
     tile: TileInfo
     mark: int
+    claim: Claim
     writes: dict[ObservedOperand, Site]
     """Kept for a manual tile only."""
 
 
 class Ownership:
     def __init__(self) -> None:
-        self._planes: dict[Space, Bytes] = {}
+        self._planes: dict[Space, Plane] = {}
         self._scratch: dict[Space, Bytes] = {}
         self._holders: dict[tuple[int, int], _Holder] = {}
         self._by_mark: defaultdict[tuple[Space, int], list[_Holder]] = defaultdict(list)
@@ -66,16 +68,21 @@ class Ownership:
     def write(
         self, site: Site, operand: ObservedOperand, rows: Rows | None, chosen: Chosen | None
     ) -> None:
-        if operand.space.is_given:
+        if (space := operand.space).is_given:
             return
-        mark = _ANYBODY
-        if numbers := tiles_around(site, operand.footprint, writes=True):
-            holder = self._holder(site, numbers[0], operand.space)
+        mark, plane, box = _ANYBODY, self._plane(space), operand.box
+        is_whole = rows is None and chosen is None
+        if numbers := _tiles_around(site, operand, writes=True):
+            holder = self._holder(site, numbers[0], space)
             if holder.tile.is_manual:
                 holder.writes.pop(operand, None)
                 holder.writes[operand] = site
             mark = holder.mark
-        shadow, word = self._shadow(operand), mark * _EVERY_BYTE[operand.dtype.size]
+            plane.claim(holder.claim, (box or operand.footprint).columns, box if is_whole else None)
+        if is_whole and isinstance(operand.locate, View):
+            plane.note(operand.locate, mark)
+            return
+        shadow, word = plane.cells(operand.locate), word_of(mark, operand.dtype.size)
         if chosen is not None:
             shadow.store_where(np.full(len(chosen), word, shadow.cells.dtype), chosen)
         elif rows is not None:
@@ -84,19 +91,23 @@ class Ownership:
             shadow.fill(word)
 
     def read(self, site: Site, operand: ObservedOperand, rows: Rows | None) -> Foreign | None:
-        if operand.space.is_given:
+        if (space := operand.space).is_given:
             return None
-        numbers = tiles_around(site, operand.footprint, writes=False)
-        own = [self._holder(site, number, operand.space) for number in numbers]
-        cells, mark = self._shadow(operand).cells, own[0].mark if own else _ANYBODY
-        if not (cells != mark * _EVERY_BYTE[operand.dtype.size]).any():
+        own = [self._holder(site, n, space) for n in _tiles_around(site, operand, writes=False)]
+        if own and (box := operand.box) and own[0].claim.covers(box):
+            return None
+        plane, mark = self._plane(space), own[0].mark if own else _ANYBODY
+        cells = plane.cells(operand.locate).cells
+        if not (cells != word_of(mark, operand.dtype.size)).any():
+            if own and box:
+                plane.claim(own[0].claim, box.columns, box)
             return None
         marks = bytes_of_cells(cells)
         is_foreign = marks != _ANYBODY if own else marks == _NOBODY
         for holder in own:
             is_foreign &= marks != holder.mark
         if rows is not None:
-            is_foreign[np.setdiff1d(np.arange(len(marks)), rows)] = False
+            is_foreign[np.delete(np.arange(len(marks)), rows)] = False
         if operand.inside is not None:
             is_foreign[~operand.inside] = False
         if not is_foreign.any():
@@ -117,10 +128,10 @@ class Ownership:
         if operand.space not in self._scratch:
             self._scratch[operand.space] = zeroed_memory(len(operand.space.memory))
         scratch = self._scratch[operand.space]
-        operand.locate(scratch).fill(0)
+        located(operand.locate, scratch).fill(0)
         for write in own.writes:
-            write.locate(scratch).fill(_ANYBODY * _EVERY_BYTE[write.dtype.size])
-        is_lost = is_foreign & (bytes_of_cells(operand.locate(scratch).cells) != 0)
+            located(write.locate, scratch).fill(word_of(_ANYBODY, write.dtype.size))
+        is_lost = is_foreign & (bytes_of_cells(located(operand.locate, scratch).cells) != 0)
         origin = Origin.overwritten if is_lost.any() else Origin.inherited
         chosen = is_lost if origin is Origin.overwritten else is_foreign
         if writer := self._writer(operand, int(marks[chosen][0])):
@@ -142,17 +153,22 @@ class Ownership:
 
     def _holder(self, site: Site, number: int, space: Space) -> _Holder:
         if (holder := self._holders.get((site.core, number))) is None:
-            holder = _Holder(site.program.tiles[number], len(self._holders) % _MARKS + 1, {})
+            tile = site.program.tiles[number]
+            holder = _Holder(tile, len(self._holders) % _MARKS + 1, Claim(tile.span), {})
             self._holders[site.core, number] = holder
             self._by_mark[space, holder.mark].append(holder)
         return holder
 
-    def _shadow(self, operand: ObservedOperand) -> Operand:
-        if operand.shadow is None:
-            if (space := operand.space) not in self._planes:
-                self._planes[space] = zeroed_memory(len(space.memory))
-            operand.shadow = operand.locate(self._planes[space])
-        return operand.shadow
+    def _plane(self, space: Space) -> Plane:
+        if (plane := self._planes.get(space)) is None:
+            plane = self._planes[space] = Plane(len(space.memory))
+        return plane
+
+
+def _tiles_around(site: Site, operand: ObservedOperand, *, writes: bool) -> list[int]:
+    if operand.space.core is None:
+        return []
+    return tiles_around(site, operand.space, operand.box or operand.footprint, writes=writes)
 
 
 def bytes_of_cells(cells: np.ndarray) -> Bytes:

@@ -20,7 +20,8 @@ import numpy as np
 from neuron_mlir.arch import COMMON, Memory
 from neuron_mlir.collectives.replays import Council
 from neuron_mlir.diagnostics import Error, Errors, KernelWarning
-from neuron_mlir.machine.checks.checked import CheckedExecution, Checker
+from neuron_mlir.machine.checks.checked import Checker
+from neuron_mlir.machine.checks.events import ClockedExecution, EpochExecution
 from neuron_mlir.machine.checks.observed_run import (
     ObservedCore,
     ObservedExecution,
@@ -30,6 +31,7 @@ from neuron_mlir.machine.checks.observed_run import (
 )
 from neuron_mlir.machine.checks.ownership import Foreign, Origin, bytes_of_cells
 from neuron_mlir.machine.collectives import Link, cores_of_job
+from neuron_mlir.machine.execution import Execution
 from neuron_mlir.machine.hbm import Hbm, describe_region
 from neuron_mlir.machine.schedules import Branches, run_with_pauses
 from neuron_mlir.sources import Stack, past_returns
@@ -71,14 +73,22 @@ def run_checked(
     *,
     is_strict: bool,
 ) -> Generator[None, None, Branches]:
-    """Run on `hbm`. Races and foreign data that matters are errors if it `is_strict`."""
-    before, checker, failure = hbm.copy(), Checker(image, streams, hbm), None
-    cores = [
-        CheckedExecution(
-            ObservedCore(image, number, checker, cores_of_job(links)), engines, checker
-        )
-        for number, engines in enumerate(streams)
-    ]
+    """Run on `hbm`. Races and foreign data that matters are errors if it `is_strict`.
+
+    Only then does it doubt waits that the compiler has just made.
+    """
+    trusts_waits, failure = image.is_ordered and not is_strict, None
+    hbm.keep_start()
+    checker = Checker(image, streams, hbm, trusts_waits=trusts_waits)
+    cores: list[Execution] = []
+    for number, engines in enumerate(streams):
+        core = ObservedCore(image, number, checker, cores_of_job(links))
+        if not trusts_waits:
+            cores.append(ClockedExecution(core, engines, checker))
+        elif len(streams) > 1:
+            cores.append(EpochExecution(core, engines, checker))
+        else:
+            cores.append(ObservedExecution(core, engines))
     for link in links:
         link.port.records = True
     try:
@@ -86,7 +96,7 @@ def run_checked(
     except Error as error:
         failure = error
     del cores
-    yield from _Replays(image, streams, links, schedule, before, checker, failure).judge()
+    yield from _Replays(image, streams, links, schedule, checker, failure).judge()
     checker.findings.report(failure, is_strict=is_strict)
     return branches
 
@@ -110,7 +120,6 @@ class _Replays:
     streams: Sequence[Streams]
     links: Sequence[Link]
     schedule: int | None
-    before: Hbm
     first: Checker
     failure: Error | None
 
@@ -184,7 +193,7 @@ class _Replays:
         for (rank, number, _), byte in bytes_.items():
             if rank == self._council.rank and byte is not None:
                 poison[number] = self.first.foreign[number], byte
-        replay = _Replay(self.before.copy(), poison, self.first)
+        replay = _Replay(self.first.hbm.as_at_start(), poison, self.first)
         detour = yield from self._replay(replay)
         if screens and not detour:
             found = self.first.values.found

@@ -7,13 +7,14 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from neuron_mlir.arch import COMMON, EngineType, Memory
+from neuron_mlir.arch import COMMON, HBM, PSUM, EngineType, Memory
 from neuron_mlir.numerics.operand import Bytes, Operand, start_of
-from neuron_mlir.numerics.views import Shape, fold
+from neuron_mlir.numerics.views import Shape, View, covered_bits, fold
 from neuron_mlir.sources import Stack
 from neuron_mlir.wire.image import CoreImage, TileInfo, Variable
 
 Addresses = NDArray[np.int64]
+Rows = NDArray[np.intp]
 
 _COLUMN_BUCKETS = 128
 
@@ -50,10 +51,6 @@ class Space:
     """Whether the host fills it."""
     core: int | None = None
 
-    @cached_property
-    def start(self) -> int:
-        return start_of(self.memory)
-
     def describe(self, addresses: Addresses, tile: TileInfo | None) -> str:
         """The box around these bytes, in the terms of whatever holds them."""
         if self.variable:
@@ -70,6 +67,26 @@ def _box(coordinates: tuple[NDArray[np.intp], ...]) -> str:
     return f"[{', '.join(f'{axis.min()}:{axis.max() + 1}' for axis in coordinates)}]"
 
 
+class Box(NamedTuple):
+    """The rows and the bytes within them that a strided operand reaches."""
+
+    rows: range
+    columns: range
+    is_solid: bool
+    bytes: int
+    """A bit for each of those bytes that it covers in all of those rows, or 0 if rows differ."""
+
+
+def box_of(view: View, space: Space) -> Box:
+    (dtype, offset, shape, strides), pitch = view, space.pitch
+    below, above, width, is_solid, bits = _reach(shape, strides, dtype.size, pitch, space.kind)
+    top, left = divmod((start := offset * dtype.size) + below, pitch)
+    rows = range(top, (start + above - 1) // pitch + 1)
+    if left + width > pitch:
+        return Box(rows, range(pitch), False, 0)
+    return Box(rows, range(left, left + width), is_solid, bits)
+
+
 class Footprint:
     """A box around an operand, and on demand its exact bytes.
 
@@ -77,36 +94,26 @@ class Footprint:
     of columns in HBM. In PSUM it is whole banks, which admit no reader beside a writer.
     """
 
-    def __init__(self, space: Space, operand: Operand, rows: NDArray[np.intp] | None = None):
-        """`rows` restricts it to some of the operand's partitions."""
+    def __init__(self, space: Space, operand: Operand, box: Box | None, rows: Rows | None = None):
+        """`box` is that of a strided operand. `rows` restricts it to some of its partitions."""
         self.space, self._operand, self._rows = space, operand, rows
-        if type(operand) is Operand and rows is None:
-            self.rows, self.columns, is_solid = self._strided_bounds()
+        if box and rows is None:
+            self.rows, self.columns, is_solid, _ = box
         else:
             self.rows, self.columns, is_solid = *self._bounds(), False
             self._operand = None  # type: ignore[assignment]  # its table of addresses is large
         interval, across = self.columns, self.rows
-        if space.kind is Memory.PSUM:
+        if space.kind is PSUM:
             bank = COMMON.psumbuf.bank_size
             interval, across = range(interval.start // bank, -(-interval.stop // bank)), range(1)
-        elif space.kind is Memory.HBM:
+        elif space.kind is HBM:
             first, end = (edge * _COLUMN_BUCKETS for edge in (interval.start, interval.stop))
             is_solid &= not (first % space.pitch or end % space.pitch)
             interval, across = across, range(first // space.pitch, -(-end // space.pitch))
         self.low, self.high = interval.start, interval.stop
         self.mask = (1 << len(across)) - 1 << across.start
-        self.is_solid = is_solid or space.kind is Memory.PSUM
+        self.is_solid = is_solid or space.kind is PSUM
         """Whether it counts as covering all of its box."""
-
-    def _strided_bounds(self) -> tuple[range, range, bool]:
-        cells, pitch = self._operand.cells, self.space.pitch
-        below, above, width, is_solid = _reach(cells.shape, cells.strides, cells.itemsize, pitch)
-        start = start_of(cells) - self.space.start
-        top, left = divmod(start + below, pitch)
-        rows = range(top, (start + above - 1) // pitch + 1)
-        if left + width > pitch:
-            return rows, range(pitch), False
-        return rows, range(left, left + width), is_solid
 
     def _bounds(self) -> tuple[range, range]:
         (starts, ends), pitch = self.runs, self.space.pitch
@@ -158,17 +165,24 @@ class Footprint:
         return np.concatenate([firsts, np.minimum(ends[before[hits]], other_ends[hits]) - 1])
 
 
-@lru_cache(4096)
-def _reach(shape: Shape, strides: Shape, size: int, pitch: int) -> tuple[int, int, int, bool]:
-    """The ends of a pattern's bytes from its first cell, its width in a row, and if it is solid."""
-    dims = [(count, step) for count, step in zip(shape, strides, strict=True) if step and count > 1]
+@lru_cache(1024)
+def _reach(
+    shape: Shape, strides: Shape, size: int, pitch: int, kind: Memory
+) -> tuple[int, int, int, bool, int]:
+    """A pattern's ends from its first cell, its width in a row, and what it fills."""
+    dims = [(n, step * size) for n, step in zip(shape, strides, strict=True) if step and n > 1]
     within = [(count, abs(step)) for count, step in dims if step % pitch]
     across = [(count, abs(step)) for count, step in dims if not step % pitch]
+    width, is_tall = (
+        sum((count - 1) * step for count, step in within) + size,
+        _is_dense(across, pitch),
+    )
     return (
         sum((count - 1) * step for count, step in dims if step < 0),
         sum((count - 1) * step for count, step in dims if step > 0) + size,
-        sum((count - 1) * step for count, step in within) + size,
-        _is_dense(within, size) and _is_dense(across, pitch),
+        width,
+        is_tall and _is_dense(within, size),
+        covered_bits(size, within) if is_tall and kind is not HBM and width <= pitch else 0,
     )
 
 
@@ -176,24 +190,25 @@ def _is_dense(dims: list[tuple[int, int]], unit: int) -> bool:
     return [step for _, step in fold(sorted(dims, key=lambda dim: -dim[1]))] in ([], [unit])
 
 
-def tiles_around(site: Site, footprint: Footprint, *, writes: bool) -> list[int]:
+def tiles_around(site: Site, space: Space, box: Box | Footprint, *, writes: bool) -> list[int]:
     """The numbers of the bundle's tiles that hold an operand, those that it uses so first."""
-    if footprint.space.core != site.core:
-        return []
-    tiles, kind = site.program.tiles, footprint.space.kind
+    core, program, engine, bundle, _ = site
     found: list[int] = []
-    for number, is_written in site.program.tiles_of.get((site.engine, site.bundle), ()):
-        tile = tiles[number]
+    if space.core != core:
+        return found
+    column, rows = box.columns.start, box.rows
+    for number, is_written in program.tiles_of(engine, bundle):
+        tile = program.tiles[number]
         if (
-            tile.memory is kind
-            and footprint.columns.start in tile.span
-            and footprint.rows.start < tile.partitions.stop
-            and tile.partitions.start < footprint.rows.stop
+            column in tile.span
+            and tile.memory is space.kind
+            and rows.start < tile.partitions.stop
+            and tile.partitions.start < rows.stop
         ):
             found.insert(0 if is_written == writes else len(found), number)
     return found
 
 
 def tile_at(site: Site, footprint: Footprint, *, writes: bool) -> TileInfo | None:
-    numbers = tiles_around(site, footprint, writes=writes)
+    numbers = tiles_around(site, footprint.space, footprint, writes=writes)
     return site.program.tiles[numbers[0]] if numbers else None

@@ -8,7 +8,7 @@ from types import CodeType
 from typing import NamedTuple
 
 from neuron_mlir.portability import Restriction
-from neuron_mlir.sources import parsed
+from neuron_mlir.sources import statements_of
 from neuron_mlir.tracing import edits
 from neuron_mlir.tracing.subset import rules
 
@@ -19,6 +19,13 @@ Path = tuple[str, ...]
 _LOOPS_WITH_BODIES = ("fori_loop", "while_loop")
 _BRANCHES = (ast.If, ast.IfExp, ast.BoolOp, ast.Assert, ast.While, ast.ExceptHandler, ast.Match)
 _EXITS = (ast.Return, ast.Break, ast.Continue)
+_TELLING = {ast.Call, ast.For, ast.Assign, ast.AnnAssign, ast.arg}
+_JUDGED = {
+    *rules.SYNTAX,
+    *(ast.Lambda, ast.With, ast.For, ast.While, ast.Compare, ast.FormattedValue),
+    *(ast.keyword, ast.Dict, ast.Subscript, ast.Constant),
+}
+"""The nodes that `_learn` and `_rules` look at. A `match` is slow to turn the others down."""
 
 
 class Use(NamedTuple):
@@ -48,15 +55,15 @@ def outline_of(code: CodeType, module_globals: dict[str, object]) -> Outline:
 @edits.per_version
 def _outline(code: CodeType, file: str) -> Outline:
     """Equal code may come from several files."""
-    if (definition := _definition(code, "".join(linecache.getlines(file)))) is None:
+    if (definition := _definition(code, linecache.getlines(file))) is None:
         uses = (Use((name,)) for name in (*code.co_names, *code.co_freevars))
         return Outline([], dict.fromkeys(uses, code.co_firstlineno), set(code.co_names))
     return _Reader(definition, code).outline
 
 
-def _definition(code: CodeType, source: str) -> Definition | None:
+def _definition(code: CodeType, lines: list[str]) -> Definition | None:
     """Lambdas may share a line, so the innermost one that holds all the bytecode is taken."""
-    candidates = list(_definitions(parsed(source), code.co_firstlineno, code.co_name))
+    candidates = list(_definitions(statements_of(lines), code.co_firstlineno, code.co_name))
     if len(candidates) < 2:
         return next(iter(candidates), None)
     starts = [(line, column) for line, _, column, end in code.co_positions() if line and end]
@@ -71,12 +78,16 @@ def _definition(code: CodeType, source: str) -> Definition | None:
 def _definitions(nodes: Iterable[ast.AST], line: int, name: str) -> Iterator[Definition]:
     """Those whose code would have this first line and name, outermost first."""
     for node in nodes:
+        if getattr(node, "end_lineno", line) < line:
+            continue
         heads = (*getattr(node, "decorator_list", ()), node)
         first = getattr(heads[0], "lineno", line)
-        if first <= line <= getattr(node, "end_lineno", line):
+        if first <= line:
             is_named = getattr(node, "name", "<lambda>") == name
             if isinstance(node, Definition) and first == line and is_named:
                 yield node
+                if name != "<lambda>":
+                    return
             yield from _definitions(ast.iter_child_nodes(node), line, name)
 
 
@@ -92,13 +103,20 @@ class _Reader:
         names: list[ast.Name] = []
         self._note(definition.lineno, _parameter_rules(definition.args))
         for node, is_certain in _walk(definition):
-            self._learn(node)
-            self._note(getattr(node, "lineno", 0), self._rules(node))
-            self._note_use(node, is_certain)
-            if isinstance(node, ast.FunctionDef):
-                inner.append(node)
-            elif isinstance(node, ast.Name):
+            if type(node) is ast.Name:  # half of all nodes, and no rule is about one
+                if type(node.ctx) is ast.Store:
+                    self._locals.add(node.id)
+                if node.id not in self._locals:
+                    self.outline.uses.setdefault(Use((node.id,)), node.lineno)
                 names.append(node)
+                continue
+            if type(node) in _TELLING:
+                self._learn(node)
+            if type(node) in _JUDGED:
+                self._note(getattr(node, "lineno", 0), self._rules(node))
+            self._note_use(node, is_certain)
+            if type(node) is ast.FunctionDef:
+                inner.append(node)
         bodies = {name.id for name in names if name in self._loop_bodies}
         bodies -= {name.id for name in names if name not in self._loop_bodies}
         for function in inner:
@@ -119,7 +137,7 @@ class _Reader:
                 self._dicts.discard(name)
                 if isinstance(value, ast.Dict) or _called(value) == "dict":
                     self._dicts.add(name)
-            case ast.arg(name) | ast.Name(name, ast.Store()):
+            case ast.arg(name):
                 self._locals.add(name)
 
     def _rules(self, node: ast.AST) -> Iterator[Restriction]:
@@ -164,9 +182,9 @@ class _Reader:
         if isinstance(node, ast.Call):
             keywords = tuple(keyword.arg for keyword in node.keywords if keyword.arg)
             use = Use(_path(node.func), True, is_certain, keywords)
-        elif isinstance(node, ast.Name | ast.Attribute):
+        elif isinstance(node, ast.Attribute):
             use = Use(_path(node))
-            self.outline.attributes.update([node.attr] if isinstance(node, ast.Attribute) else ())
+            self.outline.attributes.add(node.attr)
         else:
             return
         if use.path and use.path[0] not in self._locals:
@@ -181,12 +199,17 @@ def _walk(definition: Definition) -> Iterator[tuple[ast.AST, bool]]:
     while pending:
         node, is_certain = pending.pop()
         yield node, is_certain and not has_exit
-        has_exit |= isinstance(node, _EXITS) and not is_certain
-        first, skipped = getattr(node, "test", None), getattr(node, "annotation", None)
-        for child in reversed(list(ast.iter_child_nodes(node))):
-            if child is not skipped:
-                is_chosen = isinstance(node, _BRANCHES) and child is not first
-                pending.append((child, is_certain and not is_chosen))
+        if type(node) is ast.Name or type(node) is ast.Constant:
+            continue
+        has_exit |= not is_certain and isinstance(node, _EXITS)
+        test = getattr(node, "test", None) if (branches := isinstance(node, _BRANCHES)) else None
+        for name in reversed(node._fields):
+            if name in ("ctx", "annotation"):
+                continue
+            part = getattr(node, name)
+            for child in reversed(part) if type(part) is list else (part,):
+                if isinstance(child, ast.AST):
+                    pending.append((child, is_certain and (not branches or child is test)))
 
 
 def _parameter_rules(parameters: ast.arguments) -> Iterator[Restriction]:

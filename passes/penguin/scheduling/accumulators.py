@@ -35,7 +35,7 @@ def chains_of(stretches: Iterable[Sequence[Operation]]) -> Chains:
     for stretch in stretches:
         latest: dict[EngineType, list[ChipInstruction]] = {}
         for op in stretch:
-            if not isinstance(op, Activating | Accumulating | ReadAccumulator):
+            if not isinstance(op, (Activating, Accumulating, ReadAccumulator)):
                 continue
             if not any(state in _ACCUMULATORS for state, _ in op.state_accesses()):
                 continue

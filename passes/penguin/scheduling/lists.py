@@ -9,12 +9,9 @@ from math import inf
 
 from neuron_mlir.arch import EngineType
 from neuron_mlir.passes.penguin.scheduling.room import Allowance, Room, Tenant
-from neuron_mlir.passes.penguin.scheduling.tasks import Task
+from neuron_mlir.passes.penguin.scheduling.tasks import DMA, Task
 from neuron_mlir.timing.cost import WHOLE_ARRAY
 from neuron_mlir.timing.speeds import Speeds
-
-_DMA = len(EngineType)
-"""Transfers compete for the DMA engines, whichever engine starts them."""
 
 
 class Clock:
@@ -22,7 +19,8 @@ class Clock:
 
     def __init__(self, speeds: Speeds) -> None:
         self._speeds = speeds
-        self.free = [0.0] * (_DMA + 1)
+        self._steps = {engine: each.step_ns for engine, each in speeds.engines.items()}
+        self.free = [0.0] * (DMA + 1)
         self._tables: frozenset[int] = frozenset()
         """The sets that the resident one could be."""
         self.end = 0.0
@@ -31,23 +29,20 @@ class Clock:
 
     def turn(self, task: Task) -> float:
         """When the others are done with what it cannot share."""
-        if not task.turns:
-            return 0
-        others = (
-            item
-            for shared, own in task.turns
-            for item in self._turns[shared].items()
-            if item[0] != own
-        )
-        return max((done for _, done in others), default=0)
+        latest = 0.0
+        for shared, own in task.turns:
+            for kind, done in self._turns[shared].items():
+                if done > latest and kind != own:
+                    latest = done
+        return latest
 
     def lacks_table(self, task: Task) -> bool:
         return task.tables is not None and self._tables.isdisjoint(task.tables)
 
     def earliest(self, task: Task, ready: float) -> float:
-        start, cost = max(ready, self.free[task.engine]), task.cost
-        if cost.unit.is_dma:
-            return max(start, self.free[_DMA] - cost.issue - cost.lead)
+        start, cost = ready if ready > (free := self.free[task.engine]) else free, task.cost
+        if task.unit == DMA:
+            return max(start, self.free[DMA] - cost.issue - cost.lead)
         for lanes, until in self._lanes.items() if cost.lanes else ():
             if until > start and lanes & cost.lanes:
                 start = until
@@ -56,8 +51,8 @@ class Clock:
     def next_choice(self, task: Task, start: float) -> float:
         """When the unit that has just started `task` must know what to do next."""
         cost = task.cost
-        if cost.unit.is_dma:
-            return max(start + cost.issue, self.free[_DMA] - cost.issue - cost.lead)
+        if task.unit == DMA:
+            return max(start + cost.issue, self.free[DMA] - cost.issue - cost.lead)
         return start + cost.busy if cost.lanes == WHOLE_ARRAY else self.free[task.engine]
 
     def run(self, task: Task, start: float) -> float:
@@ -67,17 +62,18 @@ class Clock:
             start += self._speeds.table_load_ns * self.lacks_table(task)
             self._tables = self._tables & task.tables or task.tables
         end = start + cost.issue + cost.lead + cost.busy
-        if cost.unit.is_dma:
+        if task.unit == DMA:
             self.free[task.engine] = start + cost.issue
-            self.free[_DMA] = end + max(cost.pitch - cost.busy, 0)
+            self.free[DMA] = end + max(cost.pitch - cost.busy, 0)
         elif cost.lanes:
             self.free[task.engine], self._lanes[cost.lanes] = start, start + cost.busy
         else:
             self.free[task.engine] = end
-        done = end + cost.tail + self._speeds.engines[task.engine].step_ns
+        done = end + cost.tail + self._steps[task.engine]
         for shared, kind in task.turns:
             self._turns[shared][kind] = done
-        self.end = max(self.end, done)
+        if done > self.end:
+            self.end = done
         return done
 
 
@@ -93,21 +89,26 @@ class Graph:
         speeds: Speeds,
     ) -> None:
         self._tasks, self.order, self._speeds = tasks, order, speeds
-        self._needs = [list(task.needs) for task in tasks]
+        self._needs: list[Sequence[int]] = [task.needs for task in tasks]
         ranks = [0] * len(tasks)
         for rank, place in enumerate(order):
             ranks[place] = rank
         gates: dict[Tenant, int] = {}
-        gates_after: defaultdict[int, list[int]] = defaultdict(list)
+        gates_after: dict[int, list[int]] = {}
         for tenant, givers in chain.from_iterable(r.handovers(ranks, allowance) for r in rooms):
+            awaited = []
             for giver in givers:
-                if giver not in gates:
+                if (gate := gates.get(giver)) is None:
                     gates[giver] = gate = len(self._needs)
-                    self._needs.append(giver.users)
-                    gates_after[max(giver.users, key=ranks.__getitem__)].append(gate)
+                    self._needs.append(users := giver.users)
+                    gates_after.setdefault(max([ranks[user] for user in users]), []).append(gate)
+                awaited.append(gate)
             for user in tenant.openers:
-                self._needs[user] += map(gates.__getitem__, givers)
-        self._nodes = [node for place in order for node in (place, *gates_after.get(place, ()))]
+                self._needs[user] = [*self._needs[user], *awaited]
+        self._nodes: list[int] = []
+        for rank, place in enumerate(order):
+            self._nodes.append(place)
+            self._nodes += gates_after.get(rank, ())
 
     @cached_property
     def duration(self) -> float:
@@ -115,12 +116,20 @@ class Graph:
         clock, count = Clock(self._speeds), len(self._tasks)
         done, started = [0.0] * len(self._needs), [0.0] * count
         for node in self._nodes:
-            done[node] = max(map(done.__getitem__, self._needs[node]), default=0)
-            if node < count:
-                task = self._tasks[node]
-                ready = max(done[node], clock.turn(task), *map(started.__getitem__, task.follows))
-                started[node] = clock.earliest(task, ready)
-                done[node] = clock.run(task, started[node])
+            ready = 0.0
+            for need in self._needs[node]:
+                if done[need] > ready:
+                    ready = done[need]
+            if node >= count:
+                done[node] = ready
+                continue
+            if (task := self._tasks[node]).turns:
+                ready = max(ready, clock.turn(task))
+            for before in task.follows:
+                if started[before] > ready:
+                    ready = started[before]
+            started[node] = start = clock.earliest(task, ready)
+            done[node] = clock.run(task, start)
         return clock.end
 
     def _urgencies(self) -> list[float]:
@@ -133,7 +142,8 @@ class Graph:
                 for before in self._tasks[node].follows:
                     ahead[before] = max(ahead[before], ahead[node] - cost.tail - cost.lead)
             for before in self._needs[node]:
-                ahead[before] = max(ahead[before], ahead[node])
+                if ahead[node] > ahead[before]:
+                    ahead[before] = ahead[node]
         for place, task in enumerate(self._tasks):
             if task.continues is not None:  # a sum is of use only once it is whole
                 ahead[place] = max(ahead[place], ahead[task.continues])
@@ -152,46 +162,52 @@ class Graph:
             for before in task.follows:
                 followers[before].append(place)
         clock, ready = Clock(self._speeds), [0.0] * len(self._needs)
-        queues = [_Queue(tasks, urgency) for _ in clock.free]
+        units = sorted({task.unit for task in tasks})
+        queues = {unit: _Queue(tasks, urgency) for unit in units}
 
-        def release(nodes: Iterable[int], time: float) -> None:
+        def release(nodes: Sequence[int], time: float) -> list[int]:
+            """The gates that open. Only tasks wait for those."""
+            gates = []
             for node in nodes:
-                ready[node], missing[node] = max(ready[node], time), missing[node] - 1
+                if time > ready[node]:
+                    ready[node] = time
+                missing[node] -= 1
                 if missing[node]:
                     continue
                 if node >= count:
-                    release(waiters[node], ready[node])
+                    gates.append(node)
                 else:
-                    queues[_unit(tasks[node])].add(node, ready[node])
+                    queues[tasks[node].unit].add(node, ready[node])
+            return gates
 
         for place in (place for place in range(count) if not missing[place]):
-            queues[_unit(tasks[place])].add(place, 0)
+            queues[tasks[place].unit].add(place, 0)
         order: list[int] = []
         while len(order) < count:
-            now, unit = min((queue.soonest(), n) for n, queue in enumerate(queues) if queue.size)
-            if (chosen := queues[unit].take(now, clock)) is None:
+            now, first = inf, queues[units[0]]
+            for queue in queues.values():
+                if queue.size and (soonest := queue.soonest()) < now:
+                    now, first = soonest, queue
+            if (chosen := first.take(now, clock)) is None:
                 continue
             start = clock.earliest(task := tasks[chosen], now)
             order.append(chosen)
-            release(waiters[chosen], clock.run(task, start))
-            release(followers[chosen], start)
-            queues[unit].now = clock.next_choice(task, start)
+            for gate in release(waiters[chosen], clock.run(task, start)):
+                release(waiters[gate], ready[gate])
+            if followers[chosen]:
+                release(followers[chosen], start)
+            first.now = clock.next_choice(task, start)
         return order
 
 
 def least_duration(tasks: Iterable[Task]) -> float:
     """No order is faster than the work of the busiest engine, or of DMA."""
-    work = [0.0] * (_DMA + 1)
+    work, tensor = [0.0] * (DMA + 1), EngineType.PE
     for task in tasks:
-        work[_unit(task)] += task.cost.busy * (
-            task.cost.lanes == WHOLE_ARRAY or task.engine is not EngineType.PE
-        )
+        if task.cost.lanes == WHOLE_ARRAY or task.engine is not tensor:
+            work[task.unit] += task.cost.busy
         work[task.engine] += task.cost.issue
     return max(work)
-
-
-def _unit(task: Task) -> int:
-    return _DMA if task.cost.unit.is_dma else task.engine
 
 
 class _Queue:
@@ -210,17 +226,21 @@ class _Queue:
         self.size += 1
 
     def soonest(self) -> float:
-        return max(self.now, min(self._first_turn, self._coming[0][0] if self._coming else inf))
+        first = self._first_turn
+        if self._coming and self._coming[0][0] < first:
+            first = self._coming[0][0]
+        return first if first > self.now else self.now
 
     def take(self, now: float, clock: Clock) -> int | None:
         """The most urgent whose turn it is, and if possible one that needs no other table."""
         self.now, self._first_turn, choices = now, inf, []
         while self._coming and self._coming[0][0] <= now:
             task = self._tasks[place := heappop(self._coming)[1]]
-            heappush(self._ready[task.tables, *task.turns], (-self._urgency[place], place))
+            heappush(self._ready[task.tables, task.turns], (-self._urgency[place], place))
         for key, heap in self._ready.items():
             task = self._tasks[heap[0][1]]
-            self._first_turn = min(self._first_turn, turn := clock.turn(task))
+            if (turn := clock.turn(task) if task.turns else 0) < self._first_turn:
+                self._first_turn = turn
             if turn <= now:
                 choices.append((clock.lacks_table(task), heap[0], key))
         if not choices:

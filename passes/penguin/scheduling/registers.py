@@ -5,29 +5,32 @@ so that work waits for the earlier users, but for as many as there are spare reg
 """
 
 from collections import deque
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from itertools import accumulate
 
 from xdsl.ir import Operation, SSAValue
 
 from neuron_mlir.arch import COMMON
-from neuron_mlir.dialects.neuron import OffsetOp, RegisterOp
+from neuron_mlir.dialects.neuron import Instruction, OffsetOp, RegisterOp
 from neuron_mlir.dialects.neuron.aliases import names_of
 
 
-def spare_registers(stretches: Iterable[Sequence[Operation]]) -> int:
+def spare_registers(ops: Sequence[Operation]) -> int:
     """What the author's order leaves of half of them. Loops and addresses need some too."""
-    ops = [op for stretch in stretches for op in stretch]
     ends: dict[SSAValue, int] = {}
     changes = [0] * (len(ops) + 1)
     for place, op in enumerate(ops):
-        for value in op.operands if ends else ():
+        for value in op.operands if ends and _may_hold_registers(op) else ():
             ends.update((name, place) for name in names_of(value) if name in ends)
         if type(op) in (RegisterOp, OffsetOp):
             ends[op.results[0]], changes[place] = place, 1
     for end in ends.values():
         changes[end + 1] -= 1
     return max(COMMON.num_registers // 2 - max(accumulate(changes)), 0)
+
+
+def _may_hold_registers(op: Operation) -> bool:
+    return not isinstance(op, Instruction) or op.form is None
 
 
 def register_edges(tasks: Sequence[Sequence[Operation]], spare: int) -> Iterator[tuple[int, int]]:

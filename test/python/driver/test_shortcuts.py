@@ -1,21 +1,32 @@
 """Each shortcut that was taken for speed gives what the plain way gives."""
 
 import random
+import re
+import warnings
+from copy import copy
+from dataclasses import replace
+from itertools import product
 
+import nki
+import nki.isa as nisa
+import nki.language as nl
 import numpy as np
 import pytest
 from random_kernels import EXPECTED_WARNINGS, WIDTH, random_kernel
-from support import small_integers
+from support import run, small_integers, stored
 
 import neuron_mlir
 from neuron_mlir.arch import COMMON, DATAPATH_ENGINES, get_target
 from neuron_mlir.chip.catalogue import INSTRUCTION_SET
+from neuron_mlir.dialects.neuron import Instruction, Ref, immediate
 from neuron_mlir.dialects.neuron.copies import copy_of
 from neuron_mlir.dialects.reader import make_context
+from neuron_mlir.machine.checks.planes import Claim
 from neuron_mlir.machine.marks import Destination, Marks
 from neuron_mlir.numerics.dtypes import DType
 from neuron_mlir.numerics.operand import Operand
-from neuron_mlir.passes.pipeline import lower
+from neuron_mlir.passes.penguin import schedule_instructions
+from neuron_mlir.passes.pipeline import NeuronPipelinePass, lower
 from neuron_mlir.timing.compute_costs import Datapath, compute_cost
 from neuron_mlir.timing.speeds import SPEEDS
 from neuron_mlir.wire import codec
@@ -65,8 +76,10 @@ def test_a_bundle_has_the_verdict_and_the_cost_of_its_form(engine):
 @pytest.mark.parametrize("seed", range(4))
 def test_noted_marks_equal_written_ones(seed):
     psum, rng = COMMON.psumbuf, random.Random(seed)
-    marks, bank = Marks(psum), psum.bank_size // 4
-    cells = marks.memory.view(np.uint32).reshape(psum.num_partitions, -1)
+    marks, bank = Marks(psum, 1), psum.bank_size // 4
+    cells = (
+        marks.memory.reach(0, psum.partition_step).view(np.uint32).reshape(psum.num_partitions, -1)
+    )
     plain = np.zeros(cells.shape, bool)
 
     def draw():
@@ -89,3 +102,148 @@ def test_noted_marks_equal_written_ones(seed):
             plain[box[0], dst.zero_region.start * bank : dst.zero_region.stop * bank] = False
         assert (marks.write(dst, starts=starts) == plain[box]).all()
         plain[box] = True
+
+
+def unrolled(source, rng):
+    """A few steps, each taken many times at other offsets, so that forms repeat."""
+    rng, wide = copy(rng), nl.load(source)
+    narrow, out = nl.copy(wide, nl.bfloat16), nl.zeros(source.shape, nl.float32, nl.shared_hbm)
+
+    def window(tensor, size, step=1):
+        start = rng.randrange(WIDTH - size * step)
+        return tensor[:, start : start + size * step : step]
+
+    def multiply(size):
+        cells = nl.ndarray((16, size), nl.float32, nl.psum)
+        nisa.nc_matmul(cells, window(narrow, 16), window(narrow, size))
+        nisa.tensor_copy(window(wide, size)[:16], cells)
+
+    def rows(size):
+        return window(wide, 2 * size).reshape((128, 2, size))
+
+    steps = [
+        multiply,
+        lambda n: nisa.tensor_copy(window(narrow, n), window(wide, n, 2)),
+        lambda n: nisa.tensor_tensor(rows(n), rows(n), rows(n), nl.maximum),
+        lambda n: nisa.activation(window(wide, n), nl.tanh, window(narrow, n)),
+        lambda n: nisa.tensor_reduce(window(wide, 1), nl.add, rows(n), axis=(1, 2)),
+        lambda n: nisa.tensor_scalar(window(wide, n), window(wide, n), nl.add, window(wide, 1)),
+        lambda n: nisa.max8(window(wide, 8), window(wide, 8 + n)),
+        lambda n: nisa.memset(window(narrow, n), rng.choice([0.0, -0.0])),
+        lambda n: nisa.dma_copy(window(out, n), window(wide, n)),
+        lambda n: nisa.dma_copy(window(narrow, n), window(source, n)),
+    ]
+    chosen = [(step, rng.choice([1, 4, 9])) for step in rng.sample(steps, 6)]
+    for step, size in chosen * 8:
+        step(size)
+    return out, stored(wide)
+
+
+@pytest.mark.parametrize(("kernel", "seed"), [(random_kernel, 0), *product([unrolled], range(3))])
+def test_working_by_form_gives_the_same_file(kernel, seed, chip, tmp_path, monkeypatch):
+    def saved(name):
+        module = neuron_mlir.trace(kernel, [small_integers((128, WIDTH)), random.Random(seed)])
+        neuron_mlir.compile(module).save(tmp_path / name)
+        return (tmp_path / name).read_bytes()
+
+    quick = saved("quick.nprog")
+    monkeypatch.setattr(Instruction, "form", None)
+    assert saved("plain.nprog") == quick
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_scheduling_in_windows_changes_no_result(seed, monkeypatch):
+    monkeypatch.setattr(schedule_instructions, "_WINDOW", 5 + 3 * seed)
+    run(random_kernel, small_integers((128, WIDTH)), random.Random(seed), schedule=seed)
+
+
+def test_what_an_op_touches_follows_every_change():
+    def kernel(x):
+        tile, other = nl.load(x), nl.load(x)
+        nisa.memset(tile[:, :4], 0)
+        return stored(other)
+
+    module = neuron_mlir.trace(kernel, [small_integers((8, 16))])
+    (fill,) = (op for op in module.walk() if op.name == "nki.memset")
+    tile, other, _ = (op.result for op in module.walk() if op.name == "neuron.alloc")
+    form = fill.form
+    fill.properties["dst"] = Ref.of(tile, slice(0, 8), slice(4, 8)).pattern
+    assert (fill.touches[0].pattern.low, fill.form) == (16, form)
+    tile.replace_all_uses_with(other)
+    assert fill.touches[0].buffer is other
+    fill.value = immediate(1.0)
+    assert fill.form is not form
+
+
+def careless(source, rng):
+    """It reads what it has not written, overlaps its tiles, and lets two cores race."""
+    shared, rng = nl.ndarray((32, 32), nl.float32, nl.shared_hbm), copy(rng)
+    own, tiles = random.Random(rng.random() + nl.program_id()), []
+
+    def part(tensor, rows, width, pick=rng):
+        top, step = pick.choice([0, 32 - rows]), pick.choice([1, 1, 2])
+        left = pick.choice([0, 0, 32 - width * step]) if width < 32 else 0
+        return tensor[top : top + rows, left :: step if width < 32 else 1][:, :width]
+
+    for _ in range(rng.randint(2, 4)):
+        address = rng.choice([None, None, (0, 0), (0, 64)])
+        tiles.append(nl.ndarray((32, 32), nl.float32, address=address))
+    nisa.dma_copy(shared, source[:32, :32])
+    for _ in range(24):
+        kind, rows, width = rng.randrange(7), rng.choice([32, 32, 16]), rng.choice([32, 16, 8])
+        tile = part(rng.choice(tiles), rows, width)
+        if kind < 2:
+            nisa.dma_copy(tile, source[:rows, nl.ds(own.randrange(8), width)])
+        elif kind == 2:
+            nisa.dma_copy(tile, part(rng.choice(tiles), rows, width))
+        elif kind == 3:
+            nisa.dma_copy(tile, part(shared, rows, width, own))
+        elif kind == 4:
+            nisa.dma_copy(part(shared, rows, width, own), tile)
+        elif nl.num_programs() > 1:
+            nisa.core_barrier(shared, (0, 1))
+    return shared
+
+
+def findings(program, **options):
+    with warnings.catch_warnings(record=True) as caught:
+        warnings.simplefilter("always")
+        result = program.run(small_integers((128, WIDTH)), **options)
+    return result.tobytes(), [str(each.message) for each in caught]
+
+
+@pytest.mark.filterwarnings("ignore::neuron_mlir.KernelWarning")
+def test_the_quick_checks_find_what_the_thorough_ones_do(monkeypatch):
+    codes = set()
+    for seed in range(40):
+        kernel, source = nki.jit(careless)[1 + seed % 2], small_integers((128, WIDTH))
+        program = neuron_mlir.compile(neuron_mlir.trace(kernel, [source, random.Random(seed)]))
+        quick = findings(program, schedule=seed % 3 or None)
+        with monkeypatch.context() as patch:
+            patch.setattr(Claim, "covers", lambda self, box: False)
+            doubted = neuron_mlir.Program(replace(program._image, is_ordered=False))
+            assert findings(doubted, schedule=seed % 3 or None) == quick
+        codes.update(re.findall(r"\[([a-z-]+)\]", " ".join(quick[1])))
+    assert codes >= {"uninitialised", "overwritten-tile", "core-race", "duplicate-write"}
+
+
+def test_only_waits_that_were_just_made_are_trusted(tmp_path):
+    module = traced(0)
+    (program := neuron_mlir.compile(module)).save(tmp_path / "saved.nprog")
+    assert program._image.is_ordered
+    assert not neuron_mlir.load(tmp_path / "saved.nprog")._image.is_ordered
+    NeuronPipelinePass(before="select-templates").apply(make_context(), module)
+    assert not neuron_mlir.compile(module)._image.is_ordered
+
+
+def test_a_run_finds_nothing_that_an_earlier_one_left():
+    def unwritten(x):
+        return stored(nl.ndarray(x.shape, x.dtype)), stored(nl.ndarray(x.shape, x.dtype, nl.psum))
+
+    def written(x):
+        return stored(nl.load(x)), stored(nl.matmul(nl.load(x), nl.load(x), transpose_x=True))
+
+    x = small_integers((128, 128))
+    first, second = (neuron_mlir.compile(neuron_mlir.trace(k, [x])) for k in (written, unwritten))
+    first.run(x)
+    assert np.isnan(second.run(x, check=False)).all()

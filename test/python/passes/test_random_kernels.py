@@ -22,7 +22,12 @@ from neuron_mlir.dialects.neuron.loops import outside_loops
 from neuron_mlir.dialects.reader import make_context
 from neuron_mlir.driver.options import RunOptions, using_options
 from neuron_mlir.passes.analysis import hazards
-from neuron_mlir.passes.bir import allocate_memory, mark_accumulation_groups, psum_writes
+from neuron_mlir.passes.bir import (
+    allocate_memory,
+    insert_semaphores,
+    mark_accumulation_groups,
+    psum_writes,
+)
 from neuron_mlir.passes.bir.psum_writes import reach
 from neuron_mlir.passes.penguin.scheduling import tasks
 from neuron_mlir.passes.penguin.unroll_loops import UnrollLoopsPass
@@ -86,43 +91,37 @@ def test_optimizing_changes_no_result(change, seed, arch, cores, schedule):
     check_unchanged_by(change, seed, arch, cores, schedule)
 
 
+def meeting_only(monkeypatch, user, is_kept):
+    """The user's accesses meet only earlier ones that `is_kept(earlier writes, this writes)`."""
+
+    class Forgetful:
+        def __init__(self):
+            self.hazards, self.written = hazards.Hazards(), {}
+
+        def before(self, own, reaches):
+            found = set()
+            for space, box, writes in sorted(reaches, key=lambda reach: not reach[2]):
+                met = self.hazards.before(own, [(space, box, writes)])
+                found |= {e for e in met if is_kept(self.written.get((e, space), False), writes)}
+                self.written.setdefault((own, space), writes)
+            return found
+
+    monkeypatch.setattr(user, "Hazards", Forgetful)
+
+
 def forget_reads(monkeypatch):
     """Semaphores: no write waits for earlier reads."""
-    record = hazards.History.record
-
-    def writes_only(self, box, writes, *event):
-        if writes:
-            record(self, box, writes, *event)
-
-    monkeypatch.setattr(hazards.History, "record", writes_only)
+    meeting_only(monkeypatch, insert_semaphores, lambda wrote, writes: wrote)
 
 
 def forget_writes(monkeypatch):
     """Semaphores: no read waits for earlier writes."""
-    collect = hazards.History.collect
-
-    def for_writes_only(self, box, writes, needs):
-        if writes:
-            collect(self, box, writes, needs)
-
-    monkeypatch.setattr(hazards.History, "collect", for_writes_only)
+    meeting_only(monkeypatch, insert_semaphores, lambda wrote, writes: writes)
 
 
 def schedule_writes_past_reads(monkeypatch):
     """Scheduling: a write may pass an earlier read."""
-    conflicts = tasks.conflicts
-
-    def of_writes(touched):
-        def writes(place):
-            return {access.space for access in touched[place] if access.writes}
-
-        spaces = [{access.space for access in own} for own in touched]
-        return [
-            {n for n in found if writes(n) & own}
-            for own, found in zip(spaces, conflicts(touched), strict=True)
-        ]
-
-    monkeypatch.setattr(tasks, "conflicts", of_writes)
+    meeting_only(monkeypatch, tasks, lambda wrote, writes: wrote)
 
 
 def schedule_without_state(monkeypatch):
