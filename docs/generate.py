@@ -6,6 +6,7 @@ import inspect
 import re
 import sys
 import textwrap
+import tomllib
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from enum import Enum
 from itertools import pairwise
@@ -438,179 +439,6 @@ def describe_kind(kind: fields.Kind, enumerations: Mapping[str, Enumeration]) ->
 
 # The rules of bundles
 
-RULES = {
-    "The opcode and the header": {
-        "H1": "The opcode exists on this chip, and this engine can run it with these operands.",
-        "H2": "Byte 1 holds the length of a bundle.",
-        "H3": "A field that chooses among named values holds one that is defined on this chip.",
-        "H4": "Reserved bits are zero.",
-        "H5": "Arithmetic on registers states its dtype.",
-    },
-    "Addresses": {
-        "A1": "An address that comes from a register names a register that exists.",
-        "A2": "An address lies in SBUF or PSUM.",
-        "A3": "An address is aligned to the size of its elements.",
-        "A4": "An operand lies in a memory that its slot and its engine can reach.",
-        "A5": "Elements that are written to PSUM have a width that its cells take.",
-        "A6": "An operand of the Tensor engine starts on a partition that suits its height.",
-    },
-    "Descriptors": {
-        "T1": "No dimension of a descriptor has a count of zero.",
-        "T2": "A descriptor is marked as indirect only in a slot that takes an index.",
-        "I1": "An indirect descriptor has at least one index.",
-        "I2": "The index of an indirect descriptor has a valid address in SBUF.",
-        "I3": "The data of an indirect descriptor has a valid address that is not in a register.",
-        "I4": "Indirect data in SBUF starts in the same quadrant as its index.",
-        "X1": "MX data has a valid address in SBUF.",
-        "X2": "MX scales have a valid address in SBUF, in the first partition of a quadrant.",
-        "X3": "MX data is one or more whole containers, with a step of 1 or -1.",
-        "X4": "MX scales lie 0, 4, 8 or 12 partitions into their quadrant.",
-    },
-    "Every bundle that computes on tiles": {
-        "G1": "A bundle uses 1 to 128 partitions, and each operand's first one suits that number.",
-        "G2": "Each operand has a dtype that an engine can read, or for a destination write.",
-        "G3": "The destination has the number of elements that the sources call for.",
-        "G5": "Two sources are not both in PSUM. If both are in SBUF, they start in one quadrant.",
-        "G6": "A pointer to per-partition values starts on a partition that suits their number.",
-    },
-    "Matmuls": {
-        "P1": "Each operand of the Tensor engine lies in the memory that its slot requires.",
-        "P2": "The input has a dtype that the array takes, and `fp32_mode` agrees with it.",
-        "P3": "The group of the array's rows is valid, and matches the partitions of the source.",
-        "P4": (
-            "The group of the array's columns is valid, and matches the operand's size and start."
-        ),
-        "P5": "The flags for accumulating in PSUM are a combination that the chip takes.",
-        "P6": "The region of PSUM to clear has no more banks than one result can have.",
-        "P7": "The result has a dtype that this chip's matmuls can write.",
-        "P8": "On trn1, `xbus_sel` matches the group of columns.",
-        "P9": (
-            "MX and sparse bundles use all columns and a whole tile of rows. MX needs an MX dtype."
-        ),
-        "P10": (
-            "Double row takes pairs of one-byte elements, uses all columns and does not transpose."
-        ),
-        "P11": (
-            "A sparse matmul has 2 to 4 candidates and no `perf_opt`, and its tags fit its tile."
-        ),
-    },
-    "Arithmetic and movement": {
-        "V1": "Arithmetic on two tensors has an operator and dtypes that its engine takes.",
-        "V2": "A bitwise operation on two tensors has a bitwise operator and one integer dtype.",
-        "V3": "A scan of two tensors has general operators and a valid first value.",
-        "V4": (
-            "A reduction has an axis and no mask, and its operator suits its dtypes and `negated`."
-        ),
-        "V5": "A copy, reciprocal or shuffle sets no unused field. Moving bits keeps the dtype.",
-        "V6": "A shuffle, block transpose or MX quantisation covers whole quadrants or blocks.",
-        "V7": "Each entry of a shuffle's mask names a lane, or says to leave the lane alone.",
-        "V8": "A `memset` has a valid dtype and a value that fits it.",
-        "V9": "An activation has a valid scale, bias, immediate and accumulator command.",
-        "V10": (
-            "A read of an accumulator gives one element of a valid dtype. Only Vector negates it."
-        ),
-        "V11": "An MX quantisation has valid dtypes, and reads aligned 4-byte words.",
-        "V12": (
-            "A search for eight values has a source of valid size and eight results of valid dtype."
-        ),
-        "V13": "An arithmetic `scalar_tensor_tensor` has general operators and a valid scalar.",
-        "V14": "A bitwise `scalar_tensor_tensor` has bitwise operators and one integer dtype.",
-        "V15": "An `activate2` has a valid pair of operators, reduction and immediates.",
-        "V16": "An opcode for bfloat16 has bfloat16 inputs and the operator that it is named for.",
-    },
-    "A tensor with scalars": {
-        "TS1": "A plain `tensor_scalar` leaves the accumulator idle.",
-        "TS2": "The operators of an arithmetic `tensor_scalar` are ones that its engine has.",
-        "TS3": "If the first operator is `bypass`, so is the second.",
-        "TS4": "A bitwise `tensor_scalar` has bitwise operators and one integer dtype.",
-        "TS5": (
-            "An arithmetic right shift, or a left and then a right shift, takes 4-byte elements."
-        ),
-        "TS6": "A scalar is a constant that fits its dtype, a register or a valid pointer.",
-        "TS7": (
-            "Where the opcode makes a scalar a pointer, it is valid and its source field is zero."
-        ),
-        "TS8": "A `tensor_scalar` that transposes covers whole blocks of 32.",
-        "K1": "A reduction or scan with a scalar has an accumulator command that folds.",
-        "K2": "The first operator of such a reduction or scan is a general one.",
-        "K3": "Its second operator is one that the accumulator can fold with.",
-        "K4": "Its input is a float, or an integer of fewer than 32 bits.",
-        "K5": "It does not reverse its operands.",
-        "K6": "Its scalar is valid, and it has a first value only with `load_reduce`.",
-        "E1": "An `exponential` leaves the fields for operators and their order at zero.",
-        "E2": "An `exponential` has a valid accumulator command and first value.",
-        "E3": "An `exponential` that sums narrow elements has an even innermost count.",
-    },
-    "Selects, searches, statistics and gathers": {
-        "S1": "An `affine_select` takes its fill value from a register that exists.",
-        "S2": "A `range_select` has valid comparisons, bounds and reduction, and indices in range.",
-        "S3": (
-            "A `select_reduce` has an integer predicate, valid data and "
-            "scalar, and folds by maximum."
-        ),
-        "S4": "A predicated copy has an integer predicate and no operator, and does not cast.",
-        "S5": "A predicated fill has an integer predicate and a value of the destination's dtype.",
-        "Q1": "A load of search keys takes eight of them.",
-        "Q2": "A replacement of matches has valid dtypes, and a source of valid size.",
-        "Q3": "A read of the matches' positions gives eight of them, in a dtype for positions.",
-        "Q4": "A `nonzero_with_count` takes float32 or int32, with int32 scalars, and gives int32.",
-        "Q5": "A `sequence_bounds` takes one partition of float32 or int32, and gives two rows.",
-        "Q6": "A `topk` takes bfloat16 on whole groups of 16 partitions, and has valid sizes.",
-        "B1": "A `bn_stats` has valid sizes, a valid result dtype and finite count fields.",
-        "B2": "A `bn_aggr` reads whole sets of statistics, and writes one mean and one variance.",
-        "B3": "A reduction across partitions has an operator that suits its opcode and its dtypes.",
-        "U1": "A load of GpSimd's gather buffer fits it, and has a valid mask and start index.",
-        "U2": "A gather has unsigned indices, and a fill value that fits its result's dtype.",
-        "U3": "A `local_gather` takes whole groups of 16 partitions, and a valid table and index.",
-    },
-    "Random numbers": {
-        "N1": "Random bits are written as integers, and the fields of a fill are zero.",
-        "N2": "A `rand2` uses XORWOW, and has valid bounds.",
-        "N3": "A generator's state is XORWOW's, in as many uint32 words as the engine has.",
-        "N4": "A `dropout` has a valid threshold, and does not cast.",
-        "N5": "A seed that comes from a register names one that exists.",
-    },
-    "Registers": {
-        "R1": "A move into registers has a valid number of values, of a 32-bit dtype.",
-        "R2": "Each register exists. The destinations of a move differ, and are not its sources.",
-        "R3": "A load or store of registers has a valid dtype, and registers that suit it.",
-        "R4": (
-            "A load or store moves no more elements than a bundle holds. A load goes to registers."
-        ),
-        "R5": "A load or store is aligned, and stays within one window of 16 MB.",
-    },
-    "DMA": {
-        "D1": "Both sides of a transfer have valid counts, runs and alignment, and agree in size.",
-        "D2": "DMA can read the source's dtype and write the destination's.",
-        "D3": "The field of a bound is zero unless the bound is enabled.",
-        "D4": (
-            "A `dma_extension` follows each transfer that needs one, and else "
-            "only one with a bound."
-        ),
-        "D5": (
-            "An indirect transfer has a valid index, of limited length, on its innermost dimension."
-        ),
-        "D6": (
-            "A transposing transfer has a valid tile, element size and "
-            "alignment, and does not cast."
-        ),
-        "D7": (
-            "A transfer that gathers and transposes takes aligned 2-byte elements, "
-            "16 rows at a time."
-        ),
-    },
-    "Collectives": {
-        "C1": "A collective has a type, and a reduction, dtype and dimension that suit it.",
-        "C2": (
-            "Its operands are aligned variables that are not empty, in "
-            "a memory that the chip allows."
-        ),
-        "C3": "Its stream, its channel and the rows of its metadata are in range.",
-        "C4": "A `collective_extension` follows each `trigger_collective2`.",
-    },
-}
-"""What each label of a validator stands for, by subject."""
-
 
 def rules_page() -> Blocks:
     yield "# The rules of bundles"
@@ -620,7 +448,8 @@ def rules_page() -> Blocks:
         "rule as a whole requires. [wire.md](wire.md) lists the fields, and "
         "[the glossary](../glossary.md) explains the terms."
     )
-    for subject, rules in RULES.items():
+    sentences = tomllib.loads(REFERENCE.with_name("rules.toml").read_text(encoding="utf-8"))
+    for subject, rules in sentences.items():
         yield f"## {subject}"
         yield table(["Rule", "Requires"], [(code(label), text) for label, text in rules.items()])
 

@@ -39,4 +39,4 @@ def test_each_label_of_a_rule_is_explained_once():
     page = (ROOT / "docs" / "reference" / "rules.md").read_text()
     explained = re.findall(r"^\| `(\w+)` \| \S", page, re.M)
     assert len(labels) > 100
-    assert sorted(explained) == sorted(labels), "update RULES in docs/generate.py"
+    assert sorted(explained) == sorted(labels), "update docs/rules.toml"
