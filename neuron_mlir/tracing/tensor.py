@@ -4,27 +4,12 @@ import copy
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple, NoReturn, Self
 
-from xdsl.dialects.builtin import UnitAttr
-from xdsl.ir import Attribute, SSAValue
+from xdsl.ir import SSAValue
 
 from neuron_mlir.arch import HBM, EngineType
 from neuron_mlir.diagnostics import Error, caller
-from neuron_mlir.dialects import nki
-from neuron_mlir.dialects.neuron import (
-    AliasOp,
-    AllocOp,
-    Buffer,
-    IndirectOp,
-    OffsetOp,
-    Ref,
-    RowsOp,
-    TileAttr,
-    ViewAttr,
-    buffer_of,
-)
-from neuron_mlir.dialects.neuron.attributes import integer
+from neuron_mlir.dialects.neuron import AllocOp, Buffer, Ref, ViewAttr, buffer_of
 from neuron_mlir.dialects.neuron.errors import InvalidIR
-from neuron_mlir.dialects.neuron.instruction import Registers
 from neuron_mlir.dialects.neuron.names import display_name, name_hint
 from neuron_mlir.dialects.neuron.patterns import split_view
 from neuron_mlir.numerics.arrays import dtype_of
@@ -33,42 +18,12 @@ from neuron_mlir.numerics.views import Shape, View, fold
 from neuron_mlir.portability import ACCESS_PATTERNS, Restriction
 from neuron_mlir.tracing import restrictions, views
 from neuron_mlir.tracing.memory import MemoryRegion, region_of
-from neuron_mlir.tracing.trace import active_trace, current_target, emit
+from neuron_mlir.tracing.movers import Index, Offset, Room
+from neuron_mlir.tracing.trace import active_trace, current_target
 from neuron_mlir.tracing.values import RunTimeValue, VirtualRegister, in_this_trace
 from neuron_mlir.tracing.views import bad_view, whole_number, whole_numbers
 
 _STATIC = {int, slice}
-
-
-class _Room(NamedTuple):
-    """The largest count that stays inside the view. A pattern of the author's own may leave it."""
-
-    most: int
-    is_lenient: bool = False
-
-    @property
-    def settings(self) -> dict[str, Attribute]:
-        if self.is_lenient and self.most < 1:  # such a dimension only lends its stride
-            return {}
-        return {"most": integer(self.most)} | ({"lenient": UnitAttr()} if self.is_lenient else {})
-
-
-class _Offset(NamedTuple):
-    """A view lies `stride` bytes further on for each count of a register or a (1, 1) tile."""
-
-    source: "VirtualRegister | NkiTensor"
-    stride: int
-    room: _Room
-
-
-class _Index(NamedTuple):
-    """A tile picks a view's elements or, if they have a `stride` in bytes, its rows."""
-
-    tile: "NkiTensor"
-    stride: int | None
-    room: _Room
-    is_whole: bool = False
-    """Whether the view takes all that the tile lists, which depends on the engine."""
 
 
 class DynamicSlice(NamedTuple):
@@ -126,8 +81,8 @@ class NkiTensor(RunTimeValue):
     def _bind(self, storage: SSAValue, region: MemoryRegion, name: str) -> None:
         self._storage, self._view = storage, buffer_of(storage).whole
         self.buffer, self.name, self.is_test_result = region, name, False
-        self._offsets: tuple[_Offset, ...] = ()
-        self._index: _Index | None = None
+        self._offsets: tuple[Offset[NkiTensor], ...] = ()
+        self._index: Index[NkiTensor] | None = None
         if name:
             storage.name_hint = name_hint(name)
 
@@ -160,23 +115,10 @@ class NkiTensor(RunTimeValue):
 
     def as_ref(self) -> Ref:
         """The tensor as an operand of the next op in the trace, which is when offsets are read."""
-        if not self._offsets and self._index is None:
-            return self.as_static_ref()
-        buffer, pattern = self.as_static_ref()
-        for source, stride, room in self._offsets:
-            if isinstance(source, NkiTensor):
-                tile, source = source.as_ref(), VirtualRegister()
-                emit(nki.RegisterLoadOp, registers=Registers([source.as_value()]), src=tile)
-            settings = room.settings | {"stride": integer(stride)}
-            buffer = _alias(OffsetOp, buffer, source.as_value(), **settings)
-        if self._index is not None:
-            index, step = self._index.tile.as_ref(), self._index.stride
-            kind = IndirectOp if step is None else RowsOp
-            settings = self._index.room.settings | (
-                {} if step is None else {"stride": integer(step)}
-            )
-            buffer = _alias(kind, buffer, index.buffer, pattern=TileAttr.of(index.tile), **settings)
-        return Ref(buffer, pattern)
+        ref = self.as_static_ref()
+        for offset in self._offsets:
+            ref = offset.applied_to(ref)
+        return ref if self._index is None else self._index.applied_to(ref)
 
     @property
     def definition(self) -> SSAValue:
@@ -255,7 +197,7 @@ class NkiTensor(RunTimeValue):
         for axis, entry in zip(views.indexed_axes(self._view, entries), entries, strict=True):
             if _is_dynamic(entry):
                 start, size = entry if isinstance(entry, DynamicSlice) else (entry, 1)
-                view = self._moved(view, start, axis, _Room(max(self.shape[axis] - size, 0)))
+                view = self._moved(view, start, axis, Room(max(self.shape[axis] - size, 0)))
         return view
 
     def slice(self, dim: int, start: int, end: int, step: int = 1) -> "NkiTensor":
@@ -271,7 +213,7 @@ class NkiTensor(RunTimeValue):
         """One entry of a dimension. A register or a (1, 1) tile picks it at run time."""
         return self._along(views.axis_of(self._view, dim), index)
 
-    def _moved(self, view: "NkiTensor", source: Any, axis: int, room: _Room) -> "NkiTensor":
+    def _moved(self, view: "NkiTensor", source: Any, axis: int, room: Room) -> "NkiTensor":
         """`view`, further along this tensor's `axis` by as many entries as `source` will hold."""
         self._require_free(axis, "given a dynamic offset")
         is_scalar = isinstance(source, NkiTensor) and source.size == 1 and source.dtype.is_integer
@@ -285,7 +227,7 @@ class NkiTensor(RunTimeValue):
         if isinstance(source, NkiTensor) and not source._on_chip:
             problem = "a dynamic offset is a register or a tile in SBUF, not a tensor in HBM"
             active_trace().warn_of(Restriction(problem, ACCESS_PATTERNS, "load it first"))
-        view._offsets += (_Offset(source, self.strides[axis] * self.dtype.size, room),)
+        view._offsets += (Offset(source, self.strides[axis] * self.dtype.size, room),)
         return view
 
     def _along(self, axis: int, entry: Any) -> "NkiTensor":
@@ -389,7 +331,7 @@ class NkiTensor(RunTimeValue):
         if scalar_offset is None:
             return view
         axis = views.axis_of(self._view, indirect_dim)
-        return self._moved(view, scalar_offset, axis, _Room(self.shape[axis] - 1, is_lenient=True))
+        return self._moved(view, scalar_offset, axis, Room(self.shape[axis] - 1, is_lenient=True))
 
     def _steps_by_own_rows(self, pattern: View) -> bool:
         """Whether the first stride fits this view of a tile, and not the tile itself."""
@@ -418,7 +360,7 @@ class NkiTensor(RunTimeValue):
             active_trace().warn_of(Restriction(problem, ACCESS_PATTERNS, instead))
         rows = self._checked(view.with_dims([(view.shape[0], 0), *view.dims[1:]]))
         size, stride = self._view.dims[views.axis_of(self._view, dim)]
-        rows._index = _Index(index, stride * self.dtype.size, _Room(size - 1, is_lenient))
+        rows._index = Index(index, stride * self.dtype.size, Room(size - 1, is_lenient))
         return rows
 
     def indirect(self, index: Any, num_elem: int | None = None) -> "NkiTensor":
@@ -436,8 +378,8 @@ class NkiTensor(RunTimeValue):
             raise bad_view(f"{message}, unlike {count} of {self!r}")
         view = self.with_view(self._view.with_dims([self._view.dims[0], (count, 0)]))
         last = self._view.with_dims(self._view.dims[1:]).extent()[1] - 1
-        view._index = _Index(
-            index, None, _Room(last - self.offset, is_lenient=True), num_elem is None
+        view._index = Index(
+            index, None, Room(last - self.offset, is_lenient=True), num_elem is None
         )
         return view
 
@@ -523,16 +465,6 @@ def _from_zero(entry: Any) -> Any:
     if isinstance(entry, DynamicSlice):
         return slice(0, entry.size)
     return 0 if isinstance(entry, RunTimeValue) else entry
-
-
-def _alias(
-    kind: type[AliasOp], source: SSAValue, by: SSAValue, **properties: Attribute
-) -> SSAValue:
-    trace = active_trace()
-    alias = kind.of(trace.location(with_iteration=True), source, by, **properties)
-    alias.verify_()
-    trace.add(alias)
-    return alias.result
 
 
 def _warn_ambiguous(offset: int, own: int) -> None:
