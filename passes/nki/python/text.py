@@ -42,6 +42,8 @@ def literal(value: object) -> str:
     match value:
         case Code():
             return value
+        case DType() if value is DType.float8_e3m4:  # `nki.language` has no name for it
+            return f'"{value}"'
         case DType():
             return f"nl.{value.name}"
         case str():

@@ -4,6 +4,7 @@ import ast
 import io
 import runpy
 
+import ml_dtypes
 import nki
 import nki.collectives as ncc
 import nki.isa as nisa
@@ -210,3 +211,9 @@ def test_names_stay_text(name):
     again = traced_again(module)
     assert name in [op.label.data for op in again.walk() if getattr(op, "label", None)]
     np.testing.assert_array_equal(neuron_mlir.compile(again).run(x)[name], x)
+
+
+def test_a_dtype_that_nki_language_has_no_name_for():
+    x = small_integers((8, 16), ml_dtypes.float8_e3m4)
+    module = neuron_mlir.trace(lambda x: stored(nl.load(x)), [x])
+    assert_same(neuron_mlir.compile(traced_again(module)).run(x), x)
