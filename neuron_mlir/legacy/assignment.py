@@ -151,7 +151,7 @@ def _accumulate(dst: Tensor, part: Tensor, value: Tensor) -> bool:
 
 
 def reduce_into(dst: Tensor, reduction: LoopReduction) -> None:
-    """The first pass copies, unless the destination holds something already."""
+    """The first iteration copies, unless the destination holds something already."""
     operator, value, mask = reduction
     if (pair := paired(dst.tile(), value, mask, _defined(value))) is None:
         return

@@ -60,7 +60,7 @@ def _only_returns(node: ast.stmt) -> bool:
 
 
 def _taken_returns(body: list[ast.stmt]) -> list[ast.stmt]:
-    """Remove the statements by which every pass returns, if they do nothing else."""
+    """Remove the statements by which every iteration returns, if they do nothing else."""
     for position, node in enumerate(body):
         if isinstance(node, ast.With) and (taken := _taken_returns(node.body)):
             del body[position + 1 :]
@@ -75,9 +75,9 @@ def _taken_returns(body: list[ast.stmt]) -> list[ast.stmt]:
 
 
 def require_no_return(frame: FrameType) -> None:
-    """Only a kernel's own function is rewritten, and a helper would stop after one pass."""
+    """Only a kernel's own function is rewritten, and a helper would stop after one iteration."""
     if _HOISTED not in frame.f_code.co_consts and _always_returns(loop_with_header(frame)):
-        message = "this loop returns in its first pass, but the old compiler ran all of them"
+        message = "this loop returns in its first iteration, but the old compiler ran them all"
         raise Error(f"{message}; move the return below the loop", "bad-result")
 
 

@@ -28,7 +28,7 @@ from neuron_mlir.tracing.python_state import Snapshot
 
 _MANY_ITERATIONS = 256
 _MOST_INSTRUCTIONS = 16_384
-"""What a probe may add to the kernel. A quarter, for loops whose every pass it cannot trace."""
+"""What a probe may add to the kernel. A quarter, for loops that it cannot trace to their end."""
 _MOST_NAMED = 3
 _ADVICE = "update a tile or a register in place instead, or unroll the loop with range"
 
@@ -52,7 +52,7 @@ class Probe:
     size: int = 0
     """The instructions of the first trace."""
     iterations: dict[Operation, int] = field(default_factory=dict)
-    """The number of the pass that each such loop holds, or 0 if it is empty."""
+    """The number of the iteration that each such loop holds, or 0 if it is empty."""
     unfinished: set[Stack] = field(default_factory=set)
     """The loops that were left while Python might still have done something new."""
 
@@ -84,7 +84,7 @@ def settle(
     return [
         KernelWarning(
             f"the body of a dynamic loop is traced once, and it cannot be told whether a change of "
-            f"{_named(doubts[loop])} from pass to pass would matter; if it does, {_ADVICE}",
+            f"{_named(doubts[loop])} between iterations would matter; if it does, {_ADVICE}",
             "python-state",
             loop,
         )

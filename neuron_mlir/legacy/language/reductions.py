@@ -1,4 +1,4 @@
-"""Reductions: over free axes, over the passes of a loop, and over the instances of a grid."""
+"""Reductions: over free axes, over a loop's iterations, and over the instances of a grid."""
 
 import ast
 import builtins
@@ -154,7 +154,7 @@ def loop_reduce(
 
 
 def _accumulator(statement: ast.stmt, target: str, x: Tensor, dtype: Any) -> Tensor:
-    """One for this line in each pass of the loops that it does not reduce over."""
+    """One for this line in each iteration of the loops that it does not reduce over."""
     lists = (node for node in ast.walk(statement) if isinstance(node, ast.List | ast.Tuple))
     own = {name for each in lists if _holds_only_names(each) for name in names_in(each)}
     frame, around = active_trace().frames()[0][0], list(counters())

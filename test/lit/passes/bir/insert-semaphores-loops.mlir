@@ -4,7 +4,7 @@ func.func @fences(%a: memref<8x8xf32, "hbm">) {
   %x = neuron.alloc : memref<8x8xf32, "sbuf">
   %r = neuron.register
   bir.register_move(%r), value = 1
-  // A fence before the loop waits for the load, so the first pass needs no wait of its own.
+  // A fence before the loop waits for the load, so the first iteration needs no wait of its own.
   // CHECK:      bir.dma_copy {{.*}} engine = sync, signal = 8
   // CHECK-NEXT: bir.fence wait = [8 reaches 16]
   bir.dma_copy %x, %a, dge_mode = hwdge, engine = sync
