@@ -62,8 +62,8 @@ class Council:
         return [Replay(port, self._count, is_alone=self._is_alone) for port in self._ports]
 
     def poll(self, value: _T) -> Generator[None, None, dict[int, _T]]:
-        """Every rank's value. It yields until they have all come."""
-        port, values = self._ports[0], {self.rank: value}
+        """Every rank's value that is not empty. It yields until they have all come."""
+        port, values = self._ports[0], {self.rank: value} if value else {}
         if self._is_alone or port.world == 1:
             return values
         self._count += 1
@@ -76,7 +76,8 @@ class Council:
                 values.update((yield 0))
                 return []
             for peer in range(1, port.world):
-                values[peer] = yield peer
+                if given := (yield peer):
+                    values[peer] = given
             for peer in range(1, port.world):
                 send(peer, values)
             return []
