@@ -27,8 +27,8 @@ class _Key:
     """All that a module consists of, in flat lists, which compare quickly."""
 
     def __init__(self, module: ModuleOp) -> None:
-        self.ops = 0
-        self._structure: list[object] = [current_options().optimize]
+        self.ops, options = 0, current_options()
+        self._structure: list[object] = [options.optimize, options.check_lowering]
         self._attributes: list[Attribute] = []
         self._add(module, {})
 

@@ -1,6 +1,7 @@
 """From a module to an image."""
 
 from collections.abc import Collection
+from dataclasses import replace
 
 from xdsl.dialects.builtin import ModuleOp
 from xdsl.passes import ModulePass
@@ -67,7 +68,8 @@ def compile_in_place(module: ModuleOp, done: Collection[type[ModulePass]] = ()) 
     if current_options().optimize:
         allow_optimizing(*kernels_of(module))
     if not (directory := current_options().dump):
-        return emit_image(make_context(), module, done)
+        image = emit_image(make_context(), module, done)
+        return replace(image, is_ordered=False) if current_options().check_lowering else image
     dump, cores = Dump(directory, module), only_program(module)
     lower(make_context(), module, dump.after_level, done)
     dump.save_program(image := assemble(ValidateIsaPass(), cores, arch_of(module)))

@@ -13,7 +13,7 @@ import nki.language as nl
 import numpy as np
 import pytest
 from random_kernels import EXPECTED_WARNINGS, WIDTH, random_kernel
-from support import run, small_integers, stored
+from support import assert_same, run, small_integers, stored
 
 import neuron_mlir
 from neuron_mlir.arch import COMMON, DATAPATH_ENGINES, get_target
@@ -21,6 +21,7 @@ from neuron_mlir.chip.catalogue import INSTRUCTION_SET
 from neuron_mlir.dialects.neuron import Instruction, Ref, immediate
 from neuron_mlir.dialects.neuron.copies import copy_of
 from neuron_mlir.dialects.reader import make_context
+from neuron_mlir.driver.options import RunOptions, using_options
 from neuron_mlir.machine.checks.planes import Claim
 from neuron_mlir.machine.marks import Destination, Marks
 from neuron_mlir.numerics.dtypes import DType
@@ -227,10 +228,20 @@ def test_the_quick_checks_find_what_the_thorough_ones_do(monkeypatch):
     assert codes >= {"uninitialised", "overwritten-tile", "core-race", "duplicate-write"}
 
 
+@pytest.mark.parametrize("seed", range(6))
+def test_the_quick_checks_pass_a_sound_kernel_and_change_no_result(seed):
+    kernel, source = nki.jit(random_kernel)[1 + seed % 2], small_integers((128, WIDTH))
+    program = neuron_mlir.compile(neuron_mlir.trace(kernel, [source, random.Random(seed)]))
+    for got, want in zip(program.run(source), program.run(source, check=False), strict=True):
+        assert_same(got, want)
+
+
 def test_only_waits_that_were_just_made_are_trusted(tmp_path):
     module = traced(0)
     (program := neuron_mlir.compile(module)).save(tmp_path / "saved.nprog")
     assert program._image.is_ordered
+    with using_options(RunOptions(check_lowering=True)):
+        assert not neuron_mlir.compile(module)._image.is_ordered
     assert not neuron_mlir.load(tmp_path / "saved.nprog")._image.is_ordered
     NeuronPipelinePass(before="select-templates").apply(make_context(), module)
     assert not neuron_mlir.compile(module)._image.is_ordered
