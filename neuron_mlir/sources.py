@@ -7,8 +7,10 @@ from collections import deque
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import lru_cache
-from typing import NamedTuple
+from itertools import chain
+from typing import Any, NamedTuple
 
+_BLOCKS = ("body", "handlers", "cases", "orelse", "finalbody")
 _ALLOCATES = ("ndarray", "zeros", "ones", "full", "load")
 
 
@@ -69,16 +71,14 @@ def statements_at(where: SourceLine) -> list[ast.stmt]:
     nodes, line = statements_of(_lines_of(where.file)), where.line
     while node := next((n for n in nodes if n.lineno <= line <= (n.end_lineno or 0)), None):
         found.append(node)
-        nodes = _within(node)
+        parts = ([part] if isinstance(part, ast.stmt) else part.body for part in _within(node))
+        nodes = list(chain.from_iterable(parts))
     return found
 
 
-def _within(node: ast.AST) -> list[ast.stmt]:
-    """The statements directly inside it. Going through its expressions too would be slow."""
-    found = list(getattr(node, "body", ()))
-    for clause in (*getattr(node, "handlers", ()), *getattr(node, "cases", ())):
-        found += clause.body
-    return [*found, *getattr(node, "orelse", ()), *getattr(node, "finalbody", ())]
+def _within(node: ast.AST) -> list[Any]:
+    """The statements and clauses directly inside it. Its expressions would be slow to walk."""
+    return [part for name in _BLOCKS for part in getattr(node, name, ())]
 
 
 def statements_of(lines: list[str]) -> list[ast.stmt]:
@@ -208,7 +208,7 @@ def _is_the_result(value: ast.expr | None, helper: str) -> bool:
 
 @lru_cache(256)
 def _results_of(function: ast.FunctionDef) -> list[list[str]]:
-    results, pending = [], deque[ast.stmt]([function])
+    results, pending = [], deque[ast.AST]([function])
     while pending:
         pending += _within(node := pending.popleft())
         if isinstance(node, ast.Return) and node.value is not None:

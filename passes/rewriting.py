@@ -17,12 +17,20 @@ from neuron_mlir.dialects.neuron.refs import Touch
 _Op = TypeVar("_Op", bound=Instruction)
 
 
-def rewrite_by_form(ops: Iterable[_Op], rewrite: Callable[[_Op], None]) -> None:
-    """`rewrite` edits or replaces an op. If that leaves one op on the same buffers, in the same
-    roles, it must depend on nothing but the form, and move with the offsets."""
+def rewrite_by_form(
+    ops: Iterable[_Op],
+    rewrite: Callable[[_Op], None],
+    is_exempt: Callable[[_Op], bool] | None = None,
+) -> None:
+    """`rewrite` edits or replaces an op.
+
+    If that leaves one op on the same buffers, in the same roles, it must depend on nothing but the
+    form, and move with the offsets. An op that `is_exempt` is always rewritten in full.
+    """
     changes: dict[Form | None, _Change | None] = {None: None}
     for op in ops:
-        if change := changes.get(form := op.form):
+        form = None if is_exempt and is_exempt(op) else op.form
+        if change := changes.get(form):
             change.apply(op)
         elif form in changes:
             rewrite(op)

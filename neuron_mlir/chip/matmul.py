@@ -277,7 +277,8 @@ def _run_matmul(core: Core, i: Decoded) -> Issue:
         if i.transpose_mode:
             dst.overwrite(matmul.transpose(stationary, src, dst.cell))
         else:
-            moving = matmul.part(src.floats_to_read(), moving_mode)
+            # A copy, since BLAS would sum a strided operand in another order.
+            moving = matmul.part(src.floats(), moving_mode)
             dst.accumulate(matmul.product(stationary.floats_to_read(), moving, mode, depth))
 
     return lambda: complete

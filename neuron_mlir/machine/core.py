@@ -198,11 +198,12 @@ class Core:
         self, tensor: Tensor, dtype: DType, partitions: int, shadow: Partitions | None
     ) -> Operand:
         place, view, low, high = _located(tensor, dtype, partitions, self._arch)
+        box = place.partition, place.partition + partitions, low, high
         if shadow is not None:
-            return Operand.over(shadow.reach(low, high), view)
+            return Operand.over(shadow.reach(*box), view)
         if self.confined:
             self.tile_around(place.memory, place.partition, low, high)
-        return self.bind(self.memories[place.memory].reach(low, high), view)
+        return self.bind(self.memories[place.memory].reach(*box), view)
 
     def bind(self, memory: Bytes, locate: Locate) -> Operand:
         """Every operand in a memory comes from here, so that a checking core can watch them."""

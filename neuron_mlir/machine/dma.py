@@ -212,7 +212,7 @@ def _bind_side(core: Core, side: Side, unit: DType, *, writes: bool) -> Operand:
     repeats, view = _walk(side, unit)
     if side.variable == SBUF_VARIABLE or (side.variable == PEER_SBUF_VARIABLE and core.peer):
         owner = core if side.variable == SBUF_VARIABLE else core.peer or core
-        return core.bind(owner.memories[SBUF].reach(*_bytes_in_sbuf(core, side, repeats)), view)
+        return core.bind(owner.memories[SBUF].reach(*_box_in_sbuf(core, side, repeats)), view)
     variable = _variable(core, side.variable)
     _check(variable, "bytes", side.offset, (*repeats, (side.run, 1)), variable.nbytes)
     return _in_variable(core, side.variable, view, writes=writes)
@@ -259,14 +259,14 @@ def _extent(dims: Dims) -> tuple[int, int]:
     return View(DType.uint8, 0, (), ()).with_dims(dims).extent()
 
 
-def _bytes_in_sbuf(core: Core, side: Side, repeats: Dims) -> tuple[int, int]:
-    """Those of each partition, which it checks."""
+def _box_in_sbuf(core: Core, side: Side, repeats: Dims) -> tuple[int, int, int, int]:
+    """The ends of its partitions and of its bytes in each, which it checks."""
     sbuf = core.model.statebuf
     partition, offset = divmod(side.offset, sbuf.partition_step)
     across = [(n, s // sbuf.partition_step) for n, s in repeats if s % sbuf.partition_step == 0]
     within = [*((n, s) for n, s in repeats if s % sbuf.partition_step), (side.run, 1)]
-    _check("SBUF", "partitions", partition, tuple(across), sbuf.num_partitions)
+    top, bottom = _check("SBUF", "partitions", partition, tuple(across), sbuf.num_partitions)
     low, high = _check("an SBUF partition", "bytes", offset, tuple(within), sbuf.partition_size)
     if core.confined and side.variable == SBUF_VARIABLE:
         core.tile_around(SBUF, partition, low, high)
-    return low, high
+    return top, bottom, low, high

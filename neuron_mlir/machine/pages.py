@@ -9,7 +9,7 @@ from neuron_mlir.arch.model import Psumbuf, Statebuf
 from neuron_mlir.numerics.operand import Bytes
 
 _FEW_CORES = 2
-_MOST_SPARES = 2 * _FEW_CORES  # of one size; PSUM's marks are as large as PSUM
+_MOST_SPARES = 2 * _FEW_CORES  # of one size, since PSUM's marks are as large as PSUM
 _HUGE_PAGES_FROM = 1 << 22  # the size at which NumPy asks for them
 _STRIP = 2048
 
@@ -27,15 +27,20 @@ class Partitions:
         """`cores` is their number in the job."""
         size, self._is_kept = geometry.num_partitions * geometry.partition_step, cores <= _FEW_CORES
         self.bytes = _any_bytes(size) if self._is_kept else zeroed_memory(size)
-        self._rows, self._fresh = self.bytes.reshape(geometry.num_partitions, -1), fresh
-        self._filled = bytearray(geometry.partition_step // _STRIP)
+        self._strips = self.bytes.reshape(geometry.num_partitions, -1, _STRIP)
+        self._fresh, self._is_bare = fresh, np.ones(self._strips.shape[:2], np.bool_)
+        self._is_filled = bytearray(self._strips.shape[1])
+        """For each strip, whether that holds of all partitions, which is quicker to ask."""
 
-    def reach(self, low: int, high: int) -> Bytes:
-        """All of it, with bytes [low, high) of each partition ready for use."""
-        strip, end = low // _STRIP, -(-high // _STRIP)
-        while (strip := self._filled.find(0, strip, end)) >= 0:
-            self._rows[:, strip * _STRIP : (strip + 1) * _STRIP] = self._fresh
-            self._filled[strip] = 1
+    def reach(self, top: int, bottom: int, low: int, high: int) -> Bytes:
+        """All of it, with bytes [low, high) of partitions [top, bottom) ready for use."""
+        first, end = low // _STRIP, -(-high // _STRIP)
+        if self._is_filled.find(0, first, end) >= 0:
+            box = np.s_[top:bottom, first:end]
+            if (is_bare := self._is_bare[box]).any():
+                self._strips[box][... if is_bare.all() else is_bare] = self._fresh
+                is_bare.fill(False)
+                self._is_filled[first:end] = (~self._is_bare[:, first:end].any(axis=0)).tobytes()
         return self.bytes
 
     def release(self) -> None:

@@ -40,11 +40,12 @@ class LegalizeShapesPass(KernelPass):
     name = "legalize-shapes"
 
     def run(self, kernel: FuncOp, arch: Arch) -> None:
-        ops = placed_ops(self, kernel)
-        # Whether an exchange needs staging depends on more than its form.
-        _legalize([op for op in ops if type(op) is penguin.ExchangeOp], arch)
-        others = [op for op in ops if type(op) is not penguin.ExchangeOp]
-        rewrite_by_form(others, lambda op: _legalize([op], arch))
+        rewrite_by_form(placed_ops(self, kernel), lambda op: _legalize([op], arch), _may_overlap)
+
+
+def _may_overlap(op: ChipInstruction) -> bool:
+    """What becomes of a transfer within one memory depends on whether its sides overlap."""
+    return type(op) in TRANSFERS and len({each.memory for each in op.touches}) < len(op.touches)
 
 
 def _legalize(ops: Iterable[ChipInstruction], arch: Arch) -> None:

@@ -13,7 +13,7 @@ import nki.language as nl
 import numpy as np
 import pytest
 from random_kernels import EXPECTED_WARNINGS, WIDTH, random_kernel
-from support import assert_same, run, small_integers, stored
+from support import assert_same, normal, on_tiles, run, small_integers, stored
 
 import neuron_mlir
 from neuron_mlir.arch import COMMON, DATAPATH_ENGINES, get_target
@@ -24,6 +24,7 @@ from neuron_mlir.dialects.reader import make_context
 from neuron_mlir.driver.options import RunOptions, using_options
 from neuron_mlir.machine.checks.planes import Claim
 from neuron_mlir.machine.marks import Destination, Marks
+from neuron_mlir.machine.pages import Partitions
 from neuron_mlir.numerics.dtypes import DType
 from neuron_mlir.numerics.operand import Operand
 from neuron_mlir.passes.penguin import schedule_instructions
@@ -79,7 +80,9 @@ def test_noted_marks_equal_written_ones(seed):
     psum, rng = COMMON.psumbuf, random.Random(seed)
     marks, bank = Marks(psum, 1), psum.bank_size // 4
     cells = (
-        marks.memory.reach(0, psum.partition_step).view(np.uint32).reshape(psum.num_partitions, -1)
+        marks.memory.reach(0, psum.num_partitions, 0, psum.partition_step)
+        .view(np.uint32)
+        .reshape(psum.num_partitions, -1)
     )
     plain = np.zeros(cells.shape, bool)
 
@@ -258,3 +261,37 @@ def test_a_run_finds_nothing_that_an_earlier_one_left():
     first, second = (neuron_mlir.compile(neuron_mlir.trace(k, [x])) for k in (written, unwritten))
     first.run(x)
     assert np.isnan(second.run(x, check=False)).all()
+
+
+def test_only_the_partitions_in_use_are_filled_and_none_twice():
+    memory = Partitions(COMMON.statebuf, 0xFF, cores=64)
+    rows = memory.reach(3, 5, 100, 5000).reshape(COMMON.statebuf.num_partitions, -1)
+    assert list(np.flatnonzero(rows[:, 100])) == [3, 4]
+    rows[4, 100] = 7
+    memory.reach(0, len(rows), 0, 9000)
+    assert rows[4, 100] == 7
+    assert np.count_nonzero(rows[:, :9000] != 0xFF) == 1
+
+
+@pytest.mark.parametrize(("rows", "columns"), [(128, 1), (1, 1), (1, 2), (33, 7)])
+def test_a_thin_product_sums_in_the_order_of_the_reference(rows, columns):
+    def multiply(left, right):
+        return nl.matmul(left, right, transpose_x=True)
+
+    left, right = normal((128, rows)), normal((128, columns), seed=1)
+    np.testing.assert_allclose(on_tiles(multiply, left, right), left.T @ right, atol=1e-4)
+
+
+def test_a_transfer_that_overlaps_itself_does_not_speak_for_its_form(monkeypatch):
+    def kernel(x):
+        length = 20011  # a prime, which is cut in two unless the sides overlap
+        nisa.dma_copy(x[:, 1 : 1 + length], x[:, :length])
+        nisa.dma_copy(x[:, 30000 : 30000 + length], x[:, :length])
+
+    def streams():
+        module = neuron_mlir.trace(kernel, [np.zeros((1, 60000), np.float32)])
+        return neuron_mlir.compile(module)._image.cores[0].streams
+
+    quick = streams()
+    monkeypatch.setattr(Instruction, "form", None)
+    assert streams() == quick
