@@ -21,7 +21,8 @@ CASES = [(16, 1), (32, 1), (64, 1), (64, 2), (64, 4)]
 
 
 def all_reduce(x, ranks):
-    total, out = (nl.ndarray(x.shape, x.dtype, nl.shared_hbm) for _ in range(2))
+    total = nl.ndarray(x.shape, x.dtype, nl.shared_hbm, name="total")
+    out = nl.ndarray(x.shape, x.dtype, nl.shared_hbm)
     nisa.dma_copy(total, x)
     ncc.all_reduce([total], [total], [range(ranks)], nl.add)
     nisa.dma_copy(out, total)

@@ -67,9 +67,7 @@ def by_call(shape):
 def measure(shape):
     by_call((128, 128, 512))  # for the imports
     baseline, (seconds, _) = one_op_seconds(), timed(lambda: by_call(shape))
-    rows, depth, columns = shape
-    count = rows // workloads.P * columns // workloads.N * (depth // workloads.P * 3 + 2)
-    return Compilation(count, seconds, peak_bytes(), baseline)
+    return Compilation(workloads.matmul_instructions(*shape), seconds, peak_bytes(), baseline)
 
 
 @cache

@@ -1,12 +1,13 @@
 """What an author waits for after an edit: tracing, compiling and a checked run."""
 
+import cProfile
 from functools import partial
 
 import nki
 import numpy as np
 import running
 import workloads
-from measuring import COLD_ROUNDS, best_of, compared, in_a_process, timed
+from measuring import COLD_ROUNDS, Row, best_of, compared, in_a_process, timed
 
 
 def cases():
@@ -31,3 +32,19 @@ def first():
         ours, (theirs,) = min(t for t, _ in rounds), best_of(partial(in_numpy, *arguments))
         target = 2 if kernel is workloads.matmul else None
         yield compared(f"The first call, {name}", ours, "NumPy tiles", theirs, target)
+
+
+def count_calls():
+    """Of Python functions, in the first call of the tiled matmul."""
+    nki.jit(workloads.square)(np.ones((8, 16), running.BF16))
+    a, profile = running.normal(2048, 2048), cProfile.Profile(builtins=False)
+    profile.runcall(nki.jit(workloads.matmul), a, a)
+    return sum(entry.callcount for entry in profile.getstats())
+
+
+def calls():
+    """Unlike a time, this count is the same on a busy machine."""
+    each = in_a_process(count_calls) / workloads.matmul_instructions(2048, 2048, 2048)
+    yield Row(
+        "Python calls for each instruction, in the first call of the matmul", "", "", each, None, ""
+    )

@@ -13,13 +13,14 @@ import running
 import starting
 from measuring import HEADER
 
-# The first three fork, and a fork starts with the memory and caches of this one.
+# The first four fork, and a fork starts with the memory and caches of this one.
 SECTIONS = {
     section.__name__: section
     for section in (
         compiling.compile,
         compiling.million,
         first_calls.first,
+        first_calls.calls,
         running.run,
         running.check,
         running.again,

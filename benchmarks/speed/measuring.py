@@ -20,7 +20,7 @@ class Row(NamedTuple):
     def __str__(self):
         missed = " (missed)" * bool(self.target and self.ratio > self.target)
         target = f"{self.target:g}{self.unit}" if self.target else ""
-        result = f"{self.ratio:.2f}{self.unit}{missed} | {target}"
+        result = f"{self.ratio:.{2 if self.ratio < 100 else 0}f}{self.unit}{missed} | {target}"
         return f"| {self.figure} | {self.measured} | {self.baseline} | {result} |"
 
 

@@ -34,6 +34,10 @@ def matmul(a, b):
     return out
 
 
+def matmul_instructions(rows, depth, columns):
+    return rows // P * columns // N * (depth // P * 3 + 2)
+
+
 def matmul_in_numpy(a, b):
     out = np.empty((a.shape[1], b.shape[1]), a.dtype)
     for m in spans(a.shape[1], P):
