@@ -46,7 +46,7 @@ class _Change(NamedTuple):
     """The number of an operand, the byte at which it started, and the pattern that it then got."""
 
     def apply(self, op: Instruction) -> None:
-        properties, touches = op.properties, op.touches if self.patterns else []
+        properties, touches = op.properties, op.touches if self.patterns else ()
         for number, low, pattern in self.patterns:
             if distance := touches[number].pattern.low - low:
                 pattern = pattern.of(pattern.data.moved(0, distance // pattern.dtype.size))

@@ -95,7 +95,7 @@ class Operands:
         self.buffers = buffers
         self.aliases: tuple[tuple[AliasOp, object], ...] = ()
         """Each with what it consisted of, since a pass may change that too."""
-        self.touches: list[Touch] = []
+        self.touches: tuple[Touch, ...] = ()
         outlines, values = list[tuple[object, ...]](), iter(buffers)
         for name, role in roles.items():
             if (kind := type(given := properties.get(name))) not in kinds:
@@ -108,7 +108,7 @@ class Operands:
                 outlines.append((name,))
                 continue
             pattern = given.split_in(buffer := buffer_of(value))
-            self.touches.append(Touch(name, value, alloc, buffer.memory, pattern, role.writes))
+            self.touches += (Touch(name, value, alloc, buffer.memory, pattern, role.writes),)
             keeps_offset = buffer.memory is PSUM or pattern.high >= U32.high
             offset = pattern.low if keeps_offset else pattern.low % _WORD
             outlines.append((name, kind, buffer, pattern.outline, offset))
@@ -124,7 +124,7 @@ class Operands:
             if each:
                 value, buffer = each.buffer, buffer_of(each.buffer)
                 pattern, alloc = each.pattern.split_in(buffer), allocation_of(value)
-                self.touches.append(Touch(role, value, alloc, buffer.memory, pattern, is_written))
+                self.touches += (Touch(role, value, alloc, buffer.memory, pattern, is_written),)
 
     def has_changed_aliases(self) -> bool:
         return any(_makeup(alias) != makeup for alias, makeup in self.aliases)

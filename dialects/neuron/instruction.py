@@ -153,8 +153,8 @@ class Instruction(SettingsOp, ABC):
         return known
 
     @property
-    def touches(self) -> list[Touch]:
-        """What its operands and their indices may reach. The list is shared, so do not edit it."""
+    def touches(self) -> tuple[Touch, ...]:
+        """What its operands and their indices may reach."""
         return self._operands_now().touches
 
     @property

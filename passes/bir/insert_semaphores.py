@@ -18,11 +18,12 @@ stands at each start and end of a loop, and every stretch between two fences cou
 meeting of the cores is ordered against every access to a shared buffer that either core writes.
 """
 
+from array import array
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, MutableSequence, Sequence
 from dataclasses import dataclass
 from functools import reduce
-from itertools import accumulate, cycle
+from itertools import accumulate, chain, cycle
 
 from xdsl.dialects.func import FuncOp
 from xdsl.ir import SSAValue
@@ -60,6 +61,7 @@ Needs = dict[int, int]
 """For each timeline, the latest of its events that must have happened."""
 
 _Clock = Sequence[int]
+_Waits = tuple[Event, ...]
 
 
 @dataclass(frozen=True)
@@ -231,12 +233,12 @@ class _Clocks:
         self._implied: list[list[_Clock]] = [[start] for _ in range(timelines)]
         self._last_queued: int | None = None
 
-    def wait(self, engine: EngineType, needs: Needs) -> Needs:
+    def wait(self, engine: EngineType, needs: Needs) -> _Waits:
         """The needs that take a wait. The engine knows of them from here on."""
         known = self._known[engine]
         news = {timeline: event for timeline, event in needs.items() if event > known[timeline]}
         if not news:
-            return news
+            return ()
         implied = [self._implied[timeline][event] for timeline, event in news.items()]
         if len(news) > 1:
             latest = reduce(_joined, implied)
@@ -244,7 +246,7 @@ class _Clocks:
         self._known[engine] = merged = _joined(known, implied[0])
         for timeline, event in news.items():
             merged[timeline] = event
-        return news
+        return tuple(sorted(news.items()))
 
     def issue(self, engine: EngineType, timeline: int, *, is_queued: bool) -> None:
         implied = self._known[engine]
@@ -262,15 +264,16 @@ class _Clocks:
         return {timeline: self.count(timeline) for timeline in timelines}
 
 
-def _joined(one: _Clock, other: _Clock) -> list[int]:
-    return [a if a > b else b for a, b in zip(one, other, strict=True)]  # `max` is much slower
+def _joined(one: _Clock, other: _Clock) -> MutableSequence[int]:
+    """An array takes half the room of a list, and `max` would be much slower."""
+    return array("I", [a if a > b else b for a, b in zip(one, other, strict=True)])
 
 
 def _annotate(
-    ops: Sequence[bir.BirOp], timelines: Sequence[int], waits: Sequence[Needs], queued: set[int]
+    ops: Sequence[bir.BirOp], timelines: Sequence[int], waits: Sequence[_Waits], queued: set[int]
 ) -> None:
     """Turn events into counts. An instruction signals only if something waits for it."""
-    awaited = {event for needs in waits for event in needs.items()}
+    awaited = set(chain.from_iterable(waits))
     increments: defaultdict[int, list[int]] = defaultdict(lambda: [0])
     for op, timeline in zip(ops, timelines, strict=False):
         is_dma = timeline in queued and type(op) is not bir.CollectiveOp
@@ -279,8 +282,5 @@ def _annotate(
         op.signal = integer(timeline) if signals else None
     counts = {timeline: list(accumulate(steps)) for timeline, steps in increments.items()}
     for op, needs in zip(ops, waits, strict=True):
-        if needs:
-            pairs = [(timeline, counts[timeline][needs[timeline]]) for timeline in sorted(needs)]
-            op.wait = bir.WaitsAttr(tuple(pairs))
-        else:
-            op.wait = None
+        pairs = [(timeline, counts[timeline][event]) for timeline, event in needs]
+        op.wait = bir.WaitsAttr(tuple(pairs)) if pairs else None
