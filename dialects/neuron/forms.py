@@ -77,7 +77,11 @@ class _Layout:
 @lru_cache(_MOST_FORMS)
 def _layout(*operands: tuple[Any, ...]) -> _Layout:
     roles = [role for role, *_ in operands]
-    return _Layout(itemgetter(*roles) if roles else lambda _: (), _NOT_OF_THE_FORM.union(roles))
+    return _Layout(itemgetter(*roles) if roles else _no_patterns, _NOT_OF_THE_FORM.union(roles))
+
+
+def _no_patterns(properties: Mapping[str, Attribute]) -> None:
+    """Unlike a lambda, it can be pickled with its op."""
 
 
 class Operands:

@@ -1,4 +1,4 @@
-"""A bundle's form: all of it but its offsets and its semaphores.
+"""A bundle's form: all of it but its offsets, its semaphores and its place in a queue.
 
 Unrolled loops repeat a few forms many times. No rule and no cost depends on more than the form, so
 they are worked out once for each. A form keeps an address's partition and its alignment.
@@ -15,7 +15,8 @@ from neuron_mlir.wire.formats import immediate_of
 from neuron_mlir.wire.opcode import Opcode
 from neuron_mlir.wire.templates import Slot
 
-_EVENT_NUMBERS = ("wait_idx", "update_idx", "semaphore_value")
+_NUMBERS = ("wait_idx", "update_idx", "semaphore_value", "block_id")
+"""No rule looks at these."""
 _ALIGNMENT = 32
 """The most that any rule asks of an offset."""
 
@@ -34,7 +35,7 @@ def form_bits(word: int, opcode: Opcode) -> int:
 def varying_fields(opcode: Opcode) -> list[tuple[str, int, int, Callable[[int], Any]]]:
     """Those in which two bundles of one form can differ: name, bits, shift, and how to unpack."""
     fields = opcode.format.fields.values()
-    numbers = {*_EVENT_NUMBERS, "semaphore", *map(immediate_of, fields)}
+    numbers = {*_NUMBERS, "semaphore", *map(immediate_of, fields)}
     varying = [f for f in fields if f.name in numbers or isinstance(f.kind, Slot | Addr8)]
     return [(f.name, f.mask << f.shift, f.shift, f.kind.unpack) for f in varying]
 
@@ -62,8 +63,8 @@ def _kept_bits(opcode: Opcode, selectors: int) -> int:
     fields = opcode.format.fields
     within_partition = min(COMMON.statebuf.partition_step, COMMON.psumbuf.partition_step) - 1
     is_transfer = "sem_increment" in fields
-    numbers = (*_EVENT_NUMBERS, *["semaphore"] * is_transfer) if opcode.has_header else ()
-    dropped = sum(fields[name].mask << fields[name].shift for name in numbers)
+    numbers = (*_NUMBERS, *["semaphore"] * is_transfer) if opcode.has_header else ()
+    dropped = sum(fields[name].mask << fields[name].shift for name in fields.keys() & numbers)
     for field in fields.values():
         value = selectors >> field.shift & field.mask
         if isinstance(field.kind, Slot) and not value:
