@@ -12,7 +12,7 @@ demo: $(VENV)/.has-runtime tree
 	$(BIN)/neuron-run --arch trn2 examples/matmul_softmax.py
 
 test: $(VENV)/.has-test
-	OPENBLAS_NUM_THREADS=1 PATH="$(BIN):$$PATH" $(BIN)/lit -sv test/lit
+	PATH="$(BIN):$$PATH" $(BIN)/lit -sv test/lit
 	OPENBLAS_NUM_THREADS=1 $(BIN)/pytest -q -n auto --maxprocesses 8 --dist worksteal
 
 # Editors and mypy cannot follow the package-dir mapping, so they get links shaped like the package.
